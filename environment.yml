@@ -1,0 +1,21 @@
+# The C++ toolchain and libraries. scripts/setup installs them into .deps/env.
+name: linalgd
+channels:
+  - conda-forge
+dependencies:
+  - gxx_linux-64=14
+  - sysroot_linux-64=2.28
+  - cmake=4
+  - ninja=1
+  - ccache=4
+  - libgrpc=1.83
+  - prometheus-cpp=1.3
+  - spdlog=1
+  - cli11=2
+  - openblas=0.3
+  - zlib=1
+  - gtest=1
+  - gmock=1
+  - python=3.12
+  - pip
+  - grpcurl=1

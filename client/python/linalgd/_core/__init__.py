@@ -1,0 +1,10 @@
+"""Everything that a call needs but I/O: nothing here blocks, reads a clock or starts a thread.
+
+operations  arguments -> a Call
+call        checks operands against a signature; promotes and broadcasts
+cutting     a Call -> Parts that fit the server's limits
+wire        a Part -> request bytes; reply bytes -> messages and views
+assembly    replies -> the result, its failures and its report
+retry       an error -> how long to wait before the next try, if any
+admin       the server's descriptions of itself -> plain records
+"""

@@ -1,0 +1,228 @@
+"""A checked description of one operation on a batch."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from linalgd.results import Array
+
+T = TypeVar("T")
+Result_co = TypeVar("Result_co", covariant=True)
+Shape = tuple[int, ...]
+DType = np.dtype[Any]
+
+# The types of the wire, which is little-endian.
+FLOAT32: DType = np.dtype("<f4")
+FLOAT64: DType = np.dtype("<f8")
+COMPLEX64: DType = np.dtype("<c8")
+COMPLEX128: DType = np.dtype("<c16")
+INT32: DType = np.dtype("<i4")
+
+# By (is double, is complex).
+_SCALARS = {
+    (False, False): FLOAT32,
+    (True, False): FLOAT64,
+    (False, True): COMPLEX64,
+    (True, True): COMPLEX128,
+}
+
+
+class Operand(NamedTuple):
+    """The caller's own array, in any type and layout. It becomes `dtype` as it is sent."""
+
+    name: str
+    array: Array
+    dtype: DType
+    batch_rank: int
+
+    @property
+    def batch(self) -> Shape:
+        return self.array.shape[: self.batch_rank]
+
+    @property
+    def matrix_bytes(self) -> int:
+        return math.prod(self.array.shape[self.batch_rank :]) * self.dtype.itemsize
+
+
+class Output(NamedTuple):
+    name: str
+    matrix_shape: Shape
+    dtype: DType
+
+    @property
+    def matrix_bytes(self) -> int:
+        return math.prod(self.matrix_shape) * self.dtype.itemsize
+
+
+@dataclass(frozen=True, slots=True)
+class Call(Generic[Result_co]):
+    """`op`, `options`, operands and outputs are named as in the proto.
+
+    `pack` makes what the caller receives out of the outputs, in their order.
+    """
+
+    op: str
+    options: dict[str, object]
+    operands: list[Operand]
+    batch: Shape
+    outputs: list[Output]
+    pack: Callable[..., Result_co]
+
+
+class _Term(NamedTuple):
+    name: str
+    axes: str
+    kind: str = ""
+
+
+def describe(
+    op: str,
+    signature: str,
+    values: Sequence[ArrayLike],
+    pack: Callable[..., T],
+    *,
+    force_complex: bool = False,
+    **options: object,
+) -> Call[T]:
+    """Checks `values` against a signature such as "a:mn -> u:mk s:k:real vh:kn".
+
+    A term is a name, a letter for each axis after the batch, and perhaps a kind: "real", "complex"
+    or "int". Equal letters are equal sizes, and k is min(m, n). An option of None is left unset.
+    """
+    inputs, outputs = _parse(signature)
+    arrays = [as_array(term.name, value) for term, value in zip(inputs, values, strict=True)]
+
+    is_double, is_complex = False, force_complex
+    for term, array in zip(inputs, arrays, strict=True):
+        if term.kind != "int":
+            is_double |= _needs_double(op, term.name, array)
+            is_complex |= array.dtype.kind == "c"
+    dtypes = {
+        "": _SCALARS[is_double, is_complex],
+        "real": _SCALARS[is_double, False],
+        "complex": _SCALARS[is_double, True],
+        "int": INT32,
+    }
+
+    sizes = _bind_sizes(op, inputs, arrays)
+    operands = [
+        Operand(
+            term.name,
+            _as_pivots(op, array) if term.kind == "int" else array,
+            dtypes[term.kind],
+            array.ndim - len(term.axes),
+        )
+        for term, array in zip(inputs, arrays, strict=True)
+    ]
+    batch = _broadcast(op, operands)
+    if any(0 in operand.array.strides for operand in operands):
+        _undo_broadcasts(operands, batch)
+    return Call(
+        op,
+        {name: value for name, value in options.items() if value is not None},
+        operands,
+        batch,
+        [Output(t.name, tuple(sizes[axis] for axis in t.axes), dtypes[t.kind]) for t in outputs],
+        pack,
+    )
+
+
+def as_array(name: str, value: ArrayLike) -> Array:
+    try:
+        return np.asarray(value)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"`{name}` is not an array: {error}") from None
+
+
+@functools.cache
+def _parse(signature: str) -> tuple[list[_Term], list[_Term]]:
+    inputs, outputs = (
+        [_Term(*term.split(":")) for term in side.split()] for side in signature.split("->")
+    )
+    return inputs, outputs
+
+
+def _needs_double(op: str, name: str, array: Array) -> bool:
+    """The rule of numpy.linalg: only float32 and complex64 stay in single precision."""
+    if array.dtype.char in "fF":
+        return False
+    if array.dtype.char in "dD" or array.dtype.kind in "biu":
+        return True
+    raise ValueError(
+        f"{op}: `{name}` has dtype {array.dtype}; expected float32, float64, complex64, "
+        "complex128, integers or booleans"
+    )
+
+
+def _as_pivots(op: str, array: Array) -> Array:
+    if array.size and array.dtype.kind not in "iu":
+        raise ValueError(f"{op}: `pivots` has dtype {array.dtype}; expected integers")
+    if np.can_cast(array.dtype, INT32):
+        return array
+    # Narrowing must not wrap a pivot that is out of range into one that is not.
+    return np.asarray(np.clip(array, 0, np.iinfo(INT32).max))
+
+
+def _bind_sizes(op: str, terms: list[_Term], arrays: list[Array]) -> dict[str, int]:
+    sizes: dict[str, int] = {}
+    for term, array in zip(terms, arrays, strict=True):
+        rank = len(term.axes)
+        if array.ndim < rank:
+            raise ValueError(_mismatch(op, term, array))
+        for axis, size in zip(term.axes, array.shape[array.ndim - rank :], strict=True):
+            if sizes.setdefault(axis, size) != size:
+                source = next(i for i, other in enumerate(terms) if axis in other.axes)
+                because = (
+                    "that is, square matrices"
+                    if terms[source] is term
+                    else f"where {axis} is {sizes[axis]} since `{terms[source].name}` has shape "
+                    f"{arrays[source].shape}"
+                )
+                raise ValueError(f"{_mismatch(op, term, array)}, {because}")
+    if "m" in sizes and "n" in sizes:
+        sizes["k"] = min(sizes["m"], sizes["n"])
+    return sizes
+
+
+def _mismatch(op: str, term: _Term, array: Array) -> str:
+    return f"{op}: `{term.name}` has shape {array.shape}; expected (..., {', '.join(term.axes)})"
+
+
+def _broadcast(op: str, operands: list[Operand]) -> Shape:
+    # numpy.broadcast_shapes costs as much as all the rest of a small call's planning.
+    shapes = {operand.batch for operand in operands}
+    if len(shapes) == 1:
+        return shapes.pop()
+    try:
+        return np.broadcast_shapes(*shapes)
+    except ValueError:
+        batches = " and ".join(f"{operand.batch} of `{operand.name}`" for operand in operands)
+        raise ValueError(f"{op}: the batch shapes {batches} do not broadcast") from None
+
+
+def _undo_broadcasts(operands: list[Operand], batch: Shape) -> None:
+    """Shrinks to 1 the batch axes that numpy.broadcast_to stretched, so that none is sent.
+
+    One operand has to keep each axis, for the server to arrive at the same batch.
+    """
+    for from_end, size in enumerate(reversed(batch), start=1):
+        holders = [
+            i
+            for i, operand in enumerate(operands)
+            if size > 1 and operand.batch_rank >= from_end and operand.batch[-from_end] == size
+        ]
+        stretched = [
+            i for i in holders if operands[i].array.strides[operands[i].batch_rank - from_end] == 0
+        ]
+        if stretched == holders:
+            stretched = sorted(stretched, key=lambda i: operands[i].array.size)[1:]
+        for i in stretched:
+            first = (slice(None),) * (operands[i].batch_rank - from_end) + (slice(1),)
+            operands[i] = operands[i]._replace(array=operands[i].array[first])

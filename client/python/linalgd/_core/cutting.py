@@ -1,0 +1,154 @@
+"""Cuts a call's batch into parts that travel, and are retried, on their own.
+
+A part is a box in the batch. It takes each operand's slice of that box and leaves the operand's
+broadcast axes at 1, so the server sees the same ranks and options as for the whole call.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from linalgd._core.call import INT32, Call, Operand, Shape
+from linalgd.reports import Limits
+
+# Operands and outputs of one part. gRPC moves messages of a few MiB faster than larger ones.
+PART_BYTES = 4 << 20
+# A part that cannot be cut to this size goes by stream.
+UNARY_BYTES = 8 << 20
+CHUNK_BYTES = 1 << 20
+# Room in a message for all but the elements: names, shapes, options, the first failures.
+_FRAMING_BYTES = 4 << 10
+# A cut across an axis that an operand shares sends that operand again. Unless the server's
+# limits force it, cuts may add this share to the bytes that a call moves, and no more.
+_REPEAT_SHARE = 1 / 8
+
+
+@dataclass(slots=True)
+class Part:
+    origin: Shape
+    batch: Shape
+    operands: list[Operand]
+
+    @property
+    def box(self) -> tuple[slice, ...]:
+        """Its place in the whole batch, as an index."""
+        return tuple(slice(i, i + n) for i, n in zip(self.origin, self.batch, strict=True))
+
+
+@dataclass(slots=True)
+class Plan:
+    """How a call travels: in boxes of shape `block`, which are smaller at the batch's far edges.
+
+    `in_flight` parts at once fit the server's budget. `chunk_bytes` is None for unary calls.
+    """
+
+    call: Call[Any]
+    block: Shape
+    part_count: int
+    part_bytes: int
+    in_flight: int
+    chunk_bytes: int | None
+
+    def parts(self) -> Iterator[Part]:
+        call = self.call
+        if self.part_count == 1:
+            yield Part((0,) * len(call.batch), call.batch, call.operands)
+            return
+        axes = list(zip(call.batch, self.block, strict=True))
+        for origin in itertools.product(*(range(0, size, step) for size, step in axes)):
+            batch = tuple(min(step, size - i) for i, (size, step) in zip(origin, axes, strict=True))
+            part = Part(origin, batch, [])
+            part.operands.extend(_slice(operand, part.box) for operand in call.operands)
+            yield part
+
+
+def plan(call: Call[Any], limits: Limits) -> Plan:
+    block, part_count = call.batch, 1
+    size = _whole_bytes(call)
+    target = min(PART_BYTES, limits.host_memory_bytes // 8)
+    matrices = math.prod(block)
+    if matrices > 1 and (size > target or matrices > limits.max_matrices):
+        block = _choose_block(call, limits, target)
+        part_count, size = _count(call.batch, block), _block_bytes(call, block)
+
+    room = max(limits.max_message_bytes - _FRAMING_BYTES, limits.max_message_bytes // 2)
+    # Half of the budget is left to other callers.
+    fitting = min(limits.host_memory_bytes // 2 // max(size, 1), limits.max_calls, part_count)
+    chunk_bytes = min(CHUNK_BYTES, room) if size > min(UNARY_BYTES, room) else None
+    return Plan(call, block, part_count, size, max(fitting, 1), chunk_bytes)
+
+
+def _choose_block(call: Call[Any], limits: Limits, target: int) -> Shape:
+    """Halves one axis after another, the leading ones first, which keeps slices contiguous."""
+
+    def traffic(block: Shape) -> int:
+        return _whole_bytes(call) + _repeated_bytes(call, block)
+
+    allowed_traffic = _whole_bytes(call) * (1 + _REPEAT_SHARE)
+    # Midway between one matrix and the budget: a shared operand that fills most of the budget
+    # still goes with many right-hand sides at a time.
+    ceiling = (_block_bytes(call, (1,) * len(call.batch)) + limits.host_memory_bytes) // 2
+
+    block = call.batch
+    while True:
+        size = _block_bytes(call, block)
+        must_cut = size > ceiling or math.prod(block) > limits.max_matrices
+        halves = [
+            (*block[:axis], (extent + 1) // 2, *block[axis + 1 :])
+            for axis, extent in enumerate(block)
+            if extent > 1
+        ]
+        cheap = [half for half in halves if traffic(half) <= allowed_traffic]
+        if cheap and (must_cut or size > target):
+            block = cheap[0]
+        elif halves and must_cut:
+            block = min(halves, key=traffic)
+        else:
+            return block
+
+
+def _count(batch: Shape, block: Shape) -> int:
+    return math.prod(-(-size // extent) for size, extent in zip(batch, block, strict=True))
+
+
+def _varies(operand: Operand, rank: int) -> list[bool]:
+    """For each axis of the whole batch, whether the operand has its own matrices along it."""
+    return [False] * (rank - operand.batch_rank) + [size != 1 for size in operand.batch]
+
+
+def _reply_bytes(call: Call[Any], block: Shape) -> int:
+    return math.prod(block) * (sum(out.matrix_bytes for out in call.outputs) + INT32.itemsize)
+
+
+def _whole_bytes(call: Call[Any]) -> int:
+    sent = sum(operand.array.size * operand.dtype.itemsize for operand in call.operands)
+    return sent + _reply_bytes(call, call.batch)
+
+
+def _block_bytes(call: Call[Any], block: Shape) -> int:
+    """What the server must hold for one part."""
+    sent = sum(
+        operand.matrix_bytes * math.prod(itertools.compress(block, _varies(operand, len(block))))
+        for operand in call.operands
+    )
+    return sent + _reply_bytes(call, block)
+
+
+def _repeated_bytes(call: Call[Any], block: Shape) -> int:
+    """What all parts together send more than once."""
+    repeated = 0
+    for operand in call.operands:
+        shared = [not varies for varies in _varies(operand, len(block))]
+        batch, extents = (tuple(itertools.compress(shape, shared)) for shape in (call.batch, block))
+        repeated += (_count(batch, extents) - 1) * operand.array.size * operand.dtype.itemsize
+    return repeated
+
+
+def _slice(operand: Operand, box: tuple[slice, ...]) -> Operand:
+    own = zip(box[len(box) - operand.batch_rank :], operand.batch, strict=True)
+    index = tuple(slice(None) if size == 1 else cut for cut, size in own)
+    return operand._replace(array=operand.array[(*index, ...)])

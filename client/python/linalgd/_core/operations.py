@@ -1,0 +1,279 @@
+"""Turns each operation's Python arguments into a Call."""
+
+from __future__ import annotations
+
+import numbers
+import operator
+import string
+from collections.abc import Mapping
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from linalgd._core.call import Call, as_array, describe
+from linalgd.results import (
+    Array,
+    EighResult,
+    EigResult,
+    GeqrfResult,
+    LstsqResult,
+    LUResult,
+    QRResult,
+    SlogdetResult,
+    SVDResult,
+)
+from linalgd.v1 import operations_pb2 as pb
+
+T = TypeVar("T")
+
+_TRANSPOSES = {"N": pb.TRANSPOSE_N, "T": pb.TRANSPOSE_T, "C": pb.TRANSPOSE_C}
+_IS_UPPER = {"L": False, "U": True}
+_QR_MODES = {"reduced": pb.QR_MODE_REDUCED, "complete": pb.QR_MODE_COMPLETE, "r": pb.QR_MODE_R}
+
+
+def solve(a: ArrayLike, b: ArrayLike, vector: bool) -> Call[Array]:
+    b, r = _right_hand_side(b, vector)
+    return describe("solve", f"a:nn b:n{r} -> x:n{r}", (a, b), _only, vector=not r)
+
+
+def inv(a: ArrayLike) -> Call[Array]:
+    return describe("inv", "a:nn -> inverse:nn", (a,), _only)
+
+
+def det(a: ArrayLike) -> Call[Array]:
+    return describe("det", "a:nn -> det:", (a,), _only)
+
+
+def slogdet(a: ArrayLike) -> Call[SlogdetResult]:
+    return describe("slogdet", "a:nn -> sign: logabsdet::real", (a,), SlogdetResult)
+
+
+def cholesky(a: ArrayLike, upper: bool) -> Call[Array]:
+    return describe("cholesky", "a:nn -> factor:nn", (a,), _only, upper=_flag("upper", upper))
+
+
+def cholesky_solve(factor: ArrayLike, b: ArrayLike, upper: bool, vector: bool) -> Call[Array]:
+    b, r = _right_hand_side(b, vector)
+    return describe(
+        "cholesky_solve",
+        f"factor:nn b:n{r} -> x:n{r}",
+        (factor, b),
+        _only,
+        upper=_flag("upper", upper),
+        vector=not r,
+    )
+
+
+def cholesky_inverse(factor: ArrayLike, upper: bool) -> Call[Array]:
+    signature = "factor:nn -> inverse:nn"
+    return describe("cholesky_inverse", signature, (factor,), _only, upper=_flag("upper", upper))
+
+
+def lu_factor(a: ArrayLike, pivot: bool) -> Call[LUResult]:
+    signature = "a:mn -> lu:mn pivots:k:int"
+    return describe("lu_factor", signature, (a,), LUResult, no_pivot=not _flag("pivot", pivot))
+
+
+def lu_solve(
+    lu: ArrayLike, pivots: ArrayLike, b: ArrayLike, trans: str, vector: bool
+) -> Call[Array]:
+    b, r = _right_hand_side(b, vector)
+    return describe(
+        "lu_solve",
+        f"lu:nn pivots:n:int b:n{r} -> x:n{r}",
+        (lu, pivots, b),
+        _only,
+        trans=_choice("trans", trans, _TRANSPOSES),
+        vector=not r,
+    )
+
+
+def solve_triangular(
+    a: ArrayLike, b: ArrayLike, upper: bool, trans: str, unit_diagonal: bool, vector: bool
+) -> Call[Array]:
+    b, r = _right_hand_side(b, vector)
+    return describe(
+        "solve_triangular",
+        f"a:nn b:n{r} -> x:n{r}",
+        (a, b),
+        _only,
+        upper=_flag("upper", upper),
+        trans=_choice("trans", trans, _TRANSPOSES),
+        unit_diagonal=_flag("unit_diagonal", unit_diagonal),
+        vector=not r,
+    )
+
+
+def qr(a: ArrayLike, mode: str) -> Call[QRResult | Array]:
+    number = _choice("mode", mode, _QR_MODES)
+    if number == pb.QR_MODE_R:
+        return describe("qr", "a:mn -> r:kn", (a,), _only, mode=number)
+    inner = "m" if number == pb.QR_MODE_COMPLETE else "k"
+    return describe("qr", f"a:mn -> q:m{inner} r:{inner}n", (a,), QRResult, mode=number)
+
+
+def geqrf(a: ArrayLike) -> Call[GeqrfResult]:
+    return describe("geqrf", "a:mn -> h:mn tau:k", (a,), GeqrfResult)
+
+
+def orgqr(h: ArrayLike, tau: ArrayLike) -> Call[Array]:
+    return describe("orgqr", "h:mn tau:p -> q:mk", (h, tau), _only)
+
+
+def ormqr(h: ArrayLike, tau: ArrayLike, c: ArrayLike, left: bool, adjoint: bool) -> Call[Array]:
+    axes = "mr" if _flag("left", left) else "rm"
+    return describe(
+        "ormqr",
+        f"h:mn tau:p c:{axes} -> product:{axes}",
+        (h, tau, c),
+        _only,
+        right=not left,
+        adjoint=_flag("adjoint", adjoint),
+    )
+
+
+def eigh(a: ArrayLike, uplo: str, b: ArrayLike | None) -> Call[EighResult]:
+    inputs, values = ("a:nn", [a]) if b is None else ("a:nn b:nn", [a, b])
+    signature = f"{inputs} -> eigenvalues:n:real eigenvectors:nn"
+    return describe("eigh", signature, values, EighResult, upper=_choice("UPLO", uplo, _IS_UPPER))
+
+
+def eigvalsh(a: ArrayLike, uplo: str, b: ArrayLike | None) -> Call[Array]:
+    inputs, values = ("a:nn", [a]) if b is None else ("a:nn b:nn", [a, b])
+    signature = f"{inputs} -> eigenvalues:n:real"
+    return describe("eigvalsh", signature, values, _only, upper=_choice("UPLO", uplo, _IS_UPPER))
+
+
+def eig(a: ArrayLike) -> Call[EigResult]:
+    signature = "a:nn -> eigenvalues:n:complex eigenvectors:nn:complex"
+    return describe("eig", signature, (a,), EigResult)
+
+
+def eigvals(a: ArrayLike) -> Call[Array]:
+    return describe("eigvals", "a:nn -> eigenvalues:n:complex", (a,), _only)
+
+
+def svd(a: ArrayLike, full_matrices: bool, compute_uv: bool) -> Call[SVDResult | Array]:
+    if not _flag("compute_uv", compute_uv):
+        return svdvals(a)
+    if _flag("full_matrices", full_matrices):
+        return describe("svd", "a:mn -> u:mm s:k:real vh:nn", (a,), SVDResult)
+    return describe("svd", "a:mn -> u:mk s:k:real vh:kn", (a,), SVDResult, thin=True)
+
+
+def svdvals(a: ArrayLike) -> Call[Array]:
+    return describe("svdvals", "a:mn -> s:k:real", (a,), _only)
+
+
+def pinv(a: ArrayLike, rcond: float | None) -> Call[Array]:
+    return describe("pinv", "a:mn -> pinv:nm", (a,), _only, rcond=_rcond(rcond))
+
+
+def lstsq(a: ArrayLike, b: ArrayLike, rcond: float | None, vector: bool) -> Call[LstsqResult]:
+    b, r = _right_hand_side(b, vector)
+    signature = f"a:mn b:m{r} -> x:n{r} residuals:{r}:real rank::int"
+    return describe("lstsq", signature, (a, b), LstsqResult, rcond=_rcond(rcond), vector=not r)
+
+
+def matmul(
+    a: ArrayLike,
+    b: ArrayLike,
+    trans_a: str,
+    trans_b: str,
+    c: ArrayLike | None,
+    alpha: complex,
+    beta: complex,
+) -> Call[Array]:
+    a, b = as_array("a", a), as_array("b", b)
+    m, n = "" if a.ndim == 1 else "m", "" if b.ndim == 1 else "n"
+    number_a = _choice("trans_a", trans_a, _TRANSPOSES)
+    number_b = _choice("trans_b", trans_b, _TRANSPOSES)
+    axes_a = f"{m}p" if number_a == pb.TRANSPOSE_N else f"p{m}"
+    axes_b = f"p{n}" if number_b == pb.TRANSPOSE_N else f"{n}p"
+    addend, values = ("", [a, b]) if c is None else (f"c:{m}{n}", [a, b, as_array("c", c)])
+    alpha, beta = _scalar("alpha", alpha), _scalar("beta", beta)
+    return describe(
+        "matmul",
+        f"a:{axes_a} b:{axes_b} {addend} -> product:{m}{n}",
+        values,
+        _only,
+        force_complex=bool(alpha.imag or beta.imag),
+        trans_a=number_a,
+        trans_b=number_b,
+        alpha=alpha.real,
+        alpha_imag=alpha.imag,
+        beta=beta.real,
+        beta_imag=beta.imag,
+    )
+
+
+def add(a: ArrayLike, b: ArrayLike, alpha: complex) -> Call[Array]:
+    alpha = _scalar("alpha", alpha)
+    return describe(
+        "add",
+        "a: b: -> sum:",
+        (_weaken(a, b), _weaken(b, a)),
+        _only,
+        force_complex=bool(alpha.imag),
+        alpha=alpha.real,
+        alpha_imag=alpha.imag,
+    )
+
+
+def sum_over(a: ArrayLike, axis: int) -> Call[Array]:
+    """The axes before `axis` are the batch, so that a part is whole rows of `a`."""
+    a = as_array("a", a)
+    if not isinstance(axis, numbers.Integral) or not -a.ndim <= axis < a.ndim:
+        raise ValueError(f"sum: `axis` is {axis!r}; expected an axis of `a`, of shape {a.shape}")
+    axis = operator.index(axis) % a.ndim
+    axes = string.ascii_letters[: a.ndim - axis]
+    return describe("sum", f"a:{axes} -> sum:{axes[1:]}", (a,), _only, axis=axis)
+
+
+def _only(output: Array) -> Array:
+    return output
+
+
+def _right_hand_side(b: ArrayLike, vector: bool) -> tuple[Array, str]:
+    """`b`, and the letter of its column axis, which vectors lack."""
+    b = as_array("b", b)
+    return b, "" if _flag("vector", vector) or b.ndim == 1 else "r"
+
+
+def _weaken(value: ArrayLike, other: ArrayLike) -> ArrayLike:
+    """As in NumPy, a Python number does not widen a single-precision array beside it."""
+    if type(value) in (bool, int, float, complex) and isinstance(other, np.ndarray | np.generic):
+        if other.dtype.char in "fF":
+            return np.asarray(value, np.complex64 if isinstance(value, complex) else np.float32)
+    return value
+
+
+def _flag(name: str, value: object) -> bool:
+    """Refuses what is merely truthy: upper="L" would mean the opposite of what it says."""
+    if isinstance(value, int | np.bool_ | np.integer) and value in (0, 1):
+        return bool(value)
+    raise ValueError(f"`{name}` is {value!r}; expected True or False")
+
+
+def _choice(name: str, value: object, choices: Mapping[str, T]) -> T:
+    for spelling, choice in choices.items():
+        if isinstance(value, str) and value.lower() == spelling.lower():
+            return choice
+    raise ValueError(f"`{name}` is {value!r}; expected one of {', '.join(map(repr, choices))}")
+
+
+def _scalar(name: str, value: complex) -> complex:
+    array = as_array(name, value)
+    if array.ndim != 0 or array.dtype.kind not in "biufc":
+        raise ValueError(f"`{name}` is {value!r}; expected a number")
+    return complex(array)
+
+
+def _rcond(value: float | None) -> float | None:
+    if value is None:
+        return None
+    number = _scalar("rcond", value)
+    if number.imag:
+        raise ValueError(f"`rcond` is {value!r}; expected a real number")
+    return number.real

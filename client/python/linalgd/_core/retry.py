@@ -1,0 +1,80 @@
+"""Decides whether, and when, a failed RPC is sent again.
+
+Operations have no side effects, so any may be repeated. gRPC's own retries are of no use here:
+they end once a request outgrows a buffer of 256 KiB.
+"""
+
+from __future__ import annotations
+
+import random
+from dataclasses import dataclass
+
+from grpc import StatusCode
+
+from linalgd.errors import RpcError
+
+_FIRST_DELAY_SECONDS = 0.02
+_LONGEST_DELAY_SECONDS = 1.0
+# An address that has never answered is more likely wrong than restarting.
+_FIRST_CONTACT_SECONDS = 1.0
+
+# What gRPC reports, depending on the moment, when a connection or its server goes away.
+_BROKEN = (StatusCode.UNAVAILABLE, StatusCode.CANCELLED, StatusCode.INTERNAL, StatusCode.UNKNOWN)
+
+
+@dataclass(frozen=True)
+class Patience:
+    """For how many seconds after an RPC's first failure of each kind it is tried again."""
+
+    unavailable: float
+    busy: float
+
+
+def is_broken_connection(error: RpcError) -> bool:
+    return error.reason is None and error.code in _BROKEN
+
+
+def _is_busy(error: RpcError) -> bool:
+    if error.code is not StatusCode.RESOURCE_EXHAUSTED:
+        return False
+    if error.retry_after is not None:
+        return error.retry_after >= 0
+    # gRPC itself refused: its memory quota passes, but its limit on a message's size does not.
+    return error.reason is None and "larger than max" not in error.details
+
+
+class Backoff:
+    """The tries of one RPC. `deadline` and `now` are seconds on any one clock."""
+
+    def __init__(self, patience: Patience, deadline: float | None) -> None:
+        self._patience = patience
+        self._deadline = deadline
+        self._step = _FIRST_DELAY_SECONDS
+        self._busy: bool | None = None
+        self._since = 0.0
+
+    def delay(self, error: RpcError, now: float, has_answered: bool) -> float | None:
+        """The seconds to wait before the next try, or None to give up.
+
+        `has_answered` is whether any server at this address has ever answered this client.
+        """
+        busy = _is_busy(error)
+        if busy:
+            patience = self._patience.busy
+        elif error.code is StatusCode.UNAVAILABLE or is_broken_connection(error):
+            patience = self._patience.unavailable
+            if not has_answered:
+                patience = min(patience, _FIRST_CONTACT_SECONDS)
+        else:
+            return None
+        if busy != self._busy:
+            self._busy, self._since = busy, now
+
+        # Jitter keeps callers that failed together from coming back together.
+        delay = max(error.retry_after or 0.0, 0.0) + self._step * random.uniform(0.5, 1.0)
+        self._step = min(2 * self._step, _LONGEST_DELAY_SECONDS)
+        if now + delay > self._since + patience:
+            return None
+        if self._deadline is not None and now + delay >= self._deadline:
+            return None
+        return delay

@@ -1,0 +1,203 @@
+"""Writes requests and reads replies.
+
+Generated messages copy a `bytes` field two or three times in each direction, and hold the GIL
+meanwhile. So they carry everything but the elements, and the few bytes of protobuf framing around
+each `data` field are written and read here.
+"""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from google.protobuf.message import DecodeError
+
+from linalgd._core.call import COMPLEX64, COMPLEX128, FLOAT32, FLOAT64, INT32, Call, Operand
+from linalgd._core.cutting import Part
+from linalgd.results import Array
+from linalgd.v1 import operations_pb2, tensor_pb2
+from linalgd.v1.compute_pb2 import (
+    Chunk,
+    ComputeRequest,
+    ComputeResponse,
+    ComputeStreamRequest,
+    ComputeStreamResponse,
+)
+from linalgd.v1.tensor_pb2 import Tensor
+
+DTYPES = {
+    FLOAT32: tensor_pb2.DTYPE_FLOAT32,
+    FLOAT64: tensor_pb2.DTYPE_FLOAT64,
+    COMPLEX64: tensor_pb2.DTYPE_COMPLEX64,
+    COMPLEX128: tensor_pb2.DTYPE_COMPLEX128,
+    INT32: tensor_pb2.DTYPE_INT32,
+}
+
+# Below this size, copying costs less than the Python that would avoid it.
+_SMALL_BYTES = 64 << 10
+
+# Protobuf's wire types, and the field numbers of a map's entries.
+_VARINT, _FIXED64, _DELIMITED, _FIXED32 = 0, 1, 2, 5
+_MAP_KEY, _MAP_VALUE = 1, 2
+
+
+class Piece(NamedTuple):
+    """Some bytes of the output `name`, or of "info". They follow that tensor's earlier pieces."""
+
+    name: str
+    data: bytes | memoryview
+
+
+def encode_request(call: Call[Any], part: Part) -> bytes:
+    """A ComputeRequest."""
+    field = ComputeRequest.DESCRIPTOR.fields_by_name[call.op]
+    operation = getattr(operations_pb2, field.message_type.name)(**call.options)
+    body: list[bytes | Operand] = [operation.SerializeToString()]
+    for operand in part.operands:
+        tensor = _describe(operand).SerializeToString()
+        tensor += _prefix(Tensor.DATA_FIELD_NUMBER, _length(operand))
+        number = field.message_type.fields_by_name[operand.name].number
+        body += [_prefix(number, len(tensor) + _length(operand)) + tensor, operand]
+    return _join([_prefix(field.number, sum(map(_length, body))), *body])
+
+
+def encode_stream(call: Call[Any], part: Part, chunk_bytes: int) -> Iterator[bytes]:
+    """ComputeStreamRequests, each made only when it is asked for."""
+    tensors = {operand.name: _describe(operand) for operand in part.operands}
+    operation: dict[str, Any] = {call.op: call.options | tensors}
+    yield ComputeStreamRequest(header=ComputeRequest(**operation)).SerializeToString()
+    for operand in part.operands:
+        name = Chunk(name=operand.name).SerializeToString()
+        for run in _runs(operand.array, max(chunk_bytes // operand.dtype.itemsize, 1)):
+            elements = operand._replace(array=run)
+            chunk = name + _prefix(Chunk.DATA_FIELD_NUMBER, _length(elements))
+            outer = _prefix(ComputeStreamRequest.CHUNK_FIELD_NUMBER, len(chunk) + _length(elements))
+            yield _join([outer + chunk, elements])
+
+
+def decode_reply(message: bytes) -> tuple[ComputeResponse, list[Piece]]:
+    """A ComputeResponse, and its tensors' elements. Its own `data` fields may be left empty."""
+    if len(message) < _SMALL_BYTES:
+        reply = ComputeResponse.FromString(message)
+        pieces = [Piece(name, tensor.data) for name, tensor in reply.outputs.items()]
+    else:
+        entries, rest = _lift(memoryview(message), ComputeResponse.OUTPUTS_FIELD_NUMBER)
+        reply, pieces = ComputeResponse.FromString(rest), []
+        for entry in entries:
+            tensors, key = _lift(entry, _MAP_VALUE)
+            name = str(_last(_lift(memoryview(key), _MAP_KEY)[0]), "utf-8", "replace")
+            data, description = _lift(_last(tensors), Tensor.DATA_FIELD_NUMBER)
+            reply.outputs[name].MergeFromString(description)
+            pieces.append(Piece(name, _last(data)))
+    if reply.failure_count:
+        pieces.append(Piece("info", reply.info.data))
+    return reply, pieces
+
+
+def decode_stream_reply(message: bytes) -> ComputeResponse | Piece:
+    """A ComputeStreamResponse: the header, or a chunk."""
+    chunks, rest = _lift(memoryview(message), ComputeStreamResponse.CHUNK_FIELD_NUMBER)
+    if not chunks:
+        return ComputeStreamResponse.FromString(rest).header
+    data, description = _lift(chunks[-1], Chunk.DATA_FIELD_NUMBER)
+    return Piece(Chunk.FromString(description).name, _last(data))
+
+
+def _describe(operand: Operand) -> Tensor:
+    return Tensor(dtype=DTYPES[operand.dtype], shape=operand.array.shape)
+
+
+def _length(item: bytes | Operand) -> int:
+    return len(item) if isinstance(item, bytes) else item.array.size * item.dtype.itemsize
+
+
+def _join(items: Sequence[bytes | Operand]) -> bytes:
+    """Concatenates framing and elements, which it converts and puts in row-major order."""
+    size = sum(map(_length, items))
+    if size < _SMALL_BYTES:
+        return b"".join(
+            item if isinstance(item, bytes) else item.array.astype(item.dtype, copy=False).tobytes()
+            for item in items
+        )
+    # grpcio takes only `bytes`. A BytesIO lends its buffer for writing, and then gives it up
+    # without a copy; so NumPy moves each element once, and without the GIL.
+    message = io.BytesIO(bytes(size))
+    with message.getbuffer() as buffer:
+        offset = 0
+        for item in items:
+            end = offset + _length(item)
+            if isinstance(item, bytes):
+                buffer[offset:end] = item
+            else:
+                _copy(item, buffer[offset:end])
+            offset = end
+    return message.getvalue()
+
+
+def _copy(operand: Operand, buffer: memoryview) -> None:
+    np.frombuffer(buffer, operand.dtype).reshape(operand.array.shape)[...] = operand.array
+
+
+def _runs(array: Array, limit: int) -> Iterator[Array]:
+    """Views of at most `limit` elements that cover the array in row-major order."""
+    if array.size <= limit:
+        if array.size:
+            yield array
+        return
+    rows = limit // (array.size // len(array))
+    if rows:
+        yield from (array[start : start + rows] for start in range(0, len(array), rows))
+    else:
+        for row in array:
+            yield from _runs(row, limit)
+
+
+def _prefix(number: int, length: int) -> bytes:
+    """What precedes the `length` bytes of a field."""
+    encoded = bytearray()
+    for value in (number << 3 | _DELIMITED, length):
+        while value > 0x7F:
+            encoded.append(value & 0x7F | 0x80)
+            value >>= 7
+        encoded.append(value)
+    return bytes(encoded)
+
+
+def _read_varint(message: memoryview, offset: int) -> tuple[int, int]:
+    value = 0
+    for i, byte in enumerate(message[offset : offset + 10]):
+        value |= (byte & 0x7F) << 7 * i
+        if byte < 0x80:
+            return value, offset + i + 1
+    raise DecodeError("a number is cut short")
+
+
+def _lift(message: memoryview, number: int) -> tuple[list[memoryview], bytes]:
+    """Views of each occurrence of a length-delimited field, and the message without them."""
+    lifted, rest, offset = [], [], 0
+    while offset < len(message):
+        tag, start = _read_varint(message, offset)
+        if tag & 7 == _DELIMITED:
+            length, start = _read_varint(message, start)
+            end = start + length
+        elif tag & 7 == _VARINT:
+            end = _read_varint(message, start)[1]
+        elif tag & 7 in (_FIXED64, _FIXED32):
+            end = start + (8 if tag & 7 == _FIXED64 else 4)
+        else:
+            raise DecodeError(f"a field has wire type {tag & 7}")
+        if end > len(message):
+            raise DecodeError("a field is cut short")
+        if tag == number << 3 | _DELIMITED:
+            lifted.append(message[start:end])
+        else:
+            rest.append(message[offset:end])
+        offset = end
+    return lifted, b"".join(rest)
+
+
+def _last(occurrences: list[memoryview]) -> memoryview:
+    """In protobuf the last occurrence of a field counts, and an absent one is empty."""
+    return occurrences[-1] if occurrences else memoryview(b"")

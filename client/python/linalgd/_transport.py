@@ -1,0 +1,173 @@
+"""Blocking RPCs over the client's connections, with their retries."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import math
+import numbers
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+import grpc
+from google.protobuf.message import DecodeError
+
+from linalgd._core.retry import Backoff, Patience, is_broken_connection
+from linalgd.errors import InvalidArgumentError, RpcError
+
+T = TypeVar("T")
+Metadata = tuple[tuple[str, str], ...]
+
+_SERVICE = "/linalgd.v1.LinearAlgebraService"
+# gRPC's deadlines overflow when they are centuries away.
+_LONGEST_TIMEOUT_SECONDS = 1e8
+
+
+class Connection:
+    """One gRPC channel, which connects when it is first used. Its methods carry plain bytes."""
+
+    def __init__(self, channel: grpc.Channel) -> None:
+        self.close = channel.close
+        self.compute: Any = channel.unary_unary(f"{_SERVICE}/Compute")
+        self.compute_stream: Any = channel.stream_stream(f"{_SERVICE}/ComputeStream")
+        self.get_server_info: Any = channel.unary_unary(f"{_SERVICE}/GetServerInfo")
+        self.get_status: Any = channel.unary_unary(f"{_SERVICE}/GetStatus")
+
+
+class Scope:
+    """What the RPCs of one call share: a deadline, a count of retries, and being cancelled."""
+
+    def __init__(self, timeout: float | None) -> None:
+        if timeout is not None and (not isinstance(timeout, numbers.Real) or math.isnan(timeout)):
+            raise ValueError(f"`timeout` is {timeout!r}; expected seconds, or None")
+        self.start = time.monotonic()
+        self.deadline: float | None = None
+        if timeout is not None and timeout < _LONGEST_TIMEOUT_SECONDS:
+            self.deadline = self.start + float(timeout)
+        self.retries = 0
+        self.cancelled = False
+        self._rpcs: set[grpc.Future[Any]] = set()
+        self._changed = threading.Condition()
+
+    def remaining(self) -> float | None:
+        return None if self.deadline is None else max(self.deadline - time.monotonic(), 0.0)
+
+    def wait_to_retry(self, seconds: float) -> bool:
+        """False if the call is cancelled first."""
+        with self._changed:
+            self.retries += 1
+            return not self._changed.wait_for(lambda: self.cancelled, seconds)
+
+    @contextlib.contextmanager
+    def watching(self, rpc: grpc.Future[Any]) -> Iterator[None]:
+        """Ends `rpc`, if it is still running, with the block or when the call is cancelled."""
+        try:
+            with self._changed:
+                self._rpcs.add(rpc)
+                if self.cancelled:
+                    rpc.cancel()
+            yield
+        finally:
+            rpc.cancel()
+            with self._changed:
+                self._rpcs.discard(rpc)
+
+    def cancel(self) -> None:
+        with self._changed:
+            self.cancelled = True
+            for rpc in self._rpcs:
+                rpc.cancel()
+            self._changed.notify_all()
+
+
+class Transport:
+    """The connections to one address, which may stand for many replicas.
+
+    Small calls have the `quick` connection to themselves, so that they never wait behind the
+    bytes of a large one. The `direct` one ignores health, and so reaches a server that is not
+    ready. `open_channel` takes whether the channel is to be balanced.
+    """
+
+    def __init__(
+        self,
+        address: str,
+        open_channel: Callable[[bool], grpc.Channel],
+        bulk_connections: int,
+        metadata: Metadata,
+        patience: Patience,
+    ) -> None:
+        self.address = address
+        self.metadata = metadata
+        self.quick = Connection(open_channel(True))
+        self.direct = Connection(open_channel(False))
+        self.bulk = [Connection(open_channel(True)) for _ in range(bulk_connections)]
+        self._turns = itertools.count()
+        self._patience = patience
+        self._has_answered = False
+        self._closed = False
+
+    def next_bulk(self) -> Connection:
+        return self.bulk[next(self._turns) % len(self.bulk)]
+
+    def send(self, rpc: Callable[[Connection], T], connection: Connection, scope: Scope) -> T:
+        """Runs `rpc` until it succeeds, or raises an RpcError."""
+        backoff = Backoff(self._patience, scope.deadline)
+        route = connection
+        last_answer = None
+        while True:
+            if self._closed:
+                raise ValueError("the client is closed")
+            try:
+                result = rpc(route)
+            except grpc.RpcError as failure:
+                error = _convert(failure)
+            except DecodeError as failure:
+                details = f"{self.address} sent a malformed reply: {failure}"
+                raise RpcError(grpc.StatusCode.INTERNAL, details) from None
+            else:
+                self._has_answered = True
+                return result
+
+            self._has_answered |= error.reason is not None
+            if self._closed:
+                raise RpcError(grpc.StatusCode.CANCELLED, "the client was closed in mid-call")
+            if not _is_unhealthy(error):
+                last_answer = error
+            delay = backoff.delay(error, time.monotonic(), self._has_answered)
+            if delay is None or not scope.wait_to_retry(delay):
+                raise self._explain(last_answer or error)
+            route = self.direct if route is connection and _is_unhealthy(error) else connection
+
+    def close(self) -> None:
+        self._closed = True
+        for connection in (self.quick, self.direct, *self.bulk):
+            connection.close()
+
+    def _explain(self, error: RpcError) -> RpcError:
+        if not is_broken_connection(error):
+            return error
+        cause = error.details.rpartition("last error: ")[2]
+        details = f"cannot reach a linalgd server at {self.address}: {cause}"
+        return RpcError(grpc.StatusCode.UNAVAILABLE, details)
+
+
+def _is_unhealthy(error: RpcError) -> bool:
+    """Whether gRPC refused because no replica is ready.
+
+    It cannot say why. So the next try goes directly to a replica, which explains itself, or
+    queues the call if its workers are only starting.
+    """
+    return error.reason is None and "unhealthy" in error.details
+
+
+def _convert(failure: grpc.RpcError) -> RpcError:
+    trailers: dict[str, Any] = dict(failure.trailing_metadata() or ())  # type: ignore[arg-type]
+    try:
+        retry_after = int(trailers["grpc-retry-pushback-ms"]) / 1000
+    except (KeyError, ValueError):
+        retry_after = None
+    code = failure.code()
+    kind = InvalidArgumentError if code is grpc.StatusCode.INVALID_ARGUMENT else RpcError
+    return kind(code, failure.details() or "", trailers.get("linalgd-reason"), retry_after)

@@ -1,0 +1,88 @@
+"""What the server says about a call, and about itself."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Failure(NamedTuple):
+    """One failed matrix.
+
+    `cause` is "singular", "not_positive_definite", "no_convergence", "not_finite" or
+    "invalid_pivots". `position` is its index in the broadcast batch.
+    """
+
+    position: tuple[int, ...]
+    cause: str
+    info: int
+
+
+@dataclass(frozen=True)
+class CallReport:
+    """How a call was served. A large call travels in parts, each an RPC of its own."""
+
+    devices: tuple[str, ...]
+    """Those that computed some of the answer, such as "cuda:0" or "cpu"."""
+    attempts: int
+    """1, and 1 more for each worker lost under the part that lost the most."""
+    retries: int
+    """How often the client had to send a part again."""
+    parts: int
+    queue_seconds: float
+    """Summed over the parts, which overlap, like `compute_seconds`."""
+    compute_seconds: float
+    wall_seconds: float
+    request_ids: tuple[str, ...]
+    """The parts' names in the server's log."""
+    info: NDArray[np.int32] | None
+    """As LinAlgError.info, or None if no matrix failed."""
+
+
+@dataclass(frozen=True)
+class WorkerStatus:
+    """One entry of the server's --devices. A pid is 0 while there is no such process."""
+
+    device: str
+    worker: int
+    state: str
+    """One of starting, ready, draining, faulted and quarantined."""
+    pid: int
+    standby_pid: int
+    restarts: int
+    uuid: str
+    model: str
+    last_error: str
+    next_retry_seconds: float | None
+
+
+@dataclass(frozen=True)
+class Status:
+    serving: bool
+    queued_calls: int
+    rescue_pid: int
+    workers: tuple[WorkerStatus, ...]
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What one call, and all calls together, may ask of a server."""
+
+    host_memory_bytes: int
+    max_message_bytes: int
+    max_calls: int
+    max_matrices: int
+    max_flops: float
+    max_rank: int
+    admission_wait_seconds: float
+    transfer_timeout_seconds: float
+    job_timeout_seconds: float
+
+
+@dataclass(frozen=True)
+class ServerInfo:
+    version: str
+    limits: Limits
+    operations: tuple[str, ...]
+    advertise_address: str

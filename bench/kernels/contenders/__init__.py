@@ -1,0 +1,73 @@
+"""The libraries that are timed, behind one interface."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from bench.kernels.arrays import Array, Arrays, Tensors
+
+OURS = "linalgd"
+PEERS = ("torch", "cupy", "jax", "lapack")
+
+# Where each one's class is. Only its own process imports it.
+CLASSES = {
+    OURS: "bench.kernels.contenders.ours:Ours",
+    "torch": "bench.kernels.contenders.pytorch:PyTorch",
+    "cupy": "bench.kernels.contenders.cupy_:CuPy",
+    "jax": "bench.kernels.contenders.jax_:Jax",
+    "lapack": "bench.kernels.contenders.lapack:Lapack",
+}
+
+
+class UnsupportedError(Exception):
+    """The library has no call for this row."""
+
+
+class Call(ABC):
+    """One operation, bound to its inputs."""
+
+    @abstractmethod
+    def run(self) -> Any:
+        """Does the work and waits for its end. This alone is timed."""
+
+    @abstractmethod
+    def collect(self, result: Any) -> tuple[Array, ...]:
+        """Turns what run() returned into the API's outputs, in order, in the checks' library."""
+
+
+class Contender(ABC):
+    arrays: Arrays
+    version: str
+    # For each operation, the ways to call it. The fastest right one counts.
+    variants: Mapping[str, Sequence[str]]
+    # The least batch that gives this library a fair chance.
+    min_batch = 1
+
+    @abstractmethod
+    def bind(self, op: str, variant: str, inputs: Tensors) -> Call:
+        """`inputs` are the operands in the API's order, and the call's own to keep."""
+
+    def release(self) -> None:
+        """Gives cached device memory back, for the next contender."""
+        self.arrays.release()
+
+
+class FunctionCall(Call):
+    """A library function that returns one array or several."""
+
+    def __init__(self, run: Callable[[], Any], convert: Callable[[Any], Array]) -> None:
+        self._run = run
+        self._convert = convert
+
+    def run(self) -> Any:
+        return self._run()
+
+    def collect(self, result: Any) -> tuple[Array, ...]:
+        return tuple(map(self._convert, result if isinstance(result, tuple | list) else [result]))
+
+
+def pivots_from_one(array: Array) -> Array:
+    """For libraries that count pivots from 0. Pivots are the only integers that peers return."""
+    return array if array.is_floating_point() or array.is_complex() else array + 1

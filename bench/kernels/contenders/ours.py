@@ -1,0 +1,116 @@
+"""Our CUDA backend, through the C interface of liblinalgd_bench.so."""
+
+from __future__ import annotations
+
+import ctypes
+import math
+import weakref
+from ctypes import POINTER, c_char_p, c_int, c_int64, c_void_p
+from pathlib import Path
+from typing import Any
+
+from bench.kernels.arrays import Array, Tensors, TorchArrays, dtype_name
+from bench.kernels.contenders import Call, Contender
+from bench.kernels.operations import OPERATIONS
+from support.environment import ROOT, bin_dir
+
+_DTYPE_CODES = {"float32": 1, "float64": 2, "complex64": 3, "complex128": 4, "int32": 5}
+_DTYPE_NAMES = {code: name for name, code in _DTYPE_CODES.items()}
+_MAX_RANK = 16
+_OPTIONS = {"svd": "thin=1"}
+_ABSENT_OPERANDS = {"eigh": 1}
+
+_SIGNATURES: dict[str, tuple[Any, list[Any]]] = {
+    "error": (c_char_p, []),
+    "plan": (c_void_p, [c_char_p, c_int, c_char_p, c_int, POINTER(c_int), POINTER(c_int64)]),
+    "output_count": (c_int, [c_void_p]),
+    "output": (c_int, [c_void_p, c_int, POINTER(c_int), POINTER(c_int64)]),
+    "run": (c_int, [c_void_p, POINTER(c_void_p), POINTER(c_void_p), c_void_p]),
+    "free": (None, [c_void_p]),
+}
+
+
+def _load(path: Path) -> ctypes.CDLL:
+    library = ctypes.CDLL(str(path))
+    for name, (result, arguments) in _SIGNATURES.items():
+        function = getattr(library, f"linalgd_bench_{name}")
+        function.restype, function.argtypes = result, arguments
+    return library
+
+
+def _c_array(kind: Any, values: list[Any]) -> Any:
+    return (kind * len(values))(*values)
+
+
+class _PlannedCall(Call):
+    def __init__(self, library: ctypes.CDLL, torch: Any, op: str, inputs: Tensors) -> None:
+        self._library = library
+        self._torch = torch
+        self._operands = list(inputs.values())
+        first = self._operands[0]
+        absent = _ABSENT_OPERANDS.get(op, 0)
+        self._plan = library.linalgd_bench_plan(
+            op.encode(),
+            _DTYPE_CODES[dtype_name(first)],
+            _OPTIONS.get(op, "").encode(),
+            len(self._operands) + absent,
+            _c_array(c_int, [operand.ndim for operand in self._operands] + [-1] * absent),
+            _c_array(c_int64, [axis for operand in self._operands for axis in operand.shape]),
+        )
+        if not self._plan:
+            raise self._error()
+        weakref.finalize(self, library.linalgd_bench_free, self._plan)
+
+        count = library.linalgd_bench_output_count(self._plan)
+        self._outputs = [self._allocate(index) for index in range(count)]
+        self._info = torch.empty(len(first), dtype=torch.int32, device=first.device)
+        self._arguments = (
+            self._plan,
+            _c_array(c_void_p, [tensor.data_ptr() for tensor in self._operands] + [None] * absent),
+            _c_array(c_void_p, [tensor.data_ptr() for tensor in self._outputs]),
+            self._info.data_ptr(),
+        )
+        self._poison()
+
+    def run(self) -> None:
+        if self._library.linalgd_bench_run(*self._arguments) != 0:
+            raise self._error()
+
+    def collect(self, result: None) -> tuple[Array, ...]:
+        if failed := int(self._info.count_nonzero()):
+            index = int(self._info.nonzero()[0])
+            info = int(self._info[index])
+            raise RuntimeError(f"{failed} matrices failed, first {index} with info {info}")
+        outputs = tuple(output.clone() for output in self._outputs)
+        self._poison()
+        return outputs
+
+    def _allocate(self, index: int) -> Array:
+        code, shape = c_int(), (c_int64 * _MAX_RANK)()
+        rank = self._library.linalgd_bench_output(self._plan, index, ctypes.byref(code), shape)
+        dtype = getattr(self._torch, _DTYPE_NAMES[code.value])
+        return self._torch.empty(shape[:rank], dtype=dtype, device=self._operands[0].device)
+
+    def _poison(self) -> None:
+        """So that a run cannot pass on what the one before it wrote."""
+        for tensor in (*self._outputs, self._info):
+            tensor.fill_(-99 if tensor.dtype == self._torch.int32 else math.nan)
+
+    def _error(self) -> RuntimeError:
+        return RuntimeError(self._library.linalgd_bench_error().decode(errors="replace"))
+
+
+class Ours(Contender):
+    def __init__(self) -> None:
+        path = bin_dir().parent / "lib" / "liblinalgd_bench.so"
+        if not path.exists():
+            raise RuntimeError(f"there is no {path}: run scripts/build on a machine with CUDA")
+        # PyTorch comes first, so that we and the peers use one cuBLAS and one cuSOLVER.
+        self.arrays = TorchArrays()
+        self._library = _load(path)
+        version_file = ROOT / "VERSION"
+        self.version = version_file.read_text().strip() if version_file.exists() else ""
+        self.variants = {op: [op] for op in OPERATIONS}
+
+    def bind(self, op: str, variant: str, inputs: Tensors) -> Call:
+        return _PlannedCall(self._library, self.arrays.xp, op, inputs)

@@ -1,0 +1,58 @@
+# docker build -t linalgd:0.1.0 .
+
+FROM nvidia/cuda:13.0.2-devel-ubuntu24.04 AS build
+
+# Ubuntu withdraws a version when it updates a package, so a pin would break the
+# build. The compiler and the libraries are pinned, in environment.yml.
+# hadolint ignore=DL3008
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends ca-certificates curl xz-utils \
+    && rm -rf /var/lib/apt/lists/*
+
+# The CUDA libraries that the worker loads, and no others. Its runtime is static.
+WORKDIR /usr/local/cuda/lib64
+RUN install -D -m 644 -t /out/cuda \
+    libcublas.so.13 \
+    libcublasLt.so.13 \
+    libcusolver.so.12 \
+    libcusparse.so.12 \
+    libnvJitLink.so.13
+
+# Machine code runs on later minor versions too (80 serves 86 and 89), and the
+# last entry also gets PTX, which the driver compiles for newer cards.
+ARG LINALGD_CUDA_ARCHITECTURES="75;80;90;100;120"
+ENV LINALGD_CUDA=on
+WORKDIR /src
+COPY . .
+RUN scripts/build && scripts/package --runtime /out/linalgd
+
+
+# Not an NVIDIA image: those ask for every GPU of the node unless told otherwise.
+FROM ubuntu:24.04
+
+LABEL org.opencontainers.image.title="linalgd" \
+      org.opencontainers.image.description="Batched dense linear algebra on NVIDIA GPUs, over gRPC"
+
+RUN groupadd --gid 10001 linalgd \
+    && useradd --uid 10001 --gid 10001 --no-create-home --shell /usr/sbin/nologin linalgd
+
+# The large layer that seldom changes comes first.
+COPY --from=build /out/cuda /opt/cuda/lib
+COPY --from=build /out/linalgd /opt/linalgd
+
+# Some device plugins, such as GKE's, mount the driver under /usr/local/nvidia.
+ENV PATH=/opt/linalgd/bin:/usr/local/nvidia/bin:$PATH \
+    LD_LIBRARY_PATH=/opt/cuda/lib:/usr/local/nvidia/lib64 \
+    NVIDIA_DRIVER_CAPABILITIES=compute,utility \
+    CUDA_CACHE_PATH=/tmp/cuda-cache
+
+ENV LINALGD_LISTEN=0.0.0.0:50051 \
+    LINALGD_METRICS_LISTEN=0.0.0.0:9464 \
+    LINALGD_HEALTH_LISTEN=127.0.0.1:50052
+
+# A number, so that Kubernetes can tell that it is not root.
+USER 10001:10001
+EXPOSE 50051 9464
+HEALTHCHECK --interval=10s --timeout=5s --start-period=5m \
+    CMD ["linalgctl", "--server", "127.0.0.1:50052", "--timeout", "3s", "health"]
+ENTRYPOINT ["linalgd"]

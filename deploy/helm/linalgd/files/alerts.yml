@@ -1,0 +1,126 @@
+# The only copy of the alert rules. Compose mounts it as it is. The chart swaps
+# the job matcher for one that picks its own release, so every selector must
+# spell it exactly so. Each alert has a section in the runbook, and cases in
+# tests/deploy/alerts_test.yml.
+groups:
+  - name: linalgd.devices
+    rules:
+      - alert: LinalgdDeviceFault
+        expr: >-
+          increase(linalgd_device_faults_total{job="linalgd", error!~"hardware|unkillable"}[10m]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.device }} of {{ $labels.instance }} lost a worker: {{ $labels.error }}"
+          runbook_url: docs/runbook.md#linalgddevicefault
+
+      - alert: LinalgdHardwareFault
+        expr: >-
+          increase(linalgd_device_faults_total{job="linalgd", error=~"hardware|unkillable"}[1h]) > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.uuid }} of {{ $labels.instance }} needs a look at its node: {{ $labels.error }}"
+          runbook_url: docs/runbook.md#linalgdhardwarefault
+
+      # A quarantine may last only 30 s. The window makes a device that goes in
+      # and out of it one alert.
+      - alert: LinalgdDeviceQuarantined
+        expr: >-
+          max_over_time(linalgd_worker_state{job="linalgd", state="quarantined"}[5m]) == 1
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.device }} of {{ $labels.instance }} was taken out of service"
+          runbook_url: docs/runbook.md#linalgddevicequarantined
+
+      - alert: LinalgdCpuRescue
+        expr: >-
+          increase(linalgd_cpu_rescues_total{job="linalgd"}[10m]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} sent calls to its rescue process: {{ $labels.cause }}"
+          runbook_url: docs/runbook.md#linalgdcpurescue
+
+      # Only where there has been a standby, so that --no-standby stays quiet.
+      - alert: LinalgdStandbyMissing
+        expr: >-
+          linalgd_standby_ready{job="linalgd"} == 0
+          and max_over_time(linalgd_standby_ready{job="linalgd"}[1d]) == 1
+          and ignoring (state) linalgd_worker_state{job="linalgd", state="ready"} == 1
+        for: 15m
+        labels:
+          severity: info
+        annotations:
+          summary: "{{ $labels.device }} of {{ $labels.instance }} has no standby"
+          runbook_url: docs/runbook.md#linalgdstandbymissing
+
+      - alert: LinalgdDeviceLeftDrained
+        expr: >-
+          linalgd_worker_state{job="linalgd", state="draining"} == 1
+        for: 4h
+        labels:
+          severity: info
+        annotations:
+          summary: "{{ $labels.device }} of {{ $labels.instance }} has been drained for 4 hours"
+          runbook_url: docs/runbook.md#linalgddeviceleftdrained
+
+  - name: linalgd.service
+    rules:
+      - alert: LinalgdServiceDown
+        expr: >-
+          sum by (job, namespace) (linalgd_worker_state{job="linalgd", state="ready"}) == 0
+          or absent(linalgd_worker_state{job="linalgd"})
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: "No replica of {{ $labels.job }} has a ready device"
+          runbook_url: docs/runbook.md#linalgdservicedown
+
+      - alert: LinalgdReplicaDown
+        expr: >-
+          up{job="linalgd"} == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} does not answer Prometheus"
+          runbook_url: docs/runbook.md#linalgdreplicadown
+
+      - alert: LinalgdCallsFailing
+        expr: >-
+          sum by (job, namespace) (rate(linalgd_requests_total{job="linalgd", code=~"INTERNAL|UNAVAILABLE"}[5m]))
+          / sum by (job, namespace) (rate(linalgd_requests_total{job="linalgd"}[5m]))
+          > 0.01
+        for: 10m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the calls to {{ $labels.job }} fail on the server's side"
+          runbook_url: docs/runbook.md#linalgdcallsfailing
+
+      - alert: LinalgdQueueSlow
+        expr: >-
+          histogram_quantile(0.95, sum by (job, namespace, le) (
+          rate(linalgd_stage_duration_seconds_bucket{job="linalgd", stage="queue"}[5m])))
+          > 1
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "One call in 20 to {{ $labels.job }} waits over a second for a worker"
+          runbook_url: docs/runbook.md#linalgdqueueslow
+
+      - alert: LinalgdSheddingLoad
+        expr: >-
+          sum by (job, namespace) (rate(linalgd_refusals_total{job="linalgd", reason=~"host_memory_busy|too_many_calls"}[5m]))
+          / sum by (job, namespace) (rate(linalgd_requests_total{job="linalgd"}[5m]))
+          > 0.05
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.job }} tells {{ $value | humanizePercentage }} of its calls to come back later"
+          runbook_url: docs/runbook.md#linalgdsheddingload

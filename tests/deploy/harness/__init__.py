@@ -1,0 +1,1 @@
+"""What the deployment tests share: tools, the chart, certificates and raw calls."""

@@ -1,0 +1,85 @@
+// Why a call fails as a whole. A bad matrix is not an error: see core/info.h.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+#include "core/text.h"
+
+namespace linalgd {
+
+enum class Reason : uint8_t {
+  kInvalidArgument,
+  kUnknownField,
+  kCallTooLarge,
+  kTooManyMatrices,
+  kTooMuchWork,
+  kReplyTooLarge,
+  kDeviceOutOfMemory,
+  kHostMemoryBusy,
+  kTooManyCalls,
+  kNoDevice,
+  kShuttingDown,
+  kWorkersLost,
+  kCallFaultsWorkers,
+  kInternal,
+  kUnauthenticated,
+  kNotAnOperator,
+  kFaultInjectionDisabled,
+  kUnknownDevice,
+  kDeadlineExceeded,
+  kTransferStalled,
+  kCancelled,
+};
+
+// The values of the trailer `linalgd-reason`, in the order of Reason. They are part of the API.
+inline constexpr auto kReasonNames = std::to_array<std::string_view>({
+    "INVALID_ARGUMENT",
+    "UNKNOWN_FIELD",
+    "CALL_TOO_LARGE",
+    "TOO_MANY_MATRICES",
+    "TOO_MUCH_WORK",
+    "REPLY_TOO_LARGE",
+    "DEVICE_OUT_OF_MEMORY",
+    "HOST_MEMORY_BUSY",
+    "TOO_MANY_CALLS",
+    "NO_DEVICE",
+    "SHUTTING_DOWN",
+    "WORKERS_LOST",
+    "CALL_FAULTS_WORKERS",
+    "INTERNAL",
+    "UNAUTHENTICATED",
+    "NOT_AN_OPERATOR",
+    "FAULT_INJECTION_DISABLED",
+    "UNKNOWN_DEVICE",
+    "DEADLINE_EXCEEDED",
+    "TRANSFER_STALLED",
+    "CANCELLED",
+});
+static_assert(kReasonNames.size() == static_cast<size_t>(Reason::kCancelled) + 1);
+
+inline std::string_view Name(Reason reason) { return kReasonNames.at(static_cast<size_t>(reason)); }
+
+class Error : public std::runtime_error {
+ public:
+  Error(Reason reason, const std::string& message) : runtime_error(message), reason_(reason) {}
+  Reason reason() const { return reason_; }
+
+ private:
+  Reason reason_;
+};
+
+template <class... Parts>
+[[noreturn]] void Fail(Reason reason, const Parts&... message) {
+  throw Error(reason, Cat(message...));
+}
+
+template <class... Parts>
+[[noreturn]] void Reject(const Parts&... message) {
+  Fail(Reason::kInvalidArgument, message...);
+}
+
+}  // namespace linalgd

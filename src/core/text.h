@@ -1,0 +1,42 @@
+// Small helpers for messages.
+#pragma once
+
+#include <cstdint>
+#include <sstream>
+#include <string>
+#include <string_view>
+
+namespace linalgd {
+
+// Streams its arguments into one string.
+template <class... Parts>
+std::string Cat(const Parts&... parts) {
+  std::ostringstream text;
+  (text << ... << parts);
+  return std::move(text).str();
+}
+
+template <class Range>
+std::string Join(const Range& items, std::string_view separator) {
+  std::ostringstream text;
+  std::string_view before;
+  for (const auto& item : items) {
+    text << before << item;
+    before = separator;
+  }
+  return std::move(text).str();
+}
+
+// A JSON string of printable ASCII, so that no input can break the line that holds it.
+std::string Quote(std::string_view text);
+
+// As Quote, cut short: for repeating a caller's text in an error.
+std::string Excerpt(std::string_view text);
+
+// "12 bytes", "1.5 MiB".
+std::string FormatBytes(int64_t bytes);
+
+std::string Lowercase(std::string_view text);
+std::string_view Trim(std::string_view text);
+
+}  // namespace linalgd

@@ -1,0 +1,42 @@
+// The descriptors of the operations. They drive decoding, checking, cutting and metrics.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "core/info.h"
+#include "core/problem.h"
+
+namespace linalgd {
+
+class Planner;
+
+enum class Role : uint8_t { kRequired, kOptional, kPivots };
+
+struct Parameter {
+  std::string_view name;  // The field's name in the proto.
+  Role role = Role::kRequired;
+};
+
+struct Operation {
+  Op op;
+  std::string_view name;  // The name in the proto's `oneof`.
+  std::vector<Parameter> operands;
+  // Checks the operands, and declares the outputs and the cost.
+  void (*plan)(Planner&);
+  // What an `info` above 0 means, and one above the order of the first operand if that differs.
+  Cause positive_info = Cause::kNone;
+  Cause beyond_order = Cause::kNone;
+
+  // The place of an operand in `operands`, or -1.
+  int IndexOf(std::string_view operand) const;
+};
+
+std::span<const Operation> AllOperations();
+const Operation& OperationOf(Op op);
+// Null if there is none.
+const Operation* FindOperation(std::string_view name);
+
+}  // namespace linalgd

@@ -1,0 +1,46 @@
+#include "ops/plan.h"
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "ops/operation.h"
+#include "ops/planner.h"
+
+namespace linalgd {
+
+bool Plan::needs_worker() const {
+  return problem.batch.count() > 0 && problem.bytes() > problem.BytesOf(kInfoTensor);
+}
+
+Cause Plan::CauseOf(int32_t info) const {
+  if (info == 0) return Cause::kNone;
+  if (info == kInfoNotFinite) return Cause::kNotFinite;
+  if (info == kInfoInvalidPivots) return Cause::kInvalidPivots;
+  const Cause cause = info > problem.kind.matrices[0].rows && operation->beyond_order != Cause::kNone
+                          ? operation->beyond_order
+                          : operation->positive_info;
+  if (info < 0 || cause == Cause::kNone) {
+    Fail(Reason::kInternal, "a worker gave ", operation->name, " the impossible info ", info);
+  }
+  return cause;
+}
+
+std::string Plan::Describe() const {
+  std::string text(Name(problem.kind.dtype()));
+  for (int operand = 0; operand < kMaxOperands; ++operand) {
+    if (tensors.at(operand).present()) text += ' ' + ToString(tensors.at(operand).shape);
+  }
+  return text;
+}
+
+Plan MakePlan(const Operation& operation, const Operands& operands, const Options& options) {
+  try {
+    Planner planner(operation, operands, options);
+    operation.plan(planner);
+    return std::move(planner).Finish();
+  } catch (const Error& error) {
+    Fail(error.reason(), operation.name, ": ", error.what());
+  }
+}
+
+}  // namespace linalgd

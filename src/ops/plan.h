@@ -1,0 +1,38 @@
+// A checked call: its shapes, its problem and its cost. Making one allocates no tensor.
+#pragma once
+
+#include <array>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/info.h"
+#include "core/problem.h"
+#include "ops/cost.h"
+
+namespace linalgd {
+
+struct Operation;
+
+using Operands = std::array<TensorSpec, kMaxOperands>;
+
+struct Plan {
+  const Operation* operation = nullptr;
+  Problem problem;
+  Shape batch_shape;
+  PerTensor<TensorSpec> tensors;
+  std::vector<std::string_view> output_names;
+  Cost cost;
+
+  int output_count() const { return static_cast<int>(output_names.size()); }
+  // False when there is nothing to read and nothing to write but an `info` of zeros.
+  bool needs_worker() const;
+  Cause CauseOf(int32_t info) const;
+  // The type and the operands' shapes, for a log: "float64 (8, 3, 3) (3)".
+  std::string Describe() const;
+};
+
+// Throws Error, which names the operand, what came and what was expected.
+Plan MakePlan(const Operation& operation, const Operands& operands, const Options& options);
+
+}  // namespace linalgd

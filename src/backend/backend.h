@@ -1,0 +1,100 @@
+// What a worker asks of a device. The CPU and the CUDA backend each implement it, and a program
+// links one of them.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <stdexcept>
+#include <string>
+
+#include "core/fault.h"
+#include "core/problem.h"
+
+namespace linalgd {
+
+enum class Trouble : uint8_t {
+  kBadCall,      // This call failed, and the device is sound.
+  kOutOfMemory,  // A smaller call may succeed.
+  kLostContext,  // Every later call would fail: the process must end.
+  kBadHardware,  // As kLostContext, and the card is to blame.
+};
+
+class BackendError : public std::runtime_error {
+ public:
+  BackendError(Trouble trouble, const std::string& message, Fault fault = Fault::kDeviceFault)
+      : runtime_error(message), trouble_(trouble), fault_(fault) {}
+
+  Trouble trouble() const { return trouble_; }
+  bool fatal() const { return trouble_ >= Trouble::kLostContext; }
+  Fault fault() const { return fault_; }  // Meaningful if fatal().
+
+ private:
+  Trouble trouble_;
+  Fault fault_;
+};
+
+// Where a problem's tensors are, in host memory. Operands are never written.
+struct Buffers {
+  PerTensor<std::byte*> tensors{};
+  // All of them lie in memory that Backend::Pin() took.
+  bool pinned = false;
+};
+
+// One thread's share of a device. Lanes run side by side.
+class Lane {
+ public:
+  virtual ~Lane() = default;
+
+  // Writes every byte of the outputs and of `info`. When it returns or throws a BackendError that
+  // is not fatal, the device no longer touches the buffers.
+  virtual void Run(const Problem& problem, const Buffers& buffers) = 0;
+  // Causes a real device fault, and so throws. Does nothing on a device that has none.
+  virtual void Inject(Injection /*injection*/) {}
+};
+
+struct MemoryUse {
+  int64_t total = 0;
+  int64_t used = 0;
+};
+
+struct BackendInfo {
+  int lanes = 1;
+  std::string model;
+  std::string driver;
+  std::string libraries;
+};
+
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual BackendInfo info() const = 0;
+  virtual std::unique_ptr<Lane> MakeLane() = 0;
+
+  // Whether Pin() takes memory that is mapped without the right to write.
+  virtual bool pins_read_only() const { return true; }
+  // Makes host memory quick for the device to reach. False means that it stays ordinary memory,
+  // which works too. What was pinned must be unpinned before it is unmapped.
+  virtual bool Pin(std::span<std::byte> /*memory*/, bool /*read_only*/) { return false; }
+  virtual void Unpin(std::byte* /*memory*/) noexcept {}
+
+  // Hands cached device memory back to the driver.
+  virtual void ReleaseCache() {}
+  virtual MemoryUse memory_use() { return {}; }
+};
+
+struct BackendOptions {
+  std::string uuid;  // Which GPU; the first if empty.
+  int threads = 1;   // For the CPU.
+  // Fills scratch memory with NaN before each use, so that tests notice a read of stale bytes.
+  bool dirty_scratch = false;
+};
+
+// These throw std::runtime_error with a message that gives the cause and the cure.
+std::unique_ptr<Backend> MakeBackend(const BackendOptions& options);
+// Lines of tab-separated fields: `driver`, `runtime` and `libraries` with their versions, then
+// `device INDEX UUID MODEL` for each GPU.
+std::string ListDevices();
+
+}  // namespace linalgd

@@ -1,0 +1,103 @@
+#include "backend/backend.h"
+
+#include <algorithm>
+#include <fstream>
+#include <mutex>
+#include <new>
+#include <optional>
+
+#include "backend/cpu/device.h"
+#include "backend/routines/run.h"
+
+namespace linalgd {
+namespace cpu {
+namespace {
+
+// Lanes spread a batch over the cores, with one thread for each matrix. A lone large matrix would
+// leave cores idle, so OpenBLAS may use them all while one runs.
+class SharedThreads {
+ public:
+  explicit SharedThreads(int threads) : threads_(threads) {}
+
+  static bool Suits(const Problem& problem) {
+    constexpr int64_t kSmallestOrder = 384;
+    const MatrixSpec& a = problem.kind.matrices[0];
+    return problem.batch.CountOf(0) == 1 && std::min(a.rows, a.cols) >= kSmallestOrder;
+  }
+
+  // The names that std::unique_lock expects.
+  void lock() { Count(1); }
+  void unlock() { Count(-1); }
+
+ private:
+  void Count(int change) {
+    const std::scoped_lock guard(mutex_);
+    users_ += change;
+    // Several large matrices fill the cores by themselves.
+    SetLapackThreads(users_ == 1 ? threads_ : 1);
+  }
+
+  const int threads_;
+  std::mutex mutex_;
+  int users_ = 0;
+};
+
+class CpuLane : public Lane {
+ public:
+  CpuLane(SharedThreads& threads, bool dirty_scratch)
+      : threads_(threads), dirty_scratch_(dirty_scratch) {}
+
+  void Run(const Problem& problem, const Buffers& buffers) override {
+    std::unique_lock all_threads(threads_, std::defer_lock);
+    if (SharedThreads::Suits(problem)) all_threads.lock();
+    try {
+      Device device(dirty_scratch_);
+      routines::Run(device, routines::MakeTask(device, problem, buffers.tensors));
+    } catch (const std::bad_alloc&) {
+      throw BackendError(Trouble::kOutOfMemory, "the CPU worker is out of memory");
+    }
+  }
+
+ private:
+  SharedThreads& threads_;
+  bool dirty_scratch_;
+};
+
+std::string ProcessorModel() {
+  std::ifstream cpuinfo("/proc/cpuinfo");
+  for (std::string line; std::getline(cpuinfo, line);) {
+    if (line.starts_with("model name")) return std::string(Trim(line.substr(line.find(':') + 1)));
+  }
+  return "CPU";
+}
+
+class CpuBackend : public Backend {
+ public:
+  explicit CpuBackend(const BackendOptions& options) : options_(options), threads_(options.threads) {
+    InitializeLapack();
+  }
+
+  // One lane more than threads, since the scheduler keeps one free for small calls.
+  BackendInfo info() const override {
+    return {.lanes = options_.threads + 1, .model = ProcessorModel(), .libraries = LapackVersion()};
+  }
+
+  std::unique_ptr<Lane> MakeLane() override {
+    return std::make_unique<CpuLane>(threads_, options_.dirty_scratch);
+  }
+
+ private:
+  BackendOptions options_;
+  SharedThreads threads_;
+};
+
+}  // namespace
+}  // namespace cpu
+
+std::unique_ptr<Backend> MakeBackend(const BackendOptions& options) {
+  return std::make_unique<cpu::CpuBackend>(options);
+}
+
+std::string ListDevices() { return Cat("libraries\t", cpu::LapackVersion(), '\n'); }
+
+}  // namespace linalgd

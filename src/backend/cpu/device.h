@@ -1,0 +1,75 @@
+// One CPU thread, as a Device for the routines.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <memory>
+#include <vector>
+
+#include "backend/cpu/lapack.h"
+
+namespace linalgd::cpu {
+
+class Device {
+ public:
+  static constexpr bool kFactorsSingularMatrices = true;
+
+  template <class T>
+  using Blas = Lapack<T>;
+  template <class T>
+  using Factor = Lapack<T>;
+  template <class T>
+  using Spectral = Lapack<T>;
+
+  explicit Device(bool dirty_scratch) : dirty_scratch_(dirty_scratch) {}
+
+  std::byte* Allocate(int64_t bytes) {
+    std::byte* memory =
+        scratch_.emplace_back(std::make_unique_for_overwrite<std::byte[]>(bytes)).get();
+    if (dirty_scratch_) std::memset(memory, 0xff, bytes);
+    return memory;
+  }
+
+  static void Download(void* to, const void* from, size_t bytes) {
+    if (bytes > 0) std::memcpy(to, from, bytes);
+  }
+  static void Upload(void* to, const void* from, size_t bytes) { Download(to, from, bytes); }
+
+  template <class Visit>
+  static void ForEach(int64_t count, int64_t rows, int64_t cols, Visit visit) {
+    // Strips keep both sides of a transposing copy in the cache.
+    constexpr int64_t kStrip = 256;
+    if (rows == 0 || cols == 0) return;
+    for (int64_t b = 0; b < count; ++b) {
+      for (int64_t top = 0; top < rows; top += kStrip) {
+        const int64_t bottom = std::min(rows, top + kStrip);
+        for (int64_t j = 0; j < cols; ++j) {
+          for (int64_t i = top; i < bottom; ++i) visit(b, i, j);
+        }
+      }
+    }
+  }
+
+  template <class V, class Term, class Join, class Finish>
+  static void Reduce(int64_t count, int64_t length, V start, Term term, Join join, Finish finish) {
+    // Two levels, so that the rounding error of a long sum grows slowly.
+    constexpr int64_t kRun = 1024;
+    for (int64_t b = 0; b < count; ++b) {
+      V total = start;
+      InChunks(length, kRun, [&](int64_t first, int64_t run) {
+        V part = start;
+        for (int64_t k = first; k < first + run; ++k) part = join(part, term(b, k));
+        total = join(total, part);
+      });
+      finish(b, total);
+    }
+  }
+
+ private:
+  bool dirty_scratch_;
+  std::vector<std::unique_ptr<std::byte[]>> scratch_;
+};
+
+}  // namespace linalgd::cpu

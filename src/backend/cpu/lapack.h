@@ -1,0 +1,36 @@
+// OpenBLAS, matrix by matrix. routines/primitives.h states the contracts.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "backend/blas_types.h"
+#include "backend/stack.h"
+
+namespace linalgd::cpu {
+
+class Device;
+
+template <class T>
+class Lapack {
+ public:
+  explicit Lapack(Device& /*device*/) {}
+
+  static void Trsm(Triangle triangle, Stack<T> a, Stack<T> b);
+  static void Gemm(Transpose trans_a, Transpose trans_b, T alpha, Stack<T> a, Stack<T> b, T beta,
+                   Stack<T> c);
+  static bool Getrf(Stack<T> a, Stack<int32_t> pivots, Status status);
+  static void Potrf(Stack<T> a, Status status);
+  static void Geqrf(Stack<T> a, Stack<T> tau);
+  static void Heevd(Stack<T> a, Stack<Real<T>> w, bool vectors, Status status);
+  static void Geev(Stack<T> a, Stack<T> w, Stack<T> v, Status status);
+  static void Gesvd(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh, Status status);
+};
+
+// Call once, before anything else here.
+void InitializeLapack();
+// How many threads one call may use, for the whole process.
+void SetLapackThreads(int threads);
+std::string LapackVersion();
+
+}  // namespace linalgd::cpu

@@ -1,0 +1,62 @@
+#pragma once
+
+#include "backend/routines/triangular.h"
+
+namespace linalgd::routines {
+
+// The work is done on L. A caller's U is its conjugate transpose.
+inline Transpose ToLower(const Task& task) {
+  return task.options().is_upper() ? Transpose::kConjugate : Transpose::kNo;
+}
+
+// Returns L for each distinct matrix of an operand. A failing minor is reported, plus `offset`.
+template <class T, class Device>
+Stack<T> FactorCholesky(Device& device, const Task& task, int operand, int32_t offset = 0) {
+  const Part part = Part::Hermitian(task.options().is_upper());
+  const Stack<T> l = Load<T>(device, task, operand, {.part = part});
+  const Status status = NewStatus(device, l.count);
+  Potrf(device, l, status);
+  // An overflow on the way to a pivot makes it NaN, which libraries may take for positive.
+  device.ForEach(l.count, 1, 1, [=] LINALGD_HD(int64_t b, int64_t, int64_t) {
+    for (int64_t k = 0; k < l.rows && status(b) == 0; ++k) {
+      if (!IsFinite(l(b, k, k))) status(b) = static_cast<int32_t>(k + 1);
+    }
+  });
+  Report(device, task, task.Spread(operand, status), offset);
+  Retire(device, l, status);
+  return l;
+}
+
+template <class T, class Device>
+void Cholesky(Device& device, const Task& task) {
+  Copy(device, FactorCholesky<T>(device, task, 0), task.Output<T>(0),
+       {.part = Part::Triangle(false), .trans = ToLower(task)});
+}
+
+// Overwrites x with the solution for the factor in operand 0.
+template <class Device, class T>
+void SolveWithCholesky(Device& device, const Task& task, Stack<T> x) {
+  const Part part = Part::Triangle(task.options().is_upper());
+  const Stack<T> l = Load<T>(device, task, 0, {.part = part, .trans = ToLower(task)});
+  RetireSingular(device, task, 0, l);
+  Trsm(device, {}, task.Spread(0, l), x);
+  Trsm(device, {.trans = Transpose::kConjugate}, task.Spread(0, l), x);
+}
+
+template <class T, class Device>
+void CholeskySolve(Device& device, const Task& task) {
+  const Stack<T> x = LoadForEach<T>(device, task, 1);
+  SolveWithCholesky(device, task, x);
+  Copy(device, x, task.Output<T>(0));
+}
+
+template <class T, class Device>
+void CholeskyInverse(Device& device, const Task& task) {
+  const int64_t n = task.spec(0).rows;
+  const Stack<T> x = NewIdentity<T>(device, task.count(), n, n);
+  SolveWithCholesky(device, task, x);
+  // One triangle and its mirror image, so that the inverse is exactly Hermitian.
+  Copy(device, x, task.Output<T>(0), {.part = Part::Hermitian(false)});
+}
+
+}  // namespace linalgd::routines

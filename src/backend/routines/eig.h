@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+
+#include "backend/routines/scaling.h"
+
+namespace linalgd::routines {
+
+// Entry (i, j) of the eigenvectors that Geev left in `v`.
+template <class T>
+LINALGD_HD Complex<Real<T>> EigenvectorEntry(const Stack<T>& w, const Stack<T>& v, int64_t b,
+                                             int64_t i, int64_t j) {
+  if constexpr (!kIsComplex<T>) {
+    // A conjugate pair shares two columns, and the one with the positive part comes first.
+    const T imaginary = w(b, j, 1);
+    if (imaginary > 0 && j + 1 < v.cols) return {v(b, i, j), v(b, i, j + 1)};
+    if (imaginary < 0 && j > 0) return {v(b, i, j - 1), -v(b, i, j)};
+  }
+  return v(b, i, j);
+}
+
+// Serves `eig` and `eigvals`.
+template <class T, class Device>
+void Eig(Device& device, const Task& task) {
+  using C = Complex<Real<T>>;
+  const Stack<T> a = Load<T>(device, task, 0);
+  const int64_t n = a.rows;
+  const Exponents exponents = Normalize(device, a);
+  const Stack<T> w = NewStack<T>(device, a.count, n, kIsComplex<T> ? 1 : 2);
+  const Stack<T> v = task.op() == Op::kEig ? NewStack<T>(device, a.count, n, n) : Stack<T>();
+  const Status status = NewStatus(device, a.count);
+  Geev(device, a, w, v, status);
+  Report(device, task, status);
+
+  const Stack<C> values = task.Output<C>(0);
+  device.ForEach(a.count, n, 1, [=] LINALGD_HD(int64_t b, int64_t i, int64_t) {
+    const C value(Re(w(b, i)), kIsComplex<T> ? Im(w(b, i)) : Re(w(b, i, 1)));
+    values(b, i) = Ldexp(value, -exponents(b));
+  });
+  const Stack<C> vectors = task.Output<C>(1);
+  device.ForEach(v.count, n, n, [=] LINALGD_HD(int64_t b, int64_t j, int64_t i) {
+    vectors(b, i, j) = EigenvectorEntry(w, v, b, i, j);
+  });
+}
+
+}  // namespace linalgd::routines

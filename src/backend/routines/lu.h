@@ -1,0 +1,141 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "backend/determinant.h"
+#include "backend/routines/recursive_lu.h"
+#include "backend/routines/triangular.h"
+
+namespace linalgd::routines {
+
+template <class T>
+struct Lu {
+  Stack<T> factors;
+  Stack<int32_t> pivots;
+  Status status;
+};
+
+// Factors the distinct matrices of operand 0. A library's factors of a singular matrix are not to
+// be trusted from its zero pivot on.
+template <class T, class Device>
+Lu<T> FactorLu(Device& device, const Task& task, bool use_library = true) {
+  const Stack<T> a = Load<T>(device, task, 0);
+  const Lu<T> lu{a, NewStack<int32_t>(device, a.count, std::min(a.rows, a.cols)),
+                 NewStatus(device, a.count)};
+  const bool pivoting = !task.options().no_pivot;
+  if (!use_library || !pivoting || !Getrf(device, a, lu.pivots, lu.status)) {
+    RecursiveLu(device, a, lu.pivots, lu.status, pivoting, 0, a.cols);
+  }
+  return lu;
+}
+
+// Turns row exchanges into the row of A that each row of L U equals. A pivot that is out of range
+// sets `status`, and is never used as an index.
+template <class Device>
+Stack<int32_t> RowOrder(Device& device, Stack<int32_t> pivots, Status status) {
+  const int64_t n = pivots.rows;
+  const Stack<int32_t> order = NewStack<int32_t>(device, pivots.count, n);
+  device.ForEach(pivots.count, 1, 1, [=] LINALGD_HD(int64_t b, int64_t, int64_t) {
+    for (int64_t i = 0; i < n; ++i) order(b, i) = static_cast<int32_t>(i);
+    for (int64_t i = 0; i < n; ++i) {
+      const int64_t pivot = pivots(b, i);
+      if (pivot <= i || pivot > n) {
+        if (status(b) == 0) status(b) = kInfoInvalidPivots;
+        return;
+      }
+      const int32_t own = order(b, i);
+      order(b, i) = order(b, pivot - 1);
+      order(b, pivot - 1) = own;
+    }
+  });
+  return order;
+}
+
+// Solves trans(A) x = rhs, destroying `rhs`, whose rows are in `order` already if `trans` is kNo.
+template <class Device, class T>
+void SolveWithLu(Device& device, Stack<T> lu, Stack<int32_t> order, Transpose trans, Stack<T> rhs,
+                 Stack<T> x) {
+  const Triangle lower{.trans = trans, .unit = true};
+  const Triangle upper{.upper = true, .trans = trans};
+  const bool plain = trans == Transpose::kNo;
+  Trsm(device, plain ? lower : upper, lu, rhs);
+  Trsm(device, plain ? upper : lower, lu, rhs);
+  Copy(device, rhs, x, {.rows_to = plain ? Stack<int32_t>() : order});
+}
+
+// Reports and retires the singular matrices, and returns the row order for the batch.
+template <class Device, class T>
+Stack<int32_t> PrepareSolve(Device& device, const Task& task, const Lu<T>& lu) {
+  Report(device, task, task.Spread(0, lu.status));
+  Retire(device, lu.factors, lu.status);
+  return task.Spread(0, RowOrder(device, lu.pivots, lu.status));
+}
+
+template <class T, class Device>
+void Solve(Device& device, const Task& task) {
+  const Lu<T> lu = FactorLu<T>(device, task);
+  const Stack<int32_t> order = PrepareSolve(device, task, lu);
+  SolveWithLu(device, task.Spread(0, lu.factors), order, Transpose::kNo,
+              LoadForEach<T>(device, task, 1, {.rows_from = order}), task.Output<T>(0));
+}
+
+// Solves X A = I, not A X = I: it is that residual which LAPACK's getri keeps small.
+template <class T, class Device>
+void Inv(Device& device, const Task& task) {
+  const Lu<T> lu = FactorLu<T>(device, task);
+  const int64_t n = lu.factors.rows;
+  const Stack<int32_t> order = PrepareSolve(device, task, lu);
+  SolveWithLu(device, lu.factors, order, Transpose::kYes,
+              NewIdentity<T>(device, task.count(), n, n), task.Output<T>(0).Transposed());
+}
+
+template <class T, class Device>
+void LuSolve(Device& device, const Task& task) {
+  const Stack<T> lu = Load<T>(device, task, 0);
+  RetireSingular(device, task, 0, lu);
+  const Stack<int32_t> pivots = task.Distinct<int32_t>(1);
+  const Status status = NewStatus(device, pivots.count);
+  const Stack<int32_t> order = task.Spread(1, RowOrder(device, pivots, status));
+  Report(device, task, task.Spread(1, status));
+
+  const Transpose trans = task.options().trans;
+  const Stack<T> rhs = LoadForEach<T>(
+      device, task, 2, {.rows_from = trans == Transpose::kNo ? order : Stack<int32_t>()});
+  SolveWithLu(device, task.Spread(0, lu), order, trans, rhs, task.Output<T>(0));
+}
+
+template <class T, class Device>
+void LuFactor(Device& device, const Task& task) {
+  Lu<T> lu = FactorLu<T>(device, task);
+  if (!Device::kFactorsSingularMatrices && !task.options().no_pivot &&
+      std::ranges::any_of(Fetch(device, lu.status), [](int32_t info) { return info != 0; })) {
+    lu = FactorLu<T>(device, task, false);
+  }
+  Report(device, task, lu.status);
+  Copy(device, lu.factors, task.Output<T>(0));
+  Copy(device, lu.pivots, task.Output<int32_t>(1));
+}
+
+// Serves `det` and `slogdet`.
+template <class T, class Device>
+void Det(Device& device, const Task& task) {
+  const Lu<T> lu = FactorLu<T>(device, task);
+  const Stack<T> first = task.Output<T>(0);
+  const Stack<Real<T>> log_abs = task.Output<Real<T>>(1);
+  const bool logarithm = task.op() == Op::kSlogdet;
+  device.Reduce(
+      task.count(), lu.factors.rows, Determinant<T>::Of(T(1)),
+      [=] LINALGD_HD(int64_t b, int64_t k) {
+        const T pivot = lu.factors(b, k, k);
+        return Determinant<T>::Of(lu.pivots(b, k) == k + 1 ? pivot : -pivot);
+      },
+      Times(),
+      [=] LINALGD_HD(int64_t b, Determinant<T> det) {
+        if (lu.status(b) != 0) det.mantissa = T(0);
+        first(b) = logarithm ? det.sign() : det.value();
+        if (logarithm) log_abs(b) = det.log_abs();
+      });
+}
+
+}  // namespace linalgd::routines

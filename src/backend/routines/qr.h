@@ -1,0 +1,63 @@
+#pragma once
+
+#include <algorithm>
+
+#include "backend/routines/householder.h"
+#include "backend/routines/scaling.h"
+
+namespace linalgd::routines {
+
+// Overwrites the packed `a` with R and the reflectors.
+template <class Device, class T>
+Reflectors<T> FactorQr(Device& device, Stack<T> a) {
+  const Exponents exponents = NormalizeColumns(device, a);
+  const Stack<T> tau = Geqrf(device, a);
+  Rescale(device, a.Rows(0, tau.rows), exponents, -1, Part::Triangle(true));
+  return {a, tau};
+}
+
+template <class T, class Device>
+void Qr(Device& device, const Task& task) {
+  const Reflectors<T> q = FactorQr(device, Load<T>(device, task, 0));
+  const bool with_q = task.options().mode != QrMode::kR;
+  const Stack<T> r = task.Output<T>(with_q ? 1 : 0);
+  Copy(device, q.h.Rows(0, r.rows), r, {.part = Part::Triangle(true)});
+  if (with_q) Copy(device, FormQ(device, q, r.rows), task.Output<T>(0));
+}
+
+template <class T, class Device>
+void CompactQr(Device& device, const Task& task) {
+  const Reflectors<T> q = FactorQr(device, Load<T>(device, task, 0));
+  Copy(device, q.h, task.Output<T>(0));
+  Copy(device, q.tau, task.Output<T>(1));
+}
+
+// The reflectors in operands 0 and 1, broadcast to the batch.
+template <class T, class Device>
+Reflectors<T> LoadReflectors(Device& device, const Task& task) {
+  const Stack<T> tau = Load<T>(device, task, 1);
+  const Stack<T> used = task.Distinct<T>(0).Cols(0, tau.rows);
+  const Part part = Part::Triangle(false, Part::kZeros);
+  const Status status = Screen(device, task, 0, used, part);
+  const Stack<T> h = NewCopy(device, used, {.part = part, .identity_where = status});
+  return {task.Spread(0, h), task.Spread(1, tau)};
+}
+
+template <class T, class Device>
+void Orgqr(Device& device, const Task& task) {
+  const Stack<T> q = task.Output<T>(0);
+  Copy(device, FormQ(device, LoadReflectors<T>(device, task), q.cols), q);
+}
+
+template <class T, class Device>
+void Ormqr(Device& device, const Task& task) {
+  // c Q is (Q^H c^H)^H.
+  const Options& options = task.options();
+  const CopyOptions flip{.trans = options.right ? Transpose::kConjugate : Transpose::kNo};
+  const Stack<T> c = LoadForEach<T>(device, task, 2, flip);
+  ApplyQ(device, LoadReflectors<T>(device, task),
+         options.adjoint != options.right ? Apply::kAdjoint : Apply::kQ, c);
+  Copy(device, c, task.Output<T>(0), flip);
+}
+
+}  // namespace linalgd::routines

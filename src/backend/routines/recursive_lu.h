@@ -1,0 +1,67 @@
+// LU by halving the columns, on Trsm and Gemm. It serves where a library's does not: without
+// pivoting, and for the shapes and the singular matrices that a GPU's libraries get wrong.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "backend/routines/primitives.h"
+
+namespace linalgd::routines {
+
+// The better pivot is the greater: the larger one, or else the one that comes first.
+struct Candidate {
+  double magnitude;
+  int64_t row;
+
+  LINALGD_HD bool operator<(const Candidate& other) const {
+    return magnitude < other.magnitude || (magnitude == other.magnitude && row > other.row);
+  }
+};
+
+template <class Device, class T>
+void EliminateColumn(Device& device, Stack<T> a, Stack<int32_t> pivots, Status status, int64_t k,
+                     bool pivoting) {
+  device.Reduce(
+      a.count, pivoting ? a.rows - k : 1, Candidate{-1, k},
+      [=] LINALGD_HD(int64_t b, int64_t i) { return Candidate{Abs1(a(b, k + i, k)), k + i}; },
+      Larger(),
+      [=] LINALGD_HD(int64_t b, Candidate best) {
+        pivots(b, k) = static_cast<int32_t>(best.row + 1);
+        if (best.magnitude == 0 && status(b) == 0) status(b) = static_cast<int32_t>(k + 1);
+      });
+  device.ForEach(a.count, pivoting ? a.cols : 0, 1, [=] LINALGD_HD(int64_t b, int64_t j, int64_t) {
+    T& other = a(b, pivots(b, k) - 1, j);
+    const T own = a(b, k, j);
+    a(b, k, j) = other;
+    other = own;
+  });
+  device.ForEach(a.count, a.rows - k - 1, 1, [=] LINALGD_HD(int64_t b, int64_t i, int64_t) {
+    const T pivot = a(b, k, k);
+    if (pivot != T(0)) a(b, k + 1 + i, k) = a(b, k + 1 + i, k) / pivot;
+  });
+}
+
+// Factors the `width` columns from `first` on. Rows are exchanged across the whole matrix.
+template <class Device, class T>
+// NOLINTNEXTLINE(misc-no-recursion): the depth is the logarithm of the width.
+void RecursiveLu(Device& device, Stack<T> a, Stack<int32_t> pivots, Status status, bool pivoting,
+                 int64_t first, int64_t width) {
+  const int64_t steps = std::min(width, a.rows - first);
+  if (steps <= 0) return;
+  if (steps == 1) {
+    EliminateColumn(device, a, pivots, status, first, pivoting);
+    return;
+  }
+  const int64_t left = steps / 2;
+  const int64_t right = width - left;
+  const int64_t next = first + left;
+  RecursiveLu(device, a, pivots, status, pivoting, first, left);
+  const Stack<T> u = a.Block(first, next, left, right);
+  Trsm(device, {.unit = true}, a.Block(first, first, left, left), u);
+  Gemm(device, {.a = a.Block(next, first, a.rows - next, left), .b = u, .alpha = T(-1)},
+       a.Block(next, next, a.rows - next, right), true);
+  RecursiveLu(device, a, pivots, status, pivoting, next, right);
+}
+
+}  // namespace linalgd::routines

@@ -1,0 +1,111 @@
+// The way into the routines.
+#pragma once
+
+#include <cstdint>
+
+#include "backend/routines/arithmetic.h"
+#include "backend/routines/cholesky.h"
+#include "backend/routines/eig.h"
+#include "backend/routines/eigh.h"
+#include "backend/routines/lstsq.h"
+#include "backend/routines/lu.h"
+#include "backend/routines/qr.h"
+#include "backend/routines/svd.h"
+#include "backend/routines/triangular.h"
+
+namespace linalgd::routines {
+
+struct Axis {
+  uint32_t extent;
+  uint32_t step;
+};
+
+template <class Device>
+BatchMap MapOperand(Device& device, const Batch& batch, int operand) {
+  if (batch.CountOf(operand) == batch.count()) return {};
+  if (batch.CountOf(operand) == 1) return {.step = 0};
+  const auto steps = batch.StepsOf(operand);
+  std::array<Axis, kMaxRank> axes{};
+  for (int axis = 0; axis < batch.rank; ++axis) {
+    axes.at(axis) = {static_cast<uint32_t>(batch.extents.at(axis)),
+                     static_cast<uint32_t>(steps.at(axis))};
+  }
+  const int rank = batch.rank;
+  const Status table = NewStack<int32_t>(device, Narrow(batch.count()), 1);
+  device.ForEach(table.count, 1, 1, [=] LINALGD_HD(int64_t b, int64_t, int64_t) {
+    auto rest = static_cast<uint32_t>(b);
+    uint32_t index = 0;
+    for (int axis = rank - 1; axis >= 0; --axis) {
+      index += rest % axes[axis].extent * axes[axis].step;
+      rest /= axes[axis].extent;
+    }
+    table(b) = static_cast<int32_t>(index);
+  });
+  return {.table = table.data};
+}
+
+template <class Device>
+Task MakeTask(Device& device, const Problem& problem, const PerTensor<std::byte*>& tensors) {
+  Task::Maps maps;
+  for (int operand = 0; operand < kMaxOperands; ++operand) {
+    maps.at(operand) = MapOperand(device, problem.batch, operand);
+  }
+  return {problem, tensors, maps};
+}
+
+template <class T, class Device>
+auto RoutineFor(Op op) -> void (*)(Device&, const Task&) {
+  // clang-format off
+  switch (op) {
+    case Op::kSolve: return Solve<T, Device>;
+    case Op::kInv: return Inv<T, Device>;
+    case Op::kDet: case Op::kSlogdet: return Det<T, Device>;
+    case Op::kCholesky: return Cholesky<T, Device>;
+    case Op::kCholeskySolve: return CholeskySolve<T, Device>;
+    case Op::kCholeskyInverse: return CholeskyInverse<T, Device>;
+    case Op::kLuFactor: return LuFactor<T, Device>;
+    case Op::kLuSolve: return LuSolve<T, Device>;
+    case Op::kSolveTriangular: return SolveTriangular<T, Device>;
+    case Op::kQr: return Qr<T, Device>;
+    case Op::kGeqrf: return CompactQr<T, Device>;
+    case Op::kOrgqr: return Orgqr<T, Device>;
+    case Op::kOrmqr: return Ormqr<T, Device>;
+    case Op::kEigh: case Op::kEigvalsh: return Eigh<T, Device>;
+    case Op::kEig: case Op::kEigvals: return Eig<T, Device>;
+    case Op::kSvd: case Op::kSvdvals: return Svd<T, Device>;
+    case Op::kPinv: return Pinv<T, Device>;
+    case Op::kLstsq: return Lstsq<T, Device>;
+    case Op::kMatmul: return Matmul<T, Device>;
+    case Op::kAdd: return Add<T, Device>;
+    case Op::kSum: return Sum<T, Device>;
+  }
+  // clang-format on
+  throw BackendError(Trouble::kBadCall, "this worker does not know the operation");
+}
+
+template <class Device>
+void BlankOutputs(Device& device, const Task& task) {
+  const bool keep_positive = task.op() == Op::kLuFactor;
+  for (int output = 0; output < kMaxOutputs && task.Has(kFirstOutput + output); ++output) {
+    const auto blank = [&]<class T>(T) {
+      BlankFailures(device, task.info(), task.Output<T>(output), keep_positive);
+    };
+    const DType dtype = task.spec(kFirstOutput + output).dtype;
+    if (dtype == DType::kInt32) {
+      blank(int32_t());
+    } else {
+      VisitScalar(dtype, blank);
+    }
+  }
+}
+
+// Queues the task on the device.
+template <class Device>
+void Run(Device& device, const Task& task) {
+  Clear(device, task.info());
+  VisitScalar(task.dtype(), [&]<class T>(T) { RoutineFor<T, Device>(task.op())(device, task); });
+  const bool can_fail = task.op() != Op::kMatmul && task.op() != Op::kAdd && task.op() != Op::kSum;
+  if (can_fail) BlankOutputs(device, task);
+}
+
+}  // namespace linalgd::routines

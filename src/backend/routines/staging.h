@@ -1,0 +1,113 @@
+// Moves matrices between a task's row-major tensors and the column-major scratch that libraries
+// take, and keeps the task's `info`.
+#pragma once
+
+#include <cstdint>
+
+#include "backend/routines/primitives.h"
+#include "backend/task.h"
+#include "core/info.h"
+
+namespace linalgd::routines {
+
+struct CopyOptions {
+  Part part;  // Of the source, before `trans`.
+  Transpose trans = Transpose::kNo;
+  Status identity_where;     // Matrices whose status is not 0 become the identity.
+  Stack<int32_t> rows_from;  // Row i of the target is row rows_from(b, i) of the source.
+  Stack<int32_t> rows_to;    // Row i of the source is row rows_to(b, i) of the target.
+};
+
+// The source's size decides how much is copied.
+template <class Device, class T>
+void Copy(Device& device, Stack<T> from, Stack<T> to, CopyOptions options = {}) {
+  if (options.trans != Transpose::kNo) to = to.Transposed();
+  // Neighbouring threads write neighbouring entries.
+  const bool by_rows = to.col_step < to.row_step;
+  device.ForEach(from.count, by_rows ? from.cols : from.rows, by_rows ? from.rows : from.cols,
+                 [=] LINALGD_HD(int64_t b, int64_t inner, int64_t outer) {
+                   const int64_t i = by_rows ? outer : inner;
+                   const int64_t j = by_rows ? inner : outer;
+                   T value = T(i == j ? 1 : 0);
+                   if (!options.identity_where || options.identity_where(b) == 0) {
+                     const int64_t row = options.rows_from ? options.rows_from(b, i) : i;
+                     value = options.part.Read(from, b, row, j);
+                   }
+                   if (options.trans == Transpose::kConjugate) value = Conj(value);
+                   to(b, options.rows_to ? options.rows_to(b, i) : i, j) = value;
+                 });
+}
+
+template <class Device, class T>
+Stack<T> NewCopy(Device& device, Stack<T> from, CopyOptions options = {}) {
+  const Stack<T> shape = options.trans == Transpose::kNo ? from : from.Transposed();
+  const Stack<T> copy = NewStack<T>(device, shape.count, shape.rows, shape.cols);
+  Copy(device, from, copy, options);
+  return copy;
+}
+
+// Of two verdicts on a matrix, the one to report: bad input goes before what it may have caused.
+LINALGD_HD inline int32_t Graver(int32_t first, int32_t second) {
+  if (first == kInfoNotFinite || second == kInfoNotFinite) return kInfoNotFinite;
+  return first == 0 || second == kInfoInvalidPivots ? second : first;
+}
+
+// Adds verdicts, one for each matrix of the batch, to `info`. Positive ones are raised by `offset`.
+template <class Device>
+void Report(Device& device, const Task& task, Status status, int32_t offset = 0) {
+  const Status info = task.info();
+  device.ForEach(info.count, 1, 1, [=] LINALGD_HD(int64_t b, int64_t, int64_t) {
+    const int32_t verdict = status(b);
+    if (verdict != 0) info(b) = Graver(info(b), verdict > 0 ? verdict + offset : verdict);
+  });
+}
+
+// Reports the matrices of an operand that hold NaN or Inf in `part`, and returns a status for each
+// distinct matrix.
+template <class Device, class T>
+Status Screen(Device& device, const Task& task, int operand, Stack<T> distinct, Part part) {
+  const Status status = NewStatus(device, distinct.count);
+  part.hermitian = false;
+  device.ForEach(distinct.count, distinct.cols, distinct.rows,
+                 [=] LINALGD_HD(int64_t b, int64_t j, int64_t i) {
+                   if (!IsFinite(part.Read(distinct, b, i, j))) status(b) = kInfoNotFinite;
+                 });
+  Report(device, task, task.Spread(operand, status));
+  return status;
+}
+
+// Copies the distinct matrices of an operand to scratch. The identity stands in for those that
+// are not finite, so that no library meets NaN or Inf.
+template <class T, class Device>
+Stack<T> Load(Device& device, const Task& task, int operand, CopyOptions options = {}) {
+  const Stack<T> distinct = task.Distinct<T>(operand);
+  options.identity_where = Screen(device, task, operand, distinct, options.part);
+  return NewCopy(device, distinct, options);
+}
+
+// As Load, with a copy for each matrix of the batch: for an operand that a result overwrites.
+template <class T, class Device>
+Stack<T> LoadForEach(Device& device, const Task& task, int operand, CopyOptions options = {}) {
+  const Status status = Screen(device, task, operand, task.Distinct<T>(operand), options.part);
+  options.identity_where = task.Spread(operand, status);
+  return NewCopy(device, task.Operand<T>(operand), options);
+}
+
+// Replaces the matrices whose status is not 0 by the identity, so that later steps stay finite.
+template <class Device, class T>
+void Retire(Device& device, Stack<T> a, Status status) {
+  device.ForEach(a.count, a.rows, a.cols, [=] LINALGD_HD(int64_t b, int64_t i, int64_t j) {
+    if (status(b) != 0) a(b, i, j) = T(i == j ? 1 : 0);
+  });
+}
+
+// Blanks an output of the failed matrices. With `keep_positive`, only bad input counts.
+template <class Device, class T>
+void BlankFailures(Device& device, Status info, Stack<T> output, bool keep_positive) {
+  device.ForEach(output.count, output.rows * output.cols, 1,
+                 [=] LINALGD_HD(int64_t b, int64_t k, int64_t) {
+                   if (keep_positive ? info(b) < 0 : info(b) != 0) output.Matrix(b)[k] = Blank<T>();
+                 });
+}
+
+}  // namespace linalgd::routines

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "backend/routines/qr.h"
+
+namespace linalgd::routines {
+
+template <class T>
+struct SvdFactors {
+  Stack<T> u;
+  Stack<Real<T>> s;
+  Stack<T> vh;
+  Status status;
+};
+
+// The work is done on tall matrices, so a wide one is taken as its conjugate transpose.
+inline Transpose ToTall(const Task& task) {
+  return task.spec(0).rows < task.spec(0).cols ? Transpose::kConjugate : Transpose::kNo;
+}
+
+// Destroys the packed, tall or square `a`. With `u_cols` at 0 it finds the values alone.
+template <class Device, class T>
+SvdFactors<T> Decompose(Device& device, Stack<T> a, int64_t u_cols) {
+  const int64_t n = a.cols;
+  const bool tall = a.rows > n;
+  Reflectors<T> q;
+  Stack<T> square = a;
+  if (tall) {
+    q = FactorQr(device, a);
+    square = NewCopy(device, a.Rows(0, n), {.part = Part::Triangle(true)});
+  }
+
+  SvdFactors<T> svd{.s = NewStack<Real<T>>(device, a.count, n),
+                    .status = NewStatus(device, a.count)};
+  if (u_cols > 0) {
+    svd.u = NewStack<T>(device, a.count, n, n);
+    svd.vh = NewStack<T>(device, a.count, n, n);
+  }
+  Gesvd(device, square, svd.s, svd.u, svd.vh, svd.status);
+  Retire(device, svd.u, svd.status);
+  Retire(device, svd.vh, svd.status);
+  if (tall && u_cols > 0) {
+    const Stack<T> u = NewIdentity<T>(device, a.count, a.rows, u_cols);
+    Copy(device, svd.u, u);
+    ApplyQ(device, q, Apply::kQ, u);
+    svd.u = u;
+  }
+  return svd;
+}
+
+// Serves `svd` and `svdvals`.
+template <class T, class Device>
+void Svd(Device& device, const Task& task) {
+  const Transpose trans = ToTall(task);
+  const Stack<T> a = Load<T>(device, task, 0, {.trans = trans});
+  const Exponents exponents = Normalize(device, a);
+  const bool vectors = task.op() == Op::kSvd;
+  const int64_t u_cols = task.options().thin ? a.cols : a.rows;
+  const SvdFactors<T> svd = Decompose(device, a, vectors ? u_cols : 0);
+  Report(device, task, svd.status);
+  Rescale(device, svd.s, exponents, -1);
+  Copy(device, svd.s, task.Output<Real<T>>(vectors ? 1 : 0));
+  if (!vectors) return;
+  const bool wide = trans != Transpose::kNo;
+  Copy(device, svd.u, task.Output<T>(wide ? 2 : 0), {.trans = trans});
+  Copy(device, svd.vh, task.Output<T>(wide ? 0 : 2), {.trans = trans});
+}
+
+template <class T>
+double Rcond(const Task& task) {
+  const auto longer = static_cast<double>(std::max(task.spec(0).rows, task.spec(0).cols));
+  return task.options().rcond.value_or(longer * kEpsilon<T>);
+}
+
+template <class R>
+LINALGD_HD bool CountsForRank(const Stack<R>& s, int64_t b, int64_t k, double rcond) {
+  return s(b, k) > rcond * s(b, 0);
+}
+
+// Divides row k of `a` by singular value k, or zeroes it where that counts as zero.
+template <class Device, class T>
+void DivideBySingularValues(Device& device, Stack<T> a, Stack<Real<T>> s, double rcond) {
+  device.ForEach(a.count, a.rows, a.cols, [=] LINALGD_HD(int64_t b, int64_t k, int64_t j) {
+    a(b, k, j) = CountsForRank(s, b, k, rcond) ? a(b, k, j) / s(b, k) : T(0);
+  });
+}
+
+template <class T, class Device>
+void Pinv(Device& device, const Task& task) {
+  constexpr Transpose kAdjoint = Transpose::kConjugate;
+  const Transpose trans = ToTall(task);
+  const Stack<T> a = Load<T>(device, task, 0, {.trans = trans});
+  const Exponents exponents = Normalize(device, a);
+  const SvdFactors<T> svd = Decompose(device, a, a.cols);
+  Report(device, task, svd.status);
+  DivideBySingularValues(device, svd.vh, svd.s, Rcond<T>(task));
+  const Stack<T> inverse = Stack<T>::ColumnMajor(a.data, a.count, a.cols, a.rows);
+  Gemm(device, {.a = svd.vh, .b = svd.u, .trans_a = kAdjoint, .trans_b = kAdjoint}, inverse);
+  Rescale(device, inverse, exponents, 1);
+  Copy(device, inverse, task.Output<T>(0), {.trans = trans});
+}
+
+}  // namespace linalgd::routines

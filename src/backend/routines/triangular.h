@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+
+#include "backend/routines/staging.h"
+
+namespace linalgd::routines {
+
+// Reports the first zero on each diagonal of an operand's distinct matrices, and retires those.
+template <class Device, class T>
+void RetireSingular(Device& device, const Task& task, int operand, Stack<T> a) {
+  const Status status = NewStack<int32_t>(device, a.count, 1);
+  const int64_t n = a.rows;
+  // Distances from the end, so that the first zero has the largest.
+  device.Reduce(
+      a.count, n, int64_t{0},
+      [=] LINALGD_HD(int64_t b, int64_t k) { return a(b, k, k) == T(0) ? n - k : 0; }, Larger(),
+      [=] LINALGD_HD(int64_t b, int64_t distance) {
+        status(b) = distance == 0 ? 0 : static_cast<int32_t>(n - distance + 1);
+      });
+  Report(device, task, task.Spread(operand, status));
+  Retire(device, a, status);
+}
+
+template <class T, class Device>
+void SolveTriangular(Device& device, const Task& task) {
+  const Options& options = task.options();
+  const Part part =
+      Part::Triangle(options.is_upper(), options.unit_diagonal ? Part::kOnes : Part::kStored);
+  const Stack<T> a = Load<T>(device, task, 0, {.part = part});
+  RetireSingular(device, task, 0, a);
+  const Stack<T> x = LoadForEach<T>(device, task, 1);
+  Trsm(device, {.upper = options.is_upper(), .trans = options.trans}, task.Spread(0, a), x);
+  Copy(device, x, task.Output<T>(0));
+}
+
+}  // namespace linalgd::routines

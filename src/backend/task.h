@@ -1,0 +1,55 @@
+// A problem whose tensors are within a device's reach.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "backend/stack.h"
+#include "core/problem.h"
+
+namespace linalgd {
+
+class Task {
+ public:
+  using Maps = std::array<BatchMap, kMaxOperands>;
+
+  Task(const Problem& problem, const PerTensor<std::byte*>& tensors, const Maps& maps)
+      : problem_(problem), tensors_(tensors), maps_(maps) {}
+
+  Op op() const { return problem_.kind.op; }
+  DType dtype() const { return problem_.kind.dtype(); }
+  const Options& options() const { return problem_.kind.options; }
+  int64_t count() const { return problem_.batch.count(); }
+  const MatrixSpec& spec(int tensor) const { return problem_.kind.matrices.at(tensor); }
+  bool Has(int tensor) const { return spec(tensor).dtype != DType::kNone; }
+  BatchMap map(int operand) const { return maps_.at(operand); }
+
+  // The distinct matrices of a tensor. Operands must not be written.
+  template <class T>
+  Stack<T> Distinct(int tensor) const {
+    return Stack<T>::RowMajor(reinterpret_cast<T*>(tensors_.at(tensor)),
+                              problem_.batch.CountOf(tensor), spec(tensor).rows, spec(tensor).cols);
+  }
+  // Broadcasts something that has one entry for each distinct matrix of an operand.
+  template <class T>
+  Stack<T> Spread(int operand, const Stack<T>& distinct) const {
+    return distinct.Through(map(operand), count());
+  }
+  template <class T>
+  Stack<T> Operand(int operand) const {
+    return Spread(operand, Distinct<T>(operand));
+  }
+  template <class T>
+  Stack<T> Output(int output) const {
+    return Distinct<T>(kFirstOutput + output);
+  }
+  Status info() const { return Distinct<int32_t>(kInfoTensor); }
+
+ private:
+  Problem problem_;
+  PerTensor<std::byte*> tensors_;
+  Maps maps_;
+};
+
+}  // namespace linalgd

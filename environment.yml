@@ -1,4 +1,4 @@
-# The C++ toolchain and libraries. scripts/setup installs them into .deps/env.
+# The C++ toolchain and libraries. The scripts install them into .deps/env.
 name: linalgd
 channels:
   - conda-forge

@@ -1,0 +1,45 @@
+# scripts/build runs this with the toolchain of environment.yml.
+cmake_minimum_required(VERSION 3.28)
+file(STRINGS VERSION version)
+project(linalgd VERSION ${version} LANGUAGES CXX)
+
+option(LINALGD_CUDA "Build the CUDA worker" OFF)
+set(LINALGD_SANITIZER "" CACHE STRING "thread, or fuzzer (with clang): builds only what it checks")
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+# The packaged programs find their libraries beside them. Those in the build find the toolchain's.
+set(CMAKE_BUILD_RPATH "$ORIGIN/../lib")
+# A system copy of a library, such as Debian's older gRPC, must not be found.
+set(CMAKE_IGNORE_PREFIX_PATH /usr /usr/local /)
+# The prebuilt Abseil lacks symbols that its headers use without NDEBUG.
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+
+# Designated initializers leave out the members whose defaults will do.
+add_compile_options(
+  "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>")
+add_link_options(LINKER:--as-needed)
+include_directories(src)
+find_package(Threads REQUIRED)
+
+if(LINALGD_SANITIZER STREQUAL "thread")
+  add_compile_options(-fsanitize=thread -g1 -O1)
+  add_link_options(-fsanitize=thread)
+elseif(LINALGD_SANITIZER STREQUAL "fuzzer")
+  add_compile_options(-fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all -g1 -O1)
+  add_link_options(-fsanitize=fuzzer,address,undefined)
+endif()
+
+if(LINALGD_CUDA)
+  enable_language(CUDA)
+  set(CMAKE_CUDA_STANDARD 20)
+  find_package(CUDAToolkit 13.0 REQUIRED)
+endif()
+
+add_subdirectory(src)

@@ -1,0 +1,112 @@
+// A C interface to the CUDA backend, so that the benchmark can time it on tensors that are already
+// on the device, in the same process as its peers. It is not a supported API.
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <sstream>
+#include <string>
+
+#include "backend/backend.h"
+#include "backend/cuda/paths.h"
+#include "core/error.h"
+#include "ops/operation.h"
+#include "ops/plan.h"
+
+namespace linalgd {
+namespace {
+
+std::string& LastError() {
+  static std::string message;
+  return message;
+}
+
+template <class Body>
+bool Succeeds(Body body) {
+  try {
+    body();
+    return true;
+  } catch (const std::exception& error) {
+    LastError() = error.what();
+    return false;
+  }
+}
+
+// It is never destroyed, since the CUDA runtime may be gone by the time the process ends.
+cuda::Context& TheContext() {
+  static auto* const kContext = [] {
+    MakeBackend({});  // Sets up the device as a worker does.
+    return new cuda::Context(false);
+  }();
+  return *kContext;
+}
+
+// "thin=1,upper=1".
+Options ParseOptions(const std::string& text) {
+  Options options;
+  std::istringstream items(text);
+  for (std::string item; std::getline(items, item, ',');) {
+    const size_t equals = item.find('=');
+    SetOption(options, item.substr(0, equals), std::stod(item.substr(equals + 1)));
+  }
+  return options;
+}
+
+}  // namespace
+}  // namespace linalgd
+
+// NOLINTBEGIN(readability-identifier-naming)
+#pragma GCC visibility push(default)
+extern "C" {
+
+using linalgd::Plan;
+
+const char* linalgd_bench_error() { return linalgd::LastError().c_str(); }
+
+// `ranks` has -1 for an absent operand, and `axes` all the shapes in a row. Null on an error.
+Plan* linalgd_bench_plan(const char* name, int dtype, const char* options, int operand_count,
+                         const int* ranks, const int64_t* axes) {
+  using namespace linalgd;  // NOLINT(google-build-using-namespace)
+  std::unique_ptr<Plan> plan;
+  Succeeds([&] {
+    const Operation* operation = FindOperation(name);
+    if (operation == nullptr) Reject("there is no operation ", name);
+    Operands operands;
+    for (int operand = 0; operand < operand_count; ++operand) {
+      if (ranks[operand] < 0) continue;
+      const bool pivots = operation->operands.at(operand).role == Role::kPivots;
+      operands.at(operand) = {pivots ? DType::kInt32 : static_cast<DType>(dtype),
+                              Shape(axes, axes + ranks[operand])};
+      axes += ranks[operand];
+    }
+    plan = std::make_unique<Plan>(MakePlan(*operation, operands, ParseOptions(options)));
+  });
+  return plan.release();
+}
+
+int linalgd_bench_output_count(const Plan* plan) { return plan->output_count(); }
+
+// Returns the rank.
+int linalgd_bench_output(const Plan* plan, int output, int* dtype, int64_t* shape) {
+  const linalgd::TensorSpec& tensor = plan->tensors.at(linalgd::kFirstOutput + output);
+  *dtype = static_cast<int>(tensor.dtype);
+  std::ranges::copy(tensor.shape, shape);
+  return static_cast<int>(tensor.shape.size());
+}
+
+// Takes device addresses, and returns 0 when the results are there.
+int linalgd_bench_run(const Plan* plan, std::byte** operands, std::byte** outputs,
+                      std::byte* info) {
+  using namespace linalgd;  // NOLINT(google-build-using-namespace)
+  PerTensor<std::byte*> tensors{};
+  std::copy_n(operands, plan->operation->operands.size(), tensors.begin());
+  std::copy_n(outputs, plan->output_count(), tensors.begin() + kFirstOutput);
+  tensors[kInfoTensor] = info;
+  const bool queued = Succeeds([&] { cuda::Enqueue(TheContext(), plan->problem, tensors); });
+  return Succeeds([] { TheContext().Finish(); }) && queued ? 0 : 1;
+}
+
+void linalgd_bench_free(Plan* plan) { delete plan; }
+
+}  // extern "C"
+#pragma GCC visibility pop
+// NOLINTEND(readability-identifier-naming)

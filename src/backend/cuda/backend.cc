@@ -1,0 +1,188 @@
+#include "backend/backend.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <limits>
+#include <new>
+
+#include "backend/cuda/context.h"
+#include "backend/cuda/discovery.h"
+#include "backend/cuda/kernels/faults.h"
+#include "backend/cuda/paths.h"
+#include "core/text.h"
+
+namespace linalgd {
+namespace cuda {
+namespace {
+
+// Three for bulk work, so that copy-in, computing and copy-out overlap, and one for small calls.
+constexpr int kLanes = 4;
+
+// Up to here, kernels that reach across the bus finish sooner than copies that must be queued.
+constexpr int64_t kLargestDirectBytes = int64_t{64} << 10;
+
+// Pinning pays only for memory that is used again, and a huge segment seldom is.
+constexpr size_t kLargestPinnedBytes = size_t{1} << 30;
+
+// An attribute that the driver does not know leaves its feature off.
+bool Supports(cudaDeviceAttr attribute, int device) {
+  int value = 0;
+  if (cudaDeviceGetAttribute(&value, attribute, device) == cudaSuccess) return value != 0;
+  cudaGetLastError();
+  return false;
+}
+
+void Select(int device) { Check(cudaSetDevice(device), "cudaSetDevice"); }
+
+class CudaLane : public Lane {
+ public:
+  CudaLane(int device, bool dirty_scratch)
+      : device_(device),
+        reaches_host_(Supports(cudaDevAttrCanUseHostPointerForRegisteredMem, device)),
+        context_(dirty_scratch) {}
+
+  void Run(const Problem& problem, const Buffers& buffers) override {
+    Select(device_);
+    try {
+      if (buffers.pinned && reaches_host_ && problem.bytes() <= kLargestDirectBytes) {
+        Enqueue(context_, problem, buffers.tensors);
+      } else {
+        EnqueueWithCopies(problem, buffers);
+      }
+    } catch (const BackendError& error) {
+      if (!error.fatal()) context_.Finish();
+      throw;
+    } catch (const std::bad_alloc&) {
+      context_.Finish();
+      throw BackendError(Trouble::kOutOfMemory, "the worker is out of host memory");
+    }
+    context_.Finish();
+  }
+
+  void Inject(Injection injection) override {
+    Select(device_);
+    LaunchFault(context_, injection);
+    context_.Finish();
+  }
+
+ private:
+  void EnqueueWithCopies(const Problem& problem, const Buffers& host) {
+    PerTensor<std::byte*> device{};
+    for (int tensor = 0; tensor < kTensors; ++tensor) {
+      if (problem.kind.matrices.at(tensor).dtype == DType::kNone) continue;
+      device.at(tensor) = context_.Allocate(problem.BytesOf(tensor));
+    }
+    for (int tensor = 0; tensor < kFirstOutput; ++tensor) {
+      context_.CopyAsync(device.at(tensor), host.tensors.at(tensor), problem.BytesOf(tensor));
+    }
+    Enqueue(context_, problem, device);
+    for (int tensor = kFirstOutput; tensor < kTensors; ++tensor) {
+      context_.CopyAsync(host.tensors.at(tensor), device.at(tensor), problem.BytesOf(tensor));
+    }
+  }
+
+  int device_;
+  bool reaches_host_;
+  Context context_;
+};
+
+// Indices can differ between processes, and shift when a card drops off the bus. UUIDs cannot.
+Gpu Choose(const std::string& uuid) {
+  const std::vector<Gpu> gpus = FindGpus();
+  const auto found =
+      std::ranges::find_if(gpus, [&](const Gpu& gpu) { return uuid.empty() || gpu.uuid == uuid; });
+  if (found == gpus.end()) {
+    throw std::runtime_error(Cat("the GPU ", uuid, " is not visible any more. See nvidia-smi, and ",
+                                 "the kernel's log for Xid errors"));
+  }
+  return *found;
+}
+
+class CudaBackend : public Backend {
+ public:
+  explicit CudaBackend(const BackendOptions& options)
+      : gpu_(Choose(options.uuid)), dirty_scratch_(options.dirty_scratch) {
+    Select(gpu_.index);
+    Check(cudaDeviceGetDefaultMemPool(&pool_, gpu_.index), "cudaDeviceGetDefaultMemPool");
+    // The pool keeps what was freed until ReleaseCache(), and makes no lane wait for another.
+    uint64_t keep = std::numeric_limits<uint64_t>::max();
+    int allowed = 0;
+    Check(cudaMemPoolSetAttribute(pool_, cudaMemPoolAttrReleaseThreshold, &keep), "cudaMemPoolSet");
+    Check(cudaMemPoolSetAttribute(pool_, cudaMemPoolReuseAllowInternalDependencies, &allowed),
+          "cudaMemPoolSet");
+  }
+
+  BackendInfo info() const override {
+    return {kLanes, gpu_.model, DriverVersion(), LibraryVersions()};
+  }
+
+  std::unique_ptr<Lane> MakeLane() override {
+    Select(gpu_.index);
+    return std::make_unique<CudaLane>(gpu_.index, dirty_scratch_);
+  }
+
+  bool pins_read_only() const override {
+    return Supports(cudaDevAttrHostRegisterReadOnlySupported, gpu_.index);
+  }
+
+  bool Pin(std::span<std::byte> memory, bool read_only) override {
+    if (memory.size() > kLargestPinnedBytes) return false;
+    Select(gpu_.index);
+    const unsigned flags = cudaHostRegisterMapped | (read_only ? cudaHostRegisterReadOnly : 0);
+    if (cudaHostRegister(memory.data(), memory.size(), flags) == cudaSuccess) return true;
+    cudaGetLastError();
+    return false;
+  }
+
+  void Unpin(std::byte* memory) noexcept override {
+    cudaSetDevice(gpu_.index);
+    cudaHostUnregister(memory);
+  }
+
+  void ReleaseCache() override {
+    Select(gpu_.index);
+    Check(cudaMemPoolTrimTo(pool_, 0), "cudaMemPoolTrimTo");
+  }
+
+  MemoryUse memory_use() override {
+    Select(gpu_.index);
+    size_t free = 0;
+    size_t total = 0;
+    Check(cudaMemGetInfo(&free, &total), "cudaMemGetInfo");
+    return {static_cast<int64_t>(total), static_cast<int64_t>(total - free)};
+  }
+
+ private:
+  Gpu gpu_;
+  bool dirty_scratch_;
+  cudaMemPool_t pool_ = nullptr;
+};
+
+// The environment must not trade precision for speed behind our back.
+void ForbidReducedPrecision() {
+  // NOLINTBEGIN(concurrency-mt-unsafe): nothing else reads the environment this early.
+  setenv("NVIDIA_TF32_OVERRIDE", "0", 1);
+  unsetenv("CUBLAS_EMULATE_SINGLE_PRECISION");
+  unsetenv("CUBLAS_EMULATE_DOUBLE_PRECISION");
+  // NOLINTEND(concurrency-mt-unsafe)
+}
+
+}  // namespace
+}  // namespace cuda
+
+std::unique_ptr<Backend> MakeBackend(const BackendOptions& options) {
+  cuda::ForbidReducedPrecision();
+  return std::make_unique<cuda::CudaBackend>(options);
+}
+
+std::string ListDevices() {
+  const std::vector<cuda::Gpu> gpus = cuda::FindGpus();
+  std::string text = Cat("driver\t", cuda::DriverVersion(), "\nruntime\t", cuda::RuntimeVersion(),
+                         "\nlibraries\t", cuda::LibraryVersions(), '\n');
+  for (const cuda::Gpu& gpu : gpus) {
+    text += Cat("device\t", gpu.index, '\t', gpu.uuid, '\t', gpu.model, '\n');
+  }
+  return text;
+}
+
+}  // namespace linalgd

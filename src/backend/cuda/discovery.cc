@@ -1,0 +1,86 @@
+#include "backend/cuda/discovery.h"
+
+#include <iomanip>
+#include <sstream>
+#include <stdexcept>
+
+#include "backend/cuda/classify.h"
+#include "core/text.h"
+
+namespace linalgd::cuda {
+namespace {
+
+int DriverNumber() {
+  int version = 0;
+  cudaDriverGetVersion(&version);
+  return version;
+}
+
+// As nvidia-smi prints it.
+std::string FormatUuid(const cudaUUID_t& uuid) {
+  std::ostringstream text;
+  text << "GPU" << std::hex << std::setfill('0');
+  for (int byte = 0; byte < 16; ++byte) {
+    if (byte == 0 || byte == 4 || byte == 6 || byte == 8 || byte == 10) text << '-';
+    text << std::setw(2) << static_cast<int>(static_cast<unsigned char>(uuid.bytes[byte]));
+  }
+  return text.str();
+}
+
+template <class GetProperty>
+std::string VersionOf(GetProperty get) {
+  std::vector<int> parts;
+  for (const libraryPropertyType part : {MAJOR_VERSION, MINOR_VERSION, PATCH_LEVEL}) {
+    get(part, &parts.emplace_back());
+  }
+  return Join(parts, ".");
+}
+
+}  // namespace
+
+std::string DriverComplaint(int driver, int runtime) {
+  const std::string needed = Cat("one that supports CUDA ", runtime / 1000, " (580 or later)");
+  if (driver == 0) {
+    return Cat("no NVIDIA driver was found (libcuda.so.1). Install ", needed,
+               "; in a container, ask for a GPU and use the NVIDIA runtime");
+  }
+  // Within a major version, an older driver runs a newer runtime's machine code.
+  if (driver / 1000 < runtime / 1000) {
+    return Cat("the NVIDIA driver supports CUDA ", FormatCudaVersion(driver),
+               ", but this build uses CUDA ", FormatCudaVersion(runtime), ". Upgrade to ", needed);
+  }
+  return "";
+}
+
+std::vector<Gpu> FindGpus() {
+  int count = 0;
+  const cudaError_t status = cudaGetDeviceCount(&count);
+  if (status != cudaSuccess) {
+    std::string cure = Cure(status);
+    const std::string complaint = DriverComplaint(DriverNumber(), CUDART_VERSION);
+    if (cure.empty() && !complaint.empty()) throw std::runtime_error(complaint);
+    if (cure.empty()) cure = "See whether nvidia-smi works, and the kernel's log for Xid errors";
+    throw std::runtime_error(Cat("CUDA did not start: ", cudaGetErrorName(status), ". ", cure));
+  }
+  std::vector<Gpu> gpus;
+  for (int index = 0; index < count; ++index) {
+    cudaDeviceProp properties{};
+    if (cudaGetDeviceProperties(&properties, index) == cudaSuccess) {
+      gpus.push_back({index, FormatUuid(properties.uuid), properties.name});
+    } else {
+      // It is listed all the same, so that its worker reports why and the others serve.
+      gpus.push_back({index, Cat("GPU-unknown-", index), "unknown"});
+    }
+  }
+  return gpus;
+}
+
+std::string DriverVersion() { return FormatCudaVersion(DriverNumber()); }
+
+std::string RuntimeVersion() { return FormatCudaVersion(CUDART_VERSION); }
+
+std::string LibraryVersions() {
+  return Cat("cuBLAS ", VersionOf(cublasGetProperty), ", cuSOLVER ", VersionOf(cusolverGetProperty));
+}
+
+}  // namespace linalgd::cuda

@@ -1,0 +1,26 @@
+// Finds the driver and the GPUs, without making a context.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace linalgd::cuda {
+
+struct Gpu {
+  int index = 0;
+  std::string uuid;
+  std::string model;
+};
+
+// Why a driver cannot serve this runtime, and the cure; empty if it can. The versions are as CUDA
+// gives them, with 0 for no driver.
+std::string DriverComplaint(int driver, int runtime);
+
+// Throws std::runtime_error with the cause and the cure if there is no GPU to use.
+std::vector<Gpu> FindGpus();
+
+std::string DriverVersion();
+std::string RuntimeVersion();
+std::string LibraryVersions();
+
+}  // namespace linalgd::cuda

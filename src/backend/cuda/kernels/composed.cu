@@ -1,0 +1,17 @@
+#include "backend/cuda/kernels/composed.h"
+#include "backend/cuda/kernels/device.cuh"
+#include "backend/routines/run.h"
+
+namespace linalgd::cuda {
+
+Task MakeTask(Context& context, const Problem& problem, const PerTensor<std::byte*>& tensors) {
+  Device device(context);
+  return routines::MakeTask(device, problem, tensors);
+}
+
+void RunComposed(Context& context, const Task& task) {
+  Device device(context);
+  routines::Run(device, task);
+}
+
+}  // namespace linalgd::cuda

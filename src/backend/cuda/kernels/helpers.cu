@@ -1,0 +1,24 @@
+#include "backend/cuda/kernels/device.cuh"
+#include "backend/cuda/kernels/helpers.h"
+
+namespace linalgd::cuda {
+
+template <class T>
+T** Helpers<T>::Addresses(Context& context, Stack<T> stack) {
+  T** addresses = reinterpret_cast<T**>(context.Allocate(stack.count * sizeof(T*)));
+  Device(context).ForEach(stack.count, 1, 1, [=] __device__(int64_t b, int64_t, int64_t) {
+    addresses[b] = stack.Matrix(b);
+  });
+  return addresses;
+}
+
+template <class T>
+void Helpers<T>::CopyAdjoint(Context& context, Stack<T> from, Stack<T> to) {
+  Device(context).ForEach(
+      to.count, to.rows, to.cols,
+      [=] __device__(int64_t b, int64_t i, int64_t j) { to(b, i, j) = Conj(from(b, j, i)); });
+}
+
+LINALGD_INSTANTIATE(Helpers);
+
+}  // namespace linalgd::cuda

@@ -1,0 +1,67 @@
+#include "backend/cuda/kernels/group.cuh"
+#include "backend/cuda/kernels/small.h"
+#include "core/info.h"
+
+namespace linalgd::cuda {
+namespace {
+
+// A lane keeps a column of U, where A = U^H U. Row k of the tile receives row k of U.
+template <class T, int N>
+__global__ void __launch_bounds__(kGroupThreads<T, N>) CholeskyKernel(CholeskyJob<T> job) {
+  const auto group = Group<T, N>::Mine(job.info.count);
+  Tile<T, N>& tile = group.tile;
+  const int n = static_cast<int>(job.a.rows);
+  const int lane = group.lane;
+
+  T column[N];
+  const bool finite = group.LoadColumn(job.a, Part::Triangle(job.upper, Part::kReal), column);
+  // The transpose of a lower triangle is the upper one of conj(A), whose factor is L^T.
+  if (!job.upper) {
+#pragma unroll
+    for (int i = 0; i < N; ++i) tile(i, lane) = column[i];
+    __syncwarp();
+    tile.Read(lane, column);
+    __syncwarp();
+  }
+
+  int info = 0;
+#pragma unroll
+  for (int k = 0; k < N; ++k) {
+    if (k >= n) break;
+    const Real<T> pivot = group.From(k, Re(column[k]));
+    if (!(pivot > 0) && info == 0) info = k + 1;
+    const Real<T> root = std::sqrt(pivot);
+    // Finished lanes divide the pivot, since a zero would take the division's slow path.
+    const T quotient = (lane > k && lane < n ? column[k] : T(pivot)) / root;
+    column[k] = lane > k ? quotient : T(lane == k ? root : 0);
+    tile(k, lane) = column[k];
+    __syncwarp();
+    T row[N];
+    tile.Read(k, row, k + 1);
+#pragma unroll
+    for (int i = k + 1; i < N; ++i) column[i] = MinusProduct(column[i], Conj(row[i]), column[k]);
+  }
+
+  if (group.Vote(!finite) != 0) info = kInfoNotFinite;
+  if (!job.upper) tile.Read(min(lane, n - 1), column);
+  if (!group.live || lane >= n) return;
+  if (lane == 0) job.info(group.b) = info;
+  T* target = job.out.Matrix(group.b) + lane;
+#pragma unroll
+  for (int i = 0; i < N; ++i) {
+    if (i < n) target[i * n] = info == 0 ? column[i] : Blank<T>();
+  }
+}
+
+}  // namespace
+
+template <class T>
+void SmallCholesky<T>::Launch(Context& context, const CholeskyJob<T>& job) {
+  LaunchGroups<T>(job.a.rows, job.info.count, [&](auto size, int blocks, int threads) {
+    CholeskyKernel<T, size.value><<<blocks, threads, 0, context.stream()>>>(job);
+  });
+}
+
+LINALGD_INSTANTIATE(SmallCholesky);
+
+}  // namespace linalgd::cuda

@@ -1,0 +1,185 @@
+// LU with partial pivoting. A lane keeps one row in registers. Rows never move: lanes exchange
+// their places in the factors instead, and each pivot row is broadcast through the tile.
+#include "backend/cuda/kernels/small.h"
+#include "backend/cuda/kernels/sweeps.cuh"
+#include "backend/determinant.h"
+#include "core/info.h"
+
+namespace linalgd::cuda {
+namespace {
+
+// The leading bits of a magnitude, which order as it does.
+__device__ unsigned Key(float magnitude) { return __float_as_uint(magnitude) & 0x7fffffff; }
+__device__ unsigned Key(double magnitude) { return __double2hiint(magnitude) & 0x7fffffff; }
+__device__ unsigned RestOfKey(float /*magnitude*/) { return 0; }
+__device__ unsigned RestOfKey(double magnitude) { return __double2loint(magnitude); }
+
+// Among lanes with the same key, LAPACK's choice: the largest, and then the first in place.
+template <int N>
+__device__ __noinline__ bool WinsTie(bool tied, unsigned rest, int place) {
+  const uint64_t own = tied ? (uint64_t{rest} << 8) + (N - place) : 0;
+  uint64_t best = own;
+  for (int distance = N / 2; distance > 0; distance /= 2) {
+    best = max(best, __shfl_xor_sync(kWholeWarp, best, distance));
+  }
+  return own == best;
+}
+
+template <class T, int N>
+struct Row {
+  T at[N];
+  T rhs;      // Carried through the elimination when there is just one right-hand side.
+  int place;  // Its row in the factors.
+  int pivot;  // LAPACK's pivot for the step whose number is this lane's.
+};
+
+// Returns the step of the first zero pivot, from 1, or 0.
+template <class T, int N>
+__device__ int Eliminate(const Group<T, N>& group, int rows, int steps, bool no_pivot,
+                         Row<T, N>& row) {
+  Tile<T, N>& tile = group.tile;
+  int info = 0;
+#pragma unroll
+  for (int k = 0; k < N; ++k) {
+    if (k >= steps) break;
+    const bool candidate = no_pivot ? row.place == k : row.place >= k && row.place < rows;
+    const Real<T> magnitude = Abs1(row.at[k]);
+    const unsigned key = candidate ? Key(magnitude) + 1 : 0;
+    bool chosen = key == group.Max(key);
+    if (__popc(__ballot_sync(kWholeWarp, chosen)) > kWarp / N) {
+      chosen = WinsTie<N>(chosen, RestOfKey(magnitude), row.place);
+    }
+    if (chosen) {
+      tile.Write(k, row.at, k);
+      tile(k, N) = row.rhs;
+      tile.order[k] = row.place;
+    }
+    __syncwarp();
+    const int vacated = tile.order[k];
+    row.place = chosen ? k : (row.place == k ? vacated : row.place);
+    if (group.lane == k) row.pivot = vacated + 1;
+
+    T top[N];
+    tile.Read(k, top, k);
+    if (top[k] == T(0) && info == 0) info = k + 1;
+    if (row.place > k && row.place < rows && top[k] != T(0)) {
+      const T factor = row.at[k] = row.at[k] / top[k];
+#pragma unroll
+      for (int j = k + 1; j < N; ++j) row.at[j] = MinusProduct(row.at[j], factor, top[j]);
+      row.rhs = MinusProduct(row.rhs, factor, tile(k, N));
+    }
+  }
+  __syncwarp();
+  return info;
+}
+
+// Finishes the solve for the carried right-hand side, which leaves x(place) in `rhs`.
+template <class T, int N>
+__device__ void SubstituteBack(const Group<T, N>& group, int n, Row<T, N>& row) {
+#pragma unroll
+  for (int k = N - 1; k >= 0; --k) {
+    if (k >= n) continue;
+    if (row.place == k) group.tile(k, N) = row.rhs = row.rhs / row.at[k];
+    __syncwarp();
+    if (row.place < k) row.rhs = MinusProduct(row.rhs, row.at[k], group.tile(k, N));
+  }
+}
+
+template <class T, int N>
+__device__ void StoreFactors(const Group<T, N>& group, const LuJob<T>& job, int pivot, bool blank) {
+  const int rows = static_cast<int>(job.a.rows);
+  const int cols = static_cast<int>(job.a.cols);
+  if (!group.live || group.lane >= cols) return;
+  if (group.lane < rows) job.pivots(group.b, group.lane) = blank ? 0 : pivot;
+  T* target = job.out.Matrix(group.b) + group.lane;
+#pragma unroll 4
+  for (int i = 0; i < rows; ++i) target[i * cols] = blank ? Blank<T>() : group.tile(i, group.lane);
+}
+
+template <class T, int N>
+__device__ void StoreDeterminant(const Group<T, N>& group, const LuJob<T>& job, int pivot,
+                                 int info) {
+  const int lane = group.lane;
+  const T diagonal = lane < job.a.rows ? group.tile(lane, lane) : T(1);
+  auto det = Determinant<T>::Of(pivot == lane + 1 ? diagonal : -diagonal);
+  for (int distance = N / 2; distance > 0; distance /= 2) {
+    det = det * group.From(lane ^ distance, det);
+  }
+  if (!group.live || lane != 0) return;
+  if (info != 0) det.mantissa = info > 0 ? T(0) : Blank<T>();
+  job.out(group.b) = job.log_abs ? det.sign() : det.value();
+  if (job.log_abs) job.log_abs(group.b) = det.log_abs();
+}
+
+template <class T, int N>
+__global__ void __launch_bounds__(kGroupThreads<T, N>) LuKernel(LuJob<T> job) {
+  const auto group = Group<T, N>::Mine(job.info.count);
+  Tile<T, N>& tile = group.tile;
+  const int lane = group.lane;
+  const int rows = static_cast<int>(job.a.rows);
+  const int steps = min(rows, static_cast<int>(job.a.cols));
+  const bool one_rhs = job.goal == LuGoal::kSolve && job.rhs.cols == 1;
+
+  Row<T, N> row;
+  row.rhs = one_rhs && lane < rows ? job.rhs.Matrix(group.b)[lane] : T(0);
+  row.place = lane;
+  row.pivot = lane + 1;
+  const bool finite = group.LoadColumn(job.a, Part(), row.at) && IsFinite(row.rhs);
+#pragma unroll
+  for (int i = 0; i < N; ++i) tile(i, lane) = row.at[i];
+  __syncwarp();
+  tile.Read(lane, row.at);
+  __syncwarp();
+
+  int info = Eliminate(group, rows, steps, job.no_pivot, row);
+  if (group.Vote(!finite) != 0) info = kInfoNotFinite;
+
+  if (one_rhs) {
+    SubstituteBack(group, rows, row);
+    if (group.live && row.place < rows) {
+      job.out.Matrix(group.b)[row.place] = info == 0 ? row.rhs : Blank<T>();
+    }
+  } else if (job.goal == LuGoal::kDeterminant) {
+    StoreDeterminant(group, job, row.pivot, info);
+    info = min(info, 0);
+  } else {
+    // The inverse comes from X A = I, whose residual is the one that LAPACK keeps small. That is a
+    // solve with the transposed factors.
+    const bool inverse = job.goal == LuGoal::kInverse;
+    if (inverse) {
+#pragma unroll
+      for (int j = 0; j < N; ++j) tile(j, row.place) = row.at[j];
+    } else {
+      tile.Write(row.place, row.at);
+    }
+    tile.order[row.place] = lane;
+    __syncwarp();
+    if (job.goal == LuGoal::kFactors) {
+      StoreFactors(group, job, row.pivot, info < 0);
+    } else {
+      const Sweeps sweeps = inverse ? Sweeps{Sweep::kDivide, Sweep::kUnit, false, true}
+                                    : Sweeps{Sweep::kUnit, Sweep::kDivide, true, false};
+      if (group.Vote(!SolveColumns(group, rows, sweeps, job.rhs, job.out)) != 0) {
+        info = kInfoNotFinite;
+      }
+      group.BlankIf(info != 0, job.out);
+    }
+  }
+  if (group.live && lane == 0) job.info(group.b) = info;
+}
+
+}  // namespace
+
+template <class T>
+void SmallLu<T>::Launch(Context& context, const LuJob<T>& job) {
+  LuJob<T> oriented = job;
+  if (job.goal == LuGoal::kInverse) oriented.out = job.out.Transposed();
+  LaunchGroups<T>(std::max(job.a.rows, job.a.cols), job.info.count,
+                  [&](auto size, int blocks, int threads) {
+                    LuKernel<T, size.value><<<blocks, threads, 0, context.stream()>>>(oriented);
+                  });
+}
+
+LINALGD_INSTANTIATE(SmallLu);
+
+}  // namespace linalgd::cuda

@@ -1,0 +1,94 @@
+#include "backend/cuda/kernels/small.h"
+#include "backend/cuda/kernels/sweeps.cuh"
+#include "core/info.h"
+
+namespace linalgd::cuda {
+namespace {
+
+// Puts the factors in the tile as the sweeps want them, and returns whether this lane's are finite.
+template <class T, int N>
+__device__ bool LoadFactors(const Group<T, N>& group, const SubstitutionJob<T>& job) {
+  const bool cholesky = job.factors == Factors::kCholesky;
+  const bool whole = job.factors == Factors::kLu;
+  const Part part =
+      whole ? Part() : Part::Triangle(job.upper, job.unit ? Part::kOnes : Part::kStored);
+  T column[N];
+  const bool finite = group.LoadColumn(job.a, part, column);
+
+  const int j = group.lane;
+  const bool as_stored = cholesky || job.trans == Transpose::kNo;
+  const bool conjugate = cholesky || job.trans == Transpose::kConjugate;
+#pragma unroll
+  for (int i = 0; i < N; ++i) {
+    if (!whole && (job.upper ? i > j : i < j)) continue;
+    if (as_stored) group.tile(i, j) = column[i];
+    // A Cholesky factor fills both triangles, with the diagonal of L.
+    const bool mirrored = cholesky ? i != j || job.upper : !as_stored;
+    if (mirrored) group.tile(j, i) = conjugate ? Conj(column[i]) : column[i];
+  }
+  return finite;
+}
+
+// Sets the tile's order from the pivots, each of which is read once. Returns whether they are valid.
+template <class T, int N>
+__device__ bool LoadPivots(const Group<T, N>& group, const Stack<int32_t>& pivots, int n) {
+  const int lane = group.lane;
+  const int pivot = lane < n ? pivots(group.b, lane) : lane + 1;
+  const bool valid = lane >= n || (pivot > lane && pivot <= n);
+  const int partner = valid ? pivot - 1 : lane;
+  int row = lane;
+  for (int k = n - 1; k >= 0; --k) {
+    const int other = group.From(k, partner);
+    row = row == k ? other : (row == other ? k : row);
+  }
+  group.tile.order[lane] = row;
+  return group.Vote(!valid) == 0;
+}
+
+template <class T>
+__device__ Sweeps SweepsFor(const SubstitutionJob<T>& job) {
+  const bool plain = job.trans == Transpose::kNo;
+  if (job.factors == Factors::kCholesky) {
+    return {.forward = Sweep::kDivide, .backward = Sweep::kDivideByConjugate, .hermitian = !job.rhs};
+  }
+  if (job.factors == Factors::kLu) {
+    return {plain ? Sweep::kUnit : Sweep::kDivide, plain ? Sweep::kDivide : Sweep::kUnit, plain,
+            !plain};
+  }
+  const Sweep sweep = job.unit ? Sweep::kUnit : Sweep::kDivide;
+  return job.upper == plain ? Sweeps{Sweep::kSkip, sweep} : Sweeps{sweep, Sweep::kSkip};
+}
+
+template <class T, int N>
+__global__ void __launch_bounds__(kGroupThreads<T, N>) SubstitutionKernel(SubstitutionJob<T> job) {
+  const auto group = Group<T, N>::Mine(job.info.count);
+  const int n = static_cast<int>(job.a.rows);
+  const int lane = group.lane;
+  bool finite = LoadFactors(group, job);
+  const bool valid = job.factors != Factors::kLu || LoadPivots(group, job.pivots, n);
+  __syncwarp();
+
+  int info = __ffs(group.Vote(!job.unit && lane < n && group.tile(lane, lane) == T(0)));
+  if (!valid) info = kInfoInvalidPivots;
+  if (job.verdict) {
+    info = job.verdict(group.b);
+    finite = true;
+  }
+  finite &= SolveColumns(group, n, SweepsFor(job), job.rhs, job.out);
+  if (group.Vote(!finite) != 0) info = kInfoNotFinite;
+  if (group.live && lane == 0) job.info(group.b) = info;
+  group.BlankIf(info != 0, job.out);
+}
+
+}  // namespace
+
+template <class T>
+void SmallSubstitution<T>::Launch(Context& context, const SubstitutionJob<T>& job) {
+  LaunchGroups<T>(job.a.rows, job.info.count, [&](auto size, int blocks, int threads) {
+    SubstitutionKernel<T, size.value><<<blocks, threads, 0, context.stream()>>>(job);
+  });
+}
+
+LINALGD_INSTANTIATE(SmallSubstitution);
+
+}  // namespace linalgd::cuda

@@ -1,0 +1,86 @@
+// Substitution with triangles that lie in a tile. Each lane keeps one right-hand side in registers.
+#pragma once
+
+#include "backend/cuda/kernels/group.cuh"
+
+namespace linalgd::cuda {
+
+enum class Sweep : uint8_t { kSkip, kUnit, kDivide, kDivideByConjugate };
+
+struct Sweeps {
+  Sweep forward;   // With the tile's lower triangle.
+  Sweep backward;  // With its upper one.
+  bool gather = false;     // The rows of the right-hand side are taken in the tile's order.
+  bool scatter = false;    // The rows of the solution are put in that order.
+  bool hermitian = false;  // The solution's upper triangle is the mirror of its lower one.
+};
+
+template <class T, int N>
+__device__ void SweepForward(const Tile<T, N>& tile, int n, Sweep sweep, T (&x)[N]) {
+#pragma unroll
+  for (int i = 0; i < N; ++i) {
+    if (i >= n) break;
+    T row[N];
+    tile.Read(i, row, 0, i);
+#pragma unroll
+    for (int j = 0; j < i; ++j) x[i] = MinusProduct(x[i], row[j], x[j]);
+    if (sweep != Sweep::kUnit) x[i] = x[i] / row[i];
+  }
+}
+
+template <class T, int N>
+__device__ void SweepBackward(const Tile<T, N>& tile, int n, Sweep sweep, T (&x)[N]) {
+#pragma unroll
+  for (int i = N - 1; i >= 0; --i) {
+    if (i >= n) continue;
+    T row[N];
+    tile.Read(i, row, i);
+#pragma unroll
+    for (int j = N - 1; j > i; --j) x[i] = MinusProduct(x[i], row[j], x[j]);
+    if (sweep != Sweep::kUnit) x[i] = x[i] / (sweep == Sweep::kDivide ? row[i] : Conj(row[i]));
+  }
+}
+
+// Solves for every column of the row-major `rhs`, or of the identity if that is absent. Returns
+// whether this lane's columns were finite.
+template <class T, int N>
+__device__ bool SolveColumns(const Group<T, N>& group, int n, Sweeps sweeps, const Stack<T>& rhs,
+                             const Stack<T>& out) {
+  const Tile<T, N>& tile = group.tile;
+  const int cols = static_cast<int>(out.cols);
+  const int row_step = static_cast<int>(out.row_step);
+  const int col_step = static_cast<int>(out.col_step);
+  const T* source = rhs ? rhs.Matrix(group.b) : nullptr;
+  T* target = out.Matrix(group.b);
+  bool finite = true;
+  for (int c = group.lane; c < cols; c += N) {
+    T x[N];
+#pragma unroll
+    for (int i = 0; i < N; ++i) {
+      x[i] = T(i == c ? 1 : 0);
+      if (source != nullptr) {
+        x[i] = i < n ? source[(sweeps.gather ? tile.order[i] : i) * cols + c] : T(0);
+      }
+    }
+#pragma unroll
+    for (int i = 0; i < N; ++i) finite &= IsFinite(x[i]);
+
+    if (sweeps.forward != Sweep::kSkip) SweepForward(tile, n, sweeps.forward, x);
+    if (sweeps.backward != Sweep::kSkip) SweepBackward(tile, n, sweeps.backward, x);
+
+    if (!group.live) continue;
+#pragma unroll
+    for (int i = 0; i < N; ++i) {
+      if (i >= n) break;
+      if (!sweeps.hermitian) {
+        target[(sweeps.scatter ? tile.order[i] : i) * row_step + c * col_step] = x[i];
+      } else if (i >= c) {
+        target[c * n + i] = Conj(x[i]);
+        target[i * n + c] = i == c ? T(Re(x[i])) : x[i];
+      }
+    }
+  }
+  return finite;
+}
+
+}  // namespace linalgd::cuda

@@ -1,0 +1,55 @@
+// cuBLAS and cuSOLVER. routines/primitives.h states the contracts. Each method chooses between a
+// batched call and a loop over single matrices.
+#pragma once
+
+#include <cstdint>
+
+#include "backend/blas_types.h"
+#include "backend/cuda/context.h"
+#include "backend/stack.h"
+
+namespace linalgd::cuda {
+
+template <class T>
+class Cublas {
+ public:
+  explicit Cublas(Context& context) : context_(context) {}
+
+  void Trsm(Triangle triangle, Stack<T> a, Stack<T> b);
+  void Gemm(Transpose trans_a, Transpose trans_b, T alpha, Stack<T> a, Stack<T> b, T beta,
+            Stack<T> c);
+
+ private:
+  Context& context_;
+};
+
+template <class T>
+class Factorizations {
+ public:
+  explicit Factorizations(Context& context) : context_(context) {}
+
+  bool Getrf(Stack<T> a, Stack<int32_t> pivots, Status status);
+  void Potrf(Stack<T> a, Status status);
+  void Geqrf(Stack<T> a, Stack<T> tau);
+
+ private:
+  Context& context_;
+};
+
+template <class T>
+class Eigensolvers {
+ public:
+  explicit Eigensolvers(Context& context) : context_(context) {}
+
+  void Heevd(Stack<T> a, Stack<Real<T>> w, bool vectors, Status status);
+  void Geev(Stack<T> a, Stack<T> w, Stack<T> v, Status status);
+  void Gesvd(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh, Status status);
+
+ private:
+  void BatchedHeevd(Stack<T> a, Stack<Real<T>> w, cusolverEigMode_t job, Status status);
+  void BatchedGesvd(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh, Status status);
+
+  Context& context_;
+};
+
+}  // namespace linalgd::cuda

@@ -8,4 +8,28 @@ add_library(linalgd_ops STATIC
   ops/planner.cc ops/spectral.cc)
 target_link_libraries(linalgd_ops PUBLIC linalgd_core)
 
+add_library(linalgd_ipc STATIC ipc/messages.cc ipc/socket.cc)
+target_link_libraries(linalgd_ipc PUBLIC linalgd_core)
+
+add_library(linalgd_engine STATIC
+  memory/arena.cc memory/segment.cc
+  schedule/dispatch.cc schedule/engine.cc schedule/pieces.cc schedule/recovery.cc
+  schedule/scheduler.cc
+  supervise/child.cc supervise/exits.cc supervise/subprocesses.cc supervise/supervisor.cc)
+target_link_libraries(linalgd_engine PUBLIC linalgd_ipc linalgd_ops)
+
+add_library(linalgd_worker STATIC worker/runner.cc worker/self_test.cc)
+target_link_libraries(linalgd_worker PUBLIC linalgd_ipc linalgd_ops)
+
+if(LINALGD_SANITIZER)
+  return()
+endif()
+
 add_subdirectory(backend)
+
+add_library(linalgd_worker_main OBJECT worker/main.cc worker/worker.cc)
+foreach(backend IN LISTS LINALGD_BACKENDS)
+  add_executable(linalgd-${backend}-worker)
+  target_link_libraries(linalgd-${backend}-worker
+    PRIVATE linalgd_worker_main linalgd_worker linalgd_${backend}_backend)
+endforeach()

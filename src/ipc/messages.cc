@@ -1,0 +1,80 @@
+#include "ipc/messages.h"
+
+#include <cstring>
+#include <type_traits>
+
+namespace linalgd::ipc {
+namespace {
+
+template <class T>
+void Put(std::string& packet, const T& value) {
+  static_assert(std::is_trivially_copyable_v<T>);
+  packet.append(reinterpret_cast<const char*>(&value), sizeof(T));
+}
+
+void Put(std::string& packet, const Job& job) {
+  Put<JobHeader>(packet, job);
+  for (const JobPart& part : job.parts) Put(packet, part);
+}
+
+template <class T>
+bool Take(std::string_view& packet, T& value) {
+  if (packet.size() < sizeof(T)) return false;
+  std::memcpy(&value, packet.data(), sizeof(T));
+  packet.remove_prefix(sizeof(T));
+  return true;
+}
+
+bool Take(std::string_view& packet, Job& job) {
+  JobHeader header;
+  if (!Take(packet, header)) return false;
+  job = {header, {}};
+  for (JobPart part; Take(packet, part);) job.parts.push_back(part);
+  return true;
+}
+
+template <class Variant>
+std::string EncodeVariant(const Variant& message) {
+  std::string packet(1, static_cast<char>(message.index()));
+  std::visit([&](const auto& body) { Put(packet, body); }, message);
+  return packet;
+}
+
+template <class Variant, size_t kIndex = 0>
+std::optional<Variant> DecodeVariant(std::string_view packet) {
+  if constexpr (kIndex < std::variant_size_v<Variant>) {
+    if (!packet.starts_with(static_cast<char>(kIndex))) {
+      return DecodeVariant<Variant, kIndex + 1>(packet);
+    }
+    packet.remove_prefix(1);
+    std::variant_alternative_t<kIndex, Variant> body;
+    if (Take(packet, body) && packet.empty()) return Variant(std::move(body));
+  }
+  return std::nullopt;
+}
+
+bool IsValid(const Ready& ready) { return ready.lanes >= 1 && ready.lanes <= 4096; }
+bool IsValid(const Heartbeat& beat) { return beat.total_memory >= 0 && beat.used_memory >= 0; }
+bool IsValid(const Done& done) { return done.result <= JobResult::kFailed; }
+bool IsValid(const Faulted& faulted) { return faulted.fault < Fault::kUnkillable; }
+
+}  // namespace
+
+std::string Encode(const ToWorker& message) { return EncodeVariant(message); }
+
+std::string Encode(const ToServer& message) { return EncodeVariant(message); }
+
+std::optional<ToWorker> DecodeToWorker(std::string_view packet) {
+  return DecodeVariant<ToWorker>(packet);
+}
+
+// A failing worker may write anything.
+std::optional<ToServer> DecodeToServer(std::string_view packet) {
+  auto message = DecodeVariant<ToServer>(packet);
+  if (message && !std::visit([](const auto& body) { return IsValid(body); }, *message)) {
+    return std::nullopt;
+  }
+  return message;
+}
+
+}  // namespace linalgd::ipc

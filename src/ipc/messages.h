@@ -1,0 +1,107 @@
+// What the server and a worker say to each other. Both come from one build, so messages are plain
+// structs. Tensors never travel: a job says where they lie in shared segments.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "core/fault.h"
+#include "core/problem.h"
+
+namespace linalgd::ipc {
+
+// Bounds on a job that is merged from several calls.
+inline constexpr size_t kMostParts = 256;
+inline constexpr int64_t kMostMergedBytes = int64_t{1} << 20;
+
+using JobId = uint64_t;
+using SegmentId = uint64_t;
+
+class Text {
+ public:
+  Text() = default;
+  explicit Text(std::string_view text) { text.copy(letters_.data(), letters_.size()); }
+  std::string str() const { return {letters_.begin(), std::ranges::find(letters_, '\0')}; }
+
+ private:
+  std::array<char, 512> letters_{};
+};
+
+struct Location {
+  SegmentId segment = 0;  // 0 for a tensor that has no bytes.
+  int64_t offset = 0;
+};
+
+// One call's share of a job.
+struct JobPart {
+  int64_t count = 0;
+  PerTensor<Location> tensors;
+};
+
+struct JobHeader {
+  JobId id = 0;
+  Problem problem;
+  Injection injection = Injection::kNone;
+};
+
+// With no parts, it asks for the light self-test. With several, they are run as one batch.
+struct Job : JobHeader {
+  std::vector<JobPart> parts;
+};
+
+// Comes with the segment's descriptor.
+struct Attach {
+  SegmentId segment = 0;
+  int64_t size = 0;
+  bool read_only = false;
+};
+
+struct Forget {
+  SegmentId segment = 0;
+};
+
+using ToWorker = std::variant<Job, Attach, Forget>;
+
+// The self-test has passed.
+struct Ready {
+  int32_t lanes = 0;
+  Text model;
+  Text driver;
+  Text libraries;
+};
+
+struct Heartbeat {
+  int64_t total_memory = 0;
+  int64_t used_memory = 0;
+};
+
+enum class JobResult : uint8_t { kOk, kOutOfMemory, kFailed };
+
+// The device no longer touches the job's memory.
+struct Done {
+  JobId job = 0;
+  JobResult result = JobResult::kOk;
+  Text detail;
+};
+
+// The worker's last words.
+struct Faulted {
+  Fault fault = Fault::kCrash;
+  Text detail;
+};
+
+using ToServer = std::variant<Ready, Heartbeat, Done, Faulted>;
+
+std::string Encode(const ToWorker& message);
+std::string Encode(const ToServer& message);
+// These return nothing for a packet that is not a valid message.
+std::optional<ToWorker> DecodeToWorker(std::string_view packet);
+std::optional<ToServer> DecodeToServer(std::string_view packet);
+
+}  // namespace linalgd::ipc

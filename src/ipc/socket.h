@@ -1,0 +1,36 @@
+// One end of a Unix socket that keeps packets whole and can pass a descriptor with each.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "core/descriptor.h"
+
+namespace linalgd::ipc {
+
+enum class Transfer : uint8_t { kDone, kWouldBlock, kClosed };
+
+class Socket {
+ public:
+  enum class Mode : uint8_t { kBlocking, kNonBlocking };
+
+  Socket(Descriptor descriptor, Mode mode);
+
+  static std::pair<Descriptor, Descriptor> MakePair();
+
+  int descriptor() const { return descriptor_.get(); }
+
+  // Threads may send at the same time.
+  Transfer Send(std::string_view packet, int passed = -1) const;
+  // `packet` is good until the next call.
+  Transfer Receive(std::string_view& packet, Descriptor& passed);
+
+ private:
+  Descriptor descriptor_;
+  int flags_;
+  std::string buffer_;
+};
+
+}  // namespace linalgd::ipc

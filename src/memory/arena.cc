@@ -1,0 +1,141 @@
+#include "memory/arena.h"
+
+#include <algorithm>
+
+#include "core/shape.h"
+
+namespace linalgd {
+namespace {
+
+constexpr int64_t kFirstSlab = int64_t{2} << 20;
+constexpr int64_t kLargestSlab = int64_t{64} << 20;
+
+}  // namespace
+
+Arena::Arena(int64_t budget)
+    : budget_(budget), largest_slab_(Aligned(std::min(kLargestSlab, budget / 8))) {}
+
+std::optional<Reservation> Arena::Reserve(int64_t input_bytes, int64_t output_bytes,
+                                          Time deadline) {
+  std::optional<std::pair<Claim, Claim>> claims;
+  {
+    std::unique_lock lock(mutex_);
+    const auto place = line_.emplace(line_.end());
+    const auto leave_line = [&] {
+      line_.erase(place);
+      if (!line_.empty()) changed_.notify_all();
+    };
+    try {
+      changed_.wait_until(lock, deadline, [&] {
+        if (place != line_.begin() || used_ + input_bytes + output_bytes > budget_) return false;
+        claims = ClaimBoth(input_bytes, output_bytes);
+        // Idle slabs of the wrong size or use may be all that is in the way.
+        if (!claims && !TakeIdle(Time::max()).empty()) claims = ClaimBoth(input_bytes, output_bytes);
+        return claims.has_value();
+      });
+    } catch (...) {
+      leave_line();
+      throw;
+    }
+    leave_line();
+  }
+  if (!claims) return std::nullopt;
+  return Reservation{Own(claims->first), Own(claims->second)};
+}
+
+std::optional<std::pair<Arena::Claim, Arena::Claim>> Arena::ClaimBoth(int64_t input_bytes,
+                                                                      int64_t output_bytes) {
+  const std::optional<Claim> input = ClaimOne(Use::kInput, input_bytes, output_bytes);
+  if (!input) return std::nullopt;
+  try {
+    if (const auto output = ClaimOne(Use::kOutput, output_bytes, 0)) return {{*input, *output}};
+  } catch (...) {
+    Release(*input);
+    throw;
+  }
+  Release(*input);
+  return std::nullopt;
+}
+
+// A new slab leaves `leave` bytes of the budget if it can.
+std::optional<Arena::Claim> Arena::ClaimOne(Use use, int64_t size, int64_t leave) {
+  if (size == 0) return Claim{};
+  const auto cut = [&](Slab& slab, std::map<int64_t, int64_t>::iterator gap) {
+    const auto [offset, room] = *gap;
+    slab.gaps.erase(gap);
+    if (room > size) slab.gaps.emplace(offset + size, room - size);
+    slab.used += size;
+    used_ += size;
+    return Claim{&slab, offset, size};
+  };
+
+  for (Slab& slab : slabs_) {
+    // A small tensor must not keep a huge segment alive.
+    if (slab.segment->use() != use || slab.segment->size() > std::max(largest_slab_, 2 * size)) {
+      continue;
+    }
+    const auto gap = std::ranges::find_if(slab.gaps, [&](auto& g) { return g.second >= size; });
+    if (gap != slab.gaps.end()) return cut(slab, gap);
+  }
+
+  const int64_t room = (budget_ - mapped_) / kAlignment * kAlignment;
+  if (size > room) return std::nullopt;
+  const int64_t grown = std::min({std::max(kFirstSlab, mapped_), largest_slab_, (room - leave) / 2});
+  const int64_t slab_size = std::max(size, grown / kAlignment * kAlignment);
+  Slab& slab = slabs_.emplace_back(
+      Slab{.segment = std::make_shared<Segment>(slab_size, use), .gaps = {{0, slab_size}}});
+  mapped_ += slab_size;
+  return cut(slab, slab.gaps.begin());
+}
+
+void Arena::Release(const Claim& claim) {
+  if (claim.slab == nullptr) return;
+  auto& gaps = claim.slab->gaps;
+  const auto gap = gaps.emplace(claim.offset, claim.size).first;
+  const auto join_next = [&](auto first) {
+    const auto second = std::next(first);
+    if (second == gaps.end() || first->first + first->second != second->first) return;
+    first->second += second->second;
+    gaps.erase(second);
+  };
+  join_next(gap);
+  if (gap != gaps.begin()) join_next(std::prev(gap));
+  claim.slab->used -= claim.size;
+  claim.slab->last_used = Now();
+  used_ -= claim.size;
+}
+
+std::shared_ptr<const Region> Arena::Own(const Claim& claim) {
+  if (claim.slab == nullptr) return nullptr;
+  return {new Region{claim.slab->segment, claim.offset, claim.size},
+          [arena = shared_from_this(), claim](const Region* region) {
+            delete region;
+            const std::scoped_lock lock(arena->mutex_);
+            arena->Release(claim);
+            arena->changed_.notify_all();
+          }};
+}
+
+Arena::Slabs Arena::TakeIdle(Time cutoff) {
+  Slabs idle;
+  for (auto slab = slabs_.begin(); slab != slabs_.end();) {
+    const auto current = slab++;
+    if (current->used > 0 || current->last_used > cutoff) continue;
+    mapped_ -= current->segment->size();
+    idle.splice(idle.end(), slabs_, current);
+  }
+  return idle;
+}
+
+void Arena::Trim(Time cutoff) {
+  Slabs idle;  // Unmapped after the lock is released.
+  const std::scoped_lock lock(mutex_);
+  idle = TakeIdle(cutoff);
+}
+
+ArenaUse Arena::use() const {
+  const std::scoped_lock lock(mutex_);
+  return {budget_, mapped_, used_};
+}
+
+}  // namespace linalgd

@@ -1,0 +1,85 @@
+// All tensors of admitted calls lie here, under one budget. Touching and pinning memory is slow, so
+// the arena starts empty, grows by slabs, and uses them again.
+#pragma once
+
+#include <condition_variable>
+#include <cstddef>
+#include <cstdint>
+#include <list>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "core/clock.h"
+#include "memory/segment.h"
+
+namespace linalgd {
+
+// A range of a segment. It returns to the arena when its last owner lets go, and not before:
+// whoever may still read or write it, be that gRPC or a worker, must be an owner.
+struct Region {
+  std::shared_ptr<Segment> segment;
+  int64_t offset = 0;
+  int64_t size = 0;
+
+  std::byte* data() const { return segment->data() + offset; }
+};
+
+struct Reservation {
+  std::shared_ptr<const Region> input;  // Null for a size of 0.
+  std::shared_ptr<const Region> output;
+};
+
+struct ArenaUse {
+  int64_t budget = 0;
+  int64_t mapped = 0;
+  int64_t used = 0;
+};
+
+// Thread-safe. It must be owned by a shared_ptr, which its regions keep alive.
+class Arena : public std::enable_shared_from_this<Arena> {
+ public:
+  explicit Arena(int64_t budget);
+
+  // Reserves both or neither; the sizes are multiples of kAlignment. Callers are served in turn.
+  // Returns nothing if there is no room by `deadline`. Throws std::system_error.
+  std::optional<Reservation> Reserve(int64_t input_bytes, int64_t output_bytes, Time deadline);
+
+  // Gives back the slabs that have been unused since `cutoff`.
+  void Trim(Time cutoff);
+
+  ArenaUse use() const;
+
+ private:
+  struct Slab {
+    std::shared_ptr<Segment> segment;
+    std::map<int64_t, int64_t> gaps;  // Offset to size.
+    int64_t used = 0;
+    Time last_used;
+  };
+  struct Claim {
+    Slab* slab = nullptr;
+    int64_t offset = 0;
+    int64_t size = 0;
+  };
+  using Slabs = std::list<Slab>;
+
+  std::optional<std::pair<Claim, Claim>> ClaimBoth(int64_t input_bytes, int64_t output_bytes);
+  std::optional<Claim> ClaimOne(Use use, int64_t size, int64_t leave);
+  void Release(const Claim& claim);
+  Slabs TakeIdle(Time cutoff);
+  std::shared_ptr<const Region> Own(const Claim& claim);
+
+  const int64_t budget_;
+  const int64_t largest_slab_;
+
+  mutable std::mutex mutex_;  // Guards all below.
+  std::condition_variable changed_;
+  Slabs slabs_;
+  std::list<int> line_;  // A place for each waiting caller.
+  int64_t mapped_ = 0;
+  int64_t used_ = 0;
+};
+
+}  // namespace linalgd

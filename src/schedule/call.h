@@ -1,0 +1,40 @@
+// What the scheduler takes, and what it gives back.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/clock.h"
+#include "core/error.h"
+#include "core/fault.h"
+#include "memory/layout.h"
+#include "ops/plan.h"
+
+namespace linalgd {
+
+using CallId = uint64_t;
+
+struct Outcome {
+  std::optional<Error> error;
+  std::vector<std::string> devices;
+  int attempts = 1;
+  Duration queued{};
+  Duration computed{};
+};
+
+struct Call {
+  Plan plan;
+  PerTensor<Placement> tensors;
+  std::string request_id;
+  Time deadline = Time::max();
+  Injection injection = Injection::kNone;
+  bool inject_once = false;
+  // Called once, from inside the scheduler, which it must not call. After an error a worker may
+  // still be writing the outputs; the scheduler keeps their regions until it cannot.
+  std::function<void(Outcome)> finish;
+};
+
+}  // namespace linalgd

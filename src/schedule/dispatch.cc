@@ -1,0 +1,230 @@
+// The part of the scheduler that decides what runs where.
+#include <algorithm>
+#include <tuple>
+
+#include "schedule/pieces.h"
+#include "schedule/scheduler.h"
+
+namespace linalgd {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Calls that run alone hold a worker for this long. Then the other calls get a round.
+constexpr Duration kIsolationSlice = 100ms;
+// An injected hang is known to be one, so nobody has to wait for the usual margin.
+constexpr Duration kInjectedHangAllowance = 2s;
+constexpr Duration kProbeAllowance = 60s;
+
+}  // namespace
+
+void Scheduler::Dispatch() {
+  RefuseWithoutDevice();
+  const Time now = clock_();
+  for (auto next = queue_.begin(); next != queue_.end();) {
+    const TicketPtr& ticket = *next++;
+    if (now < ticket->call.deadline) continue;
+    End(ticket, Error(Reason::kDeadlineExceeded, "the deadline passed while the call was queued"));
+  }
+  if (queue_.empty()) {
+    isolating_since_.reset();
+    return;
+  }
+  DispatchShared(DispatchAlone());
+  DispatchRescue();
+}
+
+Scheduler::Load Scheduler::LoadOf(ProcessId process) const {
+  Load load;
+  for (const auto& [id, flight] : flights_) {
+    if (flight.process != process) continue;
+    ++load.jobs;
+    load.bulk += flight.bulk ? 1 : 0;
+    load.exclusive |= flight.route == Route::kAlone;
+  }
+  return load;
+}
+
+// Returns a worker that must take no more jobs, so that it falls idle for the next such call.
+ProcessId Scheduler::DispatchAlone() {
+  const bool one_runs = std::ranges::any_of(flights_, [](const auto& entry) {
+    return entry.second.route == Route::kAlone && !entry.second.lost;
+  });
+  if (one_runs) return 0;
+  const auto found = std::ranges::find_if(queue_, [](const TicketPtr& ticket) {
+    return ticket->Awaits(Route::kAlone) && ticket->running_jobs == 0;
+  });
+  if (found == queue_.end()) {
+    isolating_since_.reset();
+    return 0;
+  }
+  const TicketPtr ticket = *found;
+  if (isolating_since_ && clock_() - *isolating_since_ > kIsolationSlice) {
+    isolating_since_.reset();
+    DispatchShared(0);
+  }
+
+  const std::optional<Usable> worker = ChooseForReplay(*ticket);
+  if (!worker) return 0;
+  if (LoadOf(worker->process).jobs == 0) {
+    if (!isolating_since_) isolating_since_ = clock_();
+    Launch(*worker, {.parts = {TakePiece(ticket, supervisor_.device(worker->slot).processor)},
+                     .route = Route::kAlone});
+  }
+  return worker->process;
+}
+
+// Another device if there is one, which tells a bad device from a bad call.
+std::optional<Usable> Scheduler::ChooseForReplay(const Ticket& ticket) const {
+  const auto badness = [&](const Usable& worker) {
+    const int lost = ticket.last_lost_slot;
+    const DeviceSpec& device = supervisor_.device(worker.slot);
+    const bool same_device = lost >= 0 && device.name == supervisor_.device(lost).name;
+    return std::tuple(same_device, device.processor == Processor::kCpu, LoadOf(worker.process).jobs);
+  };
+  std::optional<Usable> best;
+  for (int slot = 0; slot < supervisor_.rescue_slot(); ++slot) {
+    const std::optional<Usable> worker = supervisor_.usable(slot);
+    if (worker && (!best || badness(*worker) < badness(*best))) best = worker;
+  }
+  return best;
+}
+
+void Scheduler::DispatchShared(ProcessId reserved) {
+  struct Candidate {
+    Usable worker;
+    Load load;
+  };
+  std::vector<Candidate> candidates;
+  for (bool started = true; started && !queue_.empty();) {
+    candidates.clear();
+    for (int slot = 0; slot < supervisor_.rescue_slot(); ++slot) {
+      const std::optional<Usable> worker = supervisor_.usable(slot);
+      if (!worker || worker->process == reserved) continue;
+      const Load load = LoadOf(worker->process);
+      if (!load.exclusive && load.jobs < worker->lanes) candidates.push_back({*worker, load});
+    }
+    // The least loaded first, and among those the one that has waited longest.
+    std::ranges::sort(candidates, {}, [&](const Candidate& candidate) {
+      return std::pair(candidate.load.jobs, last_job_[candidate.worker.slot]);
+    });
+    started = std::ranges::any_of(candidates, [&](const Candidate& candidate) {
+      return StartShared(candidate.worker, candidate.load);
+    });
+  }
+}
+
+bool Scheduler::StartShared(const Usable& worker, const Load& load) {
+  const Processor processor = supervisor_.device(worker.slot).processor;
+  const bool bulk_fits = load.bulk < std::max(worker.lanes - 1, 1);
+  const auto found = std::ranges::find_if(queue_, [&](const TicketPtr& ticket) {
+    return ticket->Awaits(Route::kShared) && (bulk_fits || IsSmall(ticket->call.plan, processor));
+  });
+  if (found == queue_.end()) return false;
+  const TicketPtr ticket = *found;
+  Flight flight{.parts = {TakePiece(ticket, processor)},
+                .bulk = !IsSmall(ticket->call.plan, processor)};
+  if (!flight.bulk && ticket->may_merge && flight.parts[0].range.count == ticket->count()) {
+    Merge(flight, processor);
+  }
+  Launch(worker, std::move(flight));
+  return true;
+}
+
+void Scheduler::Merge(Flight& flight, Processor processor) {
+  const Plan& first = flight.parts[0].ticket->call.plan;
+  Problem merged{first.problem.kind, Batch::Dense(first.problem.batch.count())};
+  for (auto next = queue_.begin(); next != queue_.end() && flight.parts.size() < ipc::kMostParts;) {
+    Ticket& other = **next;
+    if (!other.may_merge || other.next != 0 || !other.Awaits(Route::kShared) ||
+        other.call.plan.problem.kind != merged.kind || !IsSmall(other.call.plan, processor)) {
+      ++next;
+      continue;
+    }
+    merged.batch.extents[0] += other.count();
+    if (!FitsOneJob(first.cost, merged, processor)) return;
+    other.next = other.count();
+    flight.parts.push_back({*next, {0, other.count()}});
+    next = queue_.erase(next);
+  }
+}
+
+// One call at a time, so that one that brings this worker down takes no other with it.
+void Scheduler::DispatchRescue() {
+  const int slot = supervisor_.rescue_slot();
+  if (supervisor_.state(slot) == WorkerState::kQuarantined) GiveUpRescue();
+  const std::optional<Usable> worker = supervisor_.usable(slot);
+  if (!worker) return;
+  const auto running = std::ranges::find_if(
+      flights_, [&](const auto& entry) { return entry.second.process == worker->process; });
+  const auto waiting = std::ranges::find_if(
+      queue_, [](const TicketPtr& ticket) { return ticket->Awaits(Route::kRescue); });
+  if (waiting == queue_.end()) return;
+  const TicketPtr ticket = running != flights_.end() ? running->second.parts[0].ticket : *waiting;
+  while (ticket->Awaits(Route::kRescue) && LoadOf(worker->process).jobs < worker->lanes) {
+    Launch(*worker, {.parts = {TakePiece(ticket, Processor::kCpu)}, .route = Route::kRescue});
+  }
+}
+
+// The call goes to the back of the queue, so that calls take turns piece by piece.
+Flight::Part Scheduler::TakePiece(const TicketPtr& ticket, Processor processor) {
+  const Plan& plan = ticket->call.plan;
+  const bool replay = !ticket->lost.empty();
+  const Range open =
+      replay ? ticket->lost.front() : Range{ticket->next, ticket->count() - ticket->next};
+  const int64_t most = std::min(open.count, PieceLimit(plan, processor));
+  const int64_t count = Slice(plan.problem, open.begin, most).problem.batch.count();
+  if (!replay) {
+    ticket->next += count;
+  } else if (count < open.count) {
+    ticket->lost.front() = {open.begin + count, open.count - count};
+  } else {
+    ticket->lost.pop_front();
+  }
+  queue_.erase(std::ranges::find(queue_, ticket));
+  if (ticket->has_work()) queue_.push_back(ticket);
+  return {ticket, {open.begin, count}};
+}
+
+void Scheduler::Launch(const Usable& worker, Flight flight) {
+  flight.process = worker.process;
+  flight.slot = worker.slot;
+  flight.started = clock_();
+  ipc::Job job{{.id = ++last_job_id_}, {}};
+  std::vector<std::shared_ptr<Segment>> segments;
+  int64_t matrices = 0;
+
+  for (const auto& [ticket, range] : flight.parts) {
+    Call& call = ticket->call;
+    const Piece piece = Slice(call.plan.problem, range.begin, range.count);
+    job.problem = piece.problem;
+    if (!call.inject_once || !ticket->started) job.injection = call.injection;
+    if (!ticket->started) ticket->started = flight.started;
+    ++ticket->running_jobs;
+    matrices += range.count;
+
+    ipc::JobPart& part = job.parts.emplace_back(ipc::JobPart{.count = range.count});
+    for (int tensor = 0; tensor < kTensors; ++tensor) {
+      const auto& [region, offset] = call.tensors.at(tensor);
+      if (!region) continue;
+      part.tensors.at(tensor) = {region->segment->id(),
+                                 region->offset + offset + piece.offsets.at(tensor)};
+      if (std::ranges::find(segments, region->segment) == segments.end()) {
+        segments.push_back(region->segment);
+      }
+    }
+  }
+  if (flight.parts.size() > 1) job.problem.batch = Batch::Dense(matrices);
+
+  Duration allowance = kProbeAllowance;
+  if (!flight.parts.empty()) {
+    allowance = Allowance(flight.parts[0].ticket->call.plan.cost, job.problem,
+                          supervisor_.device(worker.slot).processor, options_.job_timeout);
+  }
+  if (job.injection == Injection::kHang) allowance = std::min(allowance, kInjectedHangAllowance);
+  flight.deadline = flight.started + allowance;
+  flights_.emplace(job.id, std::move(flight));
+  host_.Send(worker.process, job, segments);
+}
+
+}  // namespace linalgd

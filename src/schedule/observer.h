@@ -1,0 +1,42 @@
+// What the engine reports, for logs and metrics. The methods are called under its lock.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "schedule/call.h"
+#include "supervise/supervisor.h"
+
+namespace linalgd {
+
+enum class JobEnd : uint8_t { kOk, kOutOfMemory, kFailed, kLost };
+inline constexpr auto kJobEndNames =
+    std::to_array<std::string_view>({"ok", "out_of_memory", "failed", "lost"});
+
+enum class RescueCause : uint8_t {
+  kCulprit,     // Alone, it brought down a second worker.
+  kCoolDown,    // Calls like it have been culprits.
+  kPrecaution,  // Its pieces were on two workers that fell, and it shall not cost a third.
+};
+inline constexpr auto kRescueCauseNames =
+    std::to_array<std::string_view>({"culprit", "cool_down", "precaution"});
+
+class Observer {
+ public:
+  virtual ~Observer() = default;
+
+  virtual void StateChanged(const WorkerStatus& /*worker*/) {}
+  virtual void WorkerPrinted(const DeviceSpec& /*device*/, std::string_view /*line*/) {}
+  // `calls` were running on it.
+  virtual void WorkerFaulted(const Loss& /*loss*/, std::span<const Call* const> /*calls*/) {}
+  // `busy` is the time since the worker's last job ended or this one began, whichever is later.
+  virtual void JobEnded(int /*slot*/, JobEnd /*end*/, size_t /*calls*/, Duration /*busy*/) {}
+  virtual void Replaying(const Call& /*call*/) {}
+  virtual void Rescuing(const Call& /*call*/, RescueCause /*cause*/) {}
+  // From a loss until the device served again and the interrupted work was done.
+  virtual void Recovered(Duration /*duration*/) {}
+};
+
+}  // namespace linalgd

@@ -1,0 +1,77 @@
+#include "schedule/pieces.h"
+
+#include <algorithm>
+
+#include "ipc/messages.h"
+
+namespace linalgd {
+namespace {
+
+struct Size {
+  double bytes;
+  double seconds;
+};
+
+constexpr double kMiB = 1 << 20;
+
+// Large enough to hide the cost of a job, and small enough to overlap copies with computing, to
+// spread over workers and lanes, and to let other calls in between.
+constexpr Size kGpuPiece{16 * kMiB, 0.05};
+constexpr Size kCpuPiece{1 * kMiB, 0.02};
+constexpr Size kSmallCall{kMiB / 4, 0.001};
+constexpr Size kMergedJob{ipc::kMostMergedBytes, 0.005};
+
+// Batched GPU routines take about as long for one matrix as for one on each multiprocessor.
+constexpr double kGpuMatrices = 128;
+constexpr double kLargestGpuPieceBytes = 512 * kMiB;
+
+// Each piece moves and factors a shared matrix anew, which shall be a small part of its work.
+constexpr double kWorkPerSharedMatrix = 8;
+
+// An overrun kills a worker, so the margin is wide: estimates are rough, libraries load kernels on
+// first use, memory has to be pinned, and the device may be shared.
+constexpr double kBaseAllowanceSeconds = 15;
+constexpr double kAllowanceFactor = 50;
+
+Size SizeOf(const Cost& cost, const Problem& problem, Processor processor) {
+  return {static_cast<double>(problem.bytes()), EstimateSeconds(cost, problem, processor)};
+}
+
+bool Within(Size size, Size limit) {
+  return size.bytes <= limit.bytes && size.seconds <= limit.seconds;
+}
+
+}  // namespace
+
+int64_t PieceLimit(const Plan& plan, Processor processor) {
+  const Problem& problem = plan.problem;
+  const auto count = static_cast<double>(problem.batch.count());
+  const Size whole = SizeOf(plan.cost, problem, processor);
+  Size target = processor == Processor::kGpu ? kGpuPiece : kCpuPiece;
+  if (problem.broadcasts()) {
+    const Size one = SizeOf(plan.cost, Slice(problem, 0, 1).problem, processor);
+    target = {std::max(target.bytes, kWorkPerSharedMatrix * (one.bytes - (whole.bytes / count))),
+              std::max(target.seconds, kWorkPerSharedMatrix * (one.seconds - (whole.seconds / count)))};
+  }
+  double limit = count * std::min(target.bytes / whole.bytes, target.seconds / whole.seconds);
+  if (processor == Processor::kGpu && plan.cost.gpu_loop_seconds == 0) {
+    limit = std::max(limit, std::min(kGpuMatrices, count * kLargestGpuPieceBytes / whole.bytes));
+  }
+  return static_cast<int64_t>(std::clamp(limit, 1.0, count));
+}
+
+bool IsSmall(const Plan& plan, Processor processor) {
+  return Within(SizeOf(plan.cost, plan.problem, processor), kSmallCall);
+}
+
+bool FitsOneJob(const Cost& cost, const Problem& merged, Processor processor) {
+  return Within(SizeOf(cost, merged, processor), kMergedJob);
+}
+
+Duration Allowance(const Cost& cost, const Problem& piece, Processor processor, Duration ceiling) {
+  const double seconds =
+      kBaseAllowanceSeconds + (kAllowanceFactor * EstimateSeconds(cost, piece, processor));
+  return seconds < ToSeconds(ceiling) ? FromSeconds(seconds) : ceiling;
+}
+
+}  // namespace linalgd

@@ -1,0 +1,24 @@
+// How large pieces and merged jobs are, and how long they may take.
+#pragma once
+
+#include <cstdint>
+
+#include "core/clock.h"
+#include "ops/plan.h"
+
+namespace linalgd {
+
+// The most matrices in one piece of a call.
+int64_t PieceLimit(const Plan& plan, Processor processor);
+
+// Whether a whole call is so small that the cost of a job dominates. Such calls merge, and one lane
+// of each worker is kept for them.
+bool IsSmall(const Plan& plan, Processor processor);
+
+// Whether small calls that add up to `merged` may share a job.
+bool FitsOneJob(const Cost& cost, const Problem& merged, Processor processor);
+
+// After this long a piece has overrun.
+Duration Allowance(const Cost& cost, const Problem& piece, Processor processor, Duration ceiling);
+
+}  // namespace linalgd

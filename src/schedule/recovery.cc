@@ -1,0 +1,163 @@
+// The part of the scheduler that decides what follows the loss of a worker. docs/faults.md has the
+// ladder in words.
+#include <algorithm>
+
+#include "ops/operation.h"
+#include "schedule/scheduler.h"
+
+namespace linalgd {
+namespace {
+
+// Losses that a call cannot have caused, before it is given up.
+constexpr int kMostInterruptions = 16;
+
+// Bounds on the rescue CPU, which must not become the slow way to do everything.
+constexpr double kLongestRescueSeconds = 60;
+constexpr int64_t kMostRescues = 64;
+
+Error FaultsWorkers(const Call& call, std::string_view and_then) {
+  return {Reason::kCallFaultsWorkers,
+          Cat(call.plan.operation->name, " of ", call.plan.Describe(), " brings down the workers ",
+              "that run it, and ", and_then, ". Do not retry; the server's log has the faults ",
+              "under the request id ", call.request_id)};
+}
+
+// A call, and whether it had the lost worker to itself.
+struct Suspect {
+  TicketPtr ticket;
+  bool alone;
+};
+
+}  // namespace
+
+void Scheduler::HandleLoss(const Loss& loss) {
+  std::vector<Suspect> suspects;
+  for (auto& [id, flight] : flights_) {
+    if (flight.process != loss.process) continue;
+    flight.lost = true;
+    for (const Flight::Part& part : flight.parts) {
+      if (std::ranges::find(suspects, part.ticket, &Suspect::ticket) != suspects.end()) continue;
+      suspects.push_back({part.ticket, flight.route != Route::kShared});
+    }
+  }
+  // Until the process is gone it may still write, so nothing of its calls runs or is freed.
+  for (const Suspect& suspect : suspects) suspect.ticket->unreaped += loss.ended ? -1 : 1;
+  if (!loss.ended) return;
+
+  hostages_.erase(loss.process);
+  std::erase_if(flights_, [&](const auto& entry) {
+    const Flight& flight = entry.second;
+    if (flight.process != loss.process) return false;
+    RecordJob(flight, JobEnd::kLost);
+    for (const auto& [ticket, range] : flight.parts) {
+      --ticket->running_jobs;
+      ticket->lost.push_back(range);
+      Requeue(ticket);
+    }
+    return true;
+  });
+
+  if (loss.fault) {
+    std::vector<const Call*> calls;
+    calls.reserve(suspects.size());
+    for (const Suspect& suspect : suspects) calls.push_back(&suspect.ticket->call);
+    observer_.WorkerFaulted(loss, calls);
+  }
+  if (loss.fault && loss.was_serving && loss.slot != supervisor_.rescue_slot() &&
+      loss.fault != Fault::kStartFailed) {
+    const auto incident = incidents_.emplace_back(std::make_shared<Incident>(
+        Incident{.slot = loss.slot, .since = loss.since, .unexplained = CallMayCause(*loss.fault)}));
+    for (const auto& [ticket, alone] : suspects) {
+      // A call that is not run again, or that asked for a fault, may well be the cause.
+      if (ticket->ended || ticket->call.injection != Injection::kNone) incident->unexplained = false;
+      if (ticket->ended) continue;
+      ++incident->open_calls;
+      ticket->incidents.push_back(incident);
+    }
+  }
+  for (const auto& [ticket, alone] : suspects) {
+    if (loss.fault == Fault::kUnkillable) hostages_.emplace(loss.process, ticket);
+    if (!ticket->ended) Judge(ticket, loss, alone);
+    if (!ticket->ended) observer_.Replaying(ticket->call);
+  }
+}
+
+void Scheduler::Judge(const TicketPtr& ticket, const Loss& loss, bool alone) {
+  ++ticket->outcome.attempts;
+  ticket->last_lost_slot = loss.slot;
+  const Call& call = ticket->call;
+
+  if (loss.fault == Fault::kUnkillable) {
+    End(ticket, Error(Reason::kWorkersLost, "a worker that ran the call is stuck in the driver"));
+  } else if (!loss.fault || !CallMayCause(*loss.fault)) {
+    if (++ticket->interruptions < kMostInterruptions) return;
+    End(ticket, Error(Reason::kWorkersLost,
+                      Cat(kMostInterruptions, " workers were killed or stopped while they ran the ",
+                          "call; the server may be short of memory")));
+  } else if (loss.slot == supervisor_.rescue_slot()) {
+    End(ticket, FaultsWorkers(call, Cat("the CPU's too (", loss.detail, ')')));
+  } else if (++ticket->faults >= 2 && alone) {
+    ticket->culprit = true;
+    if (call.injection == Injection::kNone) cool_down_.AddCulprit(call.plan.problem.kind, clock_());
+    if (!TryRescue(*ticket, RescueCause::kCulprit)) {
+      End(ticket, FaultsWorkers(call, "the CPU has no room for it"));
+    }
+  } else if (ticket->route != Route::kRescue &&
+             (ticket->faults < 2 || !TryRescue(*ticket, RescueCause::kPrecaution))) {
+    ticket->route = Route::kAlone;
+  }
+}
+
+bool Scheduler::TryRescue(Ticket& ticket, RescueCause cause) {
+  const int slot = supervisor_.rescue_slot();
+  const Plan& plan = ticket.call.plan;
+  const double seconds =
+      EstimateSeconds(plan.cost, plan.problem, Processor::kCpu) / supervisor_.device(slot).threads;
+  const auto rescues = std::ranges::count_if(
+      tickets_, [](const auto& entry) { return entry.second->route == Route::kRescue; });
+  supervisor_.WantRescue(true);
+  if (seconds > kLongestRescueSeconds || rescues >= kMostRescues ||
+      supervisor_.state(slot) == WorkerState::kQuarantined) {
+    return false;
+  }
+  ticket.route = Route::kRescue;
+  observer_.Rescuing(ticket.call, cause);
+  return true;
+}
+
+void Scheduler::GiveUpRescue() {
+  for (const TicketPtr& ticket : std::list(queue_)) {
+    if (ticket->route != Route::kRescue) continue;
+    ticket->route = Route::kAlone;
+    if (ticket->culprit) End(ticket, FaultsWorkers(ticket->call, "no CPU worker can be started"));
+  }
+}
+
+// The interrupted work of a call is done, on the slot `succeeded_on`, or will never be.
+void Scheduler::Settle(Ticket& ticket, std::optional<int> succeeded_on) {
+  for (const auto& incident : std::exchange(ticket.incidents, {})) {
+    --incident->open_calls;
+    if (!succeeded_on || ticket.route == Route::kRescue) {
+      incident->unexplained = false;
+      continue;
+    }
+    // Success on a CPU shows nothing, since the bug may be in code that only GPUs run.
+    const DeviceSpec& other = supervisor_.device(*succeeded_on);
+    incident->succeeded_elsewhere |=
+        other.processor == Processor::kGpu && other.uuid != supervisor_.device(incident->slot).uuid;
+  }
+}
+
+void Scheduler::CloseIncidents() {
+  std::erase_if(incidents_, [&](const std::shared_ptr<Incident>& incident) {
+    if (incident->open_calls > 0) return false;
+    if (std::exchange(incident->unexplained, false) && incident->succeeded_elsewhere) {
+      supervisor_.Strike(incident->slot);
+    }
+    const WorkerState state = supervisor_.state(incident->slot);
+    if (state == WorkerState::kReady) observer_.Recovered(clock_() - incident->since);
+    return state == WorkerState::kReady || !InService(state);
+  });
+}
+
+}  // namespace linalgd

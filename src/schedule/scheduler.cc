@@ -1,0 +1,181 @@
+#include "schedule/scheduler.h"
+
+#include <algorithm>
+
+#include "ops/operation.h"
+
+namespace linalgd {
+namespace {
+
+constexpr Duration kRescueIdleLife = std::chrono::minutes(5);
+
+Error Explain(const Call& call, const DeviceSpec& device, const ipc::Done& done) {
+  const std::string what = Cat(call.plan.operation->name, " of ", call.plan.Describe());
+  if (done.result == ipc::JobResult::kOutOfMemory) {
+    return {Reason::kDeviceOutOfMemory,
+            Cat(what, ": one matrix and its workspace do not fit in the free memory of ",
+                device.name, " (", done.detail.str(), "). --no-standby frees some on a GPU")};
+  }
+  return {Reason::kInternal, Cat(what, " failed on ", device.name, ": ", done.detail.str())};
+}
+
+}  // namespace
+
+Scheduler::Scheduler(const SchedulerOptions& options, Supervisor& supervisor, ProcessHost& host,
+                     Observer& observer, Supervisor::Clock clock)
+    : options_(options),
+      supervisor_(supervisor),
+      host_(host),
+      observer_(observer),
+      clock_(std::move(clock)),
+      last_job_(supervisor.rescue_slot() + 1, clock_()) {}
+
+CallId Scheduler::Submit(Call call) {
+  const auto ticket = std::make_shared<Ticket>(
+      Ticket{.id = ++last_call_id_, .call = std::move(call), .submitted = clock_()});
+  const Problem& problem = ticket->call.plan.problem;
+  ticket->unfinished = ticket->count();
+  ticket->may_merge = !problem.broadcasts() && ticket->call.injection == Injection::kNone;
+  if (cool_down_.Applies(problem.kind, clock_()) && !TryRescue(*ticket, RescueCause::kCoolDown)) {
+    ticket->route = Route::kAlone;
+  }
+  tickets_.emplace(ticket->id, ticket);
+  queue_.push_back(ticket);
+  Dispatch();
+  return ticket->id;
+}
+
+void Scheduler::Cancel(CallId call, const Error& error) {
+  if (const auto found = tickets_.find(call); found != tickets_.end()) End(found->second, error);
+}
+
+void Scheduler::CancelAll(const Error& error) {
+  while (!tickets_.empty()) End(tickets_.begin()->second, error);
+}
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): this erases what a reference would point to.
+void Scheduler::End(TicketPtr ticket, std::optional<Error> error) {
+  if (ticket->ended) return;
+  if (ticket->has_work()) queue_.remove(ticket);
+  ticket->ended = true;
+  tickets_.erase(ticket->id);
+  Settle(*ticket, std::nullopt);
+
+  const Time now = clock_();
+  Outcome& outcome = ticket->outcome;
+  outcome.error = std::move(error);
+  outcome.queued = ticket->started.value_or(now) - ticket->submitted;
+  outcome.computed = now - ticket->started.value_or(now);
+  std::exchange(ticket->call.finish, nullptr)(std::move(outcome));
+}
+
+void Scheduler::Requeue(const TicketPtr& ticket) {
+  if (ticket->has_work() && std::ranges::find(queue_, ticket) == queue_.end()) {
+    queue_.push_back(ticket);
+  }
+}
+
+void Scheduler::OnDone(ProcessId process, const ipc::Done& done) {
+  const auto found = flights_.find(done.job);
+  if (found == flights_.end() || found->second.process != process) {
+    supervisor_.Condemn(process, Fault::kProtocol, "it answered a job that it did not have");
+    return;
+  }
+  // Once a worker has left service its word counts for nothing, and its jobs wait for its end.
+  if (supervisor_.serving(found->second.slot) != process) return;
+  const Flight flight = std::move(flights_.extract(found).mapped());
+  static_assert(static_cast<int>(JobEnd::kFailed) == static_cast<int>(ipc::JobResult::kFailed));
+  RecordJob(flight, static_cast<JobEnd>(done.result));
+  for (const Flight::Part& part : flight.parts) Complete(flight, part, done);
+}
+
+void Scheduler::Complete(const Flight& flight, const Flight::Part& part, const ipc::Done& done) {
+  Ticket& ticket = *part.ticket;
+  const DeviceSpec& device = supervisor_.device(flight.slot);
+  --ticket.running_jobs;
+  if (ticket.ended) return;
+  if (done.result != ipc::JobResult::kOk) {
+    if (flight.parts.size() == 1) {
+      End(part.ticket, Explain(ticket.call, device, done));
+      return;
+    }
+    // A call must not fail for a neighbour's sake.
+    ticket.may_merge = false;
+    ticket.next = 0;
+    Requeue(part.ticket);
+    return;
+  }
+
+  std::vector<std::string>& devices = ticket.outcome.devices;
+  if (std::ranges::find(devices, device.name) == devices.end()) devices.push_back(device.name);
+  ticket.unfinished -= part.range.count;
+  if (ticket.lost.empty() && ticket.running_jobs == 0) Settle(ticket, flight.slot);
+  if (ticket.unfinished == 0) End(part.ticket);
+}
+
+void Scheduler::RecordJob(const Flight& flight, JobEnd end) {
+  const Time now = clock_();
+  const Time previous = std::exchange(last_job_[flight.slot], now);
+  if (flight.parts.empty()) return;
+  observer_.JobEnded(flight.slot, end, flight.parts.size(), now - std::max(previous, flight.started));
+}
+
+void Scheduler::Advance() {
+  WatchDeadlines();
+  // Losses lead to starts and to further losses, as when a strike brings a quarantine.
+  for (bool again = true; again;) {
+    supervisor_.Tick();
+    CloseIncidents();
+    const std::vector<Loss> losses = supervisor_.TakeLosses();
+    for (const Loss& loss : losses) HandleLoss(loss);
+    again = !losses.empty();
+  }
+  Dispatch();
+  TendIdleWorkers();
+}
+
+void Scheduler::WatchDeadlines() {
+  const Time now = clock_();
+  for (const auto& [id, flight] : flights_) {
+    if (now < flight.deadline || supervisor_.serving(flight.slot) != flight.process) continue;
+    supervisor_.Condemn(flight.process, Fault::kOverrun,
+                        Cat("a job ran for more than ", ToSeconds(flight.deadline - flight.started),
+                            " s; --job-timeout is the ceiling"));
+  }
+}
+
+void Scheduler::TendIdleWorkers() {
+  for (int slot = 0; slot <= supervisor_.rescue_slot(); ++slot) {
+    const ProcessId process = supervisor_.serving(slot);
+    if (process == 0 || LoadOf(process).jobs > 0) continue;
+    const Duration idle = clock_() - last_job_[slot];
+    const std::optional<Usable> worker = supervisor_.usable(slot);
+    if (supervisor_.state(slot) == WorkerState::kDraining) {
+      supervisor_.Release(slot);
+    } else if (slot != supervisor_.rescue_slot()) {
+      if (worker && idle >= options_.probe_interval) Launch(*worker, {});
+    } else if (worker && idle >= kRescueIdleLife && queue_.empty()) {
+      supervisor_.WantRescue(false);
+      supervisor_.Release(slot);
+    }
+  }
+}
+
+void Scheduler::RefuseWithoutDevice() {
+  for (int slot = 0; slot < supervisor_.rescue_slot(); ++slot) {
+    if (InService(supervisor_.state(slot))) return;
+  }
+  if (queue_.empty()) return;
+  std::vector<std::string> states;
+  states.reserve(supervisor_.rescue_slot());
+  for (int slot = 0; slot < supervisor_.rescue_slot(); ++slot) {
+    states.push_back(Cat(supervisor_.device(slot).name, " is ", Name(supervisor_.state(slot))));
+  }
+  const Error error(Reason::kNoDevice, Cat("no device is in service (", Join(states, ", "),
+                                           "); `linalgctl status` says why"));
+  for (const TicketPtr& ticket : std::list(queue_)) {
+    if (ticket->route != Route::kRescue) End(ticket, error);
+  }
+}
+
+}  // namespace linalgd

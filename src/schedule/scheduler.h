@@ -1,0 +1,100 @@
+// Cuts and merges calls into jobs, and runs them again when a worker is lost. Like the supervisor,
+// it is a state machine without I/O, and is not thread-safe. dispatch.cc decides what runs where,
+// and recovery.cc what follows a loss.
+#pragma once
+
+#include <list>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "schedule/cool_down.h"
+#include "schedule/observer.h"
+#include "schedule/ticket.h"
+#include "supervise/supervisor.h"
+
+namespace linalgd {
+
+struct SchedulerOptions {
+  Duration job_timeout = std::chrono::seconds(600);
+  Duration probe_interval = std::chrono::seconds(10);
+};
+
+class Scheduler {
+ public:
+  Scheduler(const SchedulerOptions& options, Supervisor& supervisor, ProcessHost& host,
+            Observer& observer, Supervisor::Clock clock);
+
+  // The call's plan must need a worker. It may finish before this returns.
+  CallId Submit(Call call);
+  // These do nothing to a call that has finished.
+  void Cancel(CallId call, const Error& error);
+  void CancelAll(const Error& error);
+
+  void OnDone(ProcessId process, const ipc::Done& done);
+  // Moves the supervisor and the scheduler on. Call it after events, and often in between.
+  void Advance();
+
+  // Calls with work that no worker has yet.
+  int64_t queued_calls() const { return std::ssize(queue_); }
+
+ private:
+  struct Load {
+    int jobs = 0;
+    int bulk = 0;
+    bool exclusive = false;
+  };
+
+  // scheduler.cc
+  void End(TicketPtr ticket, std::optional<Error> error = std::nullopt);
+  void Requeue(const TicketPtr& ticket);
+  void Complete(const Flight& flight, const Flight::Part& part, const ipc::Done& done);
+  void RecordJob(const Flight& flight, JobEnd end);
+  void WatchDeadlines();
+  void TendIdleWorkers();
+  void RefuseWithoutDevice();
+
+  // dispatch.cc
+  void Dispatch();
+  ProcessId DispatchAlone();
+  void DispatchShared(ProcessId reserved);
+  void DispatchRescue();
+  bool StartShared(const Usable& worker, const Load& load);
+  std::optional<Usable> ChooseForReplay(const Ticket& ticket) const;
+  Flight::Part TakePiece(const TicketPtr& ticket, Processor processor);
+  void Merge(Flight& flight, Processor processor);
+  void Launch(const Usable& worker, Flight flight);
+  Load LoadOf(ProcessId process) const;
+
+  // recovery.cc
+  void HandleLoss(const Loss& loss);
+  void Judge(const TicketPtr& ticket, const Loss& loss, bool alone);
+  bool TryRescue(Ticket& ticket, RescueCause cause);
+  void GiveUpRescue();
+  void Settle(Ticket& ticket, std::optional<int> succeeded_on);
+  void CloseIncidents();
+
+  SchedulerOptions options_;
+  Supervisor& supervisor_;
+  ProcessHost& host_;
+  Observer& observer_;
+  Supervisor::Clock clock_;
+
+  std::unordered_map<CallId, TicketPtr> tickets_;  // Those that have not ended.
+  std::list<TicketPtr> queue_;                     // Those that have work, in turn.
+  std::map<ipc::JobId, Flight> flights_;
+  std::vector<Time> last_job_;  // For each slot, when one last ended.
+  CallId last_call_id_ = 0;
+  ipc::JobId last_job_id_ = 0;
+
+  CoolDown cool_down_;
+  std::list<std::shared_ptr<Incident>> incidents_;
+  std::optional<Time> isolating_since_;
+  // The memory that an unkillable process may still write.
+  std::multimap<ProcessId, TicketPtr> hostages_;
+};
+
+}  // namespace linalgd

@@ -1,0 +1,85 @@
+// The scheduler's records of a call, a job and a loss.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "schedule/call.h"
+#include "supervise/process_host.h"
+
+namespace linalgd {
+
+// A run of a call's matrices.
+struct Range {
+  int64_t begin = 0;
+  int64_t count = 0;
+};
+
+// The loss of a serving process, until its interrupted calls are settled.
+struct Incident {
+  int slot = 0;
+  Time since;
+  int open_calls = 0;
+  // The device may be to blame: nothing else explains the loss so far.
+  bool unexplained = false;
+  bool succeeded_elsewhere = false;
+};
+
+enum class Route : uint8_t {
+  kShared,  // Side by side with other calls, and merged with them.
+  kAlone,   // With a worker to itself, so that a fault names it.
+  kRescue,  // On the rescue CPU.
+};
+
+struct Ticket {
+  CallId id = 0;
+  Call call;
+  Outcome outcome;
+  Time submitted;
+  std::optional<Time> started;
+  bool ended = false;
+
+  int64_t next = 0;        // The first matrix that was never handed out.
+  std::deque<Range> lost;  // Handed out to a worker that was lost.
+  int64_t unfinished = 0;
+  int running_jobs = 0;
+  bool may_merge = true;
+
+  Route route = Route::kShared;
+  int unreaped = 0;  // Lost workers that may still write its outputs.
+  int faults = 0;    // Losses that it may have caused.
+  int interruptions = 0;
+  bool culprit = false;
+  int last_lost_slot = -1;
+  std::vector<std::shared_ptr<Incident>> incidents;
+
+  int64_t count() const { return call.plan.problem.batch.count(); }
+  bool has_work() const { return !ended && (!lost.empty() || next < count()); }
+  // How its next piece must run. A replay is alone, whatever ended the worker.
+  Route next_route() const { return route == Route::kShared && !lost.empty() ? Route::kAlone : route; }
+  bool Awaits(Route way) const { return has_work() && unreaped == 0 && next_route() == way; }
+};
+
+using TicketPtr = std::shared_ptr<Ticket>;
+
+// A job on a worker. It owns its tickets, and through them their memory.
+struct Flight {
+  struct Part {
+    TicketPtr ticket;
+    Range range;
+  };
+
+  ProcessId process = 0;
+  int slot = 0;
+  std::vector<Part> parts;  // None for a self-test.
+  Route route = Route::kShared;
+  bool bulk = false;
+  bool lost = false;
+  Time started;
+  Time deadline;
+};
+
+}  // namespace linalgd

@@ -1,0 +1,74 @@
+// The real ProcessHost: worker programs, and the sockets to them. Not thread-safe.
+#pragma once
+
+#include <poll.h>
+
+#include <deque>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/clock.h"
+#include "ipc/socket.h"
+#include "supervise/child.h"
+#include "supervise/supervisor.h"
+
+namespace linalgd {
+
+std::filesystem::path WorkerProgram(const std::filesystem::path& folder, Processor processor);
+
+class Subprocesses : public ProcessHost {
+ public:
+  using OutputListener = std::function<void(const DeviceSpec&, std::string_view line)>;
+  using DoneListener = std::function<void(ProcessId, const ipc::Done&)>;
+
+  Subprocesses(std::filesystem::path folder, Duration heartbeat_interval, OutputListener listener)
+      : folder_(std::move(folder)),
+        heartbeat_interval_(heartbeat_interval),
+        listener_(std::move(listener)) {}
+  ~Subprocesses() override { KillAll(); }
+
+  // A worker dies with the thread that spawned it, so one lasting thread must make these calls.
+  int Spawn(ProcessId process, const DeviceSpec& device) override;
+  void Send(ProcessId process, const ipc::Job& job,
+            std::span<const std::shared_ptr<Segment>> segments) override;
+  void Kill(ProcessId process) override;
+  void KillAll();
+
+  // What to poll, and for how long, before the next Deliver(), which alone closes descriptors.
+  std::vector<pollfd> Watched() const;
+  Duration patience() const;
+  // Passes on what the workers have said, and their ends.
+  void Deliver(const std::vector<pollfd>& polled, Supervisor& supervisor, const DoneListener& done);
+
+ private:
+  struct Letter {
+    std::string packet;
+    std::shared_ptr<Segment> segment;  // Whose descriptor goes with it.
+  };
+
+  struct Link {
+    ipc::Socket socket;
+    std::unique_ptr<Child> child;
+    std::deque<Letter> outbox;
+    std::map<ipc::SegmentId, std::weak_ptr<Segment>> attached;
+    bool connected = true;
+    bool killed = false;
+  };
+
+  static void Flush(Link& link);
+  static void Read(ProcessId process, Link& link, Supervisor& supervisor, const DoneListener& done);
+  // Tells the workers to unmap the segments that the arena has dropped.
+  void ForgetDropped();
+
+  std::filesystem::path folder_;
+  Duration heartbeat_interval_;
+  OutputListener listener_;
+  std::map<ProcessId, Link> links_;
+  Time next_round_;
+};
+
+}  // namespace linalgd

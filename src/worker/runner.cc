@@ -1,0 +1,65 @@
+#include "worker/runner.h"
+
+#include <algorithm>
+
+#include "ipc/messages.h"
+
+namespace linalgd {
+
+void Runner::Run(const Problem& problem, const Buffers& buffers) {
+  const int64_t count = problem.batch.count();
+  int64_t most = count;
+  for (int64_t done = 0; done < count;) {
+    const Piece piece = Slice(problem, done, most);
+    Buffers shifted = buffers;
+    for (int tensor = 0; tensor < kTensors; ++tensor) {
+      shifted.tensors.at(tensor) += piece.offsets.at(tensor);
+    }
+    const int64_t length = piece.problem.batch.count();
+    try {
+      const auto turn = turns_.Share();
+      lane_.Run(piece.problem, shifted);
+    } catch (const BackendError& error) {
+      if (error.trouble() != Trouble::kOutOfMemory) throw;
+      if (length > 1) {
+        most = length / 2;
+        continue;
+      }
+      const auto turn = turns_.Own();
+      backend_.ReleaseCache();
+      lane_.Run(piece.problem, shifted);
+    }
+    done += length;
+  }
+}
+
+void Runner::RunMerged(const Problem& problem, std::span<const Share> shares) {
+  if (problem.bytes() > ipc::kMostMergedBytes) {
+    throw BackendError(Trouble::kBadCall, "a merged job is too large");
+  }
+  if (!staging_) {
+    staging_ = std::make_unique<PinnedMemory>(
+        backend_, -1, ipc::kMostMergedBytes + (kTensors * kAlignment), false);
+  }
+  Buffers merged{.pinned = staging_->Pin()};
+  std::byte* next = staging_->bytes().data();
+  for (int tensor = 0; tensor < kTensors; ++tensor) {
+    merged.tensors.at(tensor) = next;
+    next += Aligned(problem.BytesOf(tensor));
+  }
+
+  const auto move = [&](int tensor) {
+    std::byte* staged = merged.tensors.at(tensor);
+    for (const Share& share : shares) {
+      const int64_t bytes = share.count * problem.kind.matrices.at(tensor).bytes();
+      std::byte* own = share.buffers.tensors.at(tensor);
+      std::copy_n(tensor < kFirstOutput ? own : staged, bytes, tensor < kFirstOutput ? staged : own);
+      staged += bytes;
+    }
+  };
+  for (int tensor = 0; tensor < kFirstOutput; ++tensor) move(tensor);
+  Run(problem, merged);
+  for (int tensor = kFirstOutput; tensor < kTensors; ++tensor) move(tensor);
+}
+
+}  // namespace linalgd

@@ -1,0 +1,98 @@
+#include "worker/self_test.h"
+
+#include <cmath>
+#include <vector>
+
+#include "core/text.h"
+#include "ops/operation.h"
+#include "ops/plan.h"
+
+namespace linalgd {
+namespace {
+
+// On a GPU, our kernels take the first order and the libraries the second.
+constexpr int64_t kSmallOrder = 5;
+constexpr int64_t kLibraryOrder = 33;
+
+struct Array {
+  Shape shape;
+  std::vector<double> values;
+};
+
+template <class Entry>
+Array MakeMatrix(int64_t rows, int64_t cols, Entry entry) {
+  Array matrix{{rows, cols}, {}};
+  for (int64_t i = 0; i < rows; ++i) {
+    for (int64_t j = 0; j < cols; ++j) matrix.values.push_back(static_cast<double>(entry(i, j)));
+  }
+  return matrix;
+}
+
+// Small integers, so that everything derived from them is exact: A = L L^T, and b = A x.
+struct System {
+  explicit System(int64_t n) {
+    const auto l_at = [n](int64_t i, int64_t j) {
+      if (j > i) return int64_t{0};
+      return i == j ? n : ((i + (2 * j)) % 3) - 1;
+    };
+    const auto a_at = [&](int64_t i, int64_t j) {
+      int64_t sum = 0;
+      for (int64_t k = 0; k < n; ++k) sum += l_at(i, k) * l_at(j, k);
+      return sum;
+    };
+    l = MakeMatrix(n, n, l_at);
+    a = MakeMatrix(n, n, a_at);
+    x = MakeMatrix(n, 1, [](int64_t i, int64_t) { return i + 1; });
+    b = MakeMatrix(n, 1, [&](int64_t i, int64_t) {
+      int64_t sum = 0;
+      for (int64_t k = 0; k < n; ++k) sum += a_at(i, k) * (k + 1);
+      return sum;
+    });
+  }
+
+  Array l;
+  Array a;
+  Array x;
+  Array b;
+};
+
+void Expect(Lane& lane, Op op, std::vector<Array> operands, const Array& expected) {
+  Operands specs;
+  Buffers buffers;
+  for (size_t k = 0; k < operands.size(); ++k) {
+    specs.at(k) = {DType::kFloat64, operands[k].shape};
+    buffers.tensors.at(k) = reinterpret_cast<std::byte*>(operands[k].values.data());
+  }
+  std::vector<double> output(expected.values.size(), NAN);
+  int32_t info = -1;
+  buffers.tensors[kFirstOutput] = reinterpret_cast<std::byte*>(output.data());
+  buffers.tensors[kInfoTensor] = reinterpret_cast<std::byte*>(&info);
+  const Plan plan = MakePlan(OperationOf(op), specs, {});
+  lane.Run(plan.problem, buffers);
+
+  for (size_t k = 0; k < output.size(); ++k) {
+    const double known = expected.values[k];
+    if (info == 0 && std::abs(output[k] - known) <= 1e-11 * (1 + std::abs(known))) continue;
+    throw BackendError(Trouble::kBadHardware,
+                       Cat("the self-test's ", plan.operation->name, " of ", plan.Describe(),
+                           " gave ", output[k], " with info ", info, " where ", known,
+                           " is right. Have the device tested or replaced"),
+                       Fault::kSelfTest);
+  }
+}
+
+}  // namespace
+
+void SelfTest(Lane& lane, Thoroughness thoroughness) {
+  const System small(kSmallOrder);
+  const System large(kLibraryOrder);
+  Expect(lane, Op::kSolve, {small.a, small.b}, small.x);
+  Expect(lane, Op::kMatmul, {large.a, large.x}, large.b);
+  Expect(lane, Op::kCholesky, {large.a}, large.l);
+  if (thoroughness == Thoroughness::kLight) return;
+  // With these, every file of our kernels has been loaded and run.
+  Expect(lane, Op::kCholesky, {small.a}, small.l);
+  Expect(lane, Op::kCholeskySolve, {small.l, small.b}, small.x);
+}
+
+}  // namespace linalgd

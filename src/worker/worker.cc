@@ -1,0 +1,168 @@
+#include "worker/worker.h"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <thread>
+
+#include "core/text.h"
+#include "worker/self_test.h"
+
+namespace linalgd {
+namespace {
+
+using namespace std::chrono_literals;
+
+void Inject(Lane& lane, Injection injection) {
+  if (NeedsGpu(injection)) lane.Inject(injection);
+  if (injection == Injection::kCrash) {
+    const rlimit no_core{};
+    setrlimit(RLIMIT_CORE, &no_core);
+    std::abort();
+  }
+  if (injection == Injection::kHang) {
+    while (true) pause();
+  }
+}
+
+}  // namespace
+
+void Worker::Serve(const BackendOptions& options, Duration heartbeat_interval) {
+  std::thread([this, heartbeat_interval] { Beat(heartbeat_interval); }).detach();
+  try {
+    Start(options);
+  } catch (const BackendError& error) {
+    const bool judged = error.trouble() == Trouble::kBadHardware;
+    Die(judged ? error.fault() : Fault::kStartFailed, error.what());
+  } catch (const std::exception& error) {
+    Die(Fault::kStartFailed, error.what());
+  }
+  ServeLane(*lanes_.front());
+}
+
+void Worker::Start(const BackendOptions& options) {
+  backend_ = MakeBackend(options);
+  const BackendInfo info = backend_->info();
+  while (std::ssize(lanes_) < info.lanes) lanes_.push_back(backend_->MakeLane());
+  SelfTest(*lanes_.front(), Thoroughness::kFull);
+  SampleMemory();
+  for (size_t lane = 1; lane < lanes_.size(); ++lane) {
+    std::thread([this, lane] { ServeLane(*lanes_[lane]); }).detach();
+  }
+  Send(ipc::Heartbeat{total_memory_, used_memory_});
+  Send(ipc::Ready{info.lanes, ipc::Text(info.model), ipc::Text(info.driver),
+                  ipc::Text(info.libraries)});
+}
+
+void Worker::Beat(Duration interval) {
+  while (true) {
+    Send(ipc::Heartbeat{total_memory_, used_memory_});
+    std::this_thread::sleep_for(interval);
+  }
+}
+
+void Worker::ServeLane(Lane& lane) {
+  Runner runner(*backend_, lane, turns_);
+  while (true) {
+    ipc::Done done;
+    try {
+      const Assignment assignment = NextAssignment();
+      done.job = assignment.job.id;
+      Execute(lane, runner, assignment);
+      if (Now() - sampled_.load() > 1s) SampleMemory();
+    } catch (const BackendError& error) {
+      if (error.fatal()) Die(error.fault(), error.what());
+      const bool no_memory = error.trouble() == Trouble::kOutOfMemory;
+      done.result = no_memory ? ipc::JobResult::kOutOfMemory : ipc::JobResult::kFailed;
+      done.detail = ipc::Text(error.what());
+    } catch (const std::exception& error) {
+      Die(Fault::kCrash, error.what());
+    }
+    Send(done);
+  }
+}
+
+Worker::Assignment Worker::NextAssignment() {
+  const std::scoped_lock lock(reading_);
+  while (true) {
+    std::string_view packet;
+    Descriptor file;
+    if (socket_.Receive(packet, file) != ipc::Transfer::kDone) std::_Exit(0);
+    auto message = ipc::DecodeToWorker(packet);
+    if (!message) Die(Fault::kProtocol, "the server and the worker are from different builds");
+
+    if (const auto* attach = std::get_if<ipc::Attach>(&*message)) {
+      if (!file) Die(Fault::kProtocol, "a segment came without its descriptor");
+      segments_[attach->segment] =
+          std::make_shared<PinnedMemory>(*backend_, file.get(), attach->size, attach->read_only);
+    } else if (const auto* forget = std::get_if<ipc::Forget>(&*message)) {
+      segments_.erase(forget->segment);
+    } else {
+      Assignment assignment{std::get<ipc::Job>(*std::move(message)), {}};
+      for (const ipc::JobPart& part : assignment.job.parts) {
+        for (const ipc::Location& at : part.tensors) {
+          if (at.segment != 0) assignment.segments.try_emplace(at.segment, segments_.at(at.segment));
+        }
+      }
+      return assignment;
+    }
+  }
+}
+
+void Worker::Execute(Lane& lane, Runner& runner, const Assignment& assignment) {
+  const ipc::Job& job = assignment.job;
+  if (job.parts.empty()) {
+    Probe(lane);
+    return;
+  }
+  Inject(lane, job.injection);
+
+  std::vector<Share> shares;
+  for (const ipc::JobPart& part : job.parts) {
+    Share& share = shares.emplace_back(Share{.count = part.count});
+    for (int tensor = 0; tensor < kTensors; ++tensor) {
+      const auto [segment, offset] = part.tensors.at(tensor);
+      if (segment == 0) continue;
+      share.buffers.tensors.at(tensor) = assignment.segments.at(segment)->bytes().data() + offset;
+    }
+  }
+  if (shares.size() > 1) {
+    runner.RunMerged(job.problem, shares);
+    return;
+  }
+  Buffers& buffers = shares.front().buffers;
+  buffers.pinned = true;
+  for (const auto& [id, segment] : assignment.segments) buffers.pinned &= segment->Pin();
+  runner.Run(job.problem, buffers);
+}
+
+void Worker::Probe(Lane& lane) {
+  try {
+    SelfTest(lane, Thoroughness::kLight);
+  } catch (const BackendError& error) {
+    // Another user of the device may have its memory, which says nothing against it.
+    if (error.trouble() == Trouble::kBadCall) Die(Fault::kSelfTest, error.what());
+    throw;
+  }
+  backend_->ReleaseCache();
+}
+
+void Worker::SampleMemory() {
+  sampled_ = Now();
+  const MemoryUse use = backend_->memory_use();
+  total_memory_ = use.total;
+  used_memory_ = use.used;
+}
+
+void Worker::Send(const ipc::ToServer& message) const {
+  if (socket_.Send(ipc::Encode(message)) != ipc::Transfer::kDone) std::_Exit(0);
+}
+
+// No destructor runs: after a sticky error they would only fail or hang.
+void Worker::Die(Fault fault, std::string_view detail) const {
+  Send(ipc::Faulted{fault, ipc::Text(detail)});
+  std::_Exit(1);
+}
+
+}  // namespace linalgd

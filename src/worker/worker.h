@@ -1,0 +1,60 @@
+// A worker process: a thread for each lane, and one for heartbeats. The lanes take turns to read
+// the socket, and each runs the job that it has read, so no job is handed between threads.
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string_view>
+#include <vector>
+
+#include "backend/backend.h"
+#include "core/clock.h"
+#include "ipc/messages.h"
+#include "ipc/socket.h"
+#include "worker/pinned.h"
+#include "worker/runner.h"
+
+namespace linalgd {
+
+class Worker {
+ public:
+  explicit Worker(Descriptor socket) : socket_(std::move(socket), ipc::Socket::Mode::kBlocking) {}
+
+  // Ends the process when the server goes, or when the device is lost.
+  [[noreturn]] void Serve(const BackendOptions& options, Duration heartbeat_interval);
+
+ private:
+  using Segments = std::map<ipc::SegmentId, std::shared_ptr<PinnedMemory>>;
+
+  struct Assignment {
+    ipc::Job job;
+    Segments segments;  // Kept mapped while it runs.
+  };
+
+  void Start(const BackendOptions& options);
+  [[noreturn]] void Beat(Duration interval);
+  [[noreturn]] void ServeLane(Lane& lane);
+  Assignment NextAssignment();
+  void Execute(Lane& lane, Runner& runner, const Assignment& assignment);
+  void Probe(Lane& lane);
+  void SampleMemory();
+  void Send(const ipc::ToServer& message) const;
+  [[noreturn]] void Die(Fault fault, std::string_view detail) const;
+
+  ipc::Socket socket_;
+  std::unique_ptr<Backend> backend_;
+  std::vector<std::unique_ptr<Lane>> lanes_;
+  DeviceTurns turns_;
+
+  std::mutex reading_;  // Guards reads of the socket, and `segments_`.
+  Segments segments_;
+
+  // The heartbeat thread must never wait for the driver, so it reads these.
+  std::atomic<int64_t> total_memory_ = 0;
+  std::atomic<int64_t> used_memory_ = 0;
+  std::atomic<Time> sampled_{};
+};
+
+}  // namespace linalgd

@@ -1,6 +1,7 @@
 # Nothing here includes gRPC, and only wire/ includes protobuf.
 
-add_library(linalgd_core STATIC core/options.cc core/problem.cc core/shape.cc core/text.cc)
+add_library(linalgd_core STATIC
+  core/options.cc core/problem.cc core/shape.cc core/text.cc core/units.cc)
 target_link_libraries(linalgd_core PUBLIC Threads::Threads)
 
 add_library(linalgd_ops STATIC
@@ -20,6 +21,9 @@ target_link_libraries(linalgd_engine PUBLIC linalgd_ipc linalgd_ops)
 
 add_library(linalgd_worker STATIC worker/runner.cc worker/self_test.cc)
 target_link_libraries(linalgd_worker PUBLIC linalgd_ipc linalgd_ops)
+
+add_library(linalgd_wire STATIC wire/reply.cc wire/request.cc)
+target_link_libraries(linalgd_wire PUBLIC linalgd_messages linalgd_ops)
 
 if(LINALGD_SANITIZER)
   return()

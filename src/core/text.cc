@@ -28,6 +28,11 @@ std::string Excerpt(std::string_view text) {
   return Quote(text.substr(0, kLongest)) + (text.size() > kLongest ? "..." : "");
 }
 
+std::string Printable(std::string text) {
+  std::ranges::replace_if(text, [](unsigned char code) { return code < 0x20 || code >= 0x7f; }, '?');
+  return text;
+}
+
 std::string FormatBytes(int64_t bytes) {
   constexpr std::array kUnits = {"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
   if (bytes < 1024) return Cat(bytes, " bytes");
@@ -52,6 +57,16 @@ std::string_view Trim(std::string_view text) {
   const size_t first = text.find_first_not_of(kSpace);
   if (first == std::string_view::npos) return {};
   return text.substr(first, text.find_last_not_of(kSpace) - first + 1);
+}
+
+std::vector<std::string> Split(std::string_view text, char separator) {
+  std::vector<std::string> fields;
+  while (true) {
+    const size_t end = text.find(separator);
+    fields.emplace_back(Trim(text.substr(0, end)));
+    if (end == std::string_view::npos) return fields;
+    text.remove_prefix(end + 1);
+  }
 }
 
 }  // namespace linalgd

@@ -5,6 +5,7 @@
 #include <sstream>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace linalgd {
 
@@ -33,10 +34,15 @@ std::string Quote(std::string_view text);
 // As Quote, cut short: for repeating a caller's text in an error.
 std::string Excerpt(std::string_view text);
 
+// With `?` for each byte that is not printable ASCII: for text that a worker wrote.
+std::string Printable(std::string text);
+
 // "12 bytes", "1.5 MiB".
 std::string FormatBytes(int64_t bytes);
 
 std::string Lowercase(std::string_view text);
 std::string_view Trim(std::string_view text);
+// The trimmed fields, empty ones too.
+std::vector<std::string> Split(std::string_view text, char separator);
 
 }  // namespace linalgd

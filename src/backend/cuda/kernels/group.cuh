@@ -87,7 +87,7 @@ struct Group {
 
   __device__ unsigned Max(unsigned value) const {
 #if __CUDA_ARCH__ >= 800
-    if constexpr (N == kWarp) return __reduce_max_sync(kWholeWarp, value);
+    if (N == kWarp) return __reduce_max_sync(kWholeWarp, value);
 #endif
 #pragma unroll
     for (int distance = N / 2; distance > 0; distance /= 2) {

@@ -1,0 +1,34 @@
+# Generated code stays in the build folder.
+set(generated ${CMAKE_CURRENT_BINARY_DIR})
+set(message_protos
+  grpc/health/v1/health linalgd/v1/admin linalgd/v1/compute linalgd/v1/operations linalgd/v1/service
+  linalgd/v1/tensor)
+set(service_protos grpc/health/v1/health linalgd/v1/service)
+
+list(TRANSFORM message_protos APPEND .proto OUTPUT_VARIABLE all_protos)
+list(TRANSFORM service_protos APPEND .proto OUTPUT_VARIABLE with_services)
+list(TRANSFORM message_protos REPLACE ".+" "${generated}/\\0.pb.cc" OUTPUT_VARIABLE message_sources)
+list(TRANSFORM service_protos REPLACE ".+" "${generated}/\\0.grpc.pb.cc" OUTPUT_VARIABLE stub_sources)
+list(TRANSFORM message_sources REPLACE "cc$" "h" OUTPUT_VARIABLE message_headers)
+list(TRANSFORM stub_sources REPLACE "cc$" "h" OUTPUT_VARIABLE stub_headers)
+
+add_custom_command(
+  OUTPUT ${message_sources} ${message_headers} ${stub_sources} ${stub_headers}
+  COMMAND protobuf::protoc --cpp_out=${generated} ${all_protos}
+  COMMAND protobuf::protoc --grpc_out=${generated}
+          --plugin=protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin> ${with_services}
+  DEPENDS ${all_protos}
+  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+add_custom_target(linalgd_generate DEPENDS ${message_headers} ${stub_headers})
+
+add_library(linalgd_messages STATIC ${message_sources})
+target_include_directories(linalgd_messages SYSTEM PUBLIC ${generated})
+target_link_libraries(linalgd_messages PUBLIC protobuf::libprotobuf)
+add_dependencies(linalgd_messages linalgd_generate)
+
+add_library(linalgd_grpc STATIC ${stub_sources})
+target_link_libraries(linalgd_grpc PUBLIC linalgd_messages gRPC::grpc++)
+
+foreach(library IN ITEMS linalgd_messages linalgd_grpc)
+  target_compile_options(${library} PRIVATE -w)
+endforeach()

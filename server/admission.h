@@ -1,0 +1,42 @@
+// Decides whether a call may come in, before any memory is allocated for it.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+
+#include "memory/layout.h"
+#include "ops/plan.h"
+#include "server/config.h"
+
+namespace linalgd {
+
+// Thread-safe. The methods throw Error.
+class Admission {
+ public:
+  // Counts as a call in flight while it lives.
+  using Seat = std::shared_ptr<void>;
+
+  explicit Admission(const Limits& limits)
+      : limits_(limits), arena_(std::make_shared<Arena>(limits.host_memory)) {}
+
+  // Refuses a call that could never be served.
+  void CheckSize(const Plan& plan) const;
+  Seat TakeSeat();
+  // Waits briefly, and not past `deadline`.
+  PerTensor<Placement> Reserve(const Plan& plan, Time deadline);
+
+  // Refuses all later calls.
+  void Close() { closed_ = true; }
+
+  int64_t calls_in_flight() const { return seated_; }
+  Arena& arena() const { return *arena_; }
+
+ private:
+  const Limits limits_;
+  const std::shared_ptr<Arena> arena_;
+  std::atomic<int64_t> seated_ = 0;
+  std::atomic<bool> closed_ = false;
+};
+
+}  // namespace linalgd

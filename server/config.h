@@ -1,0 +1,61 @@
+// The server's flags.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <variant>
+
+#include "core/clock.h"
+
+namespace linalgd {
+
+struct Limits {
+  int64_t host_memory = 0;
+  int64_t max_message_bytes = int64_t{64} << 20;
+  int64_t max_calls = 512;
+  int64_t max_matrices = int64_t{1} << 30;
+  double max_flops = 1e16;
+  Duration admission_wait = std::chrono::seconds(1);
+  Duration transfer_timeout = std::chrono::seconds(30);
+  Duration job_timeout = std::chrono::seconds(600);
+};
+
+struct Security {
+  std::string tls_cert;
+  std::string tls_key;
+  std::string tls_client_ca;
+  std::string auth_token_file;
+  std::string admin_token_file;
+};
+
+struct Config {
+  std::string listen = "127.0.0.1:50051";
+  std::string metrics_listen = "127.0.0.1:9464";  // Empty for none, like the next three.
+  std::string health_listen;
+  std::string advertise_address;
+  std::string address_file;
+
+  std::string devices = "auto";
+  std::string worker_dir;
+  int cpu_threads = 0;
+  bool no_standby = false;
+  Duration heartbeat_timeout = std::chrono::seconds(2);
+
+  Limits limits;
+  Security security;
+
+  Duration drain_delay{};
+  Duration drain_timeout = std::chrono::seconds(25);
+  Duration max_connection_age = std::chrono::minutes(5);
+
+  std::string log_format = "text";
+  std::string log_level = "info";
+  bool allow_fault_injection = false;
+  bool check = false;
+};
+
+// Reads flags and the environment. After --help, or an error that it has printed, it returns the
+// status with which to exit.
+std::variant<Config, int> ParseFlags(int argc, const char* const* argv);
+
+}  // namespace linalgd

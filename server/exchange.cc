@@ -1,0 +1,239 @@
+#include "server/exchange.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+#include <future>
+#include <random>
+
+#include "ops/operation.h"
+
+namespace linalgd {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr size_t kChunkBytes = size_t{1} << 20;
+// A smaller output is copied, which frees its region at once. A larger one is sent from the arena.
+constexpr size_t kLargestCopiedOutput = size_t{64} << 10;
+// The synchronous API has no notice of a cancellation, so a waiting call looks this often.
+constexpr Duration kCancellationPoll = 20ms;
+
+bool IsPlainId(std::string_view id) {
+  return !id.empty() && id.size() <= 64 && std::ranges::all_of(id, [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || letter == '.' || letter == '_' || letter == '-';
+  });
+}
+
+std::string RequestId(const grpc::ServerContext& context) {
+  const auto given = context.client_metadata().find("x-request-id");
+  if (given != context.client_metadata().end()) {
+    std::string id(given->second.data(), given->second.size());
+    if (IsPlainId(id)) return id;
+  }
+  static const std::string kPrefix = Cat(std::hex, std::random_device()(), '-');
+  static std::atomic<uint64_t> last = 0;
+  return kPrefix + std::to_string(++last);
+}
+
+Time DeadlineOf(const grpc::ServerContext& context) {
+  const auto left = context.deadline() - std::chrono::system_clock::now();
+  return left > 24h * 365 ? Time::max() : Now() + left;
+}
+
+}  // namespace
+
+Exchange::Exchange(const Facilities& facilities, grpc::ServerContext& context)
+    : facilities_(facilities),
+      context_(context),
+      call_{.request_id = RequestId(context), .deadline = DeadlineOf(context)} {}
+
+void Exchange::Inject(Injection injection, bool once) {
+  call_.injection = injection;
+  call_.inject_once = once;
+}
+
+void Exchange::RunUnary(const v1::ComputeRequest& message, v1::ComputeResponse& response) {
+  Admit(message, wire::Form::kWhole);
+  const wire::Reply reply = Compute(response);
+
+  // The reply outlives this handler, so the region and the watch on it go with its bytes.
+  using Owner = std::pair<std::shared_ptr<const Region>, std::shared_ptr<Transfer>>;
+  std::shared_ptr<Owner> owner;
+  for (const wire::Payload& payload : reply.payloads) {
+    if (request_.reply_in_values) {
+      wire::WriteValues(payload);
+      continue;
+    }
+    if (!owner && payload.bytes.size() > kLargestCopiedOutput) {
+      owner = std::make_shared<Owner>(call_.tensors[kInfoTensor].region,
+                                      facilities_.watchdog.Watch(context_.c_call()));
+      owner->second->Expect(owner->first->size);
+    }
+    payload.tensor->set_data(wire::ToCord(payload.bytes, owner));
+  }
+  CheckReplySize(static_cast<int64_t>(response.ByteSizeLong()));
+  EndStage(Stage::kReply);
+}
+
+void Exchange::RunStream(Stream& stream) {
+  seat_ = facilities_.admission.TakeSeat();
+  const std::shared_ptr<Transfer> transfer = facilities_.watchdog.Watch(context_.c_call());
+  {
+    v1::ComputeStreamRequest first;
+    transfer->Expect(0);
+    const bool came = stream.Read(&first);
+    transfer->Pause();
+    ThrowIfGone(transfer.get());
+    op_ = wire::OperationName(first.header());
+    wire::RefuseUnknown(first);
+    if (!came || !first.has_header()) Reject("a stream must start with a `header`");
+    stage_start_ = Now();
+    Admit(first.header(), wire::Form::kStreamHeader);
+    ReceiveChunks(stream, *transfer);
+  }
+
+  v1::ComputeStreamResponse header;
+  const wire::Reply reply = Compute(*header.mutable_header());
+  if (request_.reply_in_values) std::ranges::for_each(reply.payloads, wire::WriteValues);
+  const auto header_bytes = static_cast<int64_t>(header.ByteSizeLong());
+  CheckReplySize(header_bytes);
+  transfer->Expect(header_bytes);
+  if (!stream.Write(header)) ThrowIfGone(transfer.get());
+  if (!request_.reply_in_values) {
+    for (const wire::Payload& payload : reply.payloads) SendChunks(stream, *transfer, payload);
+  }
+  EndStage(Stage::kReply);
+}
+
+void Exchange::Admit(const v1::ComputeRequest& message, wire::Form form) {
+  op_ = wire::OperationName(message);
+  request_ = wire::Decode(message, form);
+  const Plan& plan = request_.plan;
+  facilities_.admission.CheckSize(plan);
+  if (form == wire::Form::kWhole || request_.reply_in_values) {
+    CheckReplySize(wire::OutputBytes(plan, request_.reply_in_values));
+  }
+  if (form == wire::Form::kWhole) seat_ = facilities_.admission.TakeSeat();
+  call_.tensors = facilities_.admission.Reserve(plan, call_.deadline);
+  EndStage(Stage::kAdmit);
+  wire::CopyOperands(request_, operand_places());
+}
+
+void Exchange::ReceiveChunks(Stream& stream, Transfer& transfer) {
+  wire::ChunkReceiver receiver(request_, operand_places());
+  transfer.Expect(kChunkBytes / 16);
+  for (v1::ComputeStreamRequest message; stream.Read(&message);) {
+    wire::RefuseUnknown(message);
+    if (!message.has_chunk()) Reject("after its `header`, a stream must have only chunks");
+    receiver.Take(message.chunk());
+    transfer.Expect(static_cast<int64_t>(message.chunk().data().size()));
+  }
+  transfer.Pause();
+  ThrowIfGone(&transfer);
+  receiver.Finish();
+}
+
+wire::Reply Exchange::Compute(v1::ComputeResponse& response) {
+  EndStage(Stage::kReceive);
+  const Plan& plan = request_.plan;
+  const Placement& info = call_.tensors[kInfoTensor];
+  Outcome outcome;
+  if (plan.needs_worker()) {
+    outcome = Await();
+  } else if (info.region) {
+    std::memset(info.data(), 0, plan.problem.BytesOf(kInfoTensor));
+  }
+  if (outcome.error) throw Error(*outcome.error);
+  Metrics& metrics = facilities_.metrics;
+  metrics.TimeStage(Stage::kQueue, outcome.queued);
+  metrics.TimeStage(Stage::kCompute, outcome.computed);
+  stage_start_ = Now();
+
+  int64_t bytes_in = 0;
+  PerTensor<std::byte*> tensors{};
+  for (int tensor = 0; tensor < kTensors; ++tensor) {
+    if (tensor < kFirstOutput) {
+      bytes_in += plan.problem.BytesOf(tensor);
+      call_.tensors.at(tensor) = {};  // Other calls can have the room while the reply travels.
+    }
+    tensors.at(tensor) = call_.tensors.at(tensor).data();
+  }
+  wire::Reply reply = wire::Describe(plan, tensors, response);
+  for (size_t cause = 0; cause < reply.tally.size(); ++cause) {
+    const int64_t count = reply.tally.at(cause);
+    if (count > 0) metrics.CountMatrices(op_, static_cast<Cause>(cause), count);
+  }
+  metrics.CountBytes(bytes_in, wire::OutputBytes(plan, false));
+
+  v1::Execution& execution = *response.mutable_execution();
+  execution.mutable_devices()->Assign(outcome.devices.begin(), outcome.devices.end());
+  execution.set_attempts(outcome.attempts);
+  execution.set_queue_seconds(ToSeconds(outcome.queued));
+  execution.set_compute_seconds(ToSeconds(outcome.computed));
+  execution.set_request_id(call_.request_id);
+  return reply;
+}
+
+Outcome Exchange::Await() {
+  const auto promise = std::make_shared<std::promise<Outcome>>();
+  std::future<Outcome> future = promise->get_future();
+  Call call = call_;
+  call.plan = request_.plan;
+  call.finish = [promise](Outcome outcome) { promise->set_value(std::move(outcome)); };
+  const CallId id = facilities_.engine.Submit(std::move(call));
+  while (future.wait_for(kCancellationPoll) != std::future_status::ready) {
+    try {
+      ThrowIfGone();
+    } catch (const Error& error) {
+      facilities_.engine.Cancel(id, error);
+    }
+  }
+  return future.get();
+}
+
+void Exchange::SendChunks(Stream& stream, Transfer& transfer, const wire::Payload& payload) {
+  const size_t most = std::min<size_t>(kChunkBytes, facilities_.limits.max_message_bytes / 2);
+  v1::ComputeStreamResponse message;
+  message.mutable_chunk()->set_name(payload.name);
+  for (std::span<const std::byte> rest = payload.bytes; !rest.empty();) {
+    const std::span<const std::byte> bytes = rest.first(std::min(rest.size(), most));
+    rest = rest.subspan(bytes.size());
+    message.mutable_chunk()->set_data(wire::ToCord(bytes, call_.tensors[kInfoTensor].region));
+    transfer.Expect(std::ssize(bytes));
+    if (stream.Write(message)) continue;
+    ThrowIfGone(&transfer);
+    Fail(Reason::kCancelled, "the client has gone");
+  }
+}
+
+void Exchange::CheckReplySize(int64_t bytes) const {
+  const int64_t most = facilities_.limits.max_message_bytes;
+  if (bytes <= most) return;
+  Fail(Reason::kReplyTooLarge, op_, " of ", request_.plan.Describe(), ": the reply takes ",
+       FormatBytes(bytes), ", but --max-message-size is ", FormatBytes(most),
+       "; use ComputeStream", request_.reply_in_values ? " and ENCODING_DATA" : "");
+}
+
+void Exchange::ThrowIfGone(const Transfer* transfer) const {
+  if (transfer != nullptr && transfer->stalled()) {
+    Fail(Reason::kTransferStalled, "the client stalled the transfer (--transfer-timeout)");
+  }
+  // A client that gives up at its deadline may do so a moment before our clock gets there.
+  const bool cancelled = context_.IsCancelled();
+  if (Now() + (cancelled ? 2 * kCancellationPoll : 0s) >= call_.deadline) {
+    Fail(Reason::kDeadlineExceeded, "the call's deadline has passed");
+  }
+  if (cancelled) Fail(Reason::kCancelled, "the client has gone");
+}
+
+std::array<std::byte*, kMaxOperands> Exchange::operand_places() const {
+  return {call_.tensors[0].data(), call_.tensors[1].data(), call_.tensors[2].data()};
+}
+
+void Exchange::EndStage(Stage stage) {
+  const Time now = Now();
+  facilities_.metrics.TimeStage(stage, now - std::exchange(stage_start_, now));
+}
+
+}  // namespace linalgd

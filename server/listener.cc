@@ -1,0 +1,116 @@
+#include "server/listener.h"
+
+#include <grpcpp/ext/proto_server_reflection_plugin.h>
+#include <grpcpp/health_check_service_interface.h>
+#include <grpcpp/server_builder.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "core/descriptor.h"
+#include "core/text.h"
+#include "grpc/health/v1/health.pb.h"
+#include "linalgd/v1/service.grpc.pb.h"
+
+namespace linalgd {
+namespace {
+
+constexpr std::string_view kUnix = "unix:";
+
+int Milliseconds(Duration duration) {
+  return static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(duration).count());
+}
+
+// gRPC would remove the socket of a running server and take its place.
+bool UnixSocketInUse(std::string path) {
+  if (path.starts_with("//")) path.erase(0, 2);
+  sockaddr_un address{.sun_family = AF_UNIX};
+  path.copy(address.sun_path, sizeof(address.sun_path) - 1);
+  const Descriptor probe(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  return connect(probe.get(), reinterpret_cast<sockaddr*>(&address), sizeof(address)) == 0;
+}
+
+// Like a plugin that gRPC installs everywhere, but only where we add it.
+class Reflection : public grpc::ServerBuilderOption {
+  void UpdateArguments(grpc::ChannelArguments* /*arguments*/) override {}
+  void UpdatePlugins(std::vector<std::unique_ptr<grpc::ServerBuilderPlugin>>* plugins) override {
+    plugins->push_back(std::make_unique<grpc::reflection::ProtoServerReflectionPlugin>());
+  }
+};
+
+class NoPlugins : public grpc::ServerBuilderOption {
+  void UpdateArguments(grpc::ChannelArguments* /*arguments*/) override {}
+  void UpdatePlugins(std::vector<std::unique_ptr<grpc::ServerBuilderPlugin>>* plugins) override {
+    plugins->clear();
+  }
+};
+
+}  // namespace
+
+Listener::Listener(const Config& config, const Gate& gate, grpc::Service& service) {
+  // gRPC's health service has no descriptor of its own for reflection to give out.
+  grpc::health::v1::HealthCheckRequest::descriptor();
+
+  grpc::ServerBuilder builder;
+  builder.RegisterService(&service);
+  builder.SetOption(std::make_unique<NoPlugins>());
+  builder.SetOption(std::make_unique<Reflection>());
+  if (gate.checks_callers()) {
+    std::vector<std::unique_ptr<grpc::experimental::ServerInterceptorFactoryInterface>> guards;
+    guards.push_back(gate.MakeInterceptor());
+    builder.experimental().SetInterceptorCreators(std::move(guards));
+  }
+  builder.SetMaxReceiveMessageSize(static_cast<int>(config.limits.max_message_bytes));
+  builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, 256);
+  // Calls that are under way may take as long as they need: the default grace has no end.
+  builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_AGE_MS, Milliseconds(config.max_connection_age));
+  // Pings find a client that has vanished, and clients may ping us to the same end.
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 10'000);
+  // Each call has a thread. With few pollers allowed, gRPC would end and start one for each.
+  builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, 128);
+  Start(builder, config.listen, "--listen", gate.MakeCredentials());
+}
+
+Listener::Listener(const std::string& address) {
+  grpc::ServerBuilder builder;
+  builder.SetOption(std::make_unique<NoPlugins>());
+  builder.SetMaxReceiveMessageSize(4096);
+  Start(builder, address, "--health-listen", grpc::InsecureServerCredentials());
+}
+
+void Listener::Start(grpc::ServerBuilder& builder, const std::string& address, const char* flag,
+                     const std::shared_ptr<grpc::ServerCredentials>& credentials) {
+  grpc::EnableDefaultHealthCheckService(true);
+  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  int port = 0;
+  builder.AddListeningPort(address, credentials, &port);
+  const bool unix_socket = address.starts_with(kUnix);
+  if (!unix_socket || !UnixSocketInUse(address.substr(kUnix.size()))) {
+    server_ = builder.BuildAndStart();
+  }
+  if (!server_) {
+    throw std::runtime_error(Cat("cannot listen on ", address, " (", flag, "): it is in use, or ",
+                                 "it is not an address of this machine"));
+  }
+  SetHealth(false, true);
+  address_ = unix_socket ? address : Cat(address.substr(0, address.rfind(':') + 1), port);
+}
+
+void Listener::SetHealth(bool ready, bool alive) {
+  grpc::HealthCheckServiceInterface& health = *server_->GetHealthCheckService();
+  health.SetServingStatus("", ready);
+  health.SetServingStatus(v1::LinearAlgebraService::service_full_name(), ready);
+  health.SetServingStatus("liveness", alive);
+}
+
+void Listener::Shutdown(Time deadline) {
+  server_->Shutdown(std::chrono::system_clock::now() + (deadline - Now()));
+}
+
+bool IsLocal(const std::string& address) {
+  return address.starts_with(kUnix) || address.starts_with("127.") ||
+         address.starts_with("localhost:") || address.starts_with("[::1]:");
+}
+
+}  // namespace linalgd

@@ -1,0 +1,39 @@
+// gRPC servers and their ports.
+#pragma once
+
+#include <grpcpp/server.h>
+
+#include <memory>
+#include <string>
+
+#include "server/config.h"
+#include "server/gate.h"
+
+namespace linalgd {
+
+class Listener {
+ public:
+  // The API, with reflection and health. Throws std::runtime_error.
+  Listener(const Config& config, const Gate& gate, grpc::Service& service);
+  // Health alone, in plain text. Throws std::runtime_error.
+  explicit Listener(const std::string& address);
+
+  // With the real port.
+  const std::string& address() const { return address_; }
+
+  void SetHealth(bool ready, bool alive);
+  // Lets the replies that are on their way arrive, until the deadline.
+  void Shutdown(Time deadline);
+
+ private:
+  void Start(grpc::ServerBuilder& builder, const std::string& address, const char* flag,
+             const std::shared_ptr<grpc::ServerCredentials>& credentials);
+
+  std::string address_;
+  std::unique_ptr<grpc::Server> server_;
+};
+
+// Whether only this machine can reach an address.
+bool IsLocal(const std::string& address);
+
+}  // namespace linalgd

@@ -1,0 +1,39 @@
+#include <iostream>
+#include <stdexcept>
+
+#include "server/check.h"
+#include "server/config.h"
+#include "server/log.h"
+#include "server/server.h"
+
+namespace linalgd {
+namespace {
+
+int Run(const Config& config) {
+  log::Configure(config.log_format, config.log_level);
+  try {
+    if (config.check) return CheckDevices(config) ? 0 : 1;
+    Serve(config);
+    return 0;
+  } catch (const std::invalid_argument& error) {
+    std::cerr << error.what() << '\n';
+    return 2;
+  } catch (const std::exception& error) {
+    if (config.check) {
+      std::cout << "FAILED: " << error.what() << '\n';
+    } else {
+      log::Write(log::Level::kError, "cannot start", {{"why", error.what()}});
+    }
+    return 1;
+  }
+}
+
+}  // namespace
+}  // namespace linalgd
+
+// NOLINTNEXTLINE(bugprone-exception-escape): only running out of memory can.
+int main(int argc, char** argv) {
+  const auto parsed = linalgd::ParseFlags(argc, argv);
+  const auto* config = std::get_if<linalgd::Config>(&parsed);
+  return config != nullptr ? linalgd::Run(*config) : std::get<int>(parsed);
+}

@@ -1,0 +1,185 @@
+#include "server/metrics.h"
+
+#include <absl/status/status.h>
+#include <prometheus/counter.h>
+#include <prometheus/exposer.h>
+#include <prometheus/histogram.h>
+#include <prometheus/registry.h>
+
+#include <array>
+
+#include "ops/operation.h"
+#include "server/gauges.h"
+#include "server/statuses.h"
+
+namespace linalgd {
+namespace {
+
+using prometheus::Counter;
+using prometheus::Family;
+using prometheus::Histogram;
+using prometheus::Labels;
+using prometheus::Registry;
+
+constexpr std::array kStageNames = {"admit", "receive", "queue", "compute", "reply"};
+
+const Histogram::BucketBoundaries& SecondsBuckets() {
+  static const Histogram::BucketBoundaries kBuckets = {
+      1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 120, 600};
+  return kBuckets;
+}
+
+Labels RequestLabels(std::string_view op, std::optional<Reason> failure) {
+  const auto code = static_cast<absl::StatusCode>(failure ? CodeOf(*failure) : grpc::OK);
+  return {{"op", std::string(op)}, {"code", absl::StatusCodeToString(code)}};
+}
+
+class Gauges : public prometheus::Collectable {
+ public:
+  explicit Gauges(std::function<Snapshot()> snapshot) : snapshot_(std::move(snapshot)) {}
+  std::vector<prometheus::MetricFamily> Collect() const override {
+    return CollectGauges(snapshot_());
+  }
+
+ private:
+  std::function<Snapshot()> snapshot_;
+};
+
+}  // namespace
+
+struct Metrics::Series {
+  Family<Counter>& Counters(const char* name, const char* help) const {
+    return prometheus::BuildCounter().Name(name).Help(help).Register(*registry);
+  }
+  Family<Histogram>& Histograms(const char* name, const char* help) const {
+    return prometheus::BuildHistogram().Name(name).Help(help).Register(*registry);
+  }
+  Labels Device(int slot, const std::string& name = "", std::string_view value = "") const {
+    return slot < std::ssize(devices) ? DeviceLabels(devices[slot], Cat(slot), name, value)
+                                      : DeviceLabels({.name = "cpu"}, "rescue", name, value);
+  }
+
+  std::vector<DeviceSpec> devices;
+  std::shared_ptr<Registry> registry = std::make_shared<Registry>();
+
+  Family<Counter>& requests = Counters("linalgd_requests_total", "Calls, by their gRPC status.");
+  Family<Counter>& matrices = Counters("linalgd_matrices_total", "Matrices of answered calls.");
+  Family<Counter>& refusals = Counters("linalgd_refusals_total", "RPCs that were turned away.");
+  Family<Counter>& bytes = Counters("linalgd_transferred_bytes_total", "Tensors of answered calls.");
+  Family<Counter>& faults = Counters("linalgd_device_faults_total", "Worker processes that failed.");
+  Family<Counter>& jobs = Counters("linalgd_jobs_total", "Jobs, by how they ended.");
+  Family<Counter>& busy = Counters("linalgd_device_busy_seconds_total", "Time with a job running.");
+  Family<Counter>& rescues = Counters("linalgd_cpu_rescues_total", "Calls sent to the rescue CPU.");
+  Counter& bytes_in = bytes.Add({{"direction", "in"}});
+  Counter& bytes_out = bytes.Add({{"direction", "out"}});
+  Counter& replays =
+      Counters("linalgd_replayed_requests_total", "Calls run again after a worker's loss.").Add({});
+
+  Family<Histogram>& durations =
+      Histograms("linalgd_request_duration_seconds", "From a call's arrival to its answer.");
+  Histogram& merged = Histograms("linalgd_merged_calls", "Calls in one job.")
+                          .Add({}, Histogram::BucketBoundaries{1, 2, 4, 8, 16, 32, 64, 128, 256});
+  Histogram& recoveries =
+      Histograms("linalgd_recovery_duration_seconds",
+                 "From a worker's loss until its device serves and its calls have run again.")
+          .Add({}, Histogram::BucketBoundaries{0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 120});
+  std::array<Histogram*, kStageNames.size()> stages{};
+};
+
+// Counters exist at 0 from the start, since an increase from nothing is invisible to Prometheus.
+Metrics::Metrics(std::vector<DeviceSpec> devices)
+    : series_(std::make_unique<Series>(Series{std::move(devices)})) {
+  Series& s = *series_;
+  auto& stages = s.Histograms("linalgd_stage_duration_seconds", "A call's time in each stage.");
+  for (size_t stage = 0; stage < kStageNames.size(); ++stage) {
+    s.stages.at(stage) = &stages.Add({{"stage", kStageNames.at(stage)}}, SecondsBuckets());
+  }
+  for (const Operation& operation : AllOperations()) {
+    s.requests.Add(RequestLabels(operation.name, std::nullopt));
+    s.requests.Add(RequestLabels(operation.name, Reason::kInternal));
+    s.requests.Add(RequestLabels(operation.name, Reason::kNoDevice));
+    for (size_t cause = 0; cause < kCauseNames.size(); ++cause) {
+      CountMatrices(operation.name, static_cast<Cause>(cause), 0);
+    }
+  }
+  for (size_t reason = 0; reason < kReasonNames.size(); ++reason) {
+    if (!IsRefusal(static_cast<Reason>(reason))) continue;
+    s.refusals.Add({{"reason", Lowercase(kReasonNames.at(reason))}});
+  }
+  for (const std::string_view cause : kRescueCauseNames) s.rescues.Add({{"cause", std::string(cause)}});
+  for (int slot = 0; slot < std::ssize(s.devices); ++slot) {
+    for (const std::string_view fault : kFaultNames) s.faults.Add(s.Device(slot, "error", fault));
+    for (const std::string_view end : kJobEndNames) s.jobs.Add(s.Device(slot, "outcome", end));
+    s.busy.Add(s.Device(slot));
+  }
+}
+
+Metrics::~Metrics() = default;
+
+void Metrics::CountRequest(std::string_view op, std::optional<Reason> failure, Duration duration) {
+  series_->requests.Add(RequestLabels(op, failure)).Increment();
+  series_->durations.Add({{"op", std::string(op)}}, SecondsBuckets()).Observe(ToSeconds(duration));
+}
+
+void Metrics::CountRefusal(Reason reason) {
+  if (IsRefusal(reason)) series_->refusals.Add({{"reason", Lowercase(Name(reason))}}).Increment();
+}
+
+void Metrics::CountMatrices(std::string_view op, Cause cause, int64_t count) {
+  const std::string outcome(kCauseNames.at(static_cast<size_t>(cause)));
+  series_->matrices.Add({{"op", std::string(op)}, {"outcome", outcome}})
+      .Increment(static_cast<double>(count));
+}
+
+void Metrics::CountBytes(int64_t in, int64_t out) {
+  series_->bytes_in.Increment(static_cast<double>(in));
+  series_->bytes_out.Increment(static_cast<double>(out));
+}
+
+void Metrics::TimeStage(Stage stage, Duration duration) {
+  series_->stages.at(static_cast<size_t>(stage))->Observe(ToSeconds(duration));
+}
+
+void Metrics::CountFault(int slot, Fault fault) {
+  series_->faults.Add(series_->Device(slot, "error", Name(fault))).Increment();
+}
+
+void Metrics::CountJob(int slot, JobEnd end, size_t calls, Duration busy) {
+  const std::string_view outcome = kJobEndNames.at(static_cast<size_t>(end));
+  series_->jobs.Add(series_->Device(slot, "outcome", outcome)).Increment();
+  series_->busy.Add(series_->Device(slot)).Increment(ToSeconds(busy));
+  series_->merged.Observe(static_cast<double>(calls));
+}
+
+void Metrics::CountReplay() { series_->replays.Increment(); }
+
+void Metrics::CountRescue(RescueCause cause) {
+  const std::string name(kRescueCauseNames.at(static_cast<size_t>(cause)));
+  series_->rescues.Add({{"cause", name}}).Increment();
+}
+
+void Metrics::TimeRecovery(Duration duration) { series_->recoveries.Observe(ToSeconds(duration)); }
+
+std::shared_ptr<void> Metrics::Expose(std::string& address, std::function<Snapshot()> snapshot) {
+  struct Endpoint {
+    std::shared_ptr<Gauges> gauges;
+    prometheus::Exposer exposer;
+  };
+  std::shared_ptr<Endpoint> endpoint;
+  try {
+    // A client that sends nothing holds one of the threads until its request times out.
+    const std::vector<std::string> options = {"listening_ports",    address, "num_threads", "4",
+                                              "request_timeout_ms", "3000"};
+    endpoint.reset(new Endpoint{std::make_shared<Gauges>(std::move(snapshot)),
+                                prometheus::Exposer(options)});
+  } catch (const std::exception&) {
+    throw std::runtime_error(Cat("cannot listen on ", address, " (--metrics-listen): the port is ",
+                                 "in use, or the address is not this machine's"));
+  }
+  endpoint->exposer.RegisterCollectable(series_->registry);
+  endpoint->exposer.RegisterCollectable(endpoint->gauges);
+  address = Cat(address.substr(0, address.rfind(':') + 1), endpoint->exposer.GetListeningPorts().at(0));
+  return endpoint;
+}
+
+}  // namespace linalgd

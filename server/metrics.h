@@ -1,0 +1,57 @@
+// The counters and histograms of /metrics. No label ever holds a caller's text.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/clock.h"
+#include "core/error.h"
+#include "schedule/engine.h"
+#include "schedule/observer.h"
+
+namespace linalgd {
+
+enum class Stage : uint8_t { kAdmit, kReceive, kQueue, kCompute, kReply };
+
+// What is read afresh at each scrape.
+struct Snapshot {
+  EngineStatus engine;
+  ArenaUse arena;
+  int64_t calls_in_flight = 0;
+  bool standby = false;
+};
+
+// Thread-safe.
+class Metrics {
+ public:
+  // A slot past the end of `devices` is the rescue worker.
+  explicit Metrics(std::vector<DeviceSpec> devices);
+  ~Metrics();
+
+  void CountRequest(std::string_view op, std::optional<Reason> failure, Duration duration);
+  void CountRefusal(Reason reason);
+  void CountMatrices(std::string_view op, Cause cause, int64_t count);
+  void CountBytes(int64_t in, int64_t out);
+  void TimeStage(Stage stage, Duration duration);
+
+  void CountFault(int slot, Fault fault);
+  void CountJob(int slot, JobEnd end, size_t calls, Duration busy);
+  void CountReplay();
+  void CountRescue(RescueCause cause);
+  void TimeRecovery(Duration duration);
+
+  // Serves /metrics until the result is destroyed, and puts the real port in `address`. Throws
+  // std::runtime_error.
+  std::shared_ptr<void> Expose(std::string& address, std::function<Snapshot()> snapshot);
+
+ private:
+  struct Series;
+  std::unique_ptr<Series> series_;
+};
+
+}  // namespace linalgd

@@ -1,0 +1,182 @@
+#include "server/server.h"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/signalfd.h>
+
+#include <array>
+#include <csignal>
+#include <filesystem>
+#include <fstream>
+#include <optional>
+
+#include "server/devices.h"
+#include "server/health.h"
+#include "server/listener.h"
+#include "server/log.h"
+#include "server/service.h"
+#include "server/telemetry.h"
+
+namespace linalgd {
+namespace {
+
+using namespace std::chrono_literals;
+using log::Level;
+
+constexpr Duration kChoreInterval = 50ms;
+constexpr Duration kTokenInterval = 1s;
+constexpr Duration kIdleSlabLife = 60s;
+// For replies that have left their handlers but not yet the server.
+constexpr Duration kFlushTime = 3s;
+
+// Threads inherit the mask, so these signals then come through the descriptor alone.
+Descriptor TakeStopSignals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGTERM);
+  sigaddset(&signals, SIGINT);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  (void)std::signal(SIGPIPE, SIG_IGN);
+  return Descriptor(CheckSystem(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK), "signalfd"));
+}
+
+class Server {
+ public:
+  Server(const Config& config, const EngineOptions& options, Descriptor signals)
+      : config_(config),
+        signals_(std::move(signals)),
+        gate_(config.security),
+        metrics_(options.devices),
+        telemetry_(options.devices, metrics_, [this] { eventfd_write(wake_.get(), 1); }),
+        admission_(config.limits),
+        engine_(options, telemetry_),
+        service_(
+            config, gate_, {config.limits, admission_, engine_, metrics_, watchdog_},
+            [this] { return ready_.load(); }, [this] { return AdvertisedAddress(); }) {}
+
+  void Run() {
+    Listen();
+    while (!Pass()) {
+    }
+    Drain();
+  }
+
+ private:
+  void Listen() {
+    std::string metrics_address = config_.metrics_listen;
+    if (!metrics_address.empty()) {
+      exposer_ = metrics_.Expose(metrics_address, [this] {
+        return Snapshot{engine_.status(), admission_.arena().use(), admission_.calls_in_flight(),
+                        !config_.no_standby};
+      });
+    }
+    {
+      const std::scoped_lock lock(starting_);
+      listeners_.emplace_back(config_, gate_, service_);
+      if (!config_.health_listen.empty()) listeners_.emplace_back(config_.health_listen);
+    }
+    const std::string& address = listeners_.front().address();
+    const std::string health = listeners_.size() > 1 ? listeners_.back().address() : "";
+    log::Write(Level::kInfo, "listening",
+               {{"address", address},
+                {"metrics", metrics_address},
+                {"version", LINALGD_VERSION},
+                {"host_memory", FormatBytes(config_.limits.host_memory)}});
+    if (!IsLocal(address) && !gate_.has_tls() && !gate_.checks_callers()) {
+      log::Write(Level::kWarning, "listening beyond loopback without TLS or tokens: anyone who can "
+                                  "reach the port may compute, and may drain devices");
+    }
+    if (config_.address_file.empty()) return;
+    // Renamed into place, so that a reader never sees half of it.
+    const std::string draft = config_.address_file + ".part";
+    std::ofstream(draft) << R"({"listen": )" << Quote(address) << R"(, "metrics": )"
+                         << Quote(metrics_address) << R"(, "health": )" << Quote(health) << "}\n";
+    std::filesystem::rename(draft, config_.address_file);
+  }
+
+  std::string AdvertisedAddress() {
+    const std::scoped_lock lock(starting_);
+    return config_.advertise_address.empty() ? listeners_.front().address() : config_.advertise_address;
+  }
+
+  // Does the chores, then waits a moment. Returns whether a signal came.
+  bool Pass() {
+    const Time now = Now();
+    const Health health = judge_.Judge(engine_.status(), stopping_, now);
+    if (std::exchange(health_, health) != health) {
+      for (Listener& listener : listeners_) listener.SetHealth(health.ready, health.alive);
+      ready_ = health.ready;
+      log::Write(Level::kInfo, health.ready ? "serving" : "not serving");
+    }
+    for (int stalled = watchdog_.Patrol(); stalled > 0; --stalled) {
+      metrics_.CountRefusal(Reason::kTransferStalled);
+    }
+    admission_.arena().Trim(now - kIdleSlabLife);
+    if (now >= next_token_reload_) {
+      gate_.ReloadTokens();
+      next_token_reload_ = now + kTokenInterval;
+    }
+
+    std::array<pollfd, 2> watched = {{{signals_.get(), POLLIN, 0}, {wake_.get(), POLLIN, 0}}};
+    poll(watched.data(), watched.size(), static_cast<int>(kChoreInterval / 1ms));
+    eventfd_t wakes = 0;
+    eventfd_read(wake_.get(), &wakes);
+    signalfd_siginfo signal{};
+    return read(signals_.get(), &signal, sizeof(signal)) > 0;
+  }
+
+  // A second signal cuts the waiting short.
+  void Drain() {
+    stopping_ = true;
+    log::Write(Level::kInfo, "draining", {{"calls", admission_.calls_in_flight()}});
+    bool hurry = Pass();
+    for (const Time end = Now() + config_.drain_delay; !hurry && Now() < end;) hurry = Pass();
+    admission_.Close();
+    const Time deadline = Now() + config_.drain_timeout;
+    while (!hurry && admission_.calls_in_flight() > 0 && Now() < deadline) hurry = Pass();
+    if (const int64_t left = admission_.calls_in_flight(); left > 0) {
+      log::Write(Level::kWarning, "giving up on unfinished calls", {{"calls", left}});
+    }
+    engine_.Close({Reason::kShuttingDown, "the server shut down before the call was done"});
+    const Time flushed = Now() + kFlushTime;
+    // The calls that the watchdog holds would keep their connections open.
+    const std::jthread patrol([this](const std::stop_token& stop) {
+      for (; !stop.stop_requested(); std::this_thread::sleep_for(5ms)) watchdog_.Patrol();
+    });
+    for (Listener& listener : listeners_) listener.Shutdown(flushed);
+    log::Write(Level::kInfo, "stopped");
+  }
+
+  const Config& config_;
+  Descriptor signals_;
+  Descriptor wake_{CheckSystem(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd")};
+  Gate gate_;
+  Metrics metrics_;
+  Telemetry telemetry_;
+  Admission admission_;
+  Engine engine_;
+  Watchdog watchdog_{config_.limits.transfer_timeout};
+  Service service_;
+  std::shared_ptr<void> exposer_;
+  std::mutex starting_;  // A call may arrive before its listener is in the list.
+  std::vector<Listener> listeners_;
+
+  HealthJudge judge_{Now()};
+  Health health_;
+  std::atomic<bool> ready_ = false;
+  bool stopping_ = false;
+  Time next_token_reload_;
+};
+
+}  // namespace
+
+void Serve(const Config& config) {
+  const Inventory inventory = TakeInventory(config);
+  const EngineOptions options = ChooseDevices(config, inventory);
+  if (!inventory.why_no_gpu.empty()) {
+    log::Write(Level::kWarning, "no GPU, so the CPU serves", {{"why", inventory.why_no_gpu}});
+  }
+  Server(config, options, TakeStopSignals()).Run();
+}
+
+}  // namespace linalgd

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "server/config.h"
+
+namespace linalgd {
+
+// Serves until SIGTERM or SIGINT, then drains. It must be called before any thread is started.
+// Throws std::invalid_argument for a bad flag, and std::runtime_error if it cannot start.
+void Serve(const Config& config);
+
+}  // namespace linalgd

@@ -1,0 +1,57 @@
+#include "server/tokens.h"
+
+#include <fstream>
+#include <stdexcept>
+#include <utility>
+
+#include "server/log.h"
+
+namespace linalgd {
+namespace {
+
+// Its time depends on the length of `offered` alone, so it gives away nothing of `secret`.
+bool SameSecret(std::string_view offered, std::string_view secret) {
+  size_t difference = offered.size() ^ secret.size();
+  for (size_t k = 0; k < offered.size(); ++k) {
+    difference |= static_cast<unsigned char>(offered[k] ^ secret[k % secret.size()]);
+  }
+  return difference == 0;
+}
+
+}  // namespace
+
+TokenFile::TokenFile(std::string path) : path_(std::move(path)) {
+  Reload();
+  if (enabled() && tokens_.empty()) {
+    throw std::runtime_error(Cat(path_, " holds no token; write one on each line"));
+  }
+}
+
+bool TokenFile::Contains(std::string_view token) const {
+  const std::scoped_lock lock(mutex_);
+  bool found = false;
+  for (const std::string& known : tokens_) found |= SameSecret(token, known);
+  return found;
+}
+
+void TokenFile::Reload() {
+  if (!enabled()) return;
+  std::ifstream file(path_);
+  std::vector<std::string> tokens;
+  for (std::string line; std::getline(file, line);) {
+    const std::string_view token = Trim(line);
+    if (!token.empty() && !token.starts_with('#')) tokens.emplace_back(token);
+  }
+  const std::scoped_lock lock(mutex_);
+  const bool was_readable = std::exchange(readable_, file.eof());
+  if (!readable_) {
+    if (was_readable) {
+      log::Write(log::Level::kWarning, "cannot read tokens; keeping the last", {{"file", path_}});
+    }
+  } else if (tokens != tokens_) {
+    tokens_ = std::move(tokens);
+    log::Write(log::Level::kInfo, "tokens loaded", {{"file", path_}, {"count", tokens_.size()}});
+  }
+}
+
+}  // namespace linalgd

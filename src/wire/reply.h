@@ -1,0 +1,44 @@
+// From a finished call to a ComputeResponse.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "linalgd/v1/compute.pb.h"
+#include "ops/plan.h"
+
+namespace linalgd::wire {
+
+// How many matrices had each Cause.
+using Tally = std::array<int64_t, kCauseNames.size()>;
+
+// A tensor of a reply whose elements have yet to be written.
+struct Payload {
+  std::string_view name;
+  DType dtype;
+  std::span<const std::byte> bytes;
+  v1::Tensor* tensor;
+};
+
+struct Reply {
+  Tally tally{};
+  std::vector<Payload> payloads;
+};
+
+// Fills in the failures, and each tensor's dtype and shape. Throws Error for an impossible `info`.
+Reply Describe(const Plan& plan, const PerTensor<std::byte*>& tensors, v1::ComputeResponse& message);
+
+void WriteValues(const Payload& payload);
+
+// The bytes as a Cord. With an `owner` it points into them and keeps that alive; else it is a copy.
+absl::Cord ToCord(std::span<const std::byte> bytes, std::shared_ptr<const void> owner);
+
+// The size of a reply's outputs on the wire. The whole message is somewhat larger.
+int64_t OutputBytes(const Plan& plan, bool in_values);
+
+}  // namespace linalgd::wire

@@ -1,6 +1,7 @@
 // One call's way through the server: decode, admit, receive, compute, reply.
 #pragma once
 
+#include <grpcpp/impl/proto_utils.h>
 #include <grpcpp/server_context.h>
 #include <grpcpp/support/sync_stream.h>
 

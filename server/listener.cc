@@ -6,6 +6,8 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include <tuple>
+
 #include "core/descriptor.h"
 #include "core/text.h"
 #include "grpc/health/v1/health.pb.h"
@@ -48,7 +50,7 @@ class NoPlugins : public grpc::ServerBuilderOption {
 
 Listener::Listener(const Config& config, const Gate& gate, grpc::Service& service) {
   // gRPC's health service has no descriptor of its own for reflection to give out.
-  grpc::health::v1::HealthCheckRequest::descriptor();
+  std::ignore = grpc::health::v1::HealthCheckRequest::descriptor();
 
   grpc::ServerBuilder builder;
   builder.RegisterService(&service);

@@ -54,6 +54,22 @@ struct Tile {
 template <class T, int N>
 inline constexpr int kGroupThreads = sizeof(Tile<T, N>) * (128 / N) <= (48 << 10) ? 128 : 64;
 
+template <int N>
+__device__ unsigned GroupMax(unsigned value) {
+#pragma unroll
+  for (int distance = N / 2; distance > 0; distance /= 2) {
+    value = max(value, __shfl_xor_sync(kWholeWarp, value, distance));
+  }
+  return value;
+}
+
+#if __CUDA_ARCH__ >= 800
+template <>
+__device__ inline unsigned GroupMax<kWarp>(unsigned value) {
+  return __reduce_max_sync(kWholeWarp, value);
+}
+#endif
+
 // All lanes of a warp run in step, so a group beyond the end of the batch repeats the last matrix
 // and writes nothing.
 template <class T, int N>
@@ -83,17 +99,6 @@ struct Group {
   template <class V>
   __device__ V From(int source, V value) const {
     return Shuffle(value, [&](unsigned word) { return __shfl_sync(kWholeWarp, word, source, N); });
-  }
-
-  __device__ unsigned Max(unsigned value) const {
-#if __CUDA_ARCH__ >= 800
-    if (N == kWarp) return __reduce_max_sync(kWholeWarp, value);
-#endif
-#pragma unroll
-    for (int distance = N / 2; distance > 0; distance /= 2) {
-      value = max(value, __shfl_xor_sync(kWholeWarp, value, distance));
-    }
-    return value;
   }
 
   // Reads `part` of a row-major matrix, a lane to a column, with zeros for all else. All loads are

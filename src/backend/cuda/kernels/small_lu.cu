@@ -45,7 +45,7 @@ __device__ int Eliminate(const Group<T, N>& group, int rows, int steps, bool no_
     const bool candidate = no_pivot ? row.place == k : row.place >= k && row.place < rows;
     const Real<T> magnitude = Abs1(row.at[k]);
     const unsigned key = candidate ? Key(magnitude) + 1 : 0;
-    bool chosen = key == group.Max(key);
+    bool chosen = key == GroupMax<N>(key);
     if (__popc(__ballot_sync(kWholeWarp, chosen)) > kWarp / N) {
       chosen = WinsTie<N>(chosen, RestOfKey(magnitude), row.place);
     }

@@ -1,0 +1,171 @@
+// What holds for every operation: bad neighbours, broadcasting, empty axes and long batches.
+#include <algorithm>
+#include <cmath>
+
+#include "core/text.h"
+#include "ops/operation.h"
+#include "tests/cpp/backend/fixture.h"
+
+namespace linalgd::test {
+namespace {
+
+LINALGD_BACKEND_SUITE(Batches);
+
+constexpr Options kOptions{.upper = false, .axis = -1};
+
+bool CanFail(Op op) { return op != Op::kMatmul && op != Op::kAdd && op != Op::kSum; }
+
+// Operands that suit any operation: positive definite matrices, pivots, or reflectors' factors.
+Operand Sample(Generator& make, const Parameter& parameter, int64_t n, size_t count) {
+  const Matrices stack(count);
+  if (parameter.role == Role::kPivots) {
+    int64_t turn = 0;
+    return Operand::Pivots(Map(stack, [&](auto&) {
+      ++turn;
+      return Matrix::Of(n, 1, [&](int64_t i, int64_t) { return 1 + i + (turn % (n - i)); });
+    }));
+  }
+  if (parameter.name == "tau") {
+    return Operand::Vectors(Map(stack, [&](auto&) { return make.Round(Number(0.1L / (n + 1)) * make.Random(n, 1)); }));
+  }
+  return Map(stack, [&](auto&) {
+    const Matrix g = make.Random(n, n);
+    Matrix a = Number(0.02) * (g + g.Adjoint());
+    for (int64_t i = 0; i < n; ++i) a(i, i) += 1 + i;
+    return make.Round(a);
+  });
+}
+
+std::vector<Operand> Samples(Generator& make, const Operation& operation, int64_t n, size_t count) {
+  std::vector<Operand> operands;
+  operands.reserve(operation.operands.size());
+  for (const Parameter& parameter : operation.operands) operands.push_back(Sample(make, parameter, n, count));
+  return operands;
+}
+
+// Another path or batch size may round otherwise, and flip the signs of vectors.
+testing::AssertionResult Agree(const Result& got, const Result& expected, Wide eps) {
+  if (got.info != expected.info) return testing::AssertionFailure() << "info " << got.info;
+  for (size_t k = 0; k < expected.outputs.size(); ++k) {
+    for (size_t e = 0; e < expected[k].entries.size(); ++e) {
+      const Wide a = std::abs(got[k].entries.at(e));
+      const Wide b = std::abs(expected[k].entries[e]);
+      if (a == b || std::abs(a - b) <= std::sqrt(eps) * (1 + b)) continue;
+      return testing::AssertionFailure() << "output " << k << ", entry " << e << ": " << a << " for " << b;
+    }
+  }
+  return testing::AssertionSuccess();
+}
+
+TEST_P(Batches, NanOrInfFailsItsOwnMatrixAlone) {
+  for (const Operation& operation : AllOperations()) {
+    if (!CanFail(operation.op)) continue;
+    for (const int64_t n : {3, 32, 33}) {
+      const std::vector<Operand> good = Samples(make, operation, n, 4);
+      const auto expected = Run(operation.op, good, kOptions);
+      for (size_t operand = 0; operand < good.size(); ++operand) {
+        if (good[operand].dtype == DType::kInt32) continue;
+        SCOPED_TRACE(Cat(operation.name, ", order ", n, ", operand ", operand));
+        std::vector<Operand> given = good;
+        given[operand].matrices[0](n - 1, 0) = kNan;
+        given[operand].matrices[2](1, 0) = IsComplex(GetParam()) ? Number(0, -INFINITY) : INFINITY;
+        const auto results = Run(operation.op, given, kOptions);
+        for (const size_t t : {0, 2}) {
+          EXPECT_EQ(results[t].info, kInfoNotFinite);
+          for (const Matrix& output : results[t].outputs) {
+            const bool integers = &output != results[t].outputs.data() && output.Norm() == 0;
+            EXPECT_TRUE(output.AllNan() || integers);
+          }
+          EXPECT_TRUE(Agree(results[t + 1], expected[t + 1], eps()));
+        }
+      }
+    }
+  }
+}
+
+// A copy of an operand's matrices for each place in the (2, 3) batch.
+Operand Expanded(Operand operand) {
+  const Shape own = operand.batch.value_or(Shape());
+  Matrices copies;
+  for (int64_t b = 0; b < 6; ++b) {
+    copies.push_back(operand.matrices[((b / 3 % own[0]) * own[1]) + (b % 3 % own[1])]);
+  }
+  operand.matrices = copies;
+  operand.batch = Shape{2, 3};
+  return operand;
+}
+
+TEST_P(Batches, BroadcastOperandsGiveWhatCopiesWould) {
+  // The batch shapes of the leading operands, and of the last.
+  const std::vector<std::pair<Shape, Shape>> patterns = {
+      {{1, 1}, {2, 3}}, {{1, 3}, {2, 1}}, {{2, 1}, {2, 3}}, {{2, 3}, {1, 1}}};
+  for (const Operation& operation : AllOperations()) {
+    if (operation.operands.size() < 2) continue;
+    for (const int64_t n : {3, 33}) {
+      for (const auto& [leading, last] : patterns) {
+        std::vector<Operand> given;
+        for (const Parameter& parameter : operation.operands) {
+          const Shape& batch = &parameter == &operation.operands.back() ? last : leading;
+          given.push_back(Sample(make, parameter, n, Product(batch)));
+          given.back().batch = batch;
+        }
+        // A singular matrix among them, which for lstsq is one of low rank.
+        if (given[0].matrices.size() > 1) given[0].matrices[1] = given[0].matrices[1].Resized(n, 1).Resized(n, n);
+        std::vector<Operand> copied;
+        std::ranges::transform(given, std::back_inserter(copied), Expanded);
+
+        const auto results = Run(operation.op, given, kOptions);
+        const auto expected = Run(operation.op, copied, kOptions);
+        for (size_t b = 0; b < expected.size(); ++b) {
+          SCOPED_TRACE(Cat(operation.name, ", order ", n, ", ", ToString(leading), ", matrix ", b));
+          EXPECT_EQ(results.at(b).info, expected[b].info);
+          EXPECT_TRUE(expected[b].info != 0 || Agree({{results[b][0]}}, {{expected[b][0]}}, eps()));
+        }
+      }
+    }
+  }
+}
+
+TEST_P(Batches, EmptyAxesGiveNumPysValues) {
+  const auto zeros = [](int64_t rows, int64_t cols) { return Matrices(2, Matrix::Zeros(rows, cols)); };
+  for (const Operation& operation : AllOperations()) {
+    for (const Result& result : Run(operation.op, Samples(make, operation, 0, 2), kOptions)) {
+      EXPECT_EQ(result.info, 0) << operation.name;
+    }
+  }
+  EXPECT_EQ(Run(Op::kDet, {zeros(0, 0)})[1][0](0), Number(1));
+  EXPECT_EQ(Run(Op::kSlogdet, {zeros(0, 0)})[1].outputs, (Matrices{Matrix::Identity(1), Matrix::Zeros(1, 1)}));
+  EXPECT_EQ(Run(Op::kSvd, {zeros(0, 2)})[1][2], Matrix::Identity(2));
+  EXPECT_EQ(Run(Op::kSvd, {zeros(3, 0)})[1][0], Matrix::Identity(3));
+  EXPECT_EQ(Run(Op::kQr, {zeros(3, 0)}, {.mode = QrMode::kComplete})[1][0], Matrix::Identity(3));
+  EXPECT_EQ(Run(Op::kSolve, {zeros(2, 2), zeros(2, 0)})[1].info, 1);
+  EXPECT_EQ(Run(Op::kLstsq, {zeros(0, 3), zeros(0, 2)})[1].outputs,
+            (Matrices{Matrix::Zeros(3, 2), Matrix::Zeros(2, 1), Matrix::Zeros(1, 1)}));
+  EXPECT_EQ(Run(Op::kLstsq, {zeros(2, 0), Matrices(2, Matrix::Identity(2))})[1][1](1), Number(1));
+  const Matrices identities(2, Matrix::Identity(2));
+  EXPECT_EQ(Run(Op::kLstsq, {identities, zeros(2, 0)})[1][2](0), Number(2));
+}
+
+// Past the limits of libraries and of a grid's second axis. The batch repeats with a period that
+// no chunk's length shares, so a wrong offset shows.
+TEST_P(Batches, LongBatchesAreRightToTheEnd) {
+  constexpr size_t kPeriod = 7;
+  constexpr size_t kCount = 65541;
+  for (const Operation& operation : AllOperations()) {
+    // A GPU takes `eig` one matrix at a time, and `sum` counts its batch otherwise.
+    if (operation.op == Op::kEig || operation.op == Op::kEigvals || operation.op == Op::kSum) continue;
+    std::vector<Operand> operands = Samples(make, operation, 2, kPeriod);
+    const auto expected = Run(operation.op, operands, kOptions);
+    for (Operand& operand : operands) {
+      operand.matrices.reserve(kCount);
+      for (size_t b = kPeriod; b < kCount; ++b) operand.matrices.push_back(operand.matrices[b % kPeriod]);
+    }
+    const auto results = Run(operation.op, operands, kOptions);
+    for (size_t b = 0; b < kCount; ++b) {
+      ASSERT_TRUE(Agree(results[b], expected[b % kPeriod], eps())) << operation.name << ", " << b;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace linalgd::test

@@ -1,0 +1,208 @@
+#include "tests/cpp/backend/fixture.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+
+#include "backend/backend.h"
+#include "ops/operation.h"
+
+namespace linalgd::test {
+namespace {
+
+// As a number of any type it is large, finite and wrong.
+constexpr std::byte kStale{0x7e};
+
+struct Device {
+  std::unique_ptr<Backend> backend;
+  std::unique_ptr<Lane> lane;
+  std::string why_absent;
+};
+
+// It is never destroyed, since the CUDA runtime may be gone by the time the process ends.
+const Device& TheDevice() {
+  static const Device* const kDevice = [] {
+    auto* device = new Device;
+    try {
+      ListDevices();
+    } catch (const std::runtime_error& error) {
+      device->why_absent = error.what();
+      return device;
+    }
+    device->backend = MakeBackend({.threads = 2, .dirty_scratch = true});
+    device->lane = device->backend->MakeLane();
+    return device;
+  }();
+  return *kDevice;
+}
+
+// Calls `visit` with a value of the type of one part of an element.
+template <class Visit>
+void VisitPart(DType dtype, Visit visit) {
+  if (dtype == DType::kInt32) {
+    visit(int32_t());
+  } else if (RealOf(dtype) == DType::kFloat32) {
+    visit(float());
+  } else {
+    visit(double());
+  }
+}
+
+Tensor Pack(const Operand& operand, DType dtype, size_t first, size_t count) {
+  const Matrix& sample = operand.matrices.front();
+  Tensor tensor{{dtype, operand.batch.value_or(Shape{static_cast<int64_t>(count)})}, {}};
+  tensor.spec.shape.push_back(sample.rows);
+  if (!operand.is_vector) tensor.spec.shape.push_back(sample.cols);
+  tensor.bytes.resize(tensor.spec.bytes());
+  VisitPart(dtype, [&]<class Part>(Part) {
+    auto* next = reinterpret_cast<Part*>(tensor.bytes.data());
+    for (size_t b = first; b < first + count; ++b) {
+      for (const Number entry : operand.matrices.at(b).entries) {
+        *next++ = static_cast<Part>(entry.real());
+        if (IsComplex(dtype)) *next++ = static_cast<Part>(entry.imag());
+      }
+    }
+  });
+  return tensor;
+}
+
+Matrix Unpack(const Tensor& tensor, size_t batch_rank, int64_t b) {
+  const Shape& shape = tensor.spec.shape;
+  Matrix matrix = Matrix::Zeros(shape.size() > batch_rank ? shape[batch_rank] : 1,
+                                shape.size() > batch_rank + 1 ? shape.back() : 1);
+  const bool complex = IsComplex(tensor.spec.dtype);
+  VisitPart(tensor.spec.dtype, [&]<class Part>(Part) {
+    const auto* next = reinterpret_cast<const Part*>(tensor.bytes.data()) +
+                       (b * std::ssize(matrix.entries) * (complex ? 2 : 1));
+    for (Number& entry : matrix.entries) {
+      entry.real(*next++);
+      if (complex) entry.imag(*next++);
+    }
+  });
+  return matrix;
+}
+
+}  // namespace
+
+Operand Operand::Vectors(Matrices columns, DType dtype) {
+  Operand operand(std::move(columns));
+  operand.is_vector = true;
+  operand.dtype = dtype;
+  return operand;
+}
+
+Matrices Outputs(const std::vector<Result>& results, size_t output) {
+  Matrices matrices;
+  matrices.reserve(results.size());
+  for (const Result& result : results) matrices.push_back(result[output]);
+  return matrices;
+}
+
+Matrices ReadAsHermitian(const Matrices& a, bool upper) {
+  return Map(a, [&](const Matrix& one) {
+    Matrix given = one.Triangle(upper, kNan);
+    for (int64_t i = 0; i < one.rows; ++i) given(i, i).imag(kNan.imag());
+    return given;
+  });
+}
+
+std::ostream& operator<<(std::ostream& out, const Case& c) {
+  return out << c.rows << " x " << c.cols << ", " << c.per_call << " a call";
+}
+
+std::vector<Case> SquareCases() {
+  std::vector<Case> cases = {{1, 1, 1}, {5, 5, 1}, {33, 33, 1}, {65, 65, 2}};
+  for (const int64_t n : {1, 2, 3, 4, 5, 8, 9, 16, 17, 32, 33, 50}) cases.push_back({n, n, 0});
+  return cases;
+}
+
+std::vector<Case> RectangularCases() {
+  std::vector<Case> cases;
+  for (const Case& tall : std::vector<Case>{
+           {2, 1, 0}, {5, 3, 0}, {5, 3, 1}, {17, 4, 0}, {32, 31, 0}, {33, 2, 0}, {60, 35, 0},
+           {60, 35, 1}, {300, 3, 2}}) {
+    cases.insert(cases.end(), {tall, {tall.cols, tall.rows, tall.per_call}});
+  }
+  return cases;
+}
+
+std::vector<Case> AllCases() {
+  std::vector<Case> cases = SquareCases();
+  std::ranges::copy(RectangularCases(), std::back_inserter(cases));
+  return cases;
+}
+
+void BackendTest::SetUp() {
+  if (TheDevice().lane) return;
+  const char* wanted = std::getenv("LINALGD_TEST_DEVICE");  // NOLINT(concurrency-mt-unsafe)
+  ASSERT_FALSE(wanted != nullptr && std::string_view(wanted).starts_with("cuda"))
+      << TheDevice().why_absent;
+  GTEST_SKIP() << "no GPU: " << TheDevice().why_absent;
+}
+
+std::vector<Tensor> BackendTest::RunTensors(Op op, std::vector<Tensor> operands,
+                                            const Options& options) {
+  Operands specs;
+  Buffers buffers;
+  for (size_t k = 0; k < operands.size(); ++k) {
+    specs.at(k) = operands[k].spec;
+    buffers.tensors.at(k) = operands[k].bytes.data();
+  }
+  const Plan plan = MakePlan(OperationOf(op), specs, options);
+  std::vector<Tensor> results;
+  for (int tensor = kFirstOutput; tensor < kTensors; ++tensor) {
+    const TensorSpec& spec = plan.tensors.at(tensor);
+    if (!spec.present()) continue;
+    results.push_back({spec, std::vector(spec.bytes(), kStale)});
+    buffers.tensors.at(tensor) = results.back().bytes.data();
+  }
+  const std::vector<Tensor> before = operands;
+  TheDevice().lane->Run(plan.problem, buffers);
+  for (size_t k = 0; k < operands.size(); ++k) {
+    EXPECT_TRUE(operands[k].bytes == before[k].bytes) << "operand " << k << " was written";
+  }
+  return results;
+}
+
+std::vector<Result> BackendTest::Run(Op op, const std::vector<Operand>& operands,
+                                     const Options& options, size_t per_call) {
+  const size_t total = operands.front().matrices.size();
+  const size_t step = per_call == 0 ? total : per_call;
+  std::vector<Result> results;
+  for (size_t first = 0; first < total; first += step) {
+    std::vector<Tensor> tensors;
+    for (const Operand& operand : operands) {
+      const size_t count = per_call == 0 ? operand.matrices.size() : std::min(step, total - first);
+      tensors.push_back(
+          Pack(operand, operand.dtype == DType::kNone ? GetParam() : operand.dtype, first, count));
+    }
+    const std::vector<Tensor> outputs = RunTensors(op, std::move(tensors), options);
+    const size_t rank = outputs.back().spec.shape.size();
+    for (int64_t b = 0; b < outputs.back().spec.elements(); ++b) {
+      Result& result = results.emplace_back();
+      for (const Tensor& output : outputs) result.outputs.push_back(Unpack(output, rank, b));
+      result.info = static_cast<int>(result.outputs.back()(0).real());
+      result.outputs.pop_back();
+    }
+  }
+  return results;
+}
+
+Wide BackendTest::Ratio(const Matrix& error, Wide scale) {
+  const Wide norm = error.Norm();
+  return norm == 0 ? 0 : norm / scale;
+}
+
+Wide BackendTest::SolveRatio(const Matrix& a, const Matrix& x, const Matrix& b) const {
+  return Ratio(b - a * x, a.Norm() * x.Norm() * eps());
+}
+
+Wide BackendTest::OrthogonalityRatio(const Matrix& q, Wide unit) {
+  return Ratio(Matrix::Identity(q.cols) - q.Adjoint() * q, q.rows * unit);
+}
+
+Matrices BackendTest::RightHandSides(const Matrices& a, int64_t columns) {
+  return Map(a, [&](const Matrix& one) { return make.Round(one * make.Random(one.cols, columns)); });
+}
+
+}  // namespace linalgd::test

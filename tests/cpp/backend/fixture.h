@@ -1,0 +1,96 @@
+// The suite is linked once with each backend, and runs for each of the four types. Scratch memory
+// and outputs are dirty before every call.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <cstddef>
+#include <optional>
+#include <vector>
+
+#include "ops/plan.h"
+#include "tests/cpp/backend/generator.h"
+
+namespace linalgd::test {
+
+struct Tensor {
+  TensorSpec spec;
+  std::vector<std::byte> bytes;
+};
+
+struct Operand {
+  // NOLINTNEXTLINE(google-explicit-constructor): most operands are just a stack.
+  Operand(Matrices stack) : matrices(std::move(stack)) {}
+
+  static Operand Vectors(Matrices columns, DType dtype = DType::kNone);
+  static Operand Pivots(Matrices columns) { return Vectors(std::move(columns), DType::kInt32); }
+
+  Matrices matrices;
+  bool is_vector = false;
+  DType dtype = DType::kNone;  // That of the test by default.
+  std::optional<Shape> batch;  // One axis by default.
+};
+
+// What one matrix of a batch gave. Vectors and numbers come as columns.
+struct Result {
+  Matrices outputs;
+  int info = 0;
+
+  const Matrix& operator[](size_t output) const { return outputs.at(output); }
+};
+
+Matrices Outputs(const std::vector<Result>& results, size_t output);
+
+// With NaN wherever an operation on one triangle must not look.
+Matrices ReadAsHermitian(const Matrices& a, bool upper);
+
+// A size, and how many matrices go in one call: GPU libraries have other routines for few.
+struct Case {
+  int64_t rows;
+  int64_t cols;
+  size_t per_call;  // 0 for all.
+};
+
+std::ostream& operator<<(std::ostream& out, const Case& c);
+
+// Both sides of every change of kernel and of library routine.
+std::vector<Case> SquareCases();
+std::vector<Case> RectangularCases();
+std::vector<Case> AllCases();
+
+class BackendTest : public testing::TestWithParam<DType> {
+ protected:
+  void SetUp() override;
+
+  static std::vector<Result> Run(Op op, const std::vector<Operand>& operands,
+                                 const Options& options = {}, size_t per_call = 0);
+  // Returns the outputs, then `info`.
+  static std::vector<Tensor> RunTensors(Op op, std::vector<Tensor> operands, const Options& options);
+
+  Wide eps() const { return make.eps(); }
+  Wide ulp() const { return make.ulp(); }
+
+  // An error in units of `scale`, as LAPACK's tests judge it.
+  static Wide Ratio(const Matrix& error, Wide scale);
+  // |b - a x| / (|a| |x| eps).
+  Wide SolveRatio(const Matrix& a, const Matrix& x, const Matrix& b) const;
+  // |I - q^H q| / (rows unit).
+  static Wide OrthogonalityRatio(const Matrix& q, Wide unit);
+
+  // Right-hand sides whose solutions are random, and so in range.
+  Matrices RightHandSides(const Matrices& a, int64_t columns);
+
+  Generator make{GetParam()};
+};
+
+inline constexpr Wide kThreshold = 30;
+inline const Number kNan(std::numeric_limits<Wide>::quiet_NaN(), std::numeric_limits<Wide>::quiet_NaN());
+
+}  // namespace linalgd::test
+
+#define LINALGD_BACKEND_SUITE(Suite)                                                         \
+  using Suite = BackendTest;                                                                 \
+  INSTANTIATE_TEST_SUITE_P(                                                                  \
+      , Suite,                                                                               \
+      testing::Values(DType::kFloat32, DType::kFloat64, DType::kComplex64, DType::kComplex128), \
+      [](const auto& instance) { return std::string(Name(instance.param)); })

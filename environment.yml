@@ -8,6 +8,7 @@ dependencies:
   - cmake=4
   - ninja=1
   - ccache=4
+  - patchelf=0
   - libgrpc=1.83
   - prometheus-cpp=1.3
   - spdlog=1

@@ -14,8 +14,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
-# The packaged programs find their libraries beside them. Those in the build find the toolchain's.
-set(CMAKE_BUILD_RPATH "$ORIGIN/../lib")
+list(TRANSFORM CMAKE_PREFIX_PATH APPEND /lib OUTPUT_VARIABLE toolchain_libraries)
 # A system copy of a library, such as Debian's older gRPC, must not be found.
 set(CMAKE_IGNORE_PREFIX_PATH /usr /usr/local /)
 # The prebuilt Abseil lacks symbols that its headers use without NDEBUG.
@@ -24,7 +23,7 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 # Designated initializers leave out the members whose defaults will do.
 add_compile_options(
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>")
-add_link_options(LINKER:--as-needed)
+add_link_options(LINKER:--as-needed LINKER:-rpath,${toolchain_libraries})
 add_compile_definitions(LINALGD_VERSION="${PROJECT_VERSION}")
 include_directories(src .)
 

@@ -1,4 +1,16 @@
+if(LINALGD_SANITIZER STREQUAL "fuzzer")
+  add_executable(linalgd-fuzzer fuzz/request_fuzzer.cc)
+  target_link_libraries(linalgd-fuzzer PRIVATE linalgd_engine linalgd_wire)
+  return()
+endif()
+
 find_package(GTest CONFIG REQUIRED)
+
+add_executable(linalgd-unit-tests
+  engine/arena_test.cc engine/engine_test.cc engine/quarantine_test.cc engine/recovery_test.cc
+  engine/scheduling_test.cc engine/world.cc unit/problem_test.cc unit/worker_test.cc)
+target_link_libraries(linalgd-unit-tests PRIVATE linalgd_engine linalgd_worker GTest::gmock_main)
+target_compile_options(linalgd-unit-tests PRIVATE -O0 -Wno-sign-compare)
 
 if(LINALGD_SANITIZER)
   return()
@@ -19,3 +31,11 @@ foreach(backend IN LISTS LINALGD_BACKENDS)
   target_link_libraries(linalgd-${backend}-tests
     PRIVATE linalgd_backend_suite linalgd_${backend}_backend)
 endforeach()
+if(LINALGD_CUDA)
+  target_sources(linalgd-cuda-tests PRIVATE backend/cuda_failures_test.cc)
+  target_link_libraries(linalgd-cuda-tests PRIVATE GTest::gmock)
+endif()
+
+# Compiled here too, so that clang-tidy sees it.
+add_library(linalgd_fuzzer_lint OBJECT EXCLUDE_FROM_ALL fuzz/request_fuzzer.cc)
+target_link_libraries(linalgd_fuzzer_lint PRIVATE linalgd_wire)

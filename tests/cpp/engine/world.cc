@@ -1,0 +1,183 @@
+#include "tests/cpp/engine/world.h"
+
+#include <algorithm>
+#include <csignal>
+#include <numeric>
+
+#include "ops/operation.h"
+
+namespace linalgd::test {
+namespace {
+
+std::vector<DeviceSpec> Specs(const std::vector<FakeDevice>& devices) {
+  std::vector<DeviceSpec> specs;
+  std::transform(devices.begin(), devices.end() - 1, std::back_inserter(specs),
+                 [](const FakeDevice& device) { return device.spec; });
+  return specs;
+}
+
+std::vector<FakeDevice> WithRescue(std::vector<FakeDevice> devices) {
+  devices.push_back({.spec = {.name = "cpu"}});
+  return devices;
+}
+
+}  // namespace
+
+FakeDevice Gpu(int index) { return {.spec = {Cat("cuda:", index), Processor::kGpu, Cat("GPU-", index)}}; }
+
+bool FakeCall::IsRight() const {
+  const auto* output = reinterpret_cast<const double*>(tensors[kFirstOutput].data());
+  return std::equal(input.begin(), input.end(), output, [](double a, double b) { return a == -b; });
+}
+
+std::string FakeCall::Verdict() const {
+  if (!outcome) return "PENDING";
+  if (outcome->error) return std::string(Name(outcome->error->reason()));
+  return IsRight() ? "OK" : "WRONG";
+}
+
+World::World(std::vector<FakeDevice> fakes, const SupervisorOptions& options)
+    : devices(WithRescue(std::move(fakes))),
+      supervisor(
+          Specs(devices), devices.back().spec, options, *this, [this] { return now; },
+          [this](const WorkerStatus& worker) { states.push_back(worker.state); }),
+      scheduler({}, supervisor, *this, *this, [this] { return now; }) {}
+
+std::shared_ptr<FakeCall> World::Submit(const CallOptions& options) {
+  const Plan plan = MakePlan(OperationOf(Op::kInv),
+                             {{{DType::kFloat64, {options.count, options.order, options.order}}}}, {});
+  const Layout layout(plan.problem);
+  auto call = std::make_shared<FakeCall>();
+  call->tensors = layout.Place(
+      arena->Reserve(layout.input_bytes(), layout.output_bytes(), Time()).value_or(Reservation()));
+  call->input.resize(plan.tensors[0].elements());
+  std::iota(call->input.begin(), call->input.end(), next_number_);
+  next_number_ += static_cast<double>(call->input.size());
+  if (options.marker != 0) call->input[0] = options.marker;
+  std::ranges::copy(call->input, reinterpret_cast<double*>(call->tensors[0].data()));
+  call->id = scheduler.Submit({plan, call->tensors, "test", now + options.timeout, options.injection,
+                               options.once, [this, call](Outcome outcome) {
+                                 call->outcome = std::move(outcome);
+                                 call->finished = now;
+                               }});
+  return call;
+}
+
+void World::Pass(Duration duration) {
+  const Time end = now + duration;
+  Until([&] { return now >= end; }, duration);
+}
+
+bool World::Until(const std::function<bool()>& condition, Duration limit) {
+  const Time end = now + limit;
+  while (!condition()) {
+    if (now >= end) return false;
+    const bool busy = std::ranges::any_of(processes_, [&](const auto& entry) {
+      return !entry.second.jobs.empty() && now - entry.second.jobs.back().due < 1s;
+    });
+    now += std::min<Duration>(busy ? 1ms : 50ms, end - now);
+    for (auto entry = processes_.begin(); entry != processes_.end();) {
+      auto& [id, process] = *entry;
+      if (process.ends_at && now >= *process.ends_at && process.device->killable) {
+        // Its last act is a late copy of rubbish into the outputs of its jobs.
+        for (const auto& [job, due] : process.jobs) {
+          for (const auto& part : job.parts) std::ranges::fill(Numbers(job, part, kFirstOutput), 0);
+        }
+        supervisor.OnExit(id, process.exit);
+        entry = processes_.erase(entry);
+      } else {
+        if (!process.ends_at && !process.stopped) Step(id, process);
+        ++entry;
+      }
+    }
+    scheduler.Advance();
+  }
+  return true;
+}
+
+std::string World::Await(const FakeCall& call) {
+  Until([&] { return call.outcome.has_value(); });
+  return call.Verdict();
+}
+
+void World::Step(ProcessId id, Process& process) {
+  supervisor.OnHeartbeat(id, {});
+  if (!process.ready && now >= process.ready_at) {
+    process.ready = true;
+    if (process.device->starts) {
+      supervisor.OnReady(id, {.lanes = kLanes});
+    } else {
+      supervisor.Condemn(id, Fault::kStartFailed, "no handle");
+    }
+  }
+  std::erase_if(process.jobs, [&](const Running& running) {
+    return !process.ends_at && now >= running.due && Execute(id, process, running.job);
+  });
+}
+
+bool World::Execute(ProcessId id, Process& process, const ipc::Job& job) {
+  const FakeDevice& device = *process.device;
+  const bool gpu = device.spec.processor == Processor::kGpu;
+  const auto holds = [&](double marker) {
+    return std::ranges::any_of(job.parts, [&](auto& part) { return Numbers(job, part, 0)[0] == marker; });
+  };
+  std::optional<Fault> fault = job.parts.empty() ? std::nullopt : device.fails_jobs;
+  if (job.parts.empty() && !device.passes_probes) fault = Fault::kSelfTest;
+  if (gpu && (holds(kFaultsGpus) || NeedsGpu(job.injection))) fault = Fault::kIllegalAddress;
+  if (holds(kFaultsAll) || job.injection == Injection::kCrash) fault = Fault::kCrash;
+  if (fault) supervisor.Condemn(id, *fault, "a fake fault");
+  if (fault || job.injection == Injection::kHang || (gpu && holds(kHangsGpus))) return false;
+
+  for (const ipc::JobPart& part : job.parts) {
+    std::ranges::transform(Numbers(job, part, 0), Numbers(job, part, kFirstOutput).begin(), std::negate<>());
+  }
+  scheduler.OnDone(id, {job.id, holds(kTooLarge) ? ipc::JobResult::kOutOfMemory : ipc::JobResult::kOk});
+  return true;
+}
+
+std::span<double> World::Numbers(const ipc::Job& job, const ipc::JobPart& part, int tensor) const {
+  const auto [segment, offset] = part.tensors.at(tensor);
+  const MatrixSpec& matrix = job.problem.kind.matrices.at(tensor);
+  return {reinterpret_cast<double*>(segments_.at(segment)->data() + offset),
+          static_cast<size_t>(part.count * matrix.rows * matrix.cols)};
+}
+
+void World::KillWorker(int slot) {
+  if (const ProcessId id = supervisor.serving(slot)) supervisor.OnDisconnect(id);
+}
+
+void World::StopWorker(int slot) {
+  if (const ProcessId id = supervisor.serving(slot)) {
+    processes_.at(id).stopped = true;
+    supervisor.OnStopped(id);
+  }
+}
+
+int World::Spawn(ProcessId id, const DeviceSpec& spec) {
+  const auto device = std::ranges::find_if(devices, [&](auto& d) { return d.spec.name == spec.name; });
+  processes_[id] = {.device = &*device, .ready_at = now + kStartTime};
+  return static_cast<int>(1000 + id);
+}
+
+void World::Send(ProcessId id, const ipc::Job& job,
+                 std::span<const std::shared_ptr<Segment>> segments) {
+  for (const auto& segment : segments) segments_[segment->id()] = segment;
+  processes_.at(id).jobs.push_back({job, now + kJobTime});
+  if (!job.parts.empty()) jobs.push_back(job);
+}
+
+void World::Kill(ProcessId id) {
+  Process& process = processes_.at(id);
+  process.ends_at = now + kReapTime;
+  process.exit = {.signal = SIGKILL};
+}
+
+void World::WorkerFaulted(const Loss& loss, std::span<const Call* const> /*calls*/) {
+  faults.push_back(loss.fault.value_or(Fault::kProtocol));
+}
+
+void World::Rescuing(const Call& /*call*/, RescueCause cause) { rescues.push_back(cause); }
+
+void World::Recovered(Duration duration) { recoveries.push_back(duration); }
+
+}  // namespace linalgd::test

@@ -1,0 +1,132 @@
+// The real scheduler, supervisor and arena, with a fake clock and fake worker processes that read
+// and write the real shared memory.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "schedule/scheduler.h"
+
+namespace linalgd::test {
+
+using namespace std::chrono_literals;  // NOLINT(google-build-using-namespace)
+
+// A fake worker answers each number of a call with its negative. These first entries of a matrix
+// make it misbehave instead.
+inline constexpr double kFaultsGpus = 1e100;
+inline constexpr double kFaultsAll = 2e100;
+inline constexpr double kHangsGpus = 3e100;
+inline constexpr double kTooLarge = 4e100;
+
+struct FakeDevice {
+  DeviceSpec spec;
+  bool starts = true;
+  bool passes_probes = true;
+  bool killable = true;
+  std::optional<Fault> fails_jobs;  // With this, whatever they hold.
+};
+
+FakeDevice Gpu(int index);
+
+// A call of `inv` on `count` matrices of the given order, whose numbers are all its own.
+struct FakeCall {
+  CallId id = 0;
+  std::vector<double> input;
+  PerTensor<Placement> tensors;
+  std::optional<Outcome> outcome;
+  Time finished;
+
+  bool IsRight() const;
+  // "OK", "WRONG", "PENDING" or the reason.
+  std::string Verdict() const;
+  std::vector<std::string> devices() const { return outcome.value_or(Outcome()).devices; }
+  int attempts() const { return outcome.value_or(Outcome()).attempts; }
+};
+
+struct CallOptions {
+  int64_t count = 1;
+  int64_t order = 2;
+  double marker = 0;
+  Injection injection = Injection::kNone;
+  bool once = false;
+  Duration timeout = 24h;
+};
+
+class World : private ProcessHost, private Observer {
+ public:
+  static constexpr Duration kStartTime = 300ms;
+  static constexpr Duration kJobTime = 5ms;
+  static constexpr Duration kReapTime = 100ms;
+  static constexpr int kLanes = 3;
+
+  explicit World(std::vector<FakeDevice> fakes, const SupervisorOptions& options = {});
+
+  std::shared_ptr<FakeCall> Submit(const CallOptions& options = {});
+  // Moves the clock on, a millisecond at a time while there are jobs.
+  void Pass(Duration duration);
+  // False if it does not come to hold in `limit`.
+  bool Until(const std::function<bool()>& condition, Duration limit = 2min);
+  std::string Await(const FakeCall& call);
+
+  // From outside, to the slot's serving process.
+  void KillWorker(int slot);
+  void StopWorker(int slot);
+  // The clock jumps, as if the server's machine had been suspended.
+  void Suspend(Duration duration) { now += duration; }
+
+  WorkerState state(int slot) const { return supervisor.state(slot); }
+  int64_t restarts(int slot) const { return supervisor.status(slot).restarts; }
+  int processes() const { return static_cast<int>(processes_.size()); }
+
+  Time now = Time() + 1000h;
+  std::vector<FakeDevice> devices;  // The last is the rescue CPU.
+  std::shared_ptr<Arena> arena = std::make_shared<Arena>(int64_t{1} << 30);
+  Supervisor supervisor;
+  Scheduler scheduler;
+
+  // What happened.
+  std::vector<ipc::Job> jobs;
+  std::vector<Fault> faults;
+  std::vector<RescueCause> rescues;
+  std::vector<Duration> recoveries;
+  std::vector<WorkerState> states;
+
+ private:
+  struct Running {
+    ipc::Job job;
+    Time due;
+  };
+  struct Process {
+    FakeDevice* device = nullptr;
+    Time ready_at;
+    bool ready = false;
+    bool stopped = false;
+    std::optional<Time> ends_at;
+    Exit exit;
+    std::vector<Running> jobs;
+  };
+
+  int Spawn(ProcessId id, const DeviceSpec& spec) override;
+  void Send(ProcessId id, const ipc::Job& job,
+            std::span<const std::shared_ptr<Segment>> segments) override;
+  void Kill(ProcessId id) override;
+  void WorkerFaulted(const Loss& loss, std::span<const Call* const> calls) override;
+  void Rescuing(const Call& call, RescueCause cause) override;
+  void Recovered(Duration duration) override;
+
+  void Step(ProcessId id, Process& process);
+  // Returns whether the job has ended.
+  bool Execute(ProcessId id, Process& process, const ipc::Job& job);
+  std::span<double> Numbers(const ipc::Job& job, const ipc::JobPart& part, int tensor) const;
+
+  std::map<ProcessId, Process> processes_;
+  std::map<ipc::SegmentId, std::shared_ptr<Segment>> segments_;
+  double next_number_ = 1;
+};
+
+}  // namespace linalgd::test

@@ -1,0 +1,88 @@
+// Feeds the request decoder, and everything that runs on what it accepts before a worker does.
+// The input is split at each "\n\n\n" into the messages of a stream.
+#include <algorithm>
+#include <cstdint>
+#include <cstdlib>
+#include <string_view>
+#include <vector>
+
+#include "core/error.h"
+#include "memory/layout.h"
+#include "schedule/pieces.h"
+#include "wire/reply.h"
+#include "wire/request.h"
+
+namespace linalgd {
+namespace {
+
+constexpr std::string_view kSeparator = "\n\n\n";
+constexpr int64_t kLargestCall = 1 << 16;
+
+void Require(bool condition) {
+  if (!condition) std::abort();
+}
+
+void CheckPieces(const Plan& plan) {
+  if (!plan.needs_worker()) return;
+  const int64_t count = plan.problem.batch.count();
+  for (const Processor processor : {Processor::kCpu, Processor::kGpu}) {
+    for (const int64_t begin : {int64_t{0}, count / 3, count - 1}) {
+      const Piece piece = Slice(plan.problem, begin, PieceLimit(plan, processor));
+      for (int tensor = 0; tensor < kTensors; ++tensor) {
+        Require(piece.offsets.at(tensor) + piece.problem.BytesOf(tensor) <=
+                plan.tensors.at(tensor).bytes());
+      }
+    }
+  }
+}
+
+void Serve(const v1::ComputeRequest& message, wire::Form form, std::string_view chunks) {
+  const wire::Request request = wire::Decode(message, form);
+  const Plan& plan = request.plan;
+  CheckPieces(plan);
+  const Layout layout(plan.problem);
+  if (layout.input_bytes() + layout.output_bytes() > kLargestCall) return;
+
+  // Blocks of the exact sizes, so that AddressSanitizer sees a byte too many.
+  PerTensor<std::vector<std::byte>> blocks;
+  PerTensor<std::byte*> tensors{};
+  for (int tensor = 0; tensor < kTensors; ++tensor) {
+    Require(plan.problem.BytesOf(tensor) == plan.tensors.at(tensor).bytes());
+    blocks.at(tensor).resize(plan.problem.BytesOf(tensor));
+    tensors.at(tensor) = blocks.at(tensor).data();
+  }
+  const std::array places = {tensors[0], tensors[1], tensors[2]};
+  wire::CopyOperands(request, places);
+  wire::ChunkReceiver receiver(request, places);
+  while (chunks.starts_with(kSeparator)) {
+    chunks.remove_prefix(kSeparator.size());
+    const std::string_view bytes = chunks.substr(0, chunks.find(kSeparator));
+    chunks.remove_prefix(bytes.size());
+    if (v1::Chunk chunk; chunk.ParseFromString(bytes)) receiver.Take(chunk);
+  }
+  receiver.Finish();
+
+  v1::ComputeResponse response;
+  std::ranges::fill(blocks[kInfoTensor], std::byte{0xff});  // Every matrix fails.
+  std::ranges::for_each(wire::Describe(plan, tensors, response).payloads, wire::WriteValues);
+}
+
+}  // namespace
+}  // namespace linalgd
+
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  using linalgd::wire::Form;
+  const std::string_view input(reinterpret_cast<const char*>(data), size);
+  const std::string_view header = input.substr(0, input.find(linalgd::kSeparator));
+  linalgd::v1::ComputeRequest message;
+  if (!message.ParseFromString(header)) return 0;
+  for (const Form form : {Form::kWhole, Form::kStreamHeader}) {
+    try {
+      linalgd::Serve(message, form, input.substr(header.size()));
+    } catch (const linalgd::Error& error) {
+      linalgd::Require(error.reason() != linalgd::Reason::kInternal);
+    }
+  }
+  return 0;
+}

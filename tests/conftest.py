@@ -1,10 +1,15 @@
-"""Skips, saying why, the tests that this machine is not set up for."""
+"""Shared fixtures. Skips, saying why, the tests that this machine is not set up for."""
 
+import zlib
+
+import numpy as np
 import pytest
 
 pytest.register_assert_rewrite("support")
 
 from support import environment  # noqa: E402
+from support.clients import StrictClient  # noqa: E402
+from support.server import Server  # noqa: E402
 
 
 def pytest_report_header():
@@ -26,3 +31,23 @@ def matrices():
     if folder is None:
         pytest.skip("needs the public matrices: set LINALGD_TEST_MATRICES to their folder")
     return folder
+
+
+@pytest.fixture
+def rng(request):
+    """Random numbers seeded by the test's name, so that a test repeats when it is run alone."""
+    return np.random.default_rng(zlib.crc32(request.node.name.encode()))
+
+
+@pytest.fixture(scope="session")
+def shared_server():
+    """One server on the device under test, for all tests that need no flags and do it no harm."""
+    with Server() as server:
+        yield server
+        assert server.metric("linalgd_worker_restarts_total") == 0, server.log()
+
+
+@pytest.fixture(scope="session")
+def client(shared_server):
+    with StrictClient(shared_server.address) as client:
+        yield client

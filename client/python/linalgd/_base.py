@@ -134,13 +134,16 @@ class BaseClient:
         if limits is None:
             limits = self._limits = self._server_info(self._transport.quick, scope).limits
         try:
-            Exchange(self._transport, cutting.plan(call, limits), assembly, scope).run()
+            Exchange(self._transport, self._plan(call, limits), assembly, scope).run()
         except RpcError as error:
             if error.code is grpc.StatusCode.RESOURCE_EXHAUSTED:
                 self._limits = None  # The server may have come back with lower ones.
             raise
         self._per_thread.last_call = assembly.report(scope.retries, time.monotonic() - scope.start)
         return assembly.result(check)
+
+    def _plan(self, call: Call[T], limits: Limits) -> cutting.Plan:
+        return cutting.plan(call, limits)
 
     def _scope(self, timeout: float | None) -> Scope:
         return Scope(self._timeout if timeout is None else timeout)

@@ -68,7 +68,7 @@ class Plan:
 
 def plan(call: Call[Any], limits: Limits) -> Plan:
     block, part_count = call.batch, 1
-    size = _whole_bytes(call)
+    size = whole_bytes(call)
     target = min(PART_BYTES, limits.host_memory_bytes // 8)
     matrices = math.prod(block)
     if matrices > 1 and (size > target or matrices > limits.max_matrices):
@@ -86,9 +86,9 @@ def _choose_block(call: Call[Any], limits: Limits, target: int) -> Shape:
     """Halves one axis after another, the leading ones first, which keeps slices contiguous."""
 
     def traffic(block: Shape) -> int:
-        return _whole_bytes(call) + _repeated_bytes(call, block)
+        return whole_bytes(call) + _repeated_bytes(call, block)
 
-    allowed_traffic = _whole_bytes(call) * (1 + _REPEAT_SHARE)
+    allowed_traffic = whole_bytes(call) * (1 + _REPEAT_SHARE)
     # Midway between one matrix and the budget: a shared operand that fills most of the budget
     # still goes with many right-hand sides at a time.
     ceiling = (_block_bytes(call, (1,) * len(call.batch)) + limits.host_memory_bytes) // 2
@@ -124,7 +124,7 @@ def _reply_bytes(call: Call[Any], block: Shape) -> int:
     return math.prod(block) * (sum(out.matrix_bytes for out in call.outputs) + INT32.itemsize)
 
 
-def _whole_bytes(call: Call[Any]) -> int:
+def whole_bytes(call: Call[Any]) -> int:
     sent = sum(operand.array.size * operand.dtype.itemsize for operand in call.operands)
     return sent + _reply_bytes(call, call.batch)
 

@@ -1,0 +1,10 @@
+import pytest
+
+from support.clients import ROUTES
+
+
+@pytest.fixture(params=ROUTES)
+def routed_client(request, shared_server):
+    """A client that cuts large batches, as usual, and then one that does not."""
+    with ROUTES[request.param](shared_server.address) as client:
+        yield client

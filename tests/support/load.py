@@ -42,23 +42,21 @@ class Systems(NamedTuple):
         return Systems(self.a, factor * self.b, factor * self.x)
 
     def request(self) -> compute_pb2.ComputeRequest:
-        solve = operations_pb2.Solve(a=_tensor(self.a), b=_tensor(self.b))
+        solve = operations_pb2.Solve(a=to_tensor(self.a), b=to_tensor(self.b))
         return compute_pb2.ComputeRequest(solve=solve)
 
     def solved_by(self, x: Array) -> bool:
         return x.shape == self.x.shape and bool(np.all(abs(x - self.x) <= _TOLERANCE * abs(self.x)))
 
 
-def _tensor(array: Array) -> tensor_pb2.Tensor:
+def to_tensor(array: Array) -> tensor_pb2.Tensor:
     return tensor_pb2.Tensor(
         dtype=tensor_pb2.DTYPE_FLOAT64, shape=array.shape, data=array.tobytes()
     )
 
 
-def solution(reply: compute_pb2.ComputeResponse) -> Array:
-    """The x in a reply to Systems.request()."""
-    x = reply.outputs["x"]
-    return np.frombuffer(x.data, np.float64).reshape(x.shape)
+def to_array(tensor: tensor_pb2.Tensor) -> Array:
+    return np.frombuffer(tensor.data, np.float64).reshape(tensor.shape)
 
 
 def plain_channel(address: str) -> grpc.Channel:
@@ -169,7 +167,8 @@ class Load:
 
     def _solve_plainly(self, systems: Systems) -> tuple[Array, int, tuple[str, ...]]:
         reply = self._stub.Compute(systems.request(), timeout=HANG_SECONDS)
-        return solution(reply), reply.execution.attempts, tuple(reply.execution.devices)
+        execution = reply.execution
+        return to_array(reply.outputs["x"]), execution.attempts, tuple(execution.devices)
 
     def _solve_by_client(self, systems: Systems) -> tuple[Array, int, tuple[str, ...]]:
         x = self._client.solve(systems.a, systems.b, timeout=HANG_SECONDS)

@@ -1,0 +1,141 @@
+"""Times how long callers wait after a one-off fault, with a standby and without.
+
+Four callers make small calls, and every answer is checked. The clock starts when the faulting
+call is sent. The device "answers again" at the first answer that must have come from the new
+process: to a call that was run again, or to one sent after the server reported the restart. The
+"interrupted calls" are the faulting one and those that shared its worker; the last of them counts.
+The exit status is 1 if a call failed or was wrong, and does not depend on the targets.
+"""
+
+from __future__ import annotations
+
+import argparse
+import itertools
+import re
+import statistics
+import sys
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import grpc
+
+from bench.markdown import table
+from faults.rig import DEVICE_FAULTS, Rig, error_label
+from support.load import Load
+
+_MOST_FAULTS = 5
+_POLL_SECONDS = 0.002
+
+
+@dataclass(frozen=True)
+class Recovery:
+    """Seconds from a fault."""
+
+    device: float
+    calls: float
+
+
+@dataclass(frozen=True)
+class Mode:
+    name: str
+    flags: tuple[str, ...]
+    target: Recovery
+
+
+MODES = (
+    Mode("standby", (), Recovery(device=0.3, calls=0.5)),
+    Mode("no standby", ("--no-standby",), Recovery(device=1.0, calls=1.0)),
+)
+
+
+def time_fault(rig: Rig, kind: str) -> Recovery:
+    (before,), faults = rig.settle(), rig.faults()
+    with Load(rig.address) as load, ThreadPoolExecutor(1) as pool:
+        load.wait_for_answers(100)
+        fault = pool.submit(rig.inject, kind, once=True)
+        while not fault.done() and rig.workers()[0].restarts == before.restarts:
+            time.sleep(_POLL_SECONDS)
+        probe = rig.solve()
+        faulting = fault.result()
+        load.wait_for_answers()
+    load.assert_all_right()
+
+    answers = [*load.answers, probe, faulting]
+    if (counted := rig.faults() - faults) != {error_label(kind): 1}:
+        raise AssertionError(f"one {kind} was sent, but the server counted {dict(counted)}")
+    if any(answer.devices != (before.device,) for answer in answers):
+        raise AssertionError(f"not every answer came from {before.device}")
+    replayed = [answer.received for answer in answers if answer.attempts > 1]
+    return Recovery(
+        device=min(probe.received, *replayed) - faulting.sent, calls=max(replayed) - faulting.sent
+    )
+
+
+def _milliseconds(seconds: float) -> str:
+    return f"{1000 * seconds:,.0f} ms"
+
+
+def to_markdown(results: dict[Mode, list[Recovery]]) -> str:
+    rows = []
+    for mode, recoveries in results.items():
+        for until, times, target in (
+            ("the device answers again", [r.device for r in recoveries], mode.target.device),
+            ("interrupted calls are answered", [r.calls for r in recoveries], mode.target.calls),
+        ):
+            figures = map(_milliseconds, (statistics.median(times), max(times), target))
+            met = f"{sum(seconds <= target for seconds in times)} of {len(times)}"
+            rows.append([mode.name, until, *figures, met])
+    header = ["server", "from the fault until", "median", "worst", "GPU target", "met"]
+    return table(header, rows, labels=2)
+
+
+def parse_arguments(arguments: Sequence[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="bench/run recovery",
+        description=__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--device", default="cuda:0", help="cuda:N or cpu (default: %(default)s)")
+    parser.add_argument(
+        "--kind",
+        choices=(*DEVICE_FAULTS, "crash"),
+        help="default: on a GPU the real faults in turn, and on the CPU crash",
+    )
+    parser.add_argument(
+        "--faults",
+        type=int,
+        choices=range(1, _MOST_FAULTS + 1),
+        default=_MOST_FAULTS,
+        help="for each of the two servers (default: %(default)s)",
+    )
+    options = parser.parse_args(arguments)
+    if options.device != "cpu" and not re.fullmatch(r"cuda:\d+", options.device):
+        parser.error(f"--device is {options.device!r}; expected cuda:N or cpu")
+    if options.device == "cpu" and options.kind in DEVICE_FAULTS:
+        parser.error(f"{options.kind} needs a GPU")
+    usual = ("crash",) if options.device == "cpu" else DEVICE_FAULTS
+    options.kinds = (options.kind,) if options.kind else usual
+    return options
+
+
+def main(arguments: Sequence[str]) -> int:
+    options = parse_arguments(arguments)
+    results: dict[Mode, list[Recovery]] = {mode: [] for mode in MODES}
+    try:
+        for mode in MODES:
+            with Rig(*mode.flags, devices=options.device) as rig:
+                model = rig.workers()[0].model
+                for kind in itertools.islice(itertools.cycle(options.kinds), options.faults):
+                    recovery = time_fault(rig, kind)
+                    results[mode].append(recovery)
+                    device, calls = map(_milliseconds, (recovery.device, recovery.calls))
+                    print(f"{mode.name}, {kind}: device {device}, calls {calls}", file=sys.stderr)
+    except (AssertionError, OSError, grpc.RpcError) as error:
+        print(f"bench/run: {error}", file=sys.stderr)
+        return 1
+    kinds = ", ".join(options.kinds[: options.faults])
+    print(f"{options.device} ({model}); {kinds}; every answer was right.\n")
+    print(to_markdown(results))
+    return 0

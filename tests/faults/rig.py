@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import grpc
 import numpy as np
@@ -18,8 +18,16 @@ from support.server import Server, wait_until
 
 DEVICE_FAULTS = ("illegal-address", "illegal-instruction", "assert")
 HOST_FAULTS = ("crash", "hang")
+PATIENT = "--heartbeat-timeout=120s"
+"""The flag with which a stopped worker is left alone."""
 
 _SYSTEMS = Systems.random(np.random.default_rng(1), count=3, order=5)
+
+
+class Refusal(NamedTuple):
+    code: str
+    reason: str | None
+    details: str
 
 
 def error_label(kind: str) -> str:
@@ -27,10 +35,14 @@ def error_label(kind: str) -> str:
     return "overrun" if kind == "hang" else kind.replace("-", "_")
 
 
-def refusal(error: grpc.RpcError) -> tuple[str, str | None]:
-    """The names of a failed call's status and reason."""
-    trailers: dict[str, Any] = dict(error.trailing_metadata() or ())  # type: ignore[arg-type]
-    return error.code().name, trailers.get("linalgd-reason")
+def refusal(call: Callable[..., object], *args: object, **options: object) -> Refusal:
+    """Makes a call that must fail."""
+    try:
+        result = call(*args, **options)
+    except grpc.RpcError as error:
+        trailers: dict[str, Any] = dict(error.trailing_metadata() or ())  # type: ignore[arg-type]
+        return Refusal(error.code().name, trailers.get("linalgd-reason"), error.details() or "")
+    raise AssertionError(f"the call did not fail: {result}")
 
 
 class Rig(Server):
@@ -78,6 +90,19 @@ class Rig(Server):
 
         wait_until(settled, "every worker and standby to be ready", HANG_SECONDS)
         return workers
+
+    def wait_for_held_call(self) -> None:
+        """Waits until the server has one call, and has handed it to a worker."""
+        # A call is admitted a moment before it is queued, so one look is not enough.
+        for _ in range(2):
+            time.sleep(0.02)
+            wait_until(
+                lambda: (
+                    self.metric("linalgd_calls_in_flight") == 1
+                    and self.metric("linalgd_queue_depth") == 0
+                ),
+                "a worker to hold the call",
+            )
 
     def faults(self) -> Counter[str]:
         """The counts of linalgd_device_faults_total that are not 0, by their `error`."""

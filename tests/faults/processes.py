@@ -1,0 +1,55 @@
+"""Looks at, stops and crashes the processes of a test's own server."""
+
+import os
+import resource
+import signal
+from pathlib import Path
+
+from support.server import wait_until
+
+
+def _field(pid, name):
+    """The first word of a line of /proc/PID/status, or None if there is no such process."""
+    try:
+        lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    except (FileNotFoundError, ProcessLookupError):
+        return None
+    return next(line.split()[1] for line in lines if line.startswith(f"{name}:"))
+
+
+def is_alive(pid):
+    return _field(pid, "State") not in (None, "Z", "X")
+
+
+def children(parent):
+    """Zombies too."""
+    pids = (int(entry.name) for entry in Path("/proc").iterdir() if entry.name.isdecimal())
+    return {pid for pid in pids if _field(pid, "PPid") == str(parent)}
+
+
+def descriptors(pid):
+    return len(os.listdir(f"/proc/{pid}/fd"))
+
+
+def resident_bytes(pid):
+    return 1024 * int(_field(pid, "VmRSS"))
+
+
+def freeze(pid):
+    """Stops a worker, so that a call that it is given stays there for as long as a test needs."""
+    assert pid > 0
+    os.kill(pid, signal.SIGSTOP)
+    wait_until(lambda: _field(pid, "State") == "T", f"process {pid} to stop")
+
+
+def thaw(pid):
+    assert pid > 0
+    os.kill(pid, signal.SIGCONT)
+
+
+def crash(pid):
+    """Ends a frozen worker with a signal that the server blames on the calls it holds."""
+    assert pid > 0
+    resource.prlimit(pid, resource.RLIMIT_CORE, (0, 0))
+    os.kill(pid, signal.SIGABRT)
+    thaw(pid)

@@ -44,6 +44,7 @@ class ContenderProcess:
     def __init__(self, location: str, task_seconds: float) -> None:
         self._location = location
         self._task_seconds = task_seconds
+        self._profile: Profile | None = None
         self._start()
 
     def profile(self) -> Profile:
@@ -81,7 +82,7 @@ class ContenderProcess:
                 env={**os.environ, **_ONE_THREAD, "PYTHONPATH": os.pathsep.join(sys.path)},
             )
         self._connection = Connection(ours.detach())
-        self._profile: Profile | None = None
+        self._profile = None
 
     def _ask(self, request: Task | None) -> Any:
         self.profile()

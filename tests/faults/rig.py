@@ -12,8 +12,8 @@ import grpc
 import numpy as np
 
 import linalgd
-from linalgd.v1 import admin_pb2, compute_pb2, service_pb2_grpc
-from support.load import HANG_SECONDS, Answer, Systems, plain_channel, to_array
+from linalgd.v1 import admin_pb2, compute_pb2
+from support.load import HANG_SECONDS, Answer, Systems, make_stub, plain_channel, to_array
 from support.server import Server, wait_until
 
 DEVICE_FAULTS = ("illegal-address", "illegal-instruction", "assert")
@@ -60,7 +60,7 @@ class Rig(Server):
     def stub(self) -> Any:
         channel = plain_channel(self.address)
         self._to_close.append(channel)
-        return service_pb2_grpc.LinearAlgebraServiceStub(channel)  # type: ignore[no-untyped-call]
+        return make_stub(channel)
 
     @cached_property
     def client(self) -> linalgd.Client:

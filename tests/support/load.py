@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import grpc
 import numpy as np
@@ -69,6 +69,10 @@ def plain_channel(address: str) -> grpc.Channel:
     return grpc.insecure_channel(address, options)
 
 
+def make_stub(channel: grpc.Channel) -> Any:
+    return service_pb2_grpc.LinearAlgebraServiceStub(channel)  # type: ignore[no-untyped-call]
+
+
 @dataclass(frozen=True)
 class Answer:
     """A right answer. The times are those of time.monotonic()."""
@@ -102,7 +106,7 @@ class Load:
         self._channel = None
         if isinstance(target, str):
             self._channel = plain_channel(target)
-            self._stub = service_pb2_grpc.LinearAlgebraServiceStub(self._channel)
+            self._stub = make_stub(self._channel)
             self._solve = self._solve_plainly
         else:
             self._client = target

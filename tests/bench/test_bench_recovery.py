@@ -1,0 +1,70 @@
+"""The recovery benchmark, on CPU workers."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+
+from bench import recovery
+from bench.recovery import MODES, Recovery
+from faults.rig import Rig
+from support import load
+from support.environment import ROOT, bin_dir
+from support.server import clean_environment
+
+
+def rows(markdown):
+    lines = [line for line in markdown.splitlines() if line.startswith("|")][2:]
+    return [[cell.strip() for cell in line.strip("|").split("|")] for line in lines]
+
+
+def test_the_command_ends_in_a_table_of_both_servers():
+    result = subprocess.run(
+        [ROOT / "bench" / "run", "recovery", "--device", "cpu", "--faults", "2"],
+        capture_output=True,
+        text=True,
+        timeout=120,
+        env=clean_environment({"LINALGD_BIN_DIR": str(bin_dir()), "PYTHON": sys.executable}),
+    )
+    assert result.returncode == 0, result.stderr
+    table = rows(result.stdout)
+    assert [row[0] for row in table] == ["standby"] * 2 + ["no standby"] * 2
+    assert all(re.fullmatch(r"[012] of 2", row[-1]) for row in table)
+
+
+def test_the_clock_covers_the_whole_outage():
+    with Rig(devices="cpu") as rig:
+        timed = recovery.time_fault(rig, "hang")
+    # The server gives an injected hang 2 s, so nothing can come from the next worker before.
+    assert 2 <= timed.device <= timed.calls
+
+
+def test_the_table_counts_the_faults_that_met_each_target():
+    timed = [Recovery(0.2, 0.4), Recovery(0.25, 0.6), Recovery(0.31, 1.2)]
+    assert [row[2:] for row in rows(recovery.to_markdown({MODES[0]: timed}))] == [
+        ["250 ms", "310 ms", "300 ms", "2 of 3"],
+        ["600 ms", "1,200 ms", "500 ms", "1 of 3"],
+    ]
+
+
+def test_a_fault_that_did_not_fire_is_not_timed():
+    with Rig(devices="cpu") as rig, pytest.raises(AssertionError, match="the server counted"):
+        recovery.time_fault(rig, "illegal-address")
+
+
+def test_a_slightly_wrong_answer_fails_the_run(monkeypatch, capsys):
+    decode = load.to_array
+    monkeypatch.setattr(load, "to_array", lambda tensor: decode(tensor) * (1 + 1e-9))
+    assert recovery.main(["--device", "cpu"]) == 1
+    output = capsys.readouterr()
+    assert "wrong for" in output.err
+    assert not rows(output.out)
+
+
+@pytest.mark.parametrize(
+    "arguments", [["--faults", "6"], ["--device", "auto"], ["--device", "cpu", "--kind", "assert"]]
+)
+def test_bad_arguments_are_refused(arguments):
+    with pytest.raises(SystemExit, match="2"):
+        recovery.parse_arguments(arguments)

@@ -3,7 +3,7 @@ services:
   linalgd:
     environment:
       LINALGD_DEVICES: cuda
-    # Half is for tensors. Each GPU takes about 2 GiB of the other half.
+    # Half is for tensors. Allow each GPU 2 GiB of the other half.
     mem_limit: 16g
     deploy:
       resources:

@@ -77,14 +77,13 @@ tests:
               summary: "a sent calls to its rescue process: culprit"
               runbook_url: docs/runbook.md#linalgdcpurescue
 
-  - name: a standby is missed only where a serving device had one
+  - name: a standby is missed only on a serving device that should have one
     interval: 1m
     input_series:
       - {series: 'linalgd_standby_ready{job="linalgd", instance="lost", device="cuda:0"}', values: 1x4 0x30}
-      - {series: 'linalgd_standby_ready{job="linalgd", instance="never", device="cuda:0"}', values: 0x35}
       - {series: 'linalgd_standby_ready{job="linalgd", instance="drained", device="cuda:0"}', values: 1x4 0x30}
       - {series: 'linalgd_worker_state{job="linalgd", instance="lost", device="cuda:0", state="ready"}', values: 1x35}
-      - {series: 'linalgd_worker_state{job="linalgd", instance="never", device="cuda:0", state="ready"}', values: 1x35}
+      - {series: 'linalgd_worker_state{job="linalgd", instance="no-standby", device="cuda:0", state="ready"}', values: 1x35}
       - {series: 'linalgd_worker_state{job="linalgd", instance="drained", device="cuda:0", state="ready"}', values: 1x4 0x30}
     alert_rule_test:
       - {eval_time: 15m, alertname: LinalgdStandbyMissing}

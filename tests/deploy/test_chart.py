@@ -90,6 +90,7 @@ def test_an_ipv6_host_is_bracketed():
         ({"replicaCount": 3}, "replicaCount"),
         ({"tls": {"secret": "typo"}}, "secret"),
         ({"gpu": {"count": 0}}, "count"),
+        ({"server": {"maxConnectionAgeSeconds": 0}}, "maxConnectionAgeSeconds"),
         ({"resources": {"limits": {"memory": "16G"}}}, "memory"),
         ({"resources": {"limits": {"memory": None}}}, "memory"),
         ({"resources": {"limits": {"memory": "2Gi"}}}, "under 128 MiB for tensors"),

@@ -1,16 +1,14 @@
 """What can be checked of the Dockerfile and the Compose files without a container engine."""
 
-import json
 import re
 from pathlib import Path
 
 import pytest
 
 from deploy.harness import chart
+from deploy.harness.containers import DOCKERFILE, compose_services
 from deploy.harness.tools import run, tool
 from support.environment import ROOT, bin_dir
-
-DOCKERFILE = ROOT / "Dockerfile"
 
 
 def test_hadolint_finds_nothing():
@@ -31,14 +29,6 @@ def test_the_image_has_just_the_cuda_libraries_that_the_worker_loads():
     pattern = r"\blib(?!cuda\.)(?:cu|nv)\w+\.so\.\d+"
     loaded = set(re.findall(pattern, run(tool("ldd"), worker).stdout))
     assert loaded == set(re.findall(pattern, DOCKERFILE.read_text()))
-
-
-def compose_services(tmp_path, *files):
-    """The services as Compose itself understands them. It needs no engine, and is given none."""
-    env = {"HOME": str(tmp_path), "DOCKER_HOST": f"unix://{tmp_path}/no-engine"}
-    options = [f"--file={chart.COMPOSE / name}" for name in files]
-    result = run(tool("docker-compose"), *options, "config", "--format=json", env=env)
-    return json.loads(result.stdout)["services"]
 
 
 def test_compose_mounts_the_charts_rules_and_dashboard(tmp_path):

@@ -55,7 +55,7 @@ server:
   logFormat: json
   logLevel: info
   # Connections are closed gracefully at this age, so that clients look for new
-  # replicas. 0 turns that off.
+  # replicas.
   maxConnectionAgeSeconds: 300
   # After SIGTERM, calls are still accepted this long, while clients move away.
   drainDelaySeconds: 5

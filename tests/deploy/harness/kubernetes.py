@@ -86,10 +86,10 @@ def api_server(folder, authority):
         f"--token-auth-file={folder / 'tokens.csv'}",
         "--authorization-mode=RBAC",
         "--service-account-issuer=https://localhost",
-        f"--service-account-key-file={authority.server.key}",
+        f"--service-account-key-file={authority.server.cert}",
         f"--service-account-signing-key-file={authority.server.key}",
         # Only numbers for Services to be given. Nothing routes them.
-        "--service-cluster-ip-range=192.0.2.0/24",
+        "--service-cluster-ip-range=198.51.100.0/24",
     ]
     with (
         background(folder / "etcd.log", *etcd_command, env={}) as etcd,

@@ -23,8 +23,7 @@ groups:
           summary: "{{ $labels.uuid }} of {{ $labels.instance }} needs a look at its node: {{ $labels.error }}"
           runbook_url: docs/runbook.md#linalgdhardwarefault
 
-      # A quarantine may last only 30 s. The window makes a device that goes in
-      # and out of it one alert.
+      # The window makes a device that goes in and out of quarantine one alert.
       - alert: LinalgdDeviceQuarantined
         expr: >-
           max_over_time(linalgd_worker_state{job="linalgd", state="quarantined"}[5m]) == 1
@@ -43,11 +42,10 @@ groups:
           summary: "{{ $labels.instance }} sent calls to its rescue process: {{ $labels.cause }}"
           runbook_url: docs/runbook.md#linalgdcpurescue
 
-      # Only where there has been a standby, so that --no-standby stays quiet.
+      # Under --no-standby the server has no such series.
       - alert: LinalgdStandbyMissing
         expr: >-
           linalgd_standby_ready{job="linalgd"} == 0
-          and max_over_time(linalgd_standby_ready{job="linalgd"}[1d]) == 1
           and ignoring (state) linalgd_worker_state{job="linalgd", state="ready"} == 1
         for: 15m
         labels:

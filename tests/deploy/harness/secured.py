@@ -1,0 +1,49 @@
+"""Servers with TLS and tokens, whose files lie in a volume as they do in a pod."""
+
+from deploy.harness.rpc import Caller
+from deploy.harness.volume import SecretVolume
+from support.server import Server
+
+TOKEN, SECOND_TOKEN, ADMIN_TOKEN = "caller-7f3a91", "caller-b20c55", "operator-5d18e4"
+
+_FILES = {
+    "tls": {"--tls-cert": "tls.crt", "--tls-key": "tls.key"},
+    "mtls": {"--tls-cert": "tls.crt", "--tls-key": "tls.key", "--tls-client-ca": "client-ca.crt"},
+    "tokens": {"--auth-token-file": "tokens"},
+    "admin": {"--admin-token-file": "admin-tokens"},
+}
+
+
+def bearer(token):
+    return f"Bearer {token}"
+
+
+def secret_files(authority):
+    """By the names that the chart gives them."""
+    return {
+        "tls.crt": authority.server.cert,
+        "tls.key": authority.server.key,
+        "client-ca.crt": authority.cert,
+        "tokens": f"# Callers\n{TOKEN}\n\n  {SECOND_TOKEN}\r\n",
+        "admin-tokens": ADMIN_TOKEN,
+    }
+
+
+class SecuredServer(Server):
+    """`locks` joins some of tls, mtls, tokens and admin with "+". `caller` passes them all."""
+
+    def __init__(self, folder, authority, locks, *flags, wait=True):
+        self.volume = SecretVolume(folder, secret_files(authority))
+        files = {flag: name for lock in locks.split("+") for flag, name in _FILES[lock].items()}
+        self.caller = Caller(
+            ca=authority.cert if "--tls-cert" in files else None,
+            identity=authority.client if "--tls-client-ca" in files else None,
+            authorization=bearer(TOKEN) if "--auth-token-file" in files else None,
+        )
+        super().__init__(
+            *(f"{flag}={self.volume / name}" for flag, name in files.items()),
+            *flags,
+            devices="cpu",
+            wait=wait,
+            ctl_flags=["--tls-ca", authority.cert] if self.caller.ca else [],
+        )

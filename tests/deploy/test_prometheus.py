@@ -1,0 +1,140 @@
+"""A real Prometheus scrapes a server under load and faults, and runs every query that we ship."""
+
+import os
+import re
+import signal
+
+import numpy as np
+import pytest
+
+import linalgd
+from deploy.harness import chart
+from deploy.harness.prometheus import prometheus
+from faults.programs import UUIDS, WorkerFolder
+from faults.rig import Rig, refusal
+from linalgd.v1 import compute_pb2
+from support.load import Load
+from support.server import wait_until
+
+BAD_GPU = UUIDS[1]
+# What Grafana puts in their place, with "All" chosen.
+VARIABLES = {
+    "$__rate_interval": "5m",
+    "$__range": "1h",
+    **{
+        f"${variable['name']}": variable["allValue"]
+        for variable in chart.dashboard()["templating"]["list"]
+        if "allValue" in variable
+    },
+}
+PANEL_QUERIES = {
+    f"{panel['title']} {target['refId']}": target["expr"]
+    for panel in chart.panels()
+    for target in panel["targets"]
+}
+
+
+def expand(query):
+    return re.sub(r"\$\w+", lambda variable: VARIABLES[variable[0]], query)
+
+
+def cause_trouble(server, folder):
+    with pytest.raises(linalgd.LinAlgError):
+        server.client.inv(np.zeros((2, 2)))
+    assert refusal(server.stub.Compute, compute_pb2.ComputeRequest()).code == "INVALID_ARGUMENT"
+    assert server.inject("crash", once=True).attempts == 2
+    # This one brings down two workers, and then the rescue process.
+    assert refusal(server.inject, "crash", once=False).code == "INTERNAL"
+
+    victim = server.settle()[1]
+    folder.add_gpus(broken={BAD_GPU: "it has fallen off the bus"})
+    for pid in (victim.standby_pid, victim.pid):
+        os.kill(pid, signal.SIGKILL)
+    wait_until(lambda: server.workers()[1].state == "quarantined", "the quarantine")
+
+
+@pytest.fixture(scope="module")
+def scraped(tmp_path_factory):
+    """Prometheus, after it has watched a server with two stand-in GPUs lose one for good."""
+    folder = WorkerFolder(tmp_path_factory.mktemp("workers"))
+    folder.add_gpus()
+    labels = {"namespace": "compute", "node": "gpu-node"}
+    with (
+        Rig(folder.flag, "--cpu-threads=1", devices="cuda") as server,
+        prometheus(
+            tmp_path_factory.mktemp("prometheus"), server.metrics_address, labels
+        ) as scraper,
+    ):
+        server.settle()
+        scraper.wait_for_scrapes(3)
+        assert scraper.firing() == {}
+        with Load(server.address, callers=2, pause=0.02) as load:
+            load.wait_for_answers()
+            scraper.wait_for_scrapes(2)
+            cause_trouble(server, folder)
+            load.wait_for_answers()
+        load.assert_all_right()
+        scraper.wait_for_scrapes(2)
+        scraper.stop_the_clock()
+        yield scraper
+
+
+@pytest.mark.parametrize("name", PANEL_QUERIES)
+def test_every_query_of_the_dashboard_returns_data(scraped, name):
+    series = scraped.query(expand(PANEL_QUERIES[name]))
+    assert series, PANEL_QUERIES[name]
+
+
+def test_every_legend_names_labels_that_its_series_have(scraped):
+    for panel in chart.panels():
+        for target in panel["targets"]:
+            named = set(re.findall(r"{{(\w+)}}", target.get("legendFormat", "")))
+            for labels, _ in scraped.query(expand(target["expr"])):
+                assert named <= set(labels), panel["title"]
+
+
+def test_every_variable_of_the_dashboard_has_values(scraped):
+    variables = [v for v in chart.dashboard()["templating"]["list"] if v["type"] == "query"]
+    assert variables
+    for variable in variables:
+        selector, label = re.fullmatch(r"label_values\((.*), (\w+)\)", variable["query"]).groups()
+        assert scraped.get(f"label/{label}/values", **{"match[]": expand(selector)}), label
+
+
+def test_the_dashboard_names_the_failing_gpu_and_its_node(scraped):
+    rows = [labels for labels, _ in scraped.query(expand(PANEL_QUERIES["Failing devices A"]))]
+    failed = [(row["node"], row["uuid"]) for row in rows if row["error"] == "start_failed"]
+    assert failed == [("gpu-node", BAD_GPU)]
+    for panel in ("Ready workers A", "Quarantined A"):
+        assert scraped.query(expand(PANEL_QUERIES[panel])) == [({}, 1)]
+
+
+def test_the_fault_quarantine_and_rescue_alerts_fire(scraped):
+    expected = {"LinalgdDeviceFault", "LinalgdDeviceQuarantined", "LinalgdCpuRescue"}
+    wait_until(lambda: expected <= set(scraped.firing()), "the alerts")
+    alerts = scraped.firing()
+    assert set(alerts) == expected
+    assert [labels["uuid"] for labels in alerts["LinalgdDeviceQuarantined"]] == [BAD_GPU]
+    assert {"crash", "killed"} <= {labels["error"] for labels in alerts["LinalgdDeviceFault"]}
+
+
+@pytest.mark.parametrize("name", chart.alert_rules())
+def test_an_alert_selects_only_series_and_values_that_exist(scraped, name):
+    selectors = re.findall(r"(\w+){(.*?)}", chart.alert_rules()[name]["expr"])
+    assert selectors
+    for metric, matchers in selectors:
+        for label, values in re.findall(r'(\w+)[=!~]+"(.*?)"', matchers):
+            for value in values.split("|"):
+                assert scraped.query(f'{metric}{{{label}="{value}"}}'), (metric, label, value)
+
+
+def test_every_rule_evaluates(scraped):
+    rules = [rule for group in scraped.get("rules")["groups"] for rule in group["rules"]]
+    health = {rule["name"]: rule["health"] for rule in rules}
+    assert health == dict.fromkeys(chart.alert_rules(), "ok")
+
+
+def test_the_autoscalers_query_gives_one_number(scraped):
+    (trigger,) = chart.render(chart.EVERYTHING)["ScaledObject", "linalgd"]["spec"]["triggers"]
+    ((_, seconds),) = scraped.query(trigger["metadata"]["query"])
+    assert seconds > 0

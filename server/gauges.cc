@@ -34,10 +34,11 @@ std::vector<prometheus::MetricFamily> CollectGauges(const Snapshot& snapshot) {
   const auto standby = gauge("linalgd_standby_ready", "1 while a standby could take over at once.");
   const auto memory = gauge("linalgd_device_memory_bytes", "A GPU's memory, with all its users.");
   const auto info = gauge("linalgd_device_info", "1, with the model and the software's versions.");
-  auto& restarts = prometheus::BuildCounter()
-                       .Name("linalgd_worker_restarts_total")
-                       .Help("Serving processes that were lost.")
-                       .Register(registry);
+  const auto counter = [&](const char* name, const char* help) {
+    return &prometheus::BuildCounter().Name(name).Help(help).Register(registry);
+  };
+  auto* restarts = counter("linalgd_worker_restarts_total", "Serving processes that were lost.");
+  auto* quarantines = counter("linalgd_quarantines_total", "Times that a quarantine began.");
   for (const WorkerStatus& worker : snapshot.engine.workers) {
     const auto labels = [&](const std::string& name = "", std::string_view value = "") {
       return DeviceLabels(worker.device, Cat(worker.slot), name, value);
@@ -45,7 +46,8 @@ std::vector<prometheus::MetricFamily> CollectGauges(const Snapshot& snapshot) {
     for (const std::string_view name : kWorkerStateNames) {
       state(labels("state", name), name == Name(worker.state));
     }
-    restarts.Add(labels()).Increment(static_cast<double>(worker.restarts));
+    restarts->Add(labels()).Increment(static_cast<double>(worker.restarts));
+    quarantines->Add(labels()).Increment(static_cast<double>(worker.quarantines));
     if (snapshot.standby) standby(labels(), worker.standby_pid != 0);
     memory(labels("kind", "total"), worker.total_memory);
     memory(labels("kind", "used"), worker.used_memory);

@@ -8,6 +8,7 @@ if(LINALGD_CUDA)
   add_library(linalgd_cuda_backend STATIC
     cuda/kernels/composed.cu cuda/kernels/faults.cu cuda/kernels/helpers.cu
     cuda/kernels/small_cholesky.cu cuda/kernels/small_lu.cu cuda/kernels/small_substitution.cu
+    cuda/kernels/unblocked.cu
     cuda/backend.cc cuda/blas.cc cuda/classify.cc cuda/context.cc cuda/discovery.cc
     cuda/eigensolvers.cc cuda/factorizations.cc cuda/paths.cc)
   target_compile_options(linalgd_cuda_backend PRIVATE

@@ -210,7 +210,7 @@ void Supervisor::Quarantine(int index) {
   slot.backoff = now - slot.last_quarantined > kMemory ? kFirstBackoff : Doubled(slot.backoff);
   slot.last_quarantined = now;
   slot.start_at = now + slot.backoff;
-  slot.quarantined = true;
+  if (!std::exchange(slot.quarantined, true)) ++slot.status.quarantines;
   slot.strikes.clear();
   Retire(slot.standby);
   Retire(slot.serving);

@@ -33,6 +33,7 @@ struct WorkerStatus {
   int pid = 0;
   int standby_pid = 0;  // Of a standby that is ready.
   int64_t restarts = 0;
+  int64_t quarantines = 0;
   std::string last_error;
   std::optional<Duration> next_retry;
   std::string driver;

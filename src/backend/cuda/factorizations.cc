@@ -1,3 +1,4 @@
+#include "backend/cuda/kernels/unblocked.h"
 #include "backend/cuda/libraries.h"
 #include "backend/cuda/vendor.h"
 
@@ -9,6 +10,11 @@ namespace {
 constexpr int64_t kLuRowsPerMatrix = 64;
 constexpr int64_t kCholeskyRowsPerMatrix = 128;
 constexpr int64_t kQrRowsPerMatrix = 16;
+
+// One block of threads is quicker on so small a matrix than cuSOLVER's many launches.
+constexpr int64_t kSmallQrEntries = 32 * 32;
+// Beyond this, matrix products beat a pass over the matrix for each step.
+constexpr int kMostUnblockedLuSteps = 128;
 
 template <class T>
 bool WorthBatching(const Stack<T>& a, int64_t rows_per_matrix) {
@@ -25,7 +31,13 @@ bool Factorizations<T>::Getrf(Stack<T> a, Stack<int32_t> pivots, Status status) 
   const int n = Narrow(a.cols);
 
   if (WorthBatching(a, kLuRowsPerMatrix)) {
-    if (m != n) return false;
+    // getrfBatched takes only square matrices, and in cuBLAS 13.1 it calls a complex pivot zero if
+    // its square underflows.
+    if (m != n || kIsComplex<T>) {
+      if (std::min(m, n) > kMostUnblockedLuSteps) return false;
+      Unblocked<T>::Getrf(context_, a, pivots, status);
+      return true;
+    }
     constexpr auto kBatched = Pick<T>(cublasSgetrfBatched, cublasDgetrfBatched, cublasCgetrfBatched,
                                       cublasZgetrfBatched);
     auto** each = Addresses(context_, a);
@@ -86,17 +98,10 @@ template <class T>
 void Factorizations<T>::Geqrf(Stack<T> a, Stack<T> tau) {
   const int m = Narrow(a.rows);
   const int n = Narrow(a.cols);
-  if (WorthBatching(a, kQrRowsPerMatrix)) {
-    constexpr auto kBatched = Pick<T>(cublasSgeqrfBatched, cublasDgeqrfBatched, cublasCgeqrfBatched,
-                                      cublasZgeqrfBatched);
-    auto** each_a = Addresses(context_, a);
-    auto** each_tau = Addresses(context_, tau);
-    InBatches(a, [&](int64_t first, int count) {
-      int bad_argument = 0;  // The status says so too.
-      Check(kBatched(context_.blas(), m, n, each_a + first, m, each_tau + first, &bad_argument,
-                     count),
-            "geqrfBatched");
-    });
+  // Not geqrfBatched: in cuBLAS 13.1 its norms underflow, and even a matrix of ones then gets a Q
+  // that is far from orthogonal.
+  if (a.rows * a.cols <= kSmallQrEntries || WorthBatching(a, kQrRowsPerMatrix)) {
+    Unblocked<T>::Geqrf(context_, a, tau);
     return;
   }
 

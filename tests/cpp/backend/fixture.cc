@@ -120,7 +120,7 @@ std::vector<Case> RectangularCases() {
   std::vector<Case> cases;
   for (const Case& tall : std::vector<Case>{
            {2, 1, 0}, {5, 3, 0}, {5, 3, 1}, {17, 4, 0}, {32, 31, 0}, {33, 2, 0}, {60, 35, 0},
-           {60, 35, 1}, {300, 3, 2}}) {
+           {60, 35, 1}, {400, 3, 2}}) {
     cases.insert(cases.end(), {tall, {tall.cols, tall.rows, tall.per_call}});
   }
   return cases;

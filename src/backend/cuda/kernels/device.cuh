@@ -36,6 +36,16 @@ __device__ V Shuffle(V value, Move move) {
   return value;
 }
 
+// Every lane gets the result.
+template <class V, class Join>
+__device__ V JoinWarp(V value, Join join) {
+  for (int distance = kWarp / 2; distance > 0; distance /= 2) {
+    const auto exchange = [&](unsigned word) { return __shfl_xor_sync(kWholeWarp, word, distance); };
+    value = join(value, Shuffle(value, exchange));
+  }
+  return value;
+}
+
 template <class Visit>
 __global__ void ForEachKernel(int64_t total, int64_t rows, int64_t cols, const Visit visit) {
   for (int64_t k = ThreadNumber(); k < total; k += ThreadCount()) {
@@ -46,7 +56,7 @@ __global__ void ForEachKernel(int64_t total, int64_t rows, int64_t cols, const V
   }
 }
 
-// How a reduction is spread: `lanes` threads take each of an item's `parts`.
+// How a reduction is spread: `lanes` threads, one or a warp, take each of an item's `parts`.
 struct Spread {
   int64_t count;
   int64_t length;
@@ -70,11 +80,7 @@ __global__ void ReduceKernel(Spread spread, V start, const Term term, const Join
     for (int64_t k = first + lane; k < end; k += spread.lanes) {
       value = join(value, joined != nullptr ? joined[b * spread.length + k] : V(term(b, k)));
     }
-    for (int distance = spread.lanes / 2; distance > 0; distance /= 2) {
-      value = join(value, Shuffle(value, [&](unsigned word) {
-                     return __shfl_xor_sync(kWholeWarp, word, distance);
-                   }));
-    }
+    if (spread.lanes == kWarp) value = JoinWarp(value, join);
     if (lane != 0) continue;
     if (spread.parts == 1) {
       finish(b, value);

@@ -27,17 +27,25 @@ struct Tile {
 
   __device__ T& operator()(int i, int j) { return packs[i][j / kPack].at[j % kPack]; }
 
-  // These move the packs that hold entries first..last of row i. Loops must be unrolled around
-  // them, so that `row` stays in registers.
-  __device__ void Read(int i, T (&row)[N], int first = 0, int last = N - 1) const {
+  // Calls visit(j, entry) for entries first..last of row i, a pack at a time. Loops around these
+  // methods must be unrolled, so that the callers' arrays stay in registers.
+  template <class Visit>
+  __device__ void Scan(int i, int first, int last, Visit visit) const {
 #pragma unroll
     for (int p = 0; p < N / kPack; ++p) {
-      if (p < first / kPack || p > last / kPack) continue;
+      if (p < first / kPack || p * kPack > last) continue;
       const Pack<T> pack = packs[i][p];
 #pragma unroll
-      for (int k = 0; k < kPack; ++k) row[p * kPack + k] = pack.at[k];
+      for (int k = 0; k < kPack; ++k) {
+        const int j = p * kPack + k;
+        if (j >= first && j <= last) visit(j, pack.at[k]);
+      }
     }
   }
+  __device__ void Read(int i, T (&row)[N]) const {
+    Scan(i, 0, N - 1, [&](int j, T entry) { row[j] = entry; });
+  }
+  // From the pack that holds entry `first` on.
   __device__ void Write(int i, const T (&row)[N], int first = 0) {
 #pragma unroll
     for (int p = 0; p < N / kPack; ++p) {
@@ -53,6 +61,12 @@ struct Tile {
 // As many threads as keep a block's tiles within the 48 KiB that every card gives.
 template <class T, int N>
 inline constexpr int kGroupThreads = sizeof(Tile<T, N>) * (128 / N) <= (48 << 10) ? 128 : 64;
+
+// These kernels wait on latency, so they need many warps. This keeps the compiler to the registers
+// that a row takes and 32 more.
+template <class T, int N>
+inline constexpr int kGroupBlocks =
+    std::min<int>(65536 / (kGroupThreads<T, N> * (N * sizeof(T) / 4 + 32)), 8);
 
 template <int N>
 __device__ unsigned GroupMax(unsigned value) {

@@ -7,7 +7,8 @@ namespace {
 
 // A lane keeps a column of U, where A = U^H U. Row k of the tile receives row k of U.
 template <class T, int N>
-__global__ void __launch_bounds__(kGroupThreads<T, N>) CholeskyKernel(CholeskyJob<T> job) {
+__global__ void __launch_bounds__(kGroupThreads<T, N>, kGroupBlocks<T, N>)
+    CholeskyKernel(CholeskyJob<T> job) {
   const auto group = Group<T, N>::Mine(job.info.count);
   Tile<T, N>& tile = group.tile;
   const int n = static_cast<int>(job.a.rows);
@@ -36,10 +37,9 @@ __global__ void __launch_bounds__(kGroupThreads<T, N>) CholeskyKernel(CholeskyJo
     column[k] = lane > k ? quotient : T(lane == k ? root : 0);
     tile(k, lane) = column[k];
     __syncwarp();
-    T row[N];
-    tile.Read(k, row, k + 1);
-#pragma unroll
-    for (int i = k + 1; i < N; ++i) column[i] = MinusProduct(column[i], Conj(row[i]), column[k]);
+    tile.Scan(k, k + 1, N - 1, [&](int i, T entry) {
+      column[i] = MinusProduct(column[i], Conj(entry), column[k]);
+    });
   }
 
   if (group.Vote(!finite) != 0) info = kInfoNotFinite;

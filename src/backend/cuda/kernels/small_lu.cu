@@ -25,6 +25,27 @@ __device__ __noinline__ bool WinsTie(bool tied, unsigned rest, int place) {
   return own == best;
 }
 
+// Divides many times by one number, at a third of the latency. One correction of the product with
+// the reciprocal gives the rounded quotient, so that exact answers stay exact.
+template <class T>
+class Divisor {
+ public:
+  __device__ explicit Divisor(T value) : value_(value), reciprocal_(T(1) / value) {}
+
+  __device__ T Divide(T x) const {
+    const T guess = x * reciprocal_;
+    const T quotient = MinusProduct(guess, -MinusProduct(x, guess, value_), reciprocal_);
+    // The reciprocal of a tiny number overflows where the quotient need not.
+    return IsFinite(quotient) ? quotient : DivideSlowly(x, value_);
+  }
+
+ private:
+  __device__ __noinline__ static T DivideSlowly(T x, T value) { return x / value; }
+
+  T value_;
+  T reciprocal_;
+};
+
 template <class T, int N>
 struct Row {
   T at[N];
@@ -59,13 +80,12 @@ __device__ int Eliminate(const Group<T, N>& group, int rows, int steps, bool no_
     row.place = chosen ? k : (row.place == k ? vacated : row.place);
     if (group.lane == k) row.pivot = vacated + 1;
 
-    T top[N];
-    tile.Read(k, top, k);
-    if (top[k] == T(0) && info == 0) info = k + 1;
-    if (row.place > k && row.place < rows && top[k] != T(0)) {
-      const T factor = row.at[k] = row.at[k] / top[k];
-#pragma unroll
-      for (int j = k + 1; j < N; ++j) row.at[j] = MinusProduct(row.at[j], factor, top[j]);
+    const T pivot = tile(k, k);
+    if (pivot == T(0) && info == 0) info = k + 1;
+    if (row.place > k && row.place < rows && pivot != T(0)) {
+      const T factor = row.at[k] = row.at[k] / pivot;
+      tile.Scan(k, k + 1, N - 1,
+                [&](int j, T top) { row.at[j] = MinusProduct(row.at[j], factor, top); });
       row.rhs = MinusProduct(row.rhs, factor, tile(k, N));
     }
   }
@@ -73,16 +93,19 @@ __device__ int Eliminate(const Group<T, N>& group, int rows, int steps, bool no_
   return info;
 }
 
-// Finishes the solve for the carried right-hand side, which leaves x(place) in `rhs`.
+// Returns this lane's entry of the solution for the carried right-hand side.
 template <class T, int N>
-__device__ void SubstituteBack(const Group<T, N>& group, int n, Row<T, N>& row) {
+__device__ T SubstituteBack(const Group<T, N>& group, int n) {
+  const int lane = group.lane;
+  const Divisor<T> diagonal(lane < n ? group.tile(lane, lane) : T(1));
+  T y = lane < n ? group.tile(lane, N) : T(0);
 #pragma unroll
-  for (int k = N - 1; k >= 0; --k) {
+  for (int k = N - 1; k > 0; --k) {
     if (k >= n) continue;
-    if (row.place == k) group.tile(k, N) = row.rhs = row.rhs / row.at[k];
-    __syncwarp();
-    if (row.place < k) row.rhs = MinusProduct(row.rhs, row.at[k], group.tile(k, N));
+    const T x = group.From(k, diagonal.Divide(y));
+    if (lane < k) y = MinusProduct(y, group.tile(lane, k), x);
   }
+  return diagonal.Divide(y);
 }
 
 template <class T, int N>
@@ -112,7 +135,8 @@ __device__ void StoreDeterminant(const Group<T, N>& group, const LuJob<T>& job, 
 }
 
 template <class T, int N>
-__global__ void __launch_bounds__(kGroupThreads<T, N>) LuKernel(LuJob<T> job) {
+__global__ void __launch_bounds__(kGroupThreads<T, N>, kGroupBlocks<T, N>)
+    LuKernel(LuJob<T> job) {
   const auto group = Group<T, N>::Mine(job.info.count);
   Tile<T, N>& tile = group.tile;
   const int lane = group.lane;
@@ -135,10 +159,8 @@ __global__ void __launch_bounds__(kGroupThreads<T, N>) LuKernel(LuJob<T> job) {
   if (group.Vote(!finite) != 0) info = kInfoNotFinite;
 
   if (one_rhs) {
-    SubstituteBack(group, rows, row);
-    if (group.live && row.place < rows) {
-      job.out.Matrix(group.b)[row.place] = info == 0 ? row.rhs : Blank<T>();
-    }
+    const T x = SubstituteBack(group, rows);
+    if (group.live && lane < rows) job.out.Matrix(group.b)[lane] = info == 0 ? x : Blank<T>();
   } else if (job.goal == LuGoal::kDeterminant) {
     StoreDeterminant(group, job, row.pivot, info);
     info = min(info, 0);

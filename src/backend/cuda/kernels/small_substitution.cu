@@ -60,7 +60,8 @@ __device__ Sweeps SweepsFor(const SubstitutionJob<T>& job) {
 }
 
 template <class T, int N>
-__global__ void __launch_bounds__(kGroupThreads<T, N>) SubstitutionKernel(SubstitutionJob<T> job) {
+__global__ void __launch_bounds__(kGroupThreads<T, N>, kGroupBlocks<T, N>)
+    SubstitutionKernel(SubstitutionJob<T> job) {
   const auto group = Group<T, N>::Mine(job.info.count);
   const int n = static_cast<int>(job.a.rows);
   const int lane = group.lane;

@@ -16,28 +16,23 @@ struct Sweeps {
 };
 
 template <class T, int N>
-__device__ void SweepForward(const Tile<T, N>& tile, int n, Sweep sweep, T (&x)[N]) {
+__device__ void SweepForward(Tile<T, N>& tile, int n, Sweep sweep, T (&x)[N]) {
 #pragma unroll
   for (int i = 0; i < N; ++i) {
     if (i >= n) break;
-    T row[N];
-    tile.Read(i, row, 0, i);
-#pragma unroll
-    for (int j = 0; j < i; ++j) x[i] = MinusProduct(x[i], row[j], x[j]);
-    if (sweep != Sweep::kUnit) x[i] = x[i] / row[i];
+    tile.Scan(i, 0, i - 1, [&](int j, T entry) { x[i] = MinusProduct(x[i], entry, x[j]); });
+    if (sweep != Sweep::kUnit) x[i] = x[i] / tile(i, i);
   }
 }
 
 template <class T, int N>
-__device__ void SweepBackward(const Tile<T, N>& tile, int n, Sweep sweep, T (&x)[N]) {
+__device__ void SweepBackward(Tile<T, N>& tile, int n, Sweep sweep, T (&x)[N]) {
 #pragma unroll
   for (int i = N - 1; i >= 0; --i) {
     if (i >= n) continue;
-    T row[N];
-    tile.Read(i, row, i);
-#pragma unroll
-    for (int j = N - 1; j > i; --j) x[i] = MinusProduct(x[i], row[j], x[j]);
-    if (sweep != Sweep::kUnit) x[i] = x[i] / (sweep == Sweep::kDivide ? row[i] : Conj(row[i]));
+    tile.Scan(i, i + 1, N - 1, [&](int j, T entry) { x[i] = MinusProduct(x[i], entry, x[j]); });
+    if (sweep == Sweep::kUnit) continue;
+    x[i] = x[i] / (sweep == Sweep::kDivide ? tile(i, i) : Conj(tile(i, i)));
   }
 }
 
@@ -46,7 +41,7 @@ __device__ void SweepBackward(const Tile<T, N>& tile, int n, Sweep sweep, T (&x)
 template <class T, int N>
 __device__ bool SolveColumns(const Group<T, N>& group, int n, Sweeps sweeps, const Stack<T>& rhs,
                              const Stack<T>& out) {
-  const Tile<T, N>& tile = group.tile;
+  Tile<T, N>& tile = group.tile;
   const int cols = static_cast<int>(out.cols);
   const int row_step = static_cast<int>(out.row_step);
   const int col_step = static_cast<int>(out.col_step);

@@ -13,7 +13,7 @@ from linalgd import _channel_settings as settings
 from linalgd._core import admin, cutting
 from linalgd._core.assembly import Assembly
 from linalgd._core.call import Call
-from linalgd._core.retry import Patience
+from linalgd._core.retry import Patience, is_over_a_limit
 from linalgd._exchange import Exchange
 from linalgd._transport import Connection, Scope, Transport
 from linalgd.errors import RpcError
@@ -129,18 +129,25 @@ class BaseClient:
     def _run(self, call: Call[T], *, timeout: float | None = None, check: bool = True) -> T:
         self._per_thread.last_call = None
         scope = self._scope(timeout)
-        assembly = Assembly(call)
-        limits = self._limits
-        if limits is None:
-            limits = self._limits = self._server_info(self._transport.quick, scope).limits
+        limits = self._limits or self._fetch_limits(scope)
         try:
-            Exchange(self._transport, self._plan(call, limits), assembly, scope).run()
+            assembly = self._exchange(call, limits, scope)
         except RpcError as error:
-            if error.code is grpc.StatusCode.RESOURCE_EXHAUSTED:
-                self._limits = None  # The server may have come back with lower ones.
-            raise
+            # The server may have come back with lower limits than those the call was cut to.
+            if not is_over_a_limit(error) or (fresh := self._fetch_limits(scope)) == limits:
+                raise
+            assembly = self._exchange(call, fresh, scope)
         self._per_thread.last_call = assembly.report(scope.retries, time.monotonic() - scope.start)
         return assembly.result(check)
+
+    def _exchange(self, call: Call[T], limits: Limits, scope: Scope) -> Assembly[T]:
+        assembly = Assembly(call)
+        Exchange(self._transport, self._plan(call, limits), assembly, scope).run()
+        return assembly
+
+    def _fetch_limits(self, scope: Scope) -> Limits:
+        limits = self._limits = self._server_info(self._transport.quick, scope).limits
+        return limits
 
     def _plan(self, call: Call[T], limits: Limits) -> cutting.Plan:
         return cutting.plan(call, limits)

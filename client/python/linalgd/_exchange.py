@@ -47,9 +47,11 @@ class Exchange:
                 threads.append(thread)
             for thread in threads:
                 thread.join()
-        finally:
+        except BaseException:
             self._scope.cancel()  # After Ctrl-C, the lanes are still at work.
+            raise
         if self._error is not None:
+            self._scope.cancelled = False  # Every lane has ended, and the call may start over.
             raise self._error
 
     def _lane(self) -> None:

@@ -243,9 +243,9 @@ def _right_hand_side(b: ArrayLike, vector: bool) -> tuple[Array, str]:
 
 def _weaken(value: ArrayLike, other: ArrayLike) -> ArrayLike:
     """As in NumPy, a Python number does not widen a single-precision array beside it."""
-    if type(value) in (bool, int, float, complex) and isinstance(other, np.ndarray | np.generic):
-        if other.dtype.char in "fF":
-            return np.asarray(value, np.complex64 if isinstance(value, complex) else np.float32)
+    is_single = isinstance(other, np.ndarray | np.generic) and other.dtype.char in "fF"
+    if is_single and type(value) in (bool, int, float, complex):
+        return np.asarray(value, np.complex64 if isinstance(value, complex) else np.float32)
     return value
 
 

@@ -43,6 +43,11 @@ def _is_busy(error: RpcError) -> bool:
     return error.reason is None and "larger than max" not in error.details
 
 
+def is_over_a_limit(error: RpcError) -> bool:
+    """Whether this server will never take the RPC as it stands."""
+    return error.code is StatusCode.RESOURCE_EXHAUSTED and not _is_busy(error)
+
+
 class Backoff:
     """The tries of one RPC. `deadline` and `now` are seconds on any one clock."""
 

@@ -46,21 +46,26 @@ tests:
               summary: "GPU-1 of a needs a look at its node: hardware"
               runbook_url: docs/runbook.md#linalgdhardwarefault
 
-  - name: a device that goes in and out of quarantine stays one alert
+  - name: a quarantine is one alert, whether no scrape sees it or it lasts
     interval: 1m
     input_series:
+      - series: linalgd_quarantines_total{job="linalgd", instance="a", device="cuda:0"}
+        values: 0 0 1x9 2x20
       - series: linalgd_worker_state{job="linalgd", instance="a", device="cuda:0", state="quarantined"}
-        values: 0 0 1 0 0 1 0x10
+        values: 0x11 1x15 0x4
     alert_rule_test:
       - {eval_time: 1m, alertname: LinalgdDeviceQuarantined}
       - eval_time: 4m
         alertname: LinalgdDeviceQuarantined
-        exp_alerts:
-          - exp_labels: {severity: warning, job: linalgd, instance: a, device: "cuda:0", state: quarantined}
+        exp_alerts: &quarantined
+          - exp_labels: {severity: warning, job: linalgd, instance: a, device: "cuda:0"}
             exp_annotations:
               summary: cuda:0 of a was taken out of service
               runbook_url: docs/runbook.md#linalgddevicequarantined
-      - {eval_time: 11m, alertname: LinalgdDeviceQuarantined}
+      - {eval_time: 10m, alertname: LinalgdDeviceQuarantined}
+      - {eval_time: 13m, alertname: LinalgdDeviceQuarantined, exp_alerts: *quarantined}
+      - {eval_time: 25m, alertname: LinalgdDeviceQuarantined, exp_alerts: *quarantined}
+      - {eval_time: 30m, alertname: LinalgdDeviceQuarantined}
 
   - name: a rescue alerts
     interval: 1m

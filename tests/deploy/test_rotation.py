@@ -76,6 +76,17 @@ def test_the_clients_authority_changes(tmp_path, authority, other_authority):
         assert new.is_served(server.address)
 
 
+def test_an_unusable_authority_admits_nobody_until_it_is_mended(tmp_path, authority):
+    with SecuredServer(tmp_path, authority, "mtls") as server:
+        server.volume.update({"client-ca.crt": ""})
+        wait_until(lambda: "Update handshaker factory failed" in server.log(), "the warning")
+        assert not server.caller.is_served(server.address)
+        assert not replace(server.caller, identity=None).is_served(server.address)
+
+        server.volume.update({"client-ca.crt": authority.cert})
+        wait_until(lambda: server.caller.is_served(server.address), "the mended authority")
+
+
 def refusal_to_start(*flags, env=None):
     """The log of a server that must exit before it listens."""
     with pytest.raises(AssertionError, match=r"linalgd exited with [12]:") as caught:

@@ -23,10 +23,11 @@ groups:
           summary: "{{ $labels.uuid }} of {{ $labels.instance }} needs a look at its node: {{ $labels.error }}"
           runbook_url: docs/runbook.md#linalgdhardwarefault
 
-      # The window makes a device that goes in and out of quarantine one alert.
+      # The counter catches a quarantine that is over between two scrapes.
       - alert: LinalgdDeviceQuarantined
         expr: >-
-          max_over_time(linalgd_worker_state{job="linalgd", state="quarantined"}[5m]) == 1
+          increase(linalgd_quarantines_total{job="linalgd"}[5m]) > 0
+          or max without (state) (linalgd_worker_state{job="linalgd", state="quarantined"}) == 1
         labels:
           severity: warning
         annotations:

@@ -7,6 +7,12 @@ cd "$ROOT"
 TOOLCHAIN=$ROOT/.deps/env
 export PATH=$ROOT/.venv/bin:$TOOLCHAIN/bin:$PATH
 export CCACHE_BASEDIR=$ROOT
+# So that clang's tools use the toolchain's C and C++ libraries.
+# shellcheck disable=SC2034
+CLANG_FLAGS=(
+  --target=x86_64-conda-linux-gnu "--gcc-toolchain=$TOOLCHAIN"
+  "--sysroot=$TOOLCHAIN/x86_64-conda-linux-gnu/sysroot"
+)
 
 say() { printf '== %s\n' "$*" >&2; }
 

@@ -1,4 +1,5 @@
 find_package(prometheus-cpp CONFIG REQUIRED)
+find_package(OpenSSL REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
 
 add_executable(linalgd
@@ -6,5 +7,8 @@ add_executable(linalgd
   machine.cc main.cc metrics.cc server.cc service.cc telemetry.cc tokens.cc watchdog.cc)
 target_link_libraries(linalgd PRIVATE
   linalgd_engine linalgd_grpc linalgd_wire absl::log_globals absl::log_initialize
-  absl::log_sink_registry CLI11::CLI11 gRPC::grpc++_reflection prometheus-cpp::pull spdlog::spdlog)
+  absl::log_sink_registry CLI11::CLI11 gRPC::grpc++_reflection OpenSSL::SSL prometheus-cpp::pull
+  spdlog::spdlog)
+# Reflection gives out descriptors that no code refers to, which the linker would drop.
+set_property(TARGET linalgd PROPERTY LINK_LIBRARY_OVERRIDE_linalgd_messages WHOLE_ARCHIVE)
 add_dependencies(linalgd linalgd-cpu-worker)

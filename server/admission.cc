@@ -27,7 +27,8 @@ void Admission::CheckSize(const Plan& plan) const {
     Fail(reason, plan.operation->name, " of ", plan.Describe(), ": ", why...);
   };
   const Layout layout(plan.problem);
-  if (const int64_t bytes = layout.input_bytes() + layout.output_bytes(); bytes > limits_.host_memory) {
+  if (const int64_t bytes = layout.input_bytes() + layout.output_bytes();
+      bytes > limits_.host_memory) {
     refuse(Reason::kCallTooLarge, "operands and results take ", FormatBytes(bytes), ", most of it ",
            LargestTensor(plan), ", but --host-memory is ", FormatBytes(limits_.host_memory));
   }
@@ -67,7 +68,8 @@ PerTensor<Placement> Admission::Reserve(const Plan& plan, Time deadline) {
   } catch (const std::system_error& error) {
     refuse(error.what(), ", so --host-memory may be more than the machine has");
   }
-  if (!reservation) refuse("other calls hold the ", FormatBytes(limits_.host_memory), " of --host-memory");
+  if (!reservation)
+    refuse("other calls hold the ", FormatBytes(limits_.host_memory), " of --host-memory");
   return layout.Place(reservation.value_or(Reservation()));
 }
 

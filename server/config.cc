@@ -55,10 +55,12 @@ class Flags {
   }
 
   void Time(const std::string& name, Duration& value, Duration least, const std::string& help) {
-    Parsed(name, "TIME", Cat(ToSeconds(value), 's'), help, [&value, least](const std::string& text) {
-      value = ParseDuration(text);
-      if (value < least) throw std::invalid_argument(Cat("the least is ", ToSeconds(least), 's'));
-    });
+    Parsed(name, "TIME", Cat(ToSeconds(value), 's'), help,
+           [&value, least](const std::string& text) {
+             value = ParseDuration(text);
+             if (value < least)
+               throw std::invalid_argument(Cat("the least is ", ToSeconds(least), 's'));
+           });
   }
 
   void Size(const std::string& name, int64_t& value, int64_t most, const std::string& help) {
@@ -78,7 +80,8 @@ class Flags {
       std::smatch match;
       if (!std::regex_match(text, match, std::regex(R"((?:\[.+\]|[^:\s]+):(\d{1,5})|)" + others)) ||
           (match[1].matched && std::stoi(match[1]) > 65535)) {
-        throw std::invalid_argument(Cat(Excerpt(text), " is not an address such as 127.0.0.1:50051"));
+        throw std::invalid_argument(
+            Cat(Excerpt(text), " is not an address such as 127.0.0.1:50051"));
       }
       value = text == "off" ? "" : text;
     });
@@ -89,7 +92,7 @@ class Flags {
   // misspelt LINALGD_AUTH_TOKEN_FILE would leave the server open.
   template <class Parse>
   CLI::Option* Parsed(const std::string& name, const char* type, const std::string& shown,
-              const std::string& help, Parse parse) {
+                      const std::string& help, Parse parse) {
     const auto take = [name, parse](const std::string& text) {
       try {
         parse(text);
@@ -116,12 +119,13 @@ class Flags {
 
 void AddNetwork(Flags& flags, Config& config) {
   flags.Group("Network");
-  flags.Address("--listen", config.listen, "unix:.+", "gRPC: HOST:PORT or unix:PATH; port 0 picks one");
+  flags.Address("--listen", config.listen, "unix:.+",
+                "gRPC: HOST:PORT or unix:PATH; port 0 picks one");
   flags.Address("--metrics-listen", config.metrics_listen, "off", "Prometheus /metrics, or off");
   flags.Address("--health-listen", config.health_listen, "off|unix:.+",
                 "A second port with health alone and no TLS, for probes");
   flags.Text("--advertise-address", config.advertise_address,
-              "Where clients reach this replica; the listen address by default");
+             "Where clients reach this replica; the listen address by default");
   flags.Text("--address-file", config.address_file, "Gets the bound addresses, as JSON");
   flags.Time("--max-connection-age", config.max_connection_age, 1s,
              "Clients then connect anew, and so find new replicas");
@@ -137,7 +141,8 @@ void AddDevices(Flags& flags, Config& config) {
   flags.Switch("--no-standby", config.no_standby, "Saves device memory, but recovery takes longer");
   flags.Time("--heartbeat-timeout", config.heartbeat_timeout, 100ms, "Replaces a silent worker");
   flags.Text("--worker-dir", config.worker_dir, "The folder of the worker programs");
-  flags.Switch("--allow-fault-injection", config.allow_fault_injection, "Lets `linalgctl fault` work");
+  flags.Switch("--allow-fault-injection", config.allow_fault_injection,
+               "Lets `linalgctl fault` work");
   flags.Switch("--check", config.check, "Diagnoses driver, libraries and devices, then exits");
 }
 

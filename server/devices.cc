@@ -30,7 +30,8 @@ std::string ListGpus(const std::filesystem::path& program, Inventory& inventory)
     return Cat("there is no ", program.string(), ", so this build has no CUDA support. Run ",
                "scripts/build on a machine with a GPU, or with LINALGD_CUDA=on");
   }
-  Child child(program, {"--list"}, {}, -1, [&](std::string_view line) { TakeLine(line, inventory); });
+  Child child(program, {"--list"}, {}, -1,
+              [&](std::string_view line) { TakeLine(line, inventory); });
   for (const Time deadline = Now() + kListTimeout; Now() < deadline;) {
     pollfd output{child.output_descriptor(), POLLIN, 0};
     poll(&output, 1, 5);
@@ -92,7 +93,8 @@ EngineOptions ChooseDevices(const Config& config, const Inventory& inventory) {
                                     "a GPU's UUID, and auto must stand alone"));
   }
   for (const std::string& entry : entries) {
-    for (DeviceSpec& device : Resolve(entry, inventory)) options.devices.push_back(std::move(device));
+    for (DeviceSpec& device : Resolve(entry, inventory))
+      options.devices.push_back(std::move(device));
   }
   const auto cpus = std::ranges::count(options.devices, Processor::kCpu, &DeviceSpec::processor);
   for (DeviceSpec& device : options.devices) {

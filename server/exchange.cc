@@ -211,8 +211,8 @@ void Exchange::CheckReplySize(int64_t bytes) const {
   const int64_t most = facilities_.limits.max_message_bytes;
   if (bytes <= most) return;
   Fail(Reason::kReplyTooLarge, op_, " of ", request_.plan.Describe(), ": the reply takes ",
-       FormatBytes(bytes), ", but --max-message-size is ", FormatBytes(most),
-       "; use ComputeStream", request_.reply_in_values ? " and ENCODING_DATA" : "");
+       FormatBytes(bytes), ", but --max-message-size is ", FormatBytes(most), "; use ComputeStream",
+       request_.reply_in_values ? " and ENCODING_DATA" : "");
 }
 
 void Exchange::ThrowIfGone(const Transfer* transfer) const {

@@ -5,6 +5,7 @@
 #include <grpcpp/security/auth_context.h>
 #include <grpcpp/security/tls_certificate_provider.h>
 #include <grpcpp/security/tls_credentials_options.h>
+#include <openssl/ssl.h>
 
 #include <fstream>
 #include <sstream>
@@ -39,6 +40,23 @@ void RequirePem(const std::string& path, const char* flag) {
   content << std::ifstream(path).rdbuf();
   if (content.view().find("-----BEGIN ") == std::string_view::npos) {
     throw std::runtime_error(Cat(flag, ": ", path, " is not a PEM file"));
+  }
+}
+
+// gRPC would start all the same, say that it serves, and fail every handshake.
+void RequireMatchingKey(const Security& security) {
+  const std::unique_ptr<SSL_CTX, decltype(&SSL_CTX_free)> context(SSL_CTX_new(TLS_server_method()),
+                                                                  SSL_CTX_free);
+  // Without this, an encrypted key would ask for its password at the terminal.
+  SSL_CTX_set_default_passwd_cb(context.get(), [](char*, int, int, void*) { return 0; });
+  if (SSL_CTX_use_certificate_chain_file(context.get(), security.tls_cert.c_str()) != 1) {
+    throw std::runtime_error(
+        Cat("--tls-cert: ", security.tls_cert, " holds no usable certificate"));
+  }
+  if (SSL_CTX_use_PrivateKey_file(context.get(), security.tls_key.c_str(), SSL_FILETYPE_PEM) != 1 ||
+      SSL_CTX_check_private_key(context.get()) != 1) {
+    throw std::runtime_error(
+        Cat("--tls-key: ", security.tls_key, " is not the unencrypted key of ", security.tls_cert));
   }
 }
 
@@ -92,6 +110,7 @@ Gate::Gate(const Security& security)
   RequirePem(security.tls_cert, "--tls-cert");
   RequirePem(security.tls_key, "--tls-key");
   RequirePem(security.tls_client_ca, "--tls-client-ca");
+  if (has_tls()) RequireMatchingKey(security);
 }
 
 std::shared_ptr<grpc::ServerCredentials> Gate::MakeCredentials() const {

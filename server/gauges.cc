@@ -22,7 +22,8 @@ std::vector<prometheus::MetricFamily> CollectGauges(const Snapshot& snapshot) {
     };
   };
   gauge("linalgd_build_info", "1, with the version.")({{"version", LINALGD_VERSION}}, 1);
-  gauge("linalgd_calls_in_flight", "Calls admitted and not answered.")({}, snapshot.calls_in_flight);
+  gauge("linalgd_calls_in_flight", "Calls admitted and not answered.")({},
+                                                                       snapshot.calls_in_flight);
   gauge("linalgd_queue_depth", "Calls with work that no worker has yet.")(
       {}, snapshot.engine.queued_calls);
   const auto host = gauge("linalgd_host_memory_bytes", "The arena for tensors.");

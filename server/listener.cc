@@ -6,11 +6,8 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include <tuple>
-
 #include "core/descriptor.h"
 #include "core/text.h"
-#include "grpc/health/v1/health.pb.h"
 #include "linalgd/v1/service.grpc.pb.h"
 
 namespace linalgd {
@@ -49,9 +46,6 @@ class NoPlugins : public grpc::ServerBuilderOption {
 }  // namespace
 
 Listener::Listener(const Config& config, const Gate& gate, grpc::Service& service) {
-  // gRPC's health service has no descriptor of its own for reflection to give out.
-  std::ignore = grpc::health::v1::HealthCheckRequest::descriptor();
-
   grpc::ServerBuilder builder;
   builder.RegisterService(&service);
   builder.SetOption(std::make_unique<NoPlugins>());
@@ -64,7 +58,8 @@ Listener::Listener(const Config& config, const Gate& gate, grpc::Service& servic
   builder.SetMaxReceiveMessageSize(static_cast<int>(config.limits.max_message_bytes));
   builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, 256);
   // Calls that are under way may take as long as they need: the default grace has no end.
-  builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_AGE_MS, Milliseconds(config.max_connection_age));
+  builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_AGE_MS,
+                             Milliseconds(config.max_connection_age));
   // Pings find a client that has vanished, and clients may ping us to the same end.
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
@@ -78,6 +73,9 @@ Listener::Listener(const std::string& address) {
   grpc::ServerBuilder builder;
   builder.SetOption(std::make_unique<NoPlugins>());
   builder.SetMaxReceiveMessageSize(4096);
+  // gRPC does not start without a service. This one answers UNIMPLEMENTED.
+  nothing_else_ = std::make_unique<grpc::CallbackGenericService>();
+  builder.RegisterCallbackGenericService(nothing_else_.get());
   Start(builder, address, "--health-listen", grpc::InsecureServerCredentials());
 }
 

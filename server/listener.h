@@ -1,6 +1,7 @@
 // gRPC servers and their ports.
 #pragma once
 
+#include <grpcpp/generic/callback_generic_service.h>
 #include <grpcpp/server.h>
 
 #include <memory>
@@ -30,6 +31,7 @@ class Listener {
              const std::shared_ptr<grpc::ServerCredentials>& credentials);
 
   std::string address_;
+  std::unique_ptr<grpc::CallbackGenericService> nothing_else_;
   std::unique_ptr<grpc::Server> server_;
 };
 

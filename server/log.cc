@@ -33,15 +33,16 @@ spdlog::level::level_enum ToSpdlog(Level level) {
 
 bool IsBareWord(std::string_view text) {
   return !text.empty() && std::ranges::all_of(text, [](unsigned char letter) {
-    return std::isalnum(letter) != 0 || std::string_view("._:/-+").find(static_cast<char>(letter)) !=
-                                            std::string_view::npos;
+    return std::isalnum(letter) != 0 ||
+           std::string_view("._:/-+").find(static_cast<char>(letter)) != std::string_view::npos;
   });
 }
 
 class GrpcSink : public absl::LogSink {
   void Send(const absl::LogEntry& entry) override {
     const bool serious = entry.log_severity() >= absl::LogSeverity::kError;
-    Write(serious ? Level::kWarning : Level::kDebug, "gRPC says", {{"detail", entry.text_message()}});
+    Write(serious ? Level::kWarning : Level::kDebug, "gRPC says",
+          {{"detail", entry.text_message()}});
   }
 };
 

@@ -25,7 +25,8 @@ constexpr std::array kStageNames = {"admit", "receive", "queue", "compute", "rep
 
 const Histogram::BucketBoundaries& SecondsBuckets() {
   static const Histogram::BucketBoundaries kBuckets = {
-      1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 120, 600};
+      1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.05, 0.1,
+      0.25, 0.5,    1,    2.5,  5,      10,   30,   120,   600};
   return kBuckets;
 }
 
@@ -65,8 +66,10 @@ struct Metrics::Series {
   Family<Counter>& requests = Counters("linalgd_requests_total", "Calls, by their gRPC status.");
   Family<Counter>& matrices = Counters("linalgd_matrices_total", "Matrices of answered calls.");
   Family<Counter>& refusals = Counters("linalgd_refusals_total", "RPCs that were turned away.");
-  Family<Counter>& bytes = Counters("linalgd_transferred_bytes_total", "Tensors of answered calls.");
-  Family<Counter>& faults = Counters("linalgd_device_faults_total", "Worker processes that failed.");
+  Family<Counter>& bytes =
+      Counters("linalgd_transferred_bytes_total", "Tensors of answered calls.");
+  Family<Counter>& faults =
+      Counters("linalgd_device_faults_total", "Worker processes that failed.");
   Family<Counter>& jobs = Counters("linalgd_jobs_total", "Jobs, by how they ended.");
   Family<Counter>& busy = Counters("linalgd_device_busy_seconds_total", "Time with a job running.");
   Family<Counter>& rescues = Counters("linalgd_cpu_rescues_total", "Calls sent to the rescue CPU.");
@@ -106,7 +109,8 @@ Metrics::Metrics(std::vector<DeviceSpec> devices)
     if (!IsRefusal(static_cast<Reason>(reason))) continue;
     s.refusals.Add({{"reason", Lowercase(kReasonNames.at(reason))}});
   }
-  for (const std::string_view cause : kRescueCauseNames) s.rescues.Add({{"cause", std::string(cause)}});
+  for (const std::string_view cause : kRescueCauseNames)
+    s.rescues.Add({{"cause", std::string(cause)}});
   for (int slot = 0; slot < std::ssize(s.devices); ++slot) {
     for (const std::string_view fault : kFaultNames) s.faults.Add(s.Device(slot, "error", fault));
     for (const std::string_view end : kJobEndNames) s.jobs.Add(s.Device(slot, "outcome", end));
@@ -170,15 +174,16 @@ std::shared_ptr<void> Metrics::Expose(std::string& address, std::function<Snapsh
     // A client that sends nothing holds one of the threads until its request times out.
     const std::vector<std::string> options = {"listening_ports",    address, "num_threads", "4",
                                               "request_timeout_ms", "3000"};
-    endpoint.reset(new Endpoint{std::make_shared<Gauges>(std::move(snapshot)),
-                                prometheus::Exposer(options)});
+    endpoint.reset(
+        new Endpoint{std::make_shared<Gauges>(std::move(snapshot)), prometheus::Exposer(options)});
   } catch (const std::exception&) {
     throw std::runtime_error(Cat("cannot listen on ", address, " (--metrics-listen): the port is ",
                                  "in use, or the address is not this machine's"));
   }
   endpoint->exposer.RegisterCollectable(series_->registry);
   endpoint->exposer.RegisterCollectable(endpoint->gauges);
-  address = Cat(address.substr(0, address.rfind(':') + 1), endpoint->exposer.GetListeningPorts().at(0));
+  address =
+      Cat(address.substr(0, address.rfind(':') + 1), endpoint->exposer.GetListeningPorts().at(0));
   return endpoint;
 }
 

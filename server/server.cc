@@ -83,8 +83,9 @@ class Server {
                 {"version", LINALGD_VERSION},
                 {"host_memory", FormatBytes(config_.limits.host_memory)}});
     if (!IsLocal(address) && !gate_.has_tls() && !gate_.checks_callers()) {
-      log::Write(Level::kWarning, "listening beyond loopback without TLS or tokens: anyone who can "
-                                  "reach the port may compute, and may drain devices");
+      log::Write(Level::kWarning,
+                 "listening beyond loopback without TLS or tokens: anyone who can "
+                 "reach the port may compute, and may drain devices");
     }
     if (config_.address_file.empty()) return;
     // Renamed into place, so that a reader never sees half of it.
@@ -96,7 +97,8 @@ class Server {
 
   std::string AdvertisedAddress() {
     const std::scoped_lock lock(starting_);
-    return config_.advertise_address.empty() ? listeners_.front().address() : config_.advertise_address;
+    return config_.advertise_address.empty() ? listeners_.front().address()
+                                             : config_.advertise_address;
   }
 
   // Does the chores, then waits a moment. Returns whether a signal came.

@@ -107,12 +107,14 @@ grpc::Status Service::InjectFault(grpc::ServerContext* context,
   return HandleCall(*context, [&](Exchange& exchange) {
     gate_.RequireOperator(*context);
     if (!config_.allow_fault_injection) {
-      Fail(Reason::kFaultInjectionDisabled, "the server was started without --allow-fault-injection");
+      Fail(Reason::kFaultInjectionDisabled,
+           "the server was started without --allow-fault-injection");
     }
     wire::RefuseUnknown(*request);
     if (request->kind() == v1::FAULT_KIND_UNSPECIFIED) Reject("`kind` must be set");
-    log::Write(log::Level::kWarning, "injecting a fault",
-               {{"kind", v1::FaultKind_Name(request->kind())}, {"request_id", exchange.request_id()}});
+    log::Write(
+        log::Level::kWarning, "injecting a fault",
+        {{"kind", v1::FaultKind_Name(request->kind())}, {"request_id", exchange.request_id()}});
     exchange.Inject(static_cast<Injection>(request->kind()), request->once());
     exchange.RunUnary(request->call(), *response->mutable_reply());
   });

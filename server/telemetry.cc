@@ -71,7 +71,8 @@ void Telemetry::Replaying(const Call& /*call*/) { metrics_.CountReplay(); }
 
 void Telemetry::Rescuing(const Call& call, RescueCause cause) {
   metrics_.CountRescue(cause);
-  log::Write(cause == RescueCause::kCoolDown ? Level::kDebug : Level::kWarning, "call sent to the CPU",
+  log::Write(cause == RescueCause::kCoolDown ? Level::kDebug : Level::kWarning,
+             "call sent to the CPU",
              {{"cause", kRescueCauseNames.at(static_cast<size_t>(cause))},
               {"op", call.plan.operation->name},
               {"shape", call.plan.Describe()},

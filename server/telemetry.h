@@ -12,7 +12,8 @@ namespace linalgd {
 class Telemetry : public Observer {
  public:
   // `on_state_change` is called under the engine's lock.
-  Telemetry(std::vector<DeviceSpec> devices, Metrics& metrics, std::function<void()> on_state_change)
+  Telemetry(std::vector<DeviceSpec> devices, Metrics& metrics,
+            std::function<void()> on_state_change)
       : devices_(std::move(devices)),
         metrics_(metrics),
         on_state_change_(std::move(on_state_change)) {}

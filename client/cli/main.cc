@@ -33,7 +33,8 @@ void AddConnectionFlags(CLI::App& app, Arguments& given) {
   app.add_option("--tls-ca", options.tls_ca, "Use TLS with these roots");
   CLI::Option* cert = app.add_option("--tls-cert", options.tls_cert, "A client certificate");
   cert->needs(app.add_option("--tls-key", options.tls_key, "Its private key")->needs(cert));
-  app.add_option("--tls-server-name", options.tls_server_name, "The name that the server must have");
+  app.add_option("--tls-server-name", options.tls_server_name,
+                 "The name that the server must have");
 }
 
 void AddCommands(CLI::App& app, Arguments& given) {
@@ -44,7 +45,9 @@ void AddCommands(CLI::App& app, Arguments& given) {
       ->add_option("--service", given.subject, "`liveness`, in place of readiness");
   for (const auto& [name, help] : {std::pair{"drain", "Takes a device out of service"},
                                    std::pair{"resume", "Puts a device back in service"}}) {
-    app.add_subcommand(name, help)->add_option("DEVICE", given.subject, "Its name or UUID")->required();
+    app.add_subcommand(name, help)
+        ->add_option("DEVICE", given.subject, "Its name or UUID")
+        ->required();
   }
   CLI::App* fault = app.add_subcommand("fault", "Sends a call that brings its worker down");
   fault->add_option("KIND", given.subject)
@@ -64,7 +67,8 @@ std::string FirstToken(const std::string& path) {
 
 int Run(const std::string& command, Arguments given) {
   if (given.timeout.empty()) given.timeout = command == "fault" ? "120s" : "10s";
-  given.options.timeout = std::chrono::ceil<std::chrono::milliseconds>(ParseDuration(given.timeout));
+  given.options.timeout =
+      std::chrono::ceil<std::chrono::milliseconds>(ParseDuration(given.timeout));
   if (!given.token_file.empty()) given.options.token = FirstToken(given.token_file);
   const Client client(given.server, given.options);
 

@@ -17,12 +17,13 @@ std::string StateName(v1::WorkerState state) {
 void PrintJson(const v1::GetStatusResponse& status) {
   std::vector<std::string> workers;
   for (const v1::WorkerStatus& w : status.workers()) {
-    workers.push_back(Cat(
-        R"({"device": )", Quote(w.device()), R"(, "worker": )", w.worker(), R"(, "state": )",
-        Quote(StateName(w.state())), R"(, "pid": )", w.pid(), R"(, "restarts": )", w.restarts(),
-        R"(, "uuid": )", Quote(w.uuid()), R"(, "model": )", Quote(w.model()), R"(, "standby_pid": )",
-        w.standby_pid(), R"(, "last_error": )", Quote(w.last_error()), R"(, "next_retry_seconds": )",
-        w.has_next_retry_seconds() ? Cat(w.next_retry_seconds()) : "null", '}'));
+    workers.push_back(Cat(R"({"device": )", Quote(w.device()), R"(, "worker": )", w.worker(),
+                          R"(, "state": )", Quote(StateName(w.state())), R"(, "pid": )", w.pid(),
+                          R"(, "restarts": )", w.restarts(), R"(, "uuid": )", Quote(w.uuid()),
+                          R"(, "model": )", Quote(w.model()), R"(, "standby_pid": )",
+                          w.standby_pid(), R"(, "last_error": )", Quote(w.last_error()),
+                          R"(, "next_retry_seconds": )",
+                          w.has_next_retry_seconds() ? Cat(w.next_retry_seconds()) : "null", '}'));
   }
   std::cout << R"({"workers": [)" << Join(workers, ", ") << R"(], "serving": )" << std::boolalpha
             << status.serving() << R"(, "queued_calls": )" << status.queued_calls()

@@ -44,10 +44,10 @@ std::shared_ptr<grpc::Channel> MakeChannel(const std::string& address, const Cli
   }
   if (!options.tls_server_name.empty()) arguments.SetSslTargetNameOverride(options.tls_server_name);
   const bool tls = options.tls || !options.tls_ca.empty() || !options.tls_cert.empty();
-  const auto credentials = tls ? grpc::SslCredentials({ReadFile(options.tls_ca),
-                                                       ReadFile(options.tls_key),
-                                                       ReadFile(options.tls_cert)})
-                               : grpc::InsecureChannelCredentials();
+  const auto credentials =
+      tls ? grpc::SslCredentials(
+                {ReadFile(options.tls_ca), ReadFile(options.tls_key), ReadFile(options.tls_cert)})
+          : grpc::InsecureChannelCredentials();
   return grpc::CreateCustomChannel(address, credentials, arguments);
 }
 
@@ -68,9 +68,9 @@ std::optional<std::chrono::milliseconds> RetryAfter(const RpcError& error,
     return wait < 0 ? std::nullopt : std::optional(std::chrono::milliseconds(wait));
   }
   // What gRPC reports, depending on the moment, when a server goes away.
-  const bool broken = error.reason().empty() &&
-                      (error.code() == grpc::CANCELLED || error.code() == grpc::INTERNAL ||
-                       error.code() == grpc::UNKNOWN);
+  const bool broken =
+      error.reason().empty() && (error.code() == grpc::CANCELLED ||
+                                 error.code() == grpc::INTERNAL || error.code() == grpc::UNKNOWN);
   return broken || error.code() == grpc::UNAVAILABLE ? std::optional(0ms) : std::nullopt;
 }
 

@@ -22,7 +22,8 @@ struct Triangle {
 // For a library that counts in 32 bits.
 inline int Narrow(int64_t size) {
   if (size > std::numeric_limits<int>::max()) {
-    throw BackendError(Trouble::kBadCall, Cat("the size ", size, " passes a library's 32-bit limit"));
+    throw BackendError(Trouble::kBadCall,
+                       Cat("the size ", size, " passes a library's 32-bit limit"));
   }
   return static_cast<int>(size);
 }

@@ -37,7 +37,8 @@ struct Determinant {
     constexpr double kLogOfTwo = 0.693147180559945309417;  // NOLINT(modernize-use-std-numbers)
     // Doubled, so that a determinant of 1 has no rounding error to cancel.
     const double doubled = 2 * static_cast<double>(Abs(mantissa));
-    return static_cast<Real<T>>(std::log(doubled) + (static_cast<double>(exponent - 1) * kLogOfTwo));
+    return static_cast<Real<T>>(std::log(doubled) +
+                                (static_cast<double>(exponent - 1) * kLogOfTwo));
   }
 };
 

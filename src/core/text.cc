@@ -29,7 +29,8 @@ std::string Excerpt(std::string_view text) {
 }
 
 std::string Printable(std::string text) {
-  std::ranges::replace_if(text, [](unsigned char code) { return code < 0x20 || code >= 0x7f; }, '?');
+  std::ranges::replace_if(
+      text, [](unsigned char code) { return code < 0x20 || code >= 0x7f; }, '?');
   return text;
 }
 

@@ -26,10 +26,10 @@ double ParseQuantity(const std::string& text, const Units& units, double most, c
 }  // namespace
 
 int64_t ParseSize(const std::string& text) {
-  const Units units = {{"", 1},        {"B", 1},        {"kB", 1e3},    {"KB", 1e3},
-                       {"MB", 1e6},    {"GB", 1e9},     {"TB", 1e12},   {"KiB", 0x1p10},
+  const Units units = {{"", 1},         {"B", 1},        {"kB", 1e3},     {"KB", 1e3},
+                       {"MB", 1e6},     {"GB", 1e9},     {"TB", 1e12},    {"KiB", 0x1p10},
                        {"MiB", 0x1p20}, {"GiB", 0x1p30}, {"TiB", 0x1p40}, {"Ki", 0x1p10},
-                       {"Mi", 0x1p20}, {"Gi", 0x1p30},  {"Ti", 0x1p40}};
+                       {"Mi", 0x1p20},  {"Gi", 0x1p30},  {"Ti", 0x1p40}};
   return static_cast<int64_t>(ParseQuantity(text, units, 0x1p62, "a size such as 512MiB"));
 }
 

@@ -30,7 +30,8 @@ std::optional<Reservation> Arena::Reserve(int64_t input_bytes, int64_t output_by
         if (place != line_.begin() || used_ + input_bytes + output_bytes > budget_) return false;
         claims = ClaimBoth(input_bytes, output_bytes);
         // Idle slabs of the wrong size or use may be all that is in the way.
-        if (!claims && !TakeIdle(Time::max()).empty()) claims = ClaimBoth(input_bytes, output_bytes);
+        if (!claims && !TakeIdle(Time::max()).empty())
+          claims = ClaimBoth(input_bytes, output_bytes);
         return claims.has_value();
       });
     } catch (...) {
@@ -80,7 +81,8 @@ std::optional<Arena::Claim> Arena::ClaimOne(Use use, int64_t size, int64_t leave
 
   const int64_t room = (budget_ - mapped_) / kAlignment * kAlignment;
   if (size > room) return std::nullopt;
-  const int64_t grown = std::min({std::max(kFirstSlab, mapped_), largest_slab_, (room - leave) / 2});
+  const int64_t grown =
+      std::min({std::max(kFirstSlab, mapped_), largest_slab_, (room - leave) / 2});
   const int64_t slab_size = std::max(size, grown / kAlignment * kAlignment);
   Slab& slab = slabs_.emplace_back(
       Slab{.segment = std::make_shared<Segment>(slab_size, use), .gaps = {{0, slab_size}}});

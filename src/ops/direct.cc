@@ -77,7 +77,11 @@ std::vector<Operation> DirectOperations() {
       {Op::kCholeskySolve, "cholesky_solve", {{"factor"}, {"b"}}, PlanCholeskySolve, kSingular},
       {Op::kCholeskyInverse, "cholesky_inverse", {{"factor"}}, PlanInverse, kSingular},
       {Op::kLuFactor, "lu_factor", {{"a"}}, PlanLuFactor, kSingular},
-      {Op::kLuSolve, "lu_solve", {{"lu"}, {"pivots", Role::kPivots}, {"b"}}, PlanLuSolve, kSingular},
+      {Op::kLuSolve,
+       "lu_solve",
+       {{"lu"}, {"pivots", Role::kPivots}, {"b"}},
+       PlanLuSolve,
+       kSingular},
       {Op::kSolveTriangular, "solve_triangular", {{"a"}, {"b"}}, PlanSolveTriangular, kSingular},
   };
 }

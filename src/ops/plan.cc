@@ -16,9 +16,10 @@ Cause Plan::CauseOf(int32_t info) const {
   if (info == 0) return Cause::kNone;
   if (info == kInfoNotFinite) return Cause::kNotFinite;
   if (info == kInfoInvalidPivots) return Cause::kInvalidPivots;
-  const Cause cause = info > problem.kind.matrices[0].rows && operation->beyond_order != Cause::kNone
-                          ? operation->beyond_order
-                          : operation->positive_info;
+  const Cause cause =
+      info > problem.kind.matrices[0].rows && operation->beyond_order != Cause::kNone
+          ? operation->beyond_order
+          : operation->positive_info;
   if (info < 0 || cause == Cause::kNone) {
     Fail(Reason::kInternal, "a worker gave ", operation->name, " the impossible info ", info);
   }

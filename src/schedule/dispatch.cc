@@ -80,7 +80,8 @@ std::optional<Usable> Scheduler::ChooseForReplay(const Ticket& ticket) const {
     const int lost = ticket.last_lost_slot;
     const DeviceSpec& device = supervisor_.device(worker.slot);
     const bool same_device = lost >= 0 && device.name == supervisor_.device(lost).name;
-    return std::tuple(same_device, device.processor == Processor::kCpu, LoadOf(worker.process).jobs);
+    return std::tuple(same_device, device.processor == Processor::kCpu,
+                      LoadOf(worker.process).jobs);
   };
   std::optional<Usable> best;
   for (int slot = 0; slot < supervisor_.rescue_slot(); ++slot) {

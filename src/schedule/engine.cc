@@ -19,7 +19,8 @@ bool EngineStatus::AllAre(WorkerState state) const {
 }
 
 Engine::Engine(const EngineOptions& options, Observer& observer)
-    : processes_(options.worker_folder, options.supervisor.heartbeat_timeout / kHeartbeatsPerTimeout,
+    : processes_(options.worker_folder,
+                 options.supervisor.heartbeat_timeout / kHeartbeatsPerTimeout,
                  std::bind_front(&Observer::WorkerPrinted, &observer)),
       supervisor_(options.devices, options.rescue, options.supervisor, processes_, Now,
                   std::bind_front(&Observer::StateChanged, &observer)),

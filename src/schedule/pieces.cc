@@ -50,8 +50,9 @@ int64_t PieceLimit(const Plan& plan, Processor processor) {
   Size target = processor == Processor::kGpu ? kGpuPiece : kCpuPiece;
   if (problem.broadcasts()) {
     const Size one = SizeOf(plan.cost, Slice(problem, 0, 1).problem, processor);
-    target = {std::max(target.bytes, kWorkPerSharedMatrix * (one.bytes - (whole.bytes / count))),
-              std::max(target.seconds, kWorkPerSharedMatrix * (one.seconds - (whole.seconds / count)))};
+    target = {
+        std::max(target.bytes, kWorkPerSharedMatrix * (one.bytes - (whole.bytes / count))),
+        std::max(target.seconds, kWorkPerSharedMatrix * (one.seconds - (whole.seconds / count)))};
   }
   double limit = count * std::min(target.bytes / whole.bytes, target.seconds / whole.seconds);
   if (processor == Processor::kGpu && plan.cost.gpu_loop_seconds == 0) {

@@ -65,11 +65,12 @@ void Scheduler::HandleLoss(const Loss& loss) {
   }
   if (loss.fault && loss.was_serving && loss.slot != supervisor_.rescue_slot() &&
       loss.fault != Fault::kStartFailed) {
-    const auto incident = incidents_.emplace_back(std::make_shared<Incident>(
-        Incident{.slot = loss.slot, .since = loss.since, .unexplained = CallMayCause(*loss.fault)}));
+    const auto incident = incidents_.emplace_back(std::make_shared<Incident>(Incident{
+        .slot = loss.slot, .since = loss.since, .unexplained = CallMayCause(*loss.fault)}));
     for (const auto& [ticket, alone] : suspects) {
       // A call that is not run again, or that asked for a fault, may well be the cause.
-      if (ticket->ended || ticket->call.injection != Injection::kNone) incident->unexplained = false;
+      if (ticket->ended || ticket->call.injection != Injection::kNone)
+        incident->unexplained = false;
       if (ticket->ended) continue;
       ++incident->open_calls;
       ticket->incidents.push_back(incident);

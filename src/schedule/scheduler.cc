@@ -117,7 +117,8 @@ void Scheduler::RecordJob(const Flight& flight, JobEnd end) {
   const Time now = clock_();
   const Time previous = std::exchange(last_job_[flight.slot], now);
   if (flight.parts.empty()) return;
-  observer_.JobEnded(flight.slot, end, flight.parts.size(), now - std::max(previous, flight.started));
+  observer_.JobEnded(flight.slot, end, flight.parts.size(),
+                     now - std::max(previous, flight.started));
 }
 
 void Scheduler::Advance() {

@@ -59,7 +59,9 @@ struct Ticket {
   int64_t count() const { return call.plan.problem.batch.count(); }
   bool has_work() const { return !ended && (!lost.empty() || next < count()); }
   // How its next piece must run. A replay is alone, whatever ended the worker.
-  Route next_route() const { return route == Route::kShared && !lost.empty() ? Route::kAlone : route; }
+  Route next_route() const {
+    return route == Route::kShared && !lost.empty() ? Route::kAlone : route;
+  }
   bool Awaits(Route way) const { return has_work() && unreaped == 0 && next_route() == way; }
 };
 

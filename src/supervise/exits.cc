@@ -16,13 +16,15 @@ bool CameFromOutside(const Exit& exit) {
 
 std::string Describe(const Exit& exit) {
   const std::string& said = exit.last_output;
-  if (const size_t at = said.find("error while loading shared libraries"); at != std::string::npos) {
+  if (const size_t at = said.find("error while loading shared libraries");
+      at != std::string::npos) {
     return Cat("a library is missing (", said.substr(at), "). Install it, or add its folder to ",
                "LD_LIBRARY_PATH; the CUDA worker needs cuBLAS and cuSOLVER of CUDA 13");
   }
   // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc's buffer is per thread.
-  const std::string how = exit.signal != 0 ? Cat("signal ", exit.signal, " (", strsignal(exit.signal), ')')
-                                           : Cat("exit status ", exit.code);
+  const std::string how = exit.signal != 0
+                              ? Cat("signal ", exit.signal, " (", strsignal(exit.signal), ')')
+                              : Cat("exit status ", exit.code);
   return said.empty() ? how : Cat(said, " (", how, ')');
 }
 

@@ -30,10 +30,10 @@ int Subprocesses::Spawn(ProcessId process, const DeviceSpec& device) {
                                         "--threads",      Cat(device.threads)};
   if (!device.uuid.empty()) arguments.insert(arguments.end(), {"--uuid", device.uuid});
   // OpenBLAS would otherwise start a thread for each core of the machine as it loads.
-  auto child = std::make_unique<Child>(
-      WorkerProgram(folder_, device.processor), std::move(arguments),
-      std::vector<std::string>{"OPENBLAS_NUM_THREADS=1"}, theirs.get(),
-      [this, device](std::string_view line) { listener_(device, line); });
+  auto child =
+      std::make_unique<Child>(WorkerProgram(folder_, device.processor), std::move(arguments),
+                              std::vector<std::string>{"OPENBLAS_NUM_THREADS=1"}, theirs.get(),
+                              [this, device](std::string_view line) { listener_(device, line); });
   const int pid = child->pid();
   links_.emplace(process,
                  Link{{std::move(ours), ipc::Socket::Mode::kNonBlocking}, std::move(child)});
@@ -95,8 +95,9 @@ std::vector<pollfd> Subprocesses::Watched() const {
 }
 
 Duration Subprocesses::patience() const {
-  const bool urgent = std::ranges::any_of(
-      links_, [](const auto& entry) { return entry.second.killed || !entry.second.outbox.empty(); });
+  const bool urgent = std::ranges::any_of(links_, [](const auto& entry) {
+    return entry.second.killed || !entry.second.outbox.empty();
+  });
   return urgent ? kReapInterval : kRoundInterval;
 }
 

@@ -66,7 +66,8 @@ void Supervisor::Watch(ProcessId id, Process& process) {
     Remove(id, Fault::kUnresponsive,
            Cat("no heartbeat for ", ToSeconds(options_.heartbeat_timeout), " s"));
   } else if (process.lanes == 0 && now - process.spawned > options_.start_timeout) {
-    Remove(id, Fault::kStartFailed, Cat("not ready after ", ToSeconds(options_.start_timeout), " s"));
+    Remove(id, Fault::kStartFailed,
+           Cat("not ready after ", ToSeconds(options_.start_timeout), " s"));
   }
 }
 

@@ -31,7 +31,8 @@ struct Reply {
 };
 
 // Fills in the failures, and each tensor's dtype and shape. Throws Error for an impossible `info`.
-Reply Describe(const Plan& plan, const PerTensor<std::byte*>& tensors, v1::ComputeResponse& message);
+Reply Describe(const Plan& plan, const PerTensor<std::byte*>& tensors,
+               v1::ComputeResponse& message);
 
 void WriteValues(const Payload& payload);
 

@@ -52,11 +52,12 @@ TensorSpec SpecOf(const Operation& operation, int operand, const v1::Tensor& ten
     Reject(operation.name, ": `", name, "` has ", tensor.shape_size(), " axes; the most is ",
            kMaxRank);
   }
-  TensorSpec spec{static_cast<DType>(tensor.dtype()), {tensor.shape().begin(), tensor.shape().end()}};
+  TensorSpec spec{static_cast<DType>(tensor.dtype()),
+                  {tensor.shape().begin(), tensor.shape().end()}};
   if (spec.present()) return spec;
   const bool empty = std::ranges::count(spec.shape, 0) > 0;
-  const bool bytes = !tensor.data().empty() ||
-                     (form == Form::kStreamHeader && tensor.values().empty() && !empty);
+  const bool bytes =
+      !tensor.data().empty() || (form == Form::kStreamHeader && tensor.values().empty() && !empty);
   if (role != Role::kPivots && bytes) {
     Reject(operation.name, ": `", name, "` comes as bytes, so it needs a `dtype`");
   }
@@ -140,7 +141,8 @@ Request Decode(const v1::ComputeRequest& message, Form form) {
   RefuseUnknown(message);
   const Operation* operation = FindOperation(OperationName(message));
   if (operation == nullptr) Reject("the request has no operation, such as `solve`");
-  const Message& call = v1::ComputeRequest::GetReflection()->GetMessage(message, OperationField(message));
+  const Message& call =
+      v1::ComputeRequest::GetReflection()->GetMessage(message, OperationField(message));
 
   Request request;
   Operands operands;
@@ -151,8 +153,8 @@ Request Decode(const v1::ComputeRequest& message, Form form) {
       SetOption(options, field->name(), OptionValue(call, field));
       continue;
     }
-    const auto& tensor =
-        google::protobuf::DownCastMessage<v1::Tensor>(call.GetReflection()->GetMessage(call, field));
+    const auto& tensor = google::protobuf::DownCastMessage<v1::Tensor>(
+        call.GetReflection()->GetMessage(call, field));
     operands.at(operand) = SpecOf(*operation, operand, tensor, form);
     const bool has_values = !tensor.values().empty();
     request.reply_in_values |= has_values;
@@ -201,7 +203,8 @@ ChunkReceiver::ChunkReceiver(const Request& request,
 void ChunkReceiver::Take(const v1::Chunk& chunk) {
   const int operand = plan_.operation->IndexOf(chunk.name());
   if (operand < 0) {
-    Reject(plan_.operation->name, ": a chunk names ", Excerpt(chunk.name()), ", which is no operand");
+    Reject(plan_.operation->name, ": a chunk names ", Excerpt(chunk.name()),
+           ", which is no operand");
   }
   const auto size = static_cast<int64_t>(chunk.data().size());
   int64_t& received = received_.at(operand);

@@ -53,7 +53,8 @@ void Runner::RunMerged(const Problem& problem, std::span<const Share> shares) {
     for (const Share& share : shares) {
       const int64_t bytes = share.count * problem.kind.matrices.at(tensor).bytes();
       std::byte* own = share.buffers.tensors.at(tensor);
-      std::copy_n(tensor < kFirstOutput ? own : staged, bytes, tensor < kFirstOutput ? staged : own);
+      std::copy_n(tensor < kFirstOutput ? own : staged, bytes,
+                  tensor < kFirstOutput ? staged : own);
       staged += bytes;
     }
   };

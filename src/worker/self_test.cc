@@ -73,11 +73,11 @@ void Expect(Lane& lane, Op op, std::vector<Array> operands, const Array& expecte
   for (size_t k = 0; k < output.size(); ++k) {
     const double known = expected.values[k];
     if (info == 0 && std::abs(output[k] - known) <= 1e-11 * (1 + std::abs(known))) continue;
-    throw BackendError(Trouble::kBadHardware,
-                       Cat("the self-test's ", plan.operation->name, " of ", plan.Describe(),
-                           " gave ", output[k], " with info ", info, " where ", known,
-                           " is right. Have the device tested or replaced"),
-                       Fault::kSelfTest);
+    throw BackendError(
+        Trouble::kBadHardware,
+        Cat("the self-test's ", plan.operation->name, " of ", plan.Describe(), " gave ", output[k],
+            " with info ", info, " where ", known, " is right. Have the device tested or replaced"),
+        Fault::kSelfTest);
   }
 }
 

@@ -102,7 +102,8 @@ Worker::Assignment Worker::NextAssignment() {
       Assignment assignment{std::get<ipc::Job>(*std::move(message)), {}};
       for (const ipc::JobPart& part : assignment.job.parts) {
         for (const ipc::Location& at : part.tensors) {
-          if (at.segment != 0) assignment.segments.try_emplace(at.segment, segments_.at(at.segment));
+          if (at.segment != 0)
+            assignment.segments.try_emplace(at.segment, segments_.at(at.segment));
         }
       }
       return assignment;

@@ -73,7 +73,8 @@ std::string ProcessorModel() {
 
 class CpuBackend : public Backend {
  public:
-  explicit CpuBackend(const BackendOptions& options) : options_(options), threads_(options.threads) {
+  explicit CpuBackend(const BackendOptions& options)
+      : options_(options), threads_(options.threads) {
     InitializeLapack();
   }
 

@@ -17,8 +17,9 @@ Handle CreateHandle(Result (*create)(Handle*), const char* call) {
   } catch (const BackendError& error) {
     if (error.fatal()) throw;
     throw BackendError(Trouble::kOutOfMemory,
-                       Cat(error.what(), ". Free some device memory (nvidia-smi lists its users), "
-                                         "and see that the libraries are those of CUDA ",
+                       Cat(error.what(),
+                           ". Free some device memory (nvidia-smi lists its users), "
+                           "and see that the libraries are those of CUDA ",
                            FormatCudaVersion(CUDART_VERSION)));
   }
   return handle;

@@ -80,7 +80,8 @@ std::string DriverVersion() { return FormatCudaVersion(DriverNumber()); }
 std::string RuntimeVersion() { return FormatCudaVersion(CUDART_VERSION); }
 
 std::string LibraryVersions() {
-  return Cat("cuBLAS ", VersionOf(cublasGetProperty), ", cuSOLVER ", VersionOf(cusolverGetProperty));
+  return Cat("cuBLAS ", VersionOf(cublasGetProperty), ", cuSOLVER ",
+             VersionOf(cusolverGetProperty));
 }
 
 }  // namespace linalgd::cuda

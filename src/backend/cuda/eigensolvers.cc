@@ -84,8 +84,8 @@ void Eigensolvers<T>::Geev(Stack<T> a, Stack<T> w, Stack<T> v, Status status) {
   });
   for (int64_t b = 0; b < a.count; ++b) {
     Check(cusolverDnXgeev(solver, params, Job(false), right, n, kType, a.Matrix(b), n, kType,
-                          w.Matrix(b), kType, nullptr, n, kType, v ? v.Matrix(b) : nullptr, n, kType,
-                          work.device, work.device_bytes, work.host, work.host_bytes,
+                          w.Matrix(b), kType, nullptr, n, kType, v ? v.Matrix(b) : nullptr, n,
+                          kType, work.device, work.device_bytes, work.host, work.host_bytes,
                           status.Matrix(b)),
           "geev");
   }

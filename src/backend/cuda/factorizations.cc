@@ -38,8 +38,8 @@ bool Factorizations<T>::Getrf(Stack<T> a, Stack<int32_t> pivots, Status status) 
       Unblocked<T>::Getrf(context_, a, pivots, status);
       return true;
     }
-    constexpr auto kBatched = Pick<T>(cublasSgetrfBatched, cublasDgetrfBatched, cublasCgetrfBatched,
-                                      cublasZgetrfBatched);
+    constexpr auto kBatched =
+        Pick<T>(cublasSgetrfBatched, cublasDgetrfBatched, cublasCgetrfBatched, cublasZgetrfBatched);
     auto** each = Addresses(context_, a);
     InBatches(a, [&](int64_t first, int count) {
       Check(kBatched(context_.blas(), n, each + first, m, pivots.Matrix(first),
@@ -114,9 +114,10 @@ void Factorizations<T>::Geqrf(Stack<T> a, Stack<T> tau) {
   });
   int* bad_argument = NewArray<int>(context_, 1);
   for (int64_t b = 0; b < a.count; ++b) {
-    Check(cusolverDnXgeqrf(solver, params, m, n, kType, a.Matrix(b), m, kType, tau.Matrix(b), kType,
-                           work.device, work.device_bytes, work.host, work.host_bytes, bad_argument),
-          "geqrf");
+    Check(
+        cusolverDnXgeqrf(solver, params, m, n, kType, a.Matrix(b), m, kType, tau.Matrix(b), kType,
+                         work.device, work.device_bytes, work.host, work.host_bytes, bad_argument),
+        "geqrf");
   }
 }
 

@@ -38,8 +38,8 @@ class Fused {
     const auto lu = NewStack<T>(a.count, a.rows, a.cols);
     const auto pivots = NewStack<int32_t>(a.count, a.rows, 1);
     const Status status = NewStack<int32_t>(a.count, 1, 1);
-    SmallLu<T>::Launch(context_,
-                       {.goal = LuGoal::kFactors, .a = a, .out = lu, .pivots = pivots, .info = status});
+    SmallLu<T>::Launch(
+        context_, {.goal = LuGoal::kFactors, .a = a, .out = lu, .pivots = pivots, .info = status});
     return Substitute({.factors = Factors::kLu,
                        .a = task_.Spread(0, lu),
                        .pivots = task_.Spread(0, pivots),

@@ -21,10 +21,10 @@ void Matmul(Device& device, const Task& task) {
   const Product<T> product{task.Operand<T>(1).Transposed(), task.Operand<T>(0).Transposed(),
                            options.trans_b, options.trans_a,
                            FromParts<T>(options.alpha, options.alpha_imag)};
-  const Stack<T> out = Stack<T>::ColumnMajor(
-      task.Output<T>(0).data, task.count(),
-      product.trans_a == Transpose::kNo ? product.a.rows : product.a.cols,
-      product.trans_b == Transpose::kNo ? product.b.cols : product.b.rows);
+  const Stack<T> out =
+      Stack<T>::ColumnMajor(task.Output<T>(0).data, task.count(),
+                            product.trans_a == Transpose::kNo ? product.a.rows : product.a.cols,
+                            product.trans_b == Transpose::kNo ? product.b.cols : product.b.rows);
 
   const T beta = FromParts<T>(options.beta, options.beta_imag);
   const bool add = task.Has(2) && beta != T(0);

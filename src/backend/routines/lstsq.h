@@ -110,8 +110,8 @@ void SolveDoubtful(Device& device, const Task& task, Stack<T> r, Transpose trans
 
   const BatchMap chosen = NewMap(device, systems);
   const int64_t count = std::ssize(systems);
-  const Stack<T> chosen_r = NewCopy(
-      device, r.Through(NewMap(device, matrices), std::ssize(matrices)), {.trans = trans});
+  const Stack<T> chosen_r =
+      NewCopy(device, r.Through(NewMap(device, matrices), std::ssize(matrices)), {.trans = trans});
   const Status status =
       SolveBySvd(device, chosen_r, NewMap(device, places),
                  {all.y.Through(chosen, count), all.residuals.Through(chosen, count),

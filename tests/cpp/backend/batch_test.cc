@@ -26,7 +26,8 @@ Operand Sample(Generator& make, const Parameter& parameter, int64_t n, size_t co
     }));
   }
   if (parameter.name == "tau") {
-    return Operand::Vectors(Map(stack, [&](auto&) { return make.Round(Number(0.1L / (n + 1)) * make.Random(n, 1)); }));
+    return Operand::Vectors(
+        Map(stack, [&](auto&) { return make.Round(Number(0.1L / (n + 1)) * make.Random(n, 1)); }));
   }
   return Map(stack, [&](auto&) {
     const Matrix g = make.Random(n, n);
@@ -39,7 +40,8 @@ Operand Sample(Generator& make, const Parameter& parameter, int64_t n, size_t co
 std::vector<Operand> Samples(Generator& make, const Operation& operation, int64_t n, size_t count) {
   std::vector<Operand> operands;
   operands.reserve(operation.operands.size());
-  for (const Parameter& parameter : operation.operands) operands.push_back(Sample(make, parameter, n, count));
+  for (const Parameter& parameter : operation.operands)
+    operands.push_back(Sample(make, parameter, n, count));
   return operands;
 }
 
@@ -51,7 +53,8 @@ testing::AssertionResult Agree(const Result& got, const Result& expected, Wide e
       const Wide a = std::abs(got[k].entries.at(e));
       const Wide b = std::abs(expected[k].entries[e]);
       if (a == b || std::abs(a - b) <= std::sqrt(eps) * (1 + b)) continue;
-      return testing::AssertionFailure() << "output " << k << ", entry " << e << ": " << a << " for " << b;
+      return testing::AssertionFailure()
+             << "output " << k << ", entry " << e << ": " << a << " for " << b;
     }
   }
   return testing::AssertionSuccess();
@@ -110,7 +113,8 @@ TEST_P(Batches, BroadcastOperandsGiveWhatCopiesWould) {
           given.back().batch = batch;
         }
         // A singular matrix among them, which for lstsq is one of low rank.
-        if (given[0].matrices.size() > 1) given[0].matrices[1] = given[0].matrices[1].Resized(n, 1).Resized(n, n);
+        if (given[0].matrices.size() > 1)
+          given[0].matrices[1] = given[0].matrices[1].Resized(n, 1).Resized(n, n);
         std::vector<Operand> copied;
         std::ranges::transform(given, std::back_inserter(copied), Expanded);
 
@@ -127,14 +131,17 @@ TEST_P(Batches, BroadcastOperandsGiveWhatCopiesWould) {
 }
 
 TEST_P(Batches, EmptyAxesGiveNumPysValues) {
-  const auto zeros = [](int64_t rows, int64_t cols) { return Matrices(2, Matrix::Zeros(rows, cols)); };
+  const auto zeros = [](int64_t rows, int64_t cols) {
+    return Matrices(2, Matrix::Zeros(rows, cols));
+  };
   for (const Operation& operation : AllOperations()) {
     for (const Result& result : Run(operation.op, Samples(make, operation, 0, 2), kOptions)) {
       EXPECT_EQ(result.info, 0) << operation.name;
     }
   }
   EXPECT_EQ(Run(Op::kDet, {zeros(0, 0)})[1][0](0), Number(1));
-  EXPECT_EQ(Run(Op::kSlogdet, {zeros(0, 0)})[1].outputs, (Matrices{Matrix::Identity(1), Matrix::Zeros(1, 1)}));
+  EXPECT_EQ(Run(Op::kSlogdet, {zeros(0, 0)})[1].outputs,
+            (Matrices{Matrix::Identity(1), Matrix::Zeros(1, 1)}));
   EXPECT_EQ(Run(Op::kSvd, {zeros(0, 2)})[1][2], Matrix::Identity(2));
   EXPECT_EQ(Run(Op::kSvd, {zeros(3, 0)})[1][0], Matrix::Identity(3));
   EXPECT_EQ(Run(Op::kQr, {zeros(3, 0)}, {.mode = QrMode::kComplete})[1][0], Matrix::Identity(3));
@@ -153,12 +160,14 @@ TEST_P(Batches, LongBatchesAreRightToTheEnd) {
   constexpr size_t kCount = 65541;
   for (const Operation& operation : AllOperations()) {
     // A GPU takes `eig` one matrix at a time, and `sum` counts its batch otherwise.
-    if (operation.op == Op::kEig || operation.op == Op::kEigvals || operation.op == Op::kSum) continue;
+    if (operation.op == Op::kEig || operation.op == Op::kEigvals || operation.op == Op::kSum)
+      continue;
     std::vector<Operand> operands = Samples(make, operation, 2, kPeriod);
     const auto expected = Run(operation.op, operands, kOptions);
     for (Operand& operand : operands) {
       operand.matrices.reserve(kCount);
-      for (size_t b = kPeriod; b < kCount; ++b) operand.matrices.push_back(operand.matrices[b % kPeriod]);
+      for (size_t b = kPeriod; b < kCount; ++b)
+        operand.matrices.push_back(operand.matrices[b % kPeriod]);
     }
     const auto results = Run(operation.op, operands, kOptions);
     for (size_t b = 0; b < kCount; ++b) {

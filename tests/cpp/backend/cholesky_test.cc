@@ -16,7 +16,8 @@ TEST_P(Cholesky, FactorsSolvesAndInverts) {
     for (const bool upper : {false, true}) {
       const Options options{.upper = upper};
       const auto factors = Run(Op::kCholesky, {ReadAsHermitian(a, upper)}, options, c.per_call);
-      const Matrices given = Map(Outputs(factors, 0), [&](auto& f) { return f.Triangle(upper, kNan); });
+      const Matrices given =
+          Map(Outputs(factors, 0), [&](auto& f) { return f.Triangle(upper, kNan); });
       const Matrices b = RightHandSides(a, n == 3 ? 257 : 1 + (n % 4));
       const auto solutions = Run(Op::kCholeskySolve, {given, b}, options, c.per_call);
       const auto inverses = Run(Op::kCholeskyInverse, {given}, options, c.per_call);
@@ -29,8 +30,9 @@ TEST_P(Cholesky, FactorsSolvesAndInverts) {
         EXPECT_LT(Ratio(l * l.Adjoint() - a[t], n * a[t].Norm() * eps()), kThreshold);
         EXPECT_LT(SolveRatio(a[t], solutions[t][0], b[t]), kThreshold);
         EXPECT_EQ(inverse, inverse.Adjoint());
-        EXPECT_LT(Ratio(Matrix::Identity(n) - a[t] * inverse, n * a[t].Norm() * inverse.Norm() * eps()),
-                  kThreshold);
+        EXPECT_LT(
+            Ratio(Matrix::Identity(n) - a[t] * inverse, n * a[t].Norm() * inverse.Norm() * eps()),
+            kThreshold);
       }
     }
   }
@@ -56,7 +58,8 @@ TEST_P(Cholesky, ReportsTheFirstFailingMinor) {
     const std::vector<int64_t> zeroed = {0, -1, n / 2, n - 1};
     Matrices a;
     for (const int64_t k : zeroed) {
-      a.push_back(Matrix::Of(n, n, [&](int64_t i, int64_t j) { return i == k || j == k ? 0 : good(i, j); }));
+      a.push_back(Matrix::Of(
+          n, n, [&](int64_t i, int64_t j) { return i == k || j == k ? 0 : good(i, j); }));
     }
     for (const bool upper : {false, true}) {
       const auto results = Run(Op::kCholesky, {a}, {.upper = upper}, c.per_call);
@@ -89,8 +92,9 @@ TEST_P(Triangular, Solves) {
       for (const Transpose trans : {Transpose::kNo, Transpose::kYes, Transpose::kConjugate}) {
         const Matrices used = Map(a, [&](const Matrix& one) { return one.Apply(trans); });
         const Matrices b = RightHandSides(used, c.rows == 3 ? 257 : 1 + kind);
-        const auto results = Run(Op::kSolveTriangular, {given, b},
-                                 {.unit_diagonal = unit, .upper = upper, .trans = trans}, c.per_call);
+        const auto results =
+            Run(Op::kSolveTriangular, {given, b},
+                {.unit_diagonal = unit, .upper = upper, .trans = trans}, c.per_call);
         for (size_t t = 0; t < a.size(); ++t) {
           EXPECT_LT(SolveRatio(used[t], results[t][0], b[t]), kThreshold)
               << c << ", type " << t << ", kind " << kind << ", trans " << static_cast<int>(trans);
@@ -106,8 +110,9 @@ TEST_P(Triangular, ReportsTheFirstZeroOnTheDiagonal) {
     a[0](n - 1, n - 1) = a[0](n / 2, n / 2) = 0;
     const Matrices b = make.RandomLike(a, n, 2);
     const Options options{.upper = true};
-    for (const auto& results : {Run(Op::kSolveTriangular, {a, b}, options),
-                                Run(Op::kCholeskySolve, {a, b}, options), Run(Op::kCholeskyInverse, {a})}) {
+    for (const auto& results :
+         {Run(Op::kSolveTriangular, {a, b}, options), Run(Op::kCholeskySolve, {a, b}, options),
+          Run(Op::kCholeskyInverse, {a})}) {
       EXPECT_EQ(results[0].info, (n / 2) + 1);
       EXPECT_TRUE(results[0][0].AllNan());
       EXPECT_EQ(results[1].info, 0);

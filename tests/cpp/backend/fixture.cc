@@ -118,9 +118,15 @@ std::vector<Case> SquareCases() {
 
 std::vector<Case> RectangularCases() {
   std::vector<Case> cases;
-  for (const Case& tall : std::vector<Case>{
-           {2, 1, 0}, {5, 3, 0}, {5, 3, 1}, {17, 4, 0}, {32, 31, 0}, {33, 2, 0}, {60, 35, 0},
-           {60, 35, 1}, {400, 3, 2}}) {
+  for (const Case& tall : std::vector<Case>{{2, 1, 0},
+                                            {5, 3, 0},
+                                            {5, 3, 1},
+                                            {17, 4, 0},
+                                            {32, 31, 0},
+                                            {33, 2, 0},
+                                            {60, 35, 0},
+                                            {60, 35, 1},
+                                            {400, 3, 2}}) {
     cases.insert(cases.end(), {tall, {tall.cols, tall.rows, tall.per_call}});
   }
   return cases;
@@ -202,7 +208,8 @@ Wide BackendTest::OrthogonalityRatio(const Matrix& q, Wide unit) {
 }
 
 Matrices BackendTest::RightHandSides(const Matrices& a, int64_t columns) {
-  return Map(a, [&](const Matrix& one) { return make.Round(one * make.Random(one.cols, columns)); });
+  return Map(a,
+             [&](const Matrix& one) { return make.Round(one * make.Random(one.cols, columns)); });
 }
 
 }  // namespace linalgd::test

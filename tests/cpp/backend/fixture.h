@@ -65,7 +65,8 @@ class BackendTest : public testing::TestWithParam<DType> {
   static std::vector<Result> Run(Op op, const std::vector<Operand>& operands,
                                  const Options& options = {}, size_t per_call = 0);
   // Returns the outputs, then `info`.
-  static std::vector<Tensor> RunTensors(Op op, std::vector<Tensor> operands, const Options& options);
+  static std::vector<Tensor> RunTensors(Op op, std::vector<Tensor> operands,
+                                        const Options& options);
 
   Wide eps() const { return make.eps(); }
   Wide ulp() const { return make.ulp(); }
@@ -84,13 +85,14 @@ class BackendTest : public testing::TestWithParam<DType> {
 };
 
 inline constexpr Wide kThreshold = 30;
-inline const Number kNan(std::numeric_limits<Wide>::quiet_NaN(), std::numeric_limits<Wide>::quiet_NaN());
+inline const Number kNan(std::numeric_limits<Wide>::quiet_NaN(),
+                         std::numeric_limits<Wide>::quiet_NaN());
 
 }  // namespace linalgd::test
 
-#define LINALGD_BACKEND_SUITE(Suite)                                                         \
-  using Suite = BackendTest;                                                                 \
-  INSTANTIATE_TEST_SUITE_P(                                                                  \
-      , Suite,                                                                               \
+#define LINALGD_BACKEND_SUITE(Suite)                                                            \
+  using Suite = BackendTest;                                                                    \
+  INSTANTIATE_TEST_SUITE_P(                                                                     \
+      , Suite,                                                                                  \
       testing::Values(DType::kFloat32, DType::kFloat64, DType::kComplex64, DType::kComplex128), \
       [](const auto& instance) { return std::string(Name(instance.param)); })

@@ -59,16 +59,17 @@ Matrix Generator::Round(Matrix a) const {
 
 Matrix Generator::Random(int64_t rows, int64_t cols) {
   std::normal_distribution<double> normal;
-  return Round(Matrix::Of(rows, cols, [&](int64_t, int64_t) {
-    return Number{normal(random_), normal(random_)};
-  }));
+  return Round(Matrix::Of(
+      rows, cols, [&](int64_t, int64_t) { return Number{normal(random_), normal(random_)}; }));
 }
 
 Matrices Generator::RandomLike(const Matrices& others, int64_t rows, int64_t cols) {
   return Map(others, [&](const Matrix&) { return Random(rows, cols); });
 }
 
-Matrix Generator::Unitary(int64_t rows, int64_t cols) { return Orthonormalized(Random(rows, cols)); }
+Matrix Generator::Unitary(int64_t rows, int64_t cols) {
+  return Orthonormalized(Random(rows, cols));
+}
 
 Matrix Generator::Conditioned(int64_t rows, int64_t cols, Wide condition, int64_t rank) {
   const int64_t k = rank < 0 ? std::min(rows, cols) : rank;
@@ -108,7 +109,8 @@ Matrices Generator::PositiveDefinite(int64_t n) {
 
 Matrices Generator::Triangular(int64_t n, bool upper, bool unit) {
   Matrices types = {Matrix::Identity(n), Round(Matrix::Diagonal(Geometric(n, 2), n, n))};
-  for (const Wide condition : Conditions()) types.push_back(UpperFactor(Conditioned(n, n, condition)));
+  for (const Wide condition : Conditions())
+    types.push_back(UpperFactor(Conditioned(n, n, condition)));
   Append(types, Scalings(UpperFactor(Conditioned(n, n, 2))));
   return Map(types, [&](const Matrix& r) {
     const auto entry = [&](int64_t i, int64_t j) { return unit ? r(i, j) / r(i, i) : r(i, j); };
@@ -120,7 +122,8 @@ Matrices Generator::Triangular(int64_t n, bool upper, bool unit) {
 Matrices Generator::Spectra(int64_t n, bool random_signs) {
   const Matrices spectra = {
       Matrix::Of(n, 1, [&](int64_t i, int64_t) { return 1 - (Fraction(i, n) * (1 - ulp_)); }),
-      Geometric(n, 1 / ulp_), Matrix::Of(n, 1, [&](int64_t i, int64_t) { return i == 0 ? 1 : ulp_; })};
+      Geometric(n, 1 / ulp_),
+      Matrix::Of(n, 1, [&](int64_t i, int64_t) { return i == 0 ? 1 : ulp_; })};
   return Map(spectra, [&](Matrix spectrum) {
     for (Number& value : spectrum.entries) value *= random_signs && random_() % 2 == 0 ? -1 : 1;
     return spectrum;
@@ -144,21 +147,25 @@ Matrices Generator::Hermitian(int64_t n) {
   }
   const Matrix dense = Symmetrized(Random(n, n));
   const Matrix vector = Random(n, 1);
-  Append(types, {dense, vector * vector.Adjoint(),
-                 Matrix::Of(n, n, [&](int64_t i, int64_t j) { return std::abs(i - j) <= 2 ? dense(i, j) : 0; })});
+  Append(types, {dense, vector * vector.Adjoint(), Matrix::Of(n, n, [&](int64_t i, int64_t j) {
+                   return std::abs(i - j) <= 2 ? dense(i, j) : 0;
+                 })});
   return WithExtremes(types, {types[2], dense});
 }
 
 Matrices Generator::Nonsymmetric(int64_t n) {
-  Matrices types = {Matrix::Zeros(n, n), Matrix::Identity(n),
-                    Matrix::Of(n, n, [](int64_t i, int64_t j) { return j == i || j == i + 1 ? 1 : 0; })};
+  Matrices types = {
+      Matrix::Zeros(n, n), Matrix::Identity(n),
+      Matrix::Of(n, n, [](int64_t i, int64_t j) { return j == i || j == i + 1 ? 1 : 0; })};
   const Matrix rotation = Unitary(n, n);
   const Matrix skew = Conditioned(n, n, 1 / std::sqrt(ulp_));
   for (const Matrix& spectrum : Spectra(n, true)) {
     const Matrix diagonal = Matrix::Diagonal(spectrum, n, n);
-    const Matrix triangle = diagonal + Number(1.0L / n) * Random(n, n).Triangle(true).WithDiagonal(0);
+    const Matrix triangle =
+        diagonal + Number(1.0L / n) * Random(n, n).Triangle(true).WithDiagonal(0);
     const Matrix skewed = skew * triangle * skew.Inverse();
-    Append(types, {diagonal, rotation * triangle * rotation.Adjoint(), Number(1 / skewed.Norm()) * skewed});
+    Append(types, {diagonal, rotation * triangle * rotation.Adjoint(),
+                   Number(1 / skewed.Norm()) * skewed});
   }
   const Matrix dense = Random(n, n);  // Its eigenvalues come in conjugate pairs.
   Append(types, {dense, Matrix::Of(n, n, [&](int64_t i, int64_t j) {
@@ -173,7 +180,8 @@ Matrices Generator::ForSvd(int64_t rows, int64_t cols) {
                     Matrix::Of(rows, cols, [](int64_t, int64_t) { return 1; }),
                     Conditioned(rows, cols, 2, k / 2)};
   for (const Matrix& spectrum : Spectra(k, false)) {
-    types.push_back(Unitary(rows, k) * Matrix::Diagonal(spectrum, k, k) * Unitary(cols, k).Adjoint());
+    types.push_back(Unitary(rows, k) * Matrix::Diagonal(spectrum, k, k) *
+                    Unitary(cols, k).Adjoint());
   }
   return WithExtremes(types, {types[4]});
 }

@@ -41,7 +41,8 @@ TEST_P(Lu, FactorsRegularAndSingularMatrices) {
       }
     };
     check();
-    for (const auto& [first, end] : {std::pair<int64_t, int64_t>{0, 1}, {k - 1, k}, {k / 2, c.cols}}) {
+    for (const auto& [first, end] :
+         {std::pair<int64_t, int64_t>{0, 1}, {k - 1, k}, {k / 2, c.cols}}) {
       a.push_back(WithZeroColumns(make.Random(c.rows, c.cols), first, end));
       infos.push_back(first + 1);
     }
@@ -73,11 +74,13 @@ TEST_P(Lu, FactorsWithoutPivoting) {
     const Matrix dominant = make.Random(c.rows, c.cols).WithDiagonal(4 * k);
     Matrix stuck = dominant;
     stuck(0, 0) = 0;
-    const auto results = Run(Op::kLuFactor, {Matrices{dominant, stuck}}, {.no_pivot = true}, c.per_call);
+    const auto results =
+        Run(Op::kLuFactor, {Matrices{dominant, stuck}}, {.no_pivot = true}, c.per_call);
     const Matrix unmoved = Matrix::Of(k, 1, [](int64_t i, int64_t) { return i + 1; });
     EXPECT_EQ(results[0].info, 0);
-    EXPECT_LT(Ratio(Rebuild(results[0][0], results[0][1]) - dominant, c.cols * dominant.Norm() * eps()),
-              kThreshold);
+    EXPECT_LT(
+        Ratio(Rebuild(results[0][0], results[0][1]) - dominant, c.cols * dominant.Norm() * eps()),
+        kThreshold);
     EXPECT_EQ(results[1].info, 1);
     EXPECT_EQ(results[1][1], unmoved);
     EXPECT_TRUE(std::isfinite(results[1][0].Norm()));
@@ -126,12 +129,14 @@ TEST_P(Lu, RefusesInvalidPivots) {
   for (const int64_t n : {3, 32, 33}) {
     const Matrix valid = Matrix::Of(n, 1, [&](int64_t, int64_t) { return n; });
     Matrices pivots;
-    for (const int64_t bad : {int64_t{0}, int64_t{-1}, int64_t{1}, n + 1, int64_t{INT32_MAX}, int64_t{INT32_MIN}}) {
+    for (const int64_t bad :
+         {int64_t{0}, int64_t{-1}, int64_t{1}, n + 1, int64_t{INT32_MAX}, int64_t{INT32_MIN}}) {
       pivots.insert(pivots.end(), {valid, valid});
       pivots.back()(1) = bad;
     }
     const Matrices lu(pivots.size(), Matrix::Identity(n));
-    const auto results = Run(Op::kLuSolve, {lu, Operand::Pivots(pivots), make.RandomLike(lu, n, 2)});
+    const auto results =
+        Run(Op::kLuSolve, {lu, Operand::Pivots(pivots), make.RandomLike(lu, n, 2)});
     for (size_t t = 0; t < results.size(); ++t) {
       EXPECT_EQ(results[t].info, t % 2 == 0 ? 0 : kInfoInvalidPivots) << n << ", " << t;
       EXPECT_EQ(results[t][0].AllNan(), t % 2 == 1);
@@ -198,7 +203,8 @@ TEST_P(Lu, FindsDeterminants) {
     for (size_t t = 0; t < 3; ++t) {
       const Wide expected = std::log(std::abs(det)) + (n * std::log(a[t].Norm() / a[0].Norm()));
       EXPECT_LT(std::abs(logs[t][0](0) - det / std::abs(det)) / (n * eps()), kThreshold);
-      EXPECT_LT(std::abs(logs[t][1](0) - expected) / ((n + std::abs(expected)) * eps()), kThreshold);
+      EXPECT_LT(std::abs(logs[t][1](0) - expected) / ((n + std::abs(expected)) * eps()),
+                kThreshold);
     }
     EXPECT_TRUE(dets[3].info == 0 && logs[3].info == 0);
     EXPECT_TRUE(dets[3][0](0) == 0.0L && logs[3][0](0) == 0.0L);

@@ -6,7 +6,8 @@
 
 namespace linalgd::test {
 
-Matrix Matrix::Of(int64_t rows, int64_t cols, const std::function<Number(int64_t, int64_t)>& entry) {
+Matrix Matrix::Of(int64_t rows, int64_t cols,
+                  const std::function<Number(int64_t, int64_t)>& entry) {
   Matrix matrix = Zeros(rows, cols);
   for (int64_t i = 0; i < rows; ++i) {
     for (int64_t j = 0; j < cols; ++j) matrix(i, j) = entry(i, j);
@@ -37,8 +38,9 @@ Matrix Matrix::Resized(int64_t new_rows, int64_t new_cols) const {
 }
 
 Matrix Matrix::Triangle(bool upper, Number other) const {
-  return Of(rows, cols,
-            [&](int64_t i, int64_t j) { return (upper ? i <= j : i >= j) ? (*this)(i, j) : other; });
+  return Of(rows, cols, [&](int64_t i, int64_t j) {
+    return (upper ? i <= j : i >= j) ? (*this)(i, j) : other;
+  });
 }
 
 Matrix Matrix::WithDiagonal(Number value) const {

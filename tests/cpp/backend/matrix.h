@@ -18,7 +18,8 @@ struct Matrix {
   int64_t cols = 0;
   std::vector<Number> entries;  // Row-major.
 
-  static Matrix Of(int64_t rows, int64_t cols, const std::function<Number(int64_t, int64_t)>& entry);
+  static Matrix Of(int64_t rows, int64_t cols,
+                   const std::function<Number(int64_t, int64_t)>& entry);
   static Matrix Zeros(int64_t rows, int64_t cols);
   static Matrix Identity(int64_t n);
   // From a column, padded with zeros.

@@ -28,12 +28,16 @@ TEST_P(Qr, FactorsInEveryMode) {
     // Rank-deficient, nearly orthogonal, and with columns and rows of very different sizes.
     const Matrix g = make.Random(m, c.cols);
     const Wide tiny = std::sqrt(make.smallest()) * eps();
-    a.insert(a.end(),
-             {Matrix::Zeros(m, c.cols), Matrix::Of(m, c.cols, [](int64_t, int64_t) { return 1; }),
-              make.Conditioned(m, c.cols, 2, k / 2),
-              make.Round(Matrix::Identity(k).Resized(m, c.cols) + Number(eps()) * g),
-              make.Round(Matrix::Of(m, c.cols, [&](int64_t i, int64_t j) { return g(i, j) * (j % 2 == 0 ? tiny : 1); })),
-              make.Round(Matrix::Of(m, c.cols, [&](int64_t i, int64_t j) { return g(i, j) * (i > 0 ? tiny * 1e6L : 1); }))});
+    a.insert(
+        a.end(),
+        {Matrix::Zeros(m, c.cols), Matrix::Of(m, c.cols, [](int64_t, int64_t) { return 1; }),
+         make.Conditioned(m, c.cols, 2, k / 2),
+         make.Round(Matrix::Identity(k).Resized(m, c.cols) + Number(eps()) * g),
+         make.Round(Matrix::Of(
+             m, c.cols, [&](int64_t i, int64_t j) { return g(i, j) * (j % 2 == 0 ? tiny : 1); })),
+         make.Round(Matrix::Of(m, c.cols, [&](int64_t i, int64_t j) {
+           return g(i, j) * (i > 0 ? tiny * 1e6L : 1);
+         }))});
     const auto only_r = Run(Op::kQr, {a}, {.mode = QrMode::kR}, c.per_call);
     for (const QrMode mode : {QrMode::kReduced, QrMode::kComplete}) {
       if (mode == QrMode::kComplete && m > 100) continue;
@@ -62,14 +66,17 @@ TEST_P(Qr, FormsAndAppliesLapacksReflectors) {
     for (size_t t = 0; t < a.size(); ++t) {
       const Matrix q = ExplicitQ(compact[t][0], compact[t][1]);
       EXPECT_LT(Ratio(compact[t][0].Triangle(true) - q.Adjoint() * a[t], m * a[t].Norm() * eps()),
-                kThreshold) << c;
+                kThreshold)
+          << c;
     }
 
     for (const int64_t used : {k, k / 2}) {
       SCOPED_TRACE(Cat(c, ", reflectors ", used));
-      const Matrices tau = Map(Outputs(compact, 1), [&](auto& all) { return all.Resized(used, 1); });
+      const Matrices tau =
+          Map(Outputs(compact, 1), [&](auto& all) { return all.Resized(used, 1); });
       const Matrices h = Map(Outputs(compact, 0), [&](const Matrix& all) {
-        return Matrix::Of(m, c.cols, [&](int64_t i, int64_t j) { return i > j && j < used ? all(i, j) : kNan; });
+        return Matrix::Of(
+            m, c.cols, [&](int64_t i, int64_t j) { return i > j && j < used ? all(i, j) : kNan; });
       });
       Matrices q;
       for (size_t t = 0; t < a.size(); ++t) q.push_back(ExplicitQ(compact[t][0], tau[t]));
@@ -80,7 +87,8 @@ TEST_P(Qr, FormsAndAppliesLapacksReflectors) {
       for (const int kind : {0, 1, 2, 3}) {
         const Options options{.right = kind % 2 == 1, .adjoint = kind >= 2};
         const int64_t other = m == 5 ? 1024 : 3;
-        const Matrices x = options.right ? make.RandomLike(a, other, m) : make.RandomLike(a, m, other);
+        const Matrices x =
+            options.right ? make.RandomLike(a, other, m) : make.RandomLike(a, m, other);
         const auto products = Run(Op::kOrmqr, {h, Operand::Vectors(tau), x}, options, c.per_call);
         for (size_t t = 0; t < a.size(); ++t) {
           const Matrix factor = options.adjoint ? q[t].Adjoint() : q[t];
@@ -113,7 +121,8 @@ TEST_P(Lstsq, FindsTheLeastNormSolutionAtAnyRankAndScale) {
     const int64_t columns = 1 + (m % 3);
     const Matrices consistent = RightHandSides(a, columns);
     const Matrices noisy = Map(a, [&](const Matrix& one) {
-      return make.Round(Number(one.Norm() == 0 ? 1 : one.Norm() / longer) * make.Random(m, columns));
+      return make.Round(Number(one.Norm() == 0 ? 1 : one.Norm() / longer) *
+                        make.Random(m, columns));
     });
     const auto exact = Run(Op::kLstsq, {a, consistent}, {}, c.per_call);
     const auto fitted = Run(Op::kLstsq, {a, noisy}, {}, c.per_call);
@@ -142,8 +151,8 @@ TEST_P(Lstsq, FindsTheLeastNormSolutionAtAnyRankAndScale) {
 TEST_P(Lstsq, NoticesRankDeficiencyThatTheDiagonalHides) {
   constexpr int64_t kOrder = 100;
   const Matrix kahan = make.Round(Matrix::Of(kOrder, kOrder, [](int64_t i, int64_t j) {
-    return std::pow(0.95L, i) * (i == j ? 1 : -0.5L);
-  }).Triangle(true));
+                                    return std::pow(0.95L, i) * (i == j ? 1 : -0.5L);
+                                  }).Triangle(true));
   const auto results = Run(Op::kLstsq, {Matrices{kahan}, Matrices{make.Random(kOrder, 1)}});
   EXPECT_EQ(results[0][2](0).real(), kOrder - 1);
   EXPECT_LT(results[0][0].Norm(), 1e5);
@@ -152,7 +161,8 @@ TEST_P(Lstsq, NoticesRankDeficiencyThatTheDiagonalHides) {
 TEST_P(Lstsq, CutsAtRcond) {
   const Matrices a = {make.Conditioned(9, 4, 1000)};  // Its singular values are powers of ten.
   const Matrices b = {make.Random(9, 2)};
-  for (const auto& [rcond, rank] : {std::pair{0.0, 4}, {0.0009, 4}, {0.0011, 3}, {0.5, 1}, {2.0, 0}}) {
+  for (const auto& [rcond, rank] :
+       {std::pair{0.0, 4}, {0.0009, 4}, {0.0011, 3}, {0.5, 1}, {2.0, 0}}) {
     const Result fitted = Run(Op::kLstsq, {a, b}, {.rcond = rcond})[0];
     const Matrix pinv = Run(Op::kPinv, {a}, {.rcond = rcond})[0][0];
     EXPECT_EQ(fitted[2](0).real(), rank);

@@ -26,7 +26,8 @@ TEST_P(Eigh, Decomposes) {
     const Matrices a = make.Hermitian(n);
     const bool upper = n % 2 == 1;
     const auto results = Run(Op::kEigh, {ReadAsHermitian(a, upper)}, {.upper = upper}, c.per_call);
-    const auto values = Run(Op::kEigvalsh, {ReadAsHermitian(a, !upper)}, {.upper = !upper}, c.per_call);
+    const auto values =
+        Run(Op::kEigvalsh, {ReadAsHermitian(a, !upper)}, {.upper = !upper}, c.per_call);
     for (size_t t = 0; t < a.size(); ++t) {
       SCOPED_TRACE(Cat(c, ", type ", t));
       const Matrix& w = results[t][0];
@@ -61,7 +62,8 @@ TEST_P(Eigh, SolvesTheGeneralizedProblem) {
       EXPECT_TRUE(Ascends(results[t][0]));
       EXPECT_LT(Ratio(a[t] * v - b[t] * v * w, n * a[t].Norm() * v.Norm() * ulp()), kEighThreshold);
       EXPECT_LT(Ratio(v.Adjoint() * b[t] * v - Matrix::Identity(n), n * ulp()), kEighThreshold);
-      EXPECT_LT(Ratio((values[t][0] - results[t][0]).Adjoint(), n * w.Norm() * ulp()), kEighThreshold);
+      EXPECT_LT(Ratio((values[t][0] - results[t][0]).Adjoint(), n * w.Norm() * ulp()),
+                kEighThreshold);
     }
   }
 }
@@ -135,7 +137,8 @@ TEST_P(Svd, Decomposes) {
         const Wide scale = longer * a[t].Norm() * ulp();
         EXPECT_EQ(results[t].info, 0);
         EXPECT_TRUE(Ascends(Number(-1) * s) && s(k - 1).real() >= 0);
-        EXPECT_LT(Ratio(a[t] - u * Matrix::Diagonal(s, u.cols, vh.rows) * vh, scale), kSvdThreshold);
+        EXPECT_LT(Ratio(a[t] - u * Matrix::Diagonal(s, u.cols, vh.rows) * vh, scale),
+                  kSvdThreshold);
         EXPECT_LT(OrthogonalityRatio(u, ulp()), kSvdThreshold);
         EXPECT_LT(OrthogonalityRatio(vh.Adjoint(), ulp()), kSvdThreshold);
         EXPECT_LT(Ratio((values[t][0] - s).Adjoint(), scale), kSvdThreshold);

@@ -51,7 +51,9 @@ TEST(Arena, ThreadsNeverShareAByteOrPassTheBudget) {
     std::mt19937 random(number);
     const auto mark = static_cast<std::byte>(number);
     for (int round = 0; round < 100; ++round) {
-      const auto size = [&] { return Aligned(1 + static_cast<int64_t>(random() % (size_t{1} << (10 + (random() % 13))))); };
+      const auto size = [&] {
+        return Aligned(1 + static_cast<int64_t>(random() % (size_t{1} << (10 + (random() % 13)))));
+      };
       const auto held = arena->Reserve(size(), size(), Now() + 60s).value_or(Reservation());
       ASSERT_TRUE(held.input && held.output);
       EXPECT_LE(arena->use().mapped, kBudget);

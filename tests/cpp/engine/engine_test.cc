@@ -24,14 +24,16 @@ std::filesystem::path WorkerFolder() {
 double Invert(Engine& engine, Arena& arena, double value, bool cancel) {
   const Plan plan = MakePlan(OperationOf(Op::kInv), {{{DType::kFloat64, {1, 1}}}}, {});
   const Layout layout(plan.problem);
-  const auto tensors = layout.Place(
-      arena.Reserve(layout.input_bytes(), layout.output_bytes(), Time::max()).value_or(Reservation()));
+  const auto tensors =
+      layout.Place(arena.Reserve(layout.input_bytes(), layout.output_bytes(), Time::max())
+                       .value_or(Reservation()));
   *reinterpret_cast<double*>(tensors[0].data()) = value;
   const auto promise = std::make_shared<std::promise<bool>>();
   std::future<bool> succeeded = promise->get_future();
-  const CallId id = engine.Submit({.plan = plan, .tensors = tensors, .finish = [promise](const Outcome& outcome) {
-                                     promise->set_value(!outcome.error);
-                                   }});
+  const CallId id =
+      engine.Submit({.plan = plan, .tensors = tensors, .finish = [promise](const Outcome& outcome) {
+                       promise->set_value(!outcome.error);
+                     }});
   if (cancel) engine.Cancel(id, {Reason::kCancelled, "gone"});
   return succeeded.get() ? *reinterpret_cast<double*>(tensors[kFirstOutput].data()) : NAN;
 }

@@ -34,7 +34,7 @@ TEST(Quarantine, AFlakyDeviceThatPassesItsSelfTestIsFoundByItsCalls) {
   world.devices[0].fails_jobs = Fault::kIllegalAddress;
   world.Pass(1s);
   std::vector<Duration> waits;
-  for (int k = 0; k < 100 && waits.size() < 2; ++k) {
+  for (int k = 0; k < 1000 && waits.size() < 2; ++k) {
     const auto call = world.Submit();
     EXPECT_EQ(world.Await(*call), "OK");
     EXPECT_THAT(call->devices(), testing::ElementsAre("cuda:1"));
@@ -91,8 +91,10 @@ TEST(Health, LivenessFailsAfterFiveMinutesWithoutADeviceUnlessAllAreDrained) {
   HealthJudge judge(start);
   EXPECT_EQ(judge.Judge(all(WorkerState::kReady), false, start), (Health{true, true}));
   EXPECT_EQ(judge.Judge(all(WorkerState::kReady), true, start), (Health{false, true}));
-  EXPECT_EQ(judge.Judge(all(WorkerState::kQuarantined), false, start + 299s), (Health{false, true}));
-  EXPECT_EQ(judge.Judge(all(WorkerState::kQuarantined), false, start + 300s), (Health{false, false}));
+  EXPECT_EQ(judge.Judge(all(WorkerState::kQuarantined), false, start + 299s),
+            (Health{false, true}));
+  EXPECT_EQ(judge.Judge(all(WorkerState::kQuarantined), false, start + 300s),
+            (Health{false, false}));
   EXPECT_EQ(judge.Judge(all(WorkerState::kDraining), false, start + 1h), (Health{false, true}));
 }
 

@@ -68,7 +68,9 @@ TEST(Recovery, ACulpritCostsTwoWorkersAndIsAnsweredByTheCpu) {
       EXPECT_THAT(neighbour->devices(), ElementsAre("cuda:1"));
       EXPECT_EQ(neighbour->attempts(), 2);
     }
-    EXPECT_THAT(world.faults, testing::AllOf(testing::SizeIs(2), Each(marker == kHangsGpus ? Fault::kOverrun : Fault::kIllegalAddress)));
+    EXPECT_THAT(world.faults, testing::AllOf(testing::SizeIs(2),
+                                             Each(marker == kHangsGpus ? Fault::kOverrun
+                                                                       : Fault::kIllegalAddress)));
   }
 }
 
@@ -161,7 +163,8 @@ TEST_P(Chaos, NoCallIsLostOrWrongAndNothingLeaks) {
 
   std::vector<std::shared_ptr<FakeCall>> calls;
   for (int step = 0; step < 600; ++step) {
-    CallOptions options{.count = 1 + static_cast<int64_t>(random() % 9), .order = one_in(2) ? 2 : 3};
+    CallOptions options{.count = 1 + static_cast<int64_t>(random() % 9),
+                        .order = one_in(2) ? 2 : 3};
     if (one_in(300)) options = {.count = 600, .order = 64};
     if (one_in(60)) options = {.order = 4 + step, .marker = kFaultsGpus};
     calls.push_back(world.Submit(options));

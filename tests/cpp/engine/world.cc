@@ -23,7 +23,9 @@ std::vector<FakeDevice> WithRescue(std::vector<FakeDevice> devices) {
 
 }  // namespace
 
-FakeDevice Gpu(int index) { return {.spec = {Cat("cuda:", index), Processor::kGpu, Cat("GPU-", index)}}; }
+FakeDevice Gpu(int index) {
+  return {.spec = {Cat("cuda:", index), Processor::kGpu, Cat("GPU-", index)}};
+}
 
 bool FakeCall::IsRight() const {
   const auto* output = reinterpret_cast<const double*>(tensors[kFirstOutput].data());
@@ -44,8 +46,9 @@ World::World(std::vector<FakeDevice> fakes, const SupervisorOptions& options)
       scheduler({}, supervisor, *this, *this, [this] { return now; }) {}
 
 std::shared_ptr<FakeCall> World::Submit(const CallOptions& options) {
-  const Plan plan = MakePlan(OperationOf(Op::kInv),
-                             {{{DType::kFloat64, {options.count, options.order, options.order}}}}, {});
+  const Plan plan =
+      MakePlan(OperationOf(Op::kInv),
+               {{{DType::kFloat64, {options.count, options.order, options.order}}}}, {});
   const Layout layout(plan.problem);
   auto call = std::make_shared<FakeCall>();
   call->tensors = layout.Place(
@@ -55,8 +58,8 @@ std::shared_ptr<FakeCall> World::Submit(const CallOptions& options) {
   next_number_ += static_cast<double>(call->input.size());
   if (options.marker != 0) call->input[0] = options.marker;
   std::ranges::copy(call->input, reinterpret_cast<double*>(call->tensors[0].data()));
-  call->id = scheduler.Submit({plan, call->tensors, "test", now + options.timeout, options.injection,
-                               options.once, [this, call](Outcome outcome) {
+  call->id = scheduler.Submit({plan, call->tensors, "test", now + options.timeout,
+                               options.injection, options.once, [this, call](Outcome outcome) {
                                  call->outcome = std::move(outcome);
                                  call->finished = now;
                                }});
@@ -119,7 +122,8 @@ bool World::Execute(ProcessId id, Process& process, const ipc::Job& job) {
   const FakeDevice& device = *process.device;
   const bool gpu = device.spec.processor == Processor::kGpu;
   const auto holds = [&](double marker) {
-    return std::ranges::any_of(job.parts, [&](auto& part) { return Numbers(job, part, 0)[0] == marker; });
+    return std::ranges::any_of(job.parts,
+                               [&](auto& part) { return Numbers(job, part, 0)[0] == marker; });
   };
   std::optional<Fault> fault = job.parts.empty() ? std::nullopt : device.fails_jobs;
   if (job.parts.empty() && !device.passes_probes) fault = Fault::kSelfTest;
@@ -129,9 +133,11 @@ bool World::Execute(ProcessId id, Process& process, const ipc::Job& job) {
   if (fault || job.injection == Injection::kHang || (gpu && holds(kHangsGpus))) return false;
 
   for (const ipc::JobPart& part : job.parts) {
-    std::ranges::transform(Numbers(job, part, 0), Numbers(job, part, kFirstOutput).begin(), std::negate<>());
+    std::ranges::transform(Numbers(job, part, 0), Numbers(job, part, kFirstOutput).begin(),
+                           std::negate<>());
   }
-  scheduler.OnDone(id, {job.id, holds(kTooLarge) ? ipc::JobResult::kOutOfMemory : ipc::JobResult::kOk});
+  scheduler.OnDone(id,
+                   {job.id, holds(kTooLarge) ? ipc::JobResult::kOutOfMemory : ipc::JobResult::kOk});
   return true;
 }
 
@@ -154,7 +160,8 @@ void World::StopWorker(int slot) {
 }
 
 int World::Spawn(ProcessId id, const DeviceSpec& spec) {
-  const auto device = std::ranges::find_if(devices, [&](auto& d) { return d.spec.name == spec.name; });
+  const auto device =
+      std::ranges::find_if(devices, [&](auto& d) { return d.spec.name == spec.name; });
   processes_[id] = {.device = &*device, .ready_at = now + kStartTime};
   return static_cast<int>(1000 + id);
 }

@@ -41,7 +41,8 @@ TEST(Slice, PiecesCoverABroadcastBatchAndPointAtTheRightMatrices) {
     const auto most = static_cast<int64_t>(1 + (random() % 12));
     for (int64_t begin = 0; begin < plan.problem.batch.count();) {
       const auto [piece, offsets] = Slice(plan.problem, begin, most);
-      const Shape extents(piece.batch.extents.begin(), piece.batch.extents.begin() + piece.batch.rank);
+      const Shape extents(piece.batch.extents.begin(),
+                          piece.batch.extents.begin() + piece.batch.rank);
       ASSERT_GE(piece.batch.count(), 1);
       ASSERT_LE(piece.batch.count(), most);
       ASSERT_EQ(offsets[kInfoTensor], begin * 4);

@@ -40,7 +40,9 @@ __device__ V Shuffle(V value, Move move) {
 template <class V, class Join>
 __device__ V JoinWarp(V value, Join join) {
   for (int distance = kWarp / 2; distance > 0; distance /= 2) {
-    const auto exchange = [&](unsigned word) { return __shfl_xor_sync(kWholeWarp, word, distance); };
+    const auto exchange = [&](unsigned word) {
+      return __shfl_xor_sync(kWholeWarp, word, distance);
+    };
     value = join(value, Shuffle(value, exchange));
   }
   return value;
@@ -126,7 +128,7 @@ class Device {
     const auto launch = [&](Spread spread, const V* joined, V* partial) {
       const unsigned blocks = BlocksFor(spread.count * spread.parts * spread.lanes);
       ReduceKernel<<<blocks, kBlock, 0, context_.stream()>>>(spread, start, term, join, finish,
-                                                            joined, partial);
+                                                             joined, partial);
       CheckLaunch();
     };
     const int64_t parts = std::clamp<int64_t>(length / kTermsPerPart, 1, kMostParts);

@@ -63,10 +63,10 @@ template <class T, int N>
 inline constexpr int kGroupThreads = sizeof(Tile<T, N>) * (128 / N) <= (48 << 10) ? 128 : 64;
 
 // These kernels wait on latency, so they need many warps. This keeps the compiler to the registers
-// that a row takes and 32 more.
-template <class T, int N>
+// that a row takes and `kSpare` more.
+template <class T, int N, int kSpare>
 inline constexpr int kGroupBlocks =
-    std::min<int>(65536 / (kGroupThreads<T, N> * (N * sizeof(T) / 4 + 32)), 8);
+    std::min<int>(65536 / (kGroupThreads<T, N> * (N * sizeof(T) / 4 + kSpare)), 8);
 
 template <int N>
 __device__ unsigned GroupMax(unsigned value) {
@@ -97,7 +97,8 @@ struct Group {
     constexpr int kGroups = kGroupThreads<T, N> / N;
     __shared__ Tile<T, N> tiles[kGroups];
     const int64_t b = int64_t{blockIdx.x} * kGroups + threadIdx.x / N;
-    return {static_cast<int>(threadIdx.x % N), min(b, count - 1), b < count, tiles[threadIdx.x / N]};
+    return {static_cast<int>(threadIdx.x % N), min(b, count - 1), b < count,
+            tiles[threadIdx.x / N]};
   }
 
   // A bit for each lane of the group in which `condition` holds.

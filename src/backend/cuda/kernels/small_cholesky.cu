@@ -7,7 +7,7 @@ namespace {
 
 // A lane keeps a column of U, where A = U^H U. Row k of the tile receives row k of U.
 template <class T, int N>
-__global__ void __launch_bounds__(kGroupThreads<T, N>, kGroupBlocks<T, N>)
+__global__ void __launch_bounds__(kGroupThreads<T, N>, kGroupBlocks<T, N, 64>)
     CholeskyKernel(CholeskyJob<T> job) {
   const auto group = Group<T, N>::Mine(job.info.count);
   Tile<T, N>& tile = group.tile;
@@ -37,9 +37,8 @@ __global__ void __launch_bounds__(kGroupThreads<T, N>, kGroupBlocks<T, N>)
     column[k] = lane > k ? quotient : T(lane == k ? root : 0);
     tile(k, lane) = column[k];
     __syncwarp();
-    tile.Scan(k, k + 1, N - 1, [&](int i, T entry) {
-      column[i] = MinusProduct(column[i], Conj(entry), column[k]);
-    });
+    tile.Scan(k, k + 1, N - 1,
+              [&](int i, T entry) { column[i] = MinusProduct(column[i], Conj(entry), column[k]); });
   }
 
   if (group.Vote(!finite) != 0) info = kInfoNotFinite;

@@ -135,7 +135,7 @@ __device__ void StoreDeterminant(const Group<T, N>& group, const LuJob<T>& job, 
 }
 
 template <class T, int N>
-__global__ void __launch_bounds__(kGroupThreads<T, N>, kGroupBlocks<T, N>)
+__global__ void __launch_bounds__(kGroupThreads<T, N>, kGroupBlocks<T, N, 32>)
     LuKernel(LuJob<T> job) {
   const auto group = Group<T, N>::Mine(job.info.count);
   Tile<T, N>& tile = group.tile;

@@ -29,7 +29,8 @@ __device__ bool LoadFactors(const Group<T, N>& group, const SubstitutionJob<T>& 
   return finite;
 }
 
-// Sets the tile's order from the pivots, each of which is read once. Returns whether they are valid.
+// Sets the tile's order from the pivots, each of which is read once. Returns whether they are
+// valid.
 template <class T, int N>
 __device__ bool LoadPivots(const Group<T, N>& group, const Stack<int32_t>& pivots, int n) {
   const int lane = group.lane;
@@ -49,7 +50,8 @@ template <class T>
 __device__ Sweeps SweepsFor(const SubstitutionJob<T>& job) {
   const bool plain = job.trans == Transpose::kNo;
   if (job.factors == Factors::kCholesky) {
-    return {.forward = Sweep::kDivide, .backward = Sweep::kDivideByConjugate, .hermitian = !job.rhs};
+    return {
+        .forward = Sweep::kDivide, .backward = Sweep::kDivideByConjugate, .hermitian = !job.rhs};
   }
   if (job.factors == Factors::kLu) {
     return {plain ? Sweep::kUnit : Sweep::kDivide, plain ? Sweep::kDivide : Sweep::kUnit, plain,
@@ -60,7 +62,7 @@ __device__ Sweeps SweepsFor(const SubstitutionJob<T>& job) {
 }
 
 template <class T, int N>
-__global__ void __launch_bounds__(kGroupThreads<T, N>, kGroupBlocks<T, N>)
+__global__ void __launch_bounds__(kGroupThreads<T, N>, kGroupBlocks<T, N, 32>)
     SubstitutionKernel(SubstitutionJob<T> job) {
   const auto group = Group<T, N>::Mine(job.info.count);
   const int n = static_cast<int>(job.a.rows);

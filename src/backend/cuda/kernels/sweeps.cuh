@@ -8,8 +8,8 @@ namespace linalgd::cuda {
 enum class Sweep : uint8_t { kSkip, kUnit, kDivide, kDivideByConjugate };
 
 struct Sweeps {
-  Sweep forward;   // With the tile's lower triangle.
-  Sweep backward;  // With its upper one.
+  Sweep forward;           // With the tile's lower triangle.
+  Sweep backward;          // With its upper one.
   bool gather = false;     // The rows of the right-hand side are taken in the tile's order.
   bool scatter = false;    // The rows of the solution are put in that order.
   bool hermitian = false;  // The solution's upper triangle is the mirror of its lower one.

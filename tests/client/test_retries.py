@@ -207,6 +207,23 @@ def test_a_call_outlasts_a_restart_with_lower_limits(tmp_path, rng, lower):
             assert_array_equal(call.result(), a.sum(1))
 
 
+def test_a_server_without_a_device_says_so():
+    with (
+        Server(devices="cpu") as server,
+        linalgd.Client(server.address, retry_seconds=1) as client,
+    ):
+        server.ctl("drain", "cpu", check=True)
+        wait_until(lambda: not server.health(), "the server to be unhealthy")
+        with failing(StatusCode.UNAVAILABLE, "NO_DEVICE.*cpu is draining"):
+            client.det(A)
+        status = client.status()
+        assert (status.serving, status.workers[0].state) == (False, "draining")
+
+        server.ctl("resume", "cpu", check=True)
+        server.wait_ready()
+        assert client.det(A) == 8
+
+
 def test_calls_are_spread_over_replicas(server):
     with Server(devices="cpu") as other:
         replicas = (server, other)

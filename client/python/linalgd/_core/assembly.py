@@ -10,7 +10,7 @@ from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 
 from linalgd._core.call import INT32, Call
-from linalgd._core.cutting import Part
+from linalgd._core.cutting import Part, view
 from linalgd._core.wire import DTYPES, Piece
 from linalgd.errors import LinAlgError
 from linalgd.reports import CallReport, Failure
@@ -80,7 +80,7 @@ class Receiver:
         for name, target in targets.items():
             if name not in reply.outputs:
                 raise DecodeError(f"`{name}` is missing")
-            self._sinks[name] = _Sink(name, target[(*self.box, ...)], reply.outputs[name])
+            self._sinks[name] = _Sink(name, view(target, self.box), reply.outputs[name])
         if reply.failure_count:
             self.info = np.empty(part.batch, INT32)
             self._sinks["info"] = _Sink("info", self.info, reply.info)

@@ -10,10 +10,12 @@ import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from types import EllipsisType
 from typing import Any
 
 from linalgd._core.call import INT32, Call, Operand, Shape
 from linalgd.reports import Limits
+from linalgd.results import Array
 
 # Operands and outputs of one part. gRPC moves messages of a few MiB faster than larger ones.
 PART_BYTES = 4 << 20
@@ -80,6 +82,12 @@ def plan(call: Call[Any], limits: Limits) -> Plan:
     fitting = min(limits.host_memory_bytes // 2 // max(size, 1), limits.max_calls, part_count)
     chunk_bytes = min(CHUNK_BYTES, room) if size > min(UNARY_BYTES, room) else None
     return Plan(call, block, part_count, size, max(fitting, 1), chunk_bytes)
+
+
+def view(array: Array, box: tuple[slice, ...]) -> Array:
+    """The box of the leading axes. The ellipsis keeps an array without axes a view."""
+    index: tuple[slice | EllipsisType, ...] = (*box, ...)
+    return array[index]
 
 
 def _choose_block(call: Call[Any], limits: Limits, target: int) -> Shape:
@@ -151,4 +159,4 @@ def _repeated_bytes(call: Call[Any], block: Shape) -> int:
 def _slice(operand: Operand, box: tuple[slice, ...]) -> Operand:
     own = zip(box[len(box) - operand.batch_rank :], operand.batch, strict=True)
     index = tuple(slice(None) if size == 1 else cut for cut, size in own)
-    return operand._replace(array=operand.array[(*index, ...)])
+    return operand._replace(array=view(operand.array, index))

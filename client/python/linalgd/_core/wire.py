@@ -52,7 +52,7 @@ class Piece(NamedTuple):
 
 def encode_request(call: Call[Any], part: Part) -> bytes:
     """A ComputeRequest."""
-    field = ComputeRequest.DESCRIPTOR.fields_by_name[call.op]
+    field: Any = ComputeRequest.DESCRIPTOR.fields_by_name[call.op]
     operation = getattr(operations_pb2, field.message_type.name)(**call.options)
     body: list[bytes | Operand] = [operation.SerializeToString()]
     for operand in part.operands:

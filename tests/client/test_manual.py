@@ -1,0 +1,40 @@
+"""The manual's examples run, and its tables leave nothing out."""
+
+import inspect
+import re
+
+import pytest
+
+import linalgd
+from support.environment import ROOT
+
+pytestmark = pytest.mark.skipif(not (ROOT / "docs").is_dir(), reason="needs the source tree")
+
+
+def read(path):
+    return (ROOT / path).read_text(encoding="utf-8")
+
+
+def missing(names, page):
+    assert names
+    return [name for name in names if not re.search(f"`{name}[`(]", read(page))]
+
+
+@pytest.mark.parametrize("page", ["docs/clients.md", "docs/api.md"])
+def test_python_examples(shared_server, page):
+    examples = re.findall(r"```python\n(.*?)```", read(page), re.DOTALL)
+    assert examples
+    exec("\n".join(examples).replace("localhost:50051", shared_server.address), {})
+
+
+def test_every_operation_is_described(client):
+    assert missing(client.server_info().operations, "docs/operations.md") == []
+
+
+def test_every_setting_is_described():
+    _, *settings = inspect.signature(linalgd.Client).parameters
+    assert missing(settings, "docs/clients.md") == []
+
+
+def test_every_reason_is_described():
+    assert missing(re.findall(r'"([A-Z_]+)",', read("src/core/error.h")), "docs/api.md") == []

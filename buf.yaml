@@ -7,6 +7,10 @@ lint:
   ignore:
     # gRPC defines this one, and its names are not ours to choose.
     - proto/grpc
+  ignore_only:
+    # It would have DType's values start with D_TYPE_.
+    ENUM_VALUE_PREFIX:
+      - proto/linalgd/v1/tensor.proto
 breaking:
   use:
     - FILE

@@ -1,5 +1,6 @@
 """Looks at, stops and crashes the processes of a test's own server."""
 
+import contextlib
 import os
 import resource
 import signal
@@ -28,11 +29,20 @@ def children(parent):
 
 
 def descriptors(pid):
-    return len(os.listdir(f"/proc/{pid}/fd"))
+    """The sizes of the open shared-memory segments, and the number of other descriptors."""
+    segments, others = [], 0
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            if os.readlink(link).startswith("/memfd:"):
+                segments.append(link.stat().st_size)
+            else:
+                others += 1
+    return segments, others
 
 
-def resident_bytes(pid):
-    return 1024 * int(_field(pid, "VmRSS"))
+def private_bytes(pid):
+    """Resident memory, without files and shared segments."""
+    return 1024 * int(_field(pid, "RssAnon"))
 
 
 def freeze(pid):

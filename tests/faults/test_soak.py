@@ -68,14 +68,27 @@ def test_kills_and_stops_cost_no_call_and_leak_nothing():
     with Rig("--heartbeat-timeout=400ms", "--cpu-threads=2", devices="cpu,cpu") as rig:
         answers = batter(rig, WARM_UP_BLOWS, seed=1)
         wait_for_rest(rig)
-        descriptors, memory = processes.descriptors(rig.pid), processes.resident_bytes(rig.pid)
+        first_slabs, others = processes.descriptors(rig.pid)
+        memory = processes.private_bytes(rig.pid)
 
         answers += batter(rig, BLOWS - WARM_UP_BLOWS, seed=2)
         wait_for_rest(rig)
-        wait_until(lambda: processes.descriptors(rig.pid) <= descriptors, "descriptors to close")
-        growth = processes.resident_bytes(rig.pid) - memory
+        wait_until(lambda: processes.descriptors(rig.pid)[1] <= others, "descriptors to close")
+        # A new peak of calls may add a slab at any time, so the arena is bounded, not level: no
+        # segment is outside it, and the callers' largest calls together are a third of the bound.
+        wait_until(
+            lambda: (
+                sum(processes.descriptors(rig.pid)[0])
+                == rig.metric("linalgd_host_memory_bytes", kind="mapped")
+            ),
+            "every open segment to be the arena's",
+        )
+        slabs, _ = processes.descriptors(rig.pid)
+        growth = processes.private_bytes(rig.pid) - memory
         replayed = sum(answer.attempts > 1 for answer in answers)
         print(f"{len(answers)} calls, {replayed} run again; {memory} bytes grew by {growth}")
+        print(f"{len(first_slabs)} slabs became {len(slabs)}, of {sum(slabs)} bytes")
+        assert sum(slabs) <= 128 * MIB
         assert growth < 32 * MIB
 
         faults = rig.faults()

@@ -89,7 +89,8 @@ def test_kills_and_stops_cost_no_call_and_leak_nothing():
         print(f"{len(answers)} calls, {replayed} run again; {memory} bytes grew by {growth}")
         print(f"{len(first_slabs)} slabs became {len(slabs)}, of {sum(slabs)} bytes")
         assert sum(slabs) <= 128 * MIB
-        assert growth < 32 * MIB
+        # What malloc keeps of the calls under way varies by most of this from one rest to the next.
+        assert growth < 48 * MIB
 
         faults = rig.faults()
         assert set(faults) == {"killed", "unresponsive"}

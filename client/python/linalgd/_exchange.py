@@ -51,7 +51,7 @@ class Exchange:
             self._scope.cancel()  # After Ctrl-C, the lanes are still at work.
             raise
         if self._error is not None:
-            self._scope.cancelled = False  # Every lane has ended, and the call may start over.
+            self._scope.resume()  # Every lane has ended, and the call may start over.
             raise self._error
 
     def _lane(self) -> None:

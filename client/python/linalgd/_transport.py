@@ -81,6 +81,11 @@ class Scope:
                 rpc.cancel()
             self._changed.notify_all()
 
+    def resume(self) -> None:
+        """Undoes cancel(), once none of the call's RPCs is running."""
+        with self._changed:
+            self.cancelled = False
+
 
 class Transport:
     """The connections to one address, which may stand for many replicas.

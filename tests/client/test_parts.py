@@ -20,7 +20,7 @@ BUDGET, MESSAGE, MATRICES = 2 << 20, 64 << 10, 500
 @pytest.fixture(scope="module")
 def server():
     flags = (f"--host-memory={BUDGET}", f"--max-message-size={MESSAGE}")
-    with Server(*flags, f"--max-matrices={MATRICES}", "--max-calls=8") as server:
+    with Server(*flags, f"--max-matrices={MATRICES}", "--max-calls=8", "--cpu-threads=1") as server:
         yield server
 
 

@@ -7,11 +7,16 @@ _USAGE = """usage: bench/run COMMAND [flags]
 
   kernels    our CUDA backend beside PyTorch, CuPy and JAX, with the data on the device
   recovery   how long callers wait after a GPU fault
+  service    throughput and latency through gRPC, beside what a user would do instead
 
 Each command has --help."""
 
-# Imported on demand: one needs no gRPC, and the other no PyTorch.
-_COMMANDS = {"kernels": "bench.kernels.command", "recovery": "bench.recovery"}
+# Imported on demand: `kernels` needs no gRPC, and the others can do without PyTorch.
+_COMMANDS = {
+    "kernels": "bench.kernels.command",
+    "recovery": "bench.recovery",
+    "service": "bench.service.command",
+}
 
 
 def main(arguments: list[str]) -> int:

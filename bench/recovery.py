@@ -11,7 +11,6 @@ from __future__ import annotations
 
 import argparse
 import itertools
-import re
 import statistics
 import sys
 import time
@@ -21,6 +20,7 @@ from dataclasses import dataclass
 
 import grpc
 
+from bench import flags
 from bench.markdown import table
 from faults.rig import DEVICE_FAULTS, Rig, error_label
 from support.load import Load
@@ -97,7 +97,7 @@ def parse_arguments(arguments: Sequence[str]) -> argparse.Namespace:
         description=__doc__,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("--device", default="cuda:0", help="cuda:N or cpu (default: %(default)s)")
+    flags.add_device(parser)
     parser.add_argument(
         "--kind",
         choices=(*DEVICE_FAULTS, "crash"),
@@ -111,8 +111,6 @@ def parse_arguments(arguments: Sequence[str]) -> argparse.Namespace:
         help="for each of the two servers (default: %(default)s)",
     )
     options = parser.parse_args(arguments)
-    if options.device != "cpu" and not re.fullmatch(r"cuda:\d+", options.device):
-        parser.error(f"--device is {options.device!r}; expected cuda:N or cpu")
     if options.device == "cpu" and options.kind in DEVICE_FAULTS:
         parser.error(f"{options.kind} needs a GPU")
     usual = ("crash",) if options.device == "cpu" else DEVICE_FAULTS

@@ -10,15 +10,16 @@ computes the checks. The exit status is 1 if a result of ours is wrong or missin
 from __future__ import annotations
 
 import argparse
+import functools
 import itertools
 import json
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
+from bench import flags
 from bench.kernels.contenders import CLASSES, OURS, PEERS
 from bench.kernels.isolation import ContenderError, ContenderProcess, Profile
 from bench.kernels.measure import Cell, Task, full_batch
@@ -30,23 +31,8 @@ _RETRIES = 3
 _RETRY_DIVISOR = 8
 
 
-def _one_of(*choices: str) -> Callable[[str], str]:
-    def parse(text: str) -> str:
-        if text not in choices:
-            raise argparse.ArgumentTypeError(f"{text!r} is not one of {', '.join(choices)}")
-        return text
-
-    return parse
-
-
-def _positive(text: str) -> int:
-    if not text.isdecimal() or int(text) == 0:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a positive whole number")
-    return int(text)
-
-
 def _size(text: str) -> tuple[int, ...]:
-    return tuple(map(_positive, text.split("x", 1)))
+    return tuple(map(flags.positive, text.split("x", 1)))
 
 
 def parse_arguments(arguments: Sequence[str]) -> argparse.Namespace:
@@ -57,23 +43,18 @@ def parse_arguments(arguments: Sequence[str]) -> argparse.Namespace:
         epilog="example: bench/run kernels --op solve,cholesky --dtype float64 --n 4,32",
     )
 
-    def add_filter(flag: str, item: Callable[[str], Any], text: str) -> None:
-        def parse(value: str) -> list[Any]:
-            return [item(part) for part in value.split(",")]
-
-        parser.add_argument(flag, type=parse, action="extend", metavar="LIST", help=text)
-
-    add_filter("--op", _one_of(*OPERATIONS), f"default: {', '.join(OPERATIONS)}")
-    add_filter("--dtype", _one_of(*DTYPES), f"of {', '.join(DTYPES)}; default: the real ones")
+    add_filter = functools.partial(flags.add_list, parser)
+    add_filter("--op", flags.one_of(*OPERATIONS), f"default: {', '.join(OPERATIONS)}")
+    add_filter("--dtype", flags.one_of(*DTYPES), f"of {', '.join(DTYPES)}; default: the real ones")
     add_filter("--n", _size, "any orders, or MxN for qr, lstsq and svd; default: 4 to 128, and 512")
-    add_filter("--batch", _positive, "fixed batch sizes, in place of growing one")
+    add_filter("--batch", flags.positive, "fixed batch sizes, in place of growing one")
     add_filter(
-        "--peer", _one_of(*PEERS, "none"), f"default: {', '.join(PEERS)} (eig only); or none"
+        "--peer", flags.one_of(*PEERS, "none"), f"default: {', '.join(PEERS)} (eig only); or none"
     )
     parser.add_argument("--json", type=Path, metavar="FILE", help="rewritten after each row")
     parser.add_argument(
         "--timeout",
-        type=_positive,
+        type=flags.positive,
         default=60,
         metavar="SECONDS",
         help="for one contender on one row (default: %(default)s)",

@@ -1,32 +1,18 @@
 """The recovery benchmark, on CPU workers."""
 
 import re
-import subprocess
-import sys
 
 import pytest
+from bench_command import rows, run
 
 from bench import recovery
 from bench.recovery import MODES, Recovery
 from faults.rig import Rig
 from support import load
-from support.environment import ROOT, bin_dir
-from support.server import clean_environment
-
-
-def rows(markdown):
-    lines = [line for line in markdown.splitlines() if line.startswith("|")][2:]
-    return [[cell.strip() for cell in line.strip("|").split("|")] for line in lines]
 
 
 def test_the_command_ends_in_a_table_of_both_servers():
-    result = subprocess.run(
-        [ROOT / "bench" / "run", "recovery", "--device", "cpu", "--faults", "2"],
-        capture_output=True,
-        text=True,
-        timeout=120,
-        env=clean_environment({"LINALGD_BIN_DIR": str(bin_dir()), "PYTHON": sys.executable}),
-    )
+    result = run("recovery", "--device", "cpu", "--faults", "2")
     assert result.returncode == 0, result.stderr
     table = rows(result.stdout)
     assert [row[0] for row in table] == ["standby"] * 2 + ["no standby"] * 2

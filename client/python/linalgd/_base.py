@@ -2,22 +2,32 @@
 
 from __future__ import annotations
 
+import os
+import sys
 import threading
 import time
+from collections.abc import Sequence
 from types import TracebackType
 from typing import TYPE_CHECKING, TypeVar
 
 import grpc
+import numpy as np
+from numpy.typing import DTypeLike
 
 from linalgd import _channel_settings as settings
 from linalgd._core import admin, cutting
 from linalgd._core.assembly import Assembly
 from linalgd._core.call import Call
 from linalgd._core.retry import Patience, is_over_a_limit
-from linalgd._exchange import Exchange
+from linalgd._crew import Crew
+from linalgd._exchange import Carrier, Exchange
+from linalgd._local.memory import Memory
+from linalgd._local.sharing import Sharing
+from linalgd._messages import MessageCall
 from linalgd._transport import Connection, Scope, Transport
 from linalgd.errors import RpcError
 from linalgd.reports import CallReport, Limits, ServerInfo, Status
+from linalgd.results import Array
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -29,12 +39,31 @@ class _PerThread(threading.local):
     last_call: CallReport | None = None
 
 
+class _Link:
+    """The connections, buffers and threads of a client, which serve one process only."""
+
+    def __init__(self, transport: Transport, local_socket: str | None) -> None:
+        self.pid = os.getpid()
+        self.transport = transport
+        self.sharing = None if local_socket is None else Sharing(local_socket, transport)
+        self.crew = Crew()
+        # The link of the process that forked this one. Even to drop it could disturb that one.
+        self.inherited: _Link | None = None
+
+    def close(self) -> None:
+        self.transport.close()
+        self.crew.close()
+        if self.sharing:
+            self.sharing.close()
+
+
 class BaseClient:
     def __init__(
         self,
         address: str,
         *,
         token: str | None = None,
+        local_socket: settings.FilePath | None = None,
         tls: bool = False,
         tls_ca: settings.FilePath | None = None,
         tls_cert: settings.FilePath | None = None,
@@ -52,6 +81,8 @@ class BaseClient:
             address: "HOST:PORT" or any gRPC target, such as "unix:PATH", "dns:///NAME:PORT" or
                 "ipv4:IP:PORT,IP:PORT". Calls are spread over all healthy replicas behind it.
             token: A bearer token. Without TLS it travels in the clear.
+            local_socket: The --local-socket of a server on this host. Operands and results then
+                go to that replica through shared memory, unless they are tiny.
             tls: Use TLS, trusting gRPC's default roots. Each `tls_` argument implies it.
             tls_ca: A PEM file of the authorities to trust instead.
             tls_cert: A PEM file of this client's certificate, for mutual TLS.
@@ -67,30 +98,34 @@ class BaseClient:
             raise ValueError(f"`address` is {address!r}; expected a string such as 'HOST:PORT'")
         if connections < 1:
             raise ValueError(f"`connections` is {connections!r}; expected 1 or more")
+        if local_socket is not None and sys.platform != "linux":
+            raise ValueError("`local_socket` needs Linux")
+        path = None if local_socket is None else os.path.abspath(local_socket)
+        metadata = settings.metadata(token)
+        patience = Patience(unavailable=retry_seconds, busy=busy_seconds)
         secure = tls or any(arg is not None for arg in (tls_ca, tls_cert, tls_key, tls_server_name))
         credentials = settings.credentials(tls_ca, tls_cert, tls_key) if secure else None
 
-        def open_channel(balanced: bool) -> grpc.Channel:
+        def open_channel(replicas: settings.Replicas) -> grpc.Channel:
             options = settings.options(
-                balanced=balanced, connect_timeout=connect_timeout, server_name=tls_server_name
+                replicas, connect_timeout=connect_timeout, server_name=tls_server_name
             )
             if credentials is None:
                 return grpc.insecure_channel(address, options)
             return grpc.secure_channel(address, credentials, options)
 
-        self._transport = Transport(
-            address,
-            open_channel,
-            connections,
-            settings.metadata(token),
-            Patience(unavailable=retry_seconds, busy=busy_seconds),
-        )
+        def open_link() -> _Link:
+            return _Link(Transport(address, open_channel, connections, metadata, patience), path)
+
+        self._address = address
+        self._open_link = open_link
+        self._last_link = open_link()
         self._timeout = timeout
         self._limits: Limits | None = None
         self._per_thread = _PerThread()
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({self._transport.address!r})"
+        return f"{type(self).__name__}({self._address!r})"
 
     def __enter__(self) -> Self:
         return self
@@ -105,7 +140,23 @@ class BaseClient:
 
     def close(self) -> None:
         """Closes the connections. Calls that other threads are making fail with CANCELLED."""
-        self._transport.close()
+        if self._last_link.pid == os.getpid():
+            self._last_link.close()
+
+    def empty(self, shape: int | Sequence[int], dtype: DTypeLike = np.float64) -> Array:
+        """As numpy.empty, in memory that the server behind `local_socket` reads without a copy.
+
+        That holds for its contiguous views too, if they have the dtype of the call. The array
+        outlives the client. Without `local_socket` it is an ordinary array.
+        """
+        dtype = np.dtype(dtype)
+        if dtype.kind not in "biufc":
+            raise ValueError(f"empty: `dtype` is {dtype}; expected a type of numbers")
+        # Has NumPy check the shape, and allocates nothing.
+        pattern = np.broadcast_to(np.empty((), dtype), shape)
+        if self._last_link.sharing is None or pattern.size == 0:
+            return np.empty(pattern.shape, dtype)
+        return Memory(pattern.nbytes).as_bytes().view(dtype).reshape(pattern.shape)
 
     @property
     def last_call(self) -> CallReport | None:
@@ -126,6 +177,18 @@ class BaseClient:
         """The version, limits and operations of the same replica as status()."""
         return self._server_info(self._transport.direct, self._scope(timeout))
 
+    @property
+    def _link(self) -> _Link:
+        link = self._last_link
+        if link.pid != os.getpid():
+            self._last_link = self._open_link()
+            self._last_link.inherited = link
+        return self._last_link
+
+    @property
+    def _transport(self) -> Transport:
+        return self._link.transport
+
     def _run(self, call: Call[T], *, timeout: float | None = None, check: bool = True) -> T:
         self._per_thread.last_call = None
         scope = self._scope(timeout)
@@ -141,12 +204,18 @@ class BaseClient:
         return assembly.result(check)
 
     def _exchange(self, call: Call[T], limits: Limits, scope: Scope) -> Assembly[T]:
+        link = self._link
         assembly = Assembly(call)
-        Exchange(self._transport, self._plan(call, limits), assembly, scope).run()
+        shared = link.sharing.plan(call, limits) if link.sharing else None
+        carrier: Carrier = shared or MessageCall(link.transport, self._plan(call, limits))
+        Exchange(link.transport, carrier, assembly, scope).run(link.crew)
         return assembly
 
     def _fetch_limits(self, scope: Scope) -> Limits:
-        limits = self._limits = self._server_info(self._transport.quick, scope).limits
+        route = self._transport.quick
+        if sharing := self._link.sharing:
+            route = self._transport.send(lambda _: sharing.owner.connection(scope), route, scope)
+        limits = self._limits = self._server_info(route, scope).limits
         return limits
 
     def _plan(self, call: Call[T], limits: Limits) -> cutting.Plan:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import json
 import os
 from pathlib import Path
@@ -11,13 +12,18 @@ import grpc
 FilePath = str | os.PathLike[str]
 Options = list[tuple[str, str | int]]
 
-_BALANCED = json.dumps(
-    {"loadBalancingConfig": [{"round_robin": {}}], "healthCheckConfig": {"serviceName": ""}}
-)
+
+class Replicas(enum.Enum):
+    """Which of an address's replicas a channel uses, as gRPC's service config."""
+
+    HEALTHY = json.dumps(
+        {"loadBalancingConfig": [{"round_robin": {}}], "healthCheckConfig": {"serviceName": ""}}
+    )
+    FIRST = ""
+    RANDOM = json.dumps({"loadBalancingConfig": [{"pick_first": {"shuffleAddressList": True}}]})
 
 
-def options(*, balanced: bool, connect_timeout: float, server_name: str | None) -> Options:
-    """A balanced channel uses every healthy replica; any other the first that it can reach."""
+def options(replicas: Replicas, *, connect_timeout: float, server_name: str | None) -> Options:
     chosen: Options = [
         # Channels with equal options would otherwise share their connections.
         ("grpc.use_local_subchannel_pool", 1),
@@ -30,9 +36,11 @@ def options(*, balanced: bool, connect_timeout: float, server_name: str | None) 
         ("grpc.dns_min_time_between_resolutions_ms", 1000),
         # Finds a host that vanished in mid-call without closing its connections.
         ("grpc.keepalive_time_ms", 300_000),
+        # See Connection.start_compute.
+        ("SingleThreadedUnaryStream", 1),
     ]
-    if balanced:
-        chosen.append(("grpc.service_config", _BALANCED))
+    if replicas.value:
+        chosen.append(("grpc.service_config", replicas.value))
     if server_name is not None:
         chosen.append(("grpc.ssl_target_name_override", server_name))
     return chosen

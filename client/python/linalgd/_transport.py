@@ -8,12 +8,14 @@ import math
 import numbers
 import threading
 import time
+import weakref
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import grpc
 from google.protobuf.message import DecodeError
 
+from linalgd._channel_settings import Replicas
 from linalgd._core.retry import Backoff, Patience, is_broken_connection
 from linalgd.errors import InvalidArgumentError, RpcError
 
@@ -23,6 +25,8 @@ Metadata = tuple[tuple[str, str], ...]
 _SERVICE = "/linalgd.v1.LinearAlgebraService"
 # gRPC's deadlines overflow when they are centuries away.
 _LONGEST_TIMEOUT_SECONDS = 1e8
+# How often a call that waits outside gRPC looks at its deadline, and whether it is cancelled.
+POLL_SECONDS = 0.05
 
 
 class Connection:
@@ -31,8 +35,12 @@ class Connection:
     def __init__(self, channel: grpc.Channel) -> None:
         self.close = channel.close
         self.compute: Any = channel.unary_unary(f"{_SERVICE}/Compute")
+        # On the wire a stream of one reply is a unary call. Another thread can cancel it, like a
+        # future, but its reply need not be handed over by a thread of grpcio's.
+        self.start_compute: Any = channel.unary_stream(f"{_SERVICE}/Compute")
         self.compute_stream: Any = channel.stream_stream(f"{_SERVICE}/ComputeStream")
         self.get_server_info: Any = channel.unary_unary(f"{_SERVICE}/GetServerInfo")
+        self.get_local_ticket: Any = channel.unary_unary(f"{_SERVICE}/GetLocalTicket")
         self.get_status: Any = channel.unary_unary(f"{_SERVICE}/GetStatus")
 
 
@@ -53,6 +61,27 @@ class Scope:
 
     def remaining(self) -> float | None:
         return None if self.deadline is None else max(self.deadline - time.monotonic(), 0.0)
+
+    def at_most(self, seconds: float) -> float:
+        remaining = self.remaining()
+        return seconds if remaining is None else min(seconds, remaining)
+
+    def check(self) -> None:
+        """For waits outside gRPC: raises what gRPC would, if the call is over."""
+        if self.cancelled:
+            raise RpcError(grpc.StatusCode.CANCELLED, "the call was cancelled")
+        if self.remaining() == 0:
+            raise RpcError(grpc.StatusCode.DEADLINE_EXCEEDED, "Deadline Exceeded")
+
+    @contextlib.contextmanager
+    def holding(self, lock: threading.Lock) -> Iterator[None]:
+        """As `with lock`, but waits no longer than the call lasts."""
+        while not lock.acquire(timeout=POLL_SECONDS):
+            self.check()
+        try:
+            yield
+        finally:
+            lock.release()
 
     def wait_to_retry(self, seconds: float) -> bool:
         """False if the call is cancelled first."""
@@ -92,22 +121,24 @@ class Transport:
 
     Small calls have the `quick` connection to themselves, so that they never wait behind the
     bytes of a large one. The `direct` one ignores health, and so reaches a server that is not
-    ready. `open_channel` takes whether the channel is to be balanced.
+    ready.
     """
 
     def __init__(
         self,
         address: str,
-        open_channel: Callable[[bool], grpc.Channel],
+        open_channel: Callable[[Replicas], grpc.Channel],
         bulk_connections: int,
         metadata: Metadata,
         patience: Patience,
     ) -> None:
         self.address = address
         self.metadata = metadata
-        self.quick = Connection(open_channel(True))
-        self.direct = Connection(open_channel(False))
-        self.bulk = [Connection(open_channel(True)) for _ in range(bulk_connections)]
+        self.quick = Connection(open_channel(Replicas.HEALTHY))
+        self.direct = Connection(open_channel(Replicas.FIRST))
+        self.bulk = [Connection(open_channel(Replicas.HEALTHY)) for _ in range(bulk_connections)]
+        self._open_channel = open_channel
+        self._extra: weakref.WeakSet[Connection] = weakref.WeakSet()
         self._turns = itertools.count()
         self._patience = patience
         self._has_answered = False
@@ -116,18 +147,43 @@ class Transport:
     def next_bulk(self) -> Connection:
         return self.bulk[next(self._turns) % len(self.bulk)]
 
+    def open_to_any(self) -> Connection:
+        """A new connection to one replica, chosen at random. It closes when it is dropped."""
+        self._check_open()
+        connection = Connection(self._open_channel(Replicas.RANDOM))
+        weakref.finalize(connection, connection.close).atexit = False
+        self._extra.add(connection)
+        return connection
+
+    def compute(
+        self,
+        route: Connection,
+        request: bytes,
+        scope: Scope,
+        meanwhile: Callable[[], None] = lambda: None,
+    ) -> bytes:
+        """One try at a Compute that ends when `scope` is cancelled."""
+        rpc = route.start_compute(request, scope.remaining(), self.metadata)
+        with scope.watching(rpc):
+            meanwhile()
+            replies: list[bytes] = list(rpc)
+        if len(replies) != 1:
+            raise DecodeError(f"one call has {len(replies)} replies")
+        return replies[0]
+
     def send(self, rpc: Callable[[Connection], T], connection: Connection, scope: Scope) -> T:
         """Runs `rpc` until it succeeds, or raises an RpcError."""
         backoff = Backoff(self._patience, scope.deadline)
         route = connection
         last_answer = None
         while True:
-            if self._closed:
-                raise ValueError("the client is closed")
+            self._check_open()
             try:
                 result = rpc(route)
             except grpc.RpcError as failure:
                 error = _convert(failure)
+            except RpcError as failure:
+                error = failure
             except DecodeError as failure:
                 details = f"{self.address} sent a malformed reply: {failure}"
                 raise RpcError(grpc.StatusCode.INTERNAL, details) from None
@@ -147,8 +203,12 @@ class Transport:
 
     def close(self) -> None:
         self._closed = True
-        for connection in (self.quick, self.direct, *self.bulk):
+        for connection in (self.quick, self.direct, *self.bulk, *self._extra):
             connection.close()
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise ValueError("the client is closed")
 
     def _explain(self, error: RpcError) -> RpcError:
         if not is_broken_connection(error):
@@ -165,6 +225,10 @@ def _is_unhealthy(error: RpcError) -> bool:
     queues the call if its workers are only starting.
     """
     return error.reason is None and "unhealthy" in error.details
+
+
+def reason_of(failure: grpc.RpcError) -> str | None:
+    return _convert(failure).reason
 
 
 def _convert(failure: grpc.RpcError) -> RpcError:

@@ -78,6 +78,10 @@ class Limits:
     admission_wait_seconds: float
     transfer_timeout_seconds: float
     job_timeout_seconds: float
+    max_connections: int
+    max_streams_per_connection: int
+    transport_memory_bytes: int
+    max_shared_buffers: int
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import mmap
+from collections.abc import Iterable
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -115,8 +117,20 @@ class Assembly(Generic[T]):
         self._queue_seconds = 0.0
         self._compute_seconds = 0.0
 
-    def receiver(self, part: Part, reply: ComputeResponse) -> Receiver:
-        return Receiver(part, reply, self._outputs)
+    def touch(self, part: Part) -> None:
+        """Takes the page faults of a part's outputs now, rather than when its reply has come."""
+        box = part.box
+        for output in self._outputs.values():
+            if (target := view(output, box)).flags.c_contiguous:
+                target.reshape(-1)[:: mmap.PAGESIZE // target.itemsize] = 0
+
+    def receive(self, part: Part, reply: ComputeResponse, pieces: Iterable[Piece]) -> Receiver:
+        """Writes a whole reply, and returns its closed receiver."""
+        receiver = Receiver(part, reply, self._outputs)
+        for piece in pieces:
+            receiver.write(piece)
+        receiver.close()
+        return receiver
 
     def add(self, received: Receiver) -> None:
         """Counts a closed receiver's part as done."""

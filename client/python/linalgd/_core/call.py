@@ -50,6 +50,10 @@ class Operand(NamedTuple):
     def matrix_bytes(self) -> int:
         return math.prod(self.array.shape[self.batch_rank :]) * self.dtype.itemsize
 
+    @property
+    def wire_bytes(self) -> int:
+        return self.array.size * self.dtype.itemsize
+
 
 class Output(NamedTuple):
     name: str

@@ -68,10 +68,12 @@ class Plan:
             yield part
 
 
-def plan(call: Call[Any], limits: Limits) -> Plan:
+def plan(call: Call[Any], limits: Limits, target: int | None = None) -> Plan:
+    """`target` is the bytes that a part should have at most. The default suits gRPC's messages."""
     block, part_count = call.batch, 1
     size = whole_bytes(call)
-    target = min(PART_BYTES, limits.host_memory_bytes // 8)
+    if target is None:
+        target = min(PART_BYTES, limits.host_memory_bytes // 8)
     matrices = math.prod(block)
     if matrices > 1 and (size > target or matrices > limits.max_matrices):
         block = _choose_block(call, limits, target)
@@ -133,7 +135,7 @@ def _reply_bytes(call: Call[Any], block: Shape) -> int:
 
 
 def whole_bytes(call: Call[Any]) -> int:
-    sent = sum(operand.array.size * operand.dtype.itemsize for operand in call.operands)
+    sent = sum(operand.wire_bytes for operand in call.operands)
     return sent + _reply_bytes(call, call.batch)
 
 
@@ -152,7 +154,7 @@ def _repeated_bytes(call: Call[Any], block: Shape) -> int:
     for operand in call.operands:
         shared = [not varies for varies in _varies(operand, len(block))]
         batch, extents = (tuple(itertools.compress(shape, shared)) for shape in (call.batch, block))
-        repeated += (_count(batch, extents) - 1) * operand.array.size * operand.dtype.itemsize
+        repeated += (_count(batch, extents) - 1) * operand.wire_bytes
     return repeated
 
 

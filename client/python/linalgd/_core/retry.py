@@ -43,6 +43,12 @@ def _is_busy(error: RpcError) -> bool:
     return error.reason is None and "larger than max" not in error.details
 
 
+def _is_passing(error: RpcError) -> bool:
+    # The next try shares a lost buffer again.
+    is_lost = error.reason == "UNKNOWN_BUFFER"
+    return is_lost or error.code is StatusCode.UNAVAILABLE or is_broken_connection(error)
+
+
 def is_over_a_limit(error: RpcError) -> bool:
     """Whether this server will never take the RPC as it stands."""
     return error.code is StatusCode.RESOURCE_EXHAUSTED and not _is_busy(error)
@@ -66,7 +72,7 @@ class Backoff:
         busy = _is_busy(error)
         if busy:
             patience = self._patience.busy
-        elif error.code is StatusCode.UNAVAILABLE or is_broken_connection(error):
+        elif _is_passing(error):
             patience = self._patience.unavailable
             if not has_answered:
                 patience = min(patience, _FIRST_CONTACT_SECONDS)

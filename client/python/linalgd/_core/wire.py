@@ -25,7 +25,7 @@ from linalgd.v1.compute_pb2 import (
     ComputeStreamRequest,
     ComputeStreamResponse,
 )
-from linalgd.v1.tensor_pb2 import Tensor
+from linalgd.v1.tensor_pb2 import SharedPlace, Tensor
 
 DTYPES = {
     FLOAT32: tensor_pb2.DTYPE_FLOAT32,
@@ -61,6 +61,15 @@ def encode_request(call: Call[Any], part: Part) -> bytes:
         number = field.message_type.fields_by_name[operand.name].number
         body += [_prefix(number, len(tensor) + _length(operand)) + tensor, operand]
     return _join([_prefix(field.number, sum(map(_length, body))), *body])
+
+
+def encode_shared(
+    call: Call[Any], part: Part, places: dict[str, SharedPlace], reply_to: SharedPlace
+) -> bytes:
+    """A ComputeRequest whose elements lie in shared memory."""
+    tensors = {operand.name: _describe(operand, places[operand.name]) for operand in part.operands}
+    operation: dict[str, Any] = {call.op: call.options | tensors}
+    return ComputeRequest(reply_to=reply_to, **operation).SerializeToString()
 
 
 def encode_stream(call: Call[Any], part: Part, chunk_bytes: int) -> Iterator[bytes]:
@@ -105,12 +114,12 @@ def decode_stream_reply(message: bytes) -> ComputeResponse | Piece:
     return Piece(Chunk.FromString(description).name, _last(data))
 
 
-def _describe(operand: Operand) -> Tensor:
-    return Tensor(dtype=DTYPES[operand.dtype], shape=operand.array.shape)
+def _describe(operand: Operand, place: SharedPlace | None = None) -> Tensor:
+    return Tensor(dtype=DTYPES[operand.dtype], shape=operand.array.shape, shared=place)
 
 
 def _length(item: bytes | Operand) -> int:
-    return len(item) if isinstance(item, bytes) else item.array.size * item.dtype.itemsize
+    return len(item) if isinstance(item, bytes) else item.wire_bytes
 
 
 def _join(items: Sequence[bytes | Operand]) -> bytes:
@@ -131,12 +140,12 @@ def _join(items: Sequence[bytes | Operand]) -> bytes:
             if isinstance(item, bytes):
                 buffer[offset:end] = item
             else:
-                _copy(item, buffer[offset:end])
+                copy_elements(item, buffer[offset:end])
             offset = end
     return message.getvalue()
 
 
-def _copy(operand: Operand, buffer: memoryview) -> None:
+def copy_elements(operand: Operand, buffer: memoryview) -> None:
     np.frombuffer(buffer, operand.dtype).reshape(operand.array.shape)[...] = operand.array
 
 

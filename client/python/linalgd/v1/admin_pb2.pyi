@@ -43,7 +43,7 @@ class GetServerInfoRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class Limits(_message.Message):
-    __slots__ = ("host_memory_bytes", "max_message_bytes", "max_calls", "max_matrices", "max_flops", "max_rank", "admission_wait_seconds", "transfer_timeout_seconds", "job_timeout_seconds")
+    __slots__ = ("host_memory_bytes", "max_message_bytes", "max_calls", "max_matrices", "max_flops", "max_rank", "admission_wait_seconds", "transfer_timeout_seconds", "job_timeout_seconds", "max_connections", "max_streams_per_connection", "transport_memory_bytes", "max_shared_buffers")
     HOST_MEMORY_BYTES_FIELD_NUMBER: _ClassVar[int]
     MAX_MESSAGE_BYTES_FIELD_NUMBER: _ClassVar[int]
     MAX_CALLS_FIELD_NUMBER: _ClassVar[int]
@@ -53,6 +53,10 @@ class Limits(_message.Message):
     ADMISSION_WAIT_SECONDS_FIELD_NUMBER: _ClassVar[int]
     TRANSFER_TIMEOUT_SECONDS_FIELD_NUMBER: _ClassVar[int]
     JOB_TIMEOUT_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    MAX_CONNECTIONS_FIELD_NUMBER: _ClassVar[int]
+    MAX_STREAMS_PER_CONNECTION_FIELD_NUMBER: _ClassVar[int]
+    TRANSPORT_MEMORY_BYTES_FIELD_NUMBER: _ClassVar[int]
+    MAX_SHARED_BUFFERS_FIELD_NUMBER: _ClassVar[int]
     host_memory_bytes: int
     max_message_bytes: int
     max_calls: int
@@ -62,7 +66,11 @@ class Limits(_message.Message):
     admission_wait_seconds: float
     transfer_timeout_seconds: float
     job_timeout_seconds: float
-    def __init__(self, host_memory_bytes: _Optional[int] = ..., max_message_bytes: _Optional[int] = ..., max_calls: _Optional[int] = ..., max_matrices: _Optional[int] = ..., max_flops: _Optional[float] = ..., max_rank: _Optional[int] = ..., admission_wait_seconds: _Optional[float] = ..., transfer_timeout_seconds: _Optional[float] = ..., job_timeout_seconds: _Optional[float] = ...) -> None: ...
+    max_connections: int
+    max_streams_per_connection: int
+    transport_memory_bytes: int
+    max_shared_buffers: int
+    def __init__(self, host_memory_bytes: _Optional[int] = ..., max_message_bytes: _Optional[int] = ..., max_calls: _Optional[int] = ..., max_matrices: _Optional[int] = ..., max_flops: _Optional[float] = ..., max_rank: _Optional[int] = ..., admission_wait_seconds: _Optional[float] = ..., transfer_timeout_seconds: _Optional[float] = ..., job_timeout_seconds: _Optional[float] = ..., max_connections: _Optional[int] = ..., max_streams_per_connection: _Optional[int] = ..., transport_memory_bytes: _Optional[int] = ..., max_shared_buffers: _Optional[int] = ...) -> None: ...
 
 class GetServerInfoResponse(_message.Message):
     __slots__ = ("version", "limits", "operations", "advertise_address")

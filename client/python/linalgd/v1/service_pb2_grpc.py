@@ -5,6 +5,7 @@ import grpc
 
 from linalgd.v1 import admin_pb2 as linalgd_dot_v1_dot_admin__pb2
 from linalgd.v1 import compute_pb2 as linalgd_dot_v1_dot_compute__pb2
+from linalgd.v1 import local_pb2 as linalgd_dot_v1_dot_local__pb2
 
 
 class LinearAlgebraServiceStub(object):
@@ -35,6 +36,11 @@ class LinearAlgebraServiceStub(object):
                 '/linalgd.v1.LinearAlgebraService/GetServerInfo',
                 request_serializer=linalgd_dot_v1_dot_admin__pb2.GetServerInfoRequest.SerializeToString,
                 response_deserializer=linalgd_dot_v1_dot_admin__pb2.GetServerInfoResponse.FromString,
+                )
+        self.GetLocalTicket = channel.unary_unary(
+                '/linalgd.v1.LinearAlgebraService/GetLocalTicket',
+                request_serializer=linalgd_dot_v1_dot_local__pb2.GetLocalTicketRequest.SerializeToString,
+                response_deserializer=linalgd_dot_v1_dot_local__pb2.GetLocalTicketResponse.FromString,
                 )
         self.GetStatus = channel.unary_unary(
                 '/linalgd.v1.LinearAlgebraService/GetStatus',
@@ -87,6 +93,13 @@ class LinearAlgebraServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetLocalTicket(self, request, context):
+        """A ticket for --local-socket. FAILED_PRECONDITION without that flag.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def GetStatus(self, request, context):
         """The state of each worker.
         """
@@ -132,6 +145,11 @@ def add_LinearAlgebraServiceServicer_to_server(servicer, server):
                     servicer.GetServerInfo,
                     request_deserializer=linalgd_dot_v1_dot_admin__pb2.GetServerInfoRequest.FromString,
                     response_serializer=linalgd_dot_v1_dot_admin__pb2.GetServerInfoResponse.SerializeToString,
+            ),
+            'GetLocalTicket': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetLocalTicket,
+                    request_deserializer=linalgd_dot_v1_dot_local__pb2.GetLocalTicketRequest.FromString,
+                    response_serializer=linalgd_dot_v1_dot_local__pb2.GetLocalTicketResponse.SerializeToString,
             ),
             'GetStatus': grpc.unary_unary_rpc_method_handler(
                     servicer.GetStatus,
@@ -216,6 +234,23 @@ class LinearAlgebraService(object):
         return grpc.experimental.unary_unary(request, target, '/linalgd.v1.LinearAlgebraService/GetServerInfo',
             linalgd_dot_v1_dot_admin__pb2.GetServerInfoRequest.SerializeToString,
             linalgd_dot_v1_dot_admin__pb2.GetServerInfoResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def GetLocalTicket(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/linalgd.v1.LinearAlgebraService/GetLocalTicket',
+            linalgd_dot_v1_dot_local__pb2.GetLocalTicketRequest.SerializeToString,
+            linalgd_dot_v1_dot_local__pb2.GetLocalTicketResponse.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
 

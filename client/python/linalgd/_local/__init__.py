@@ -1,0 +1,8 @@
+"""Calls through memory that is shared with a server on the same host.
+
+memory   a sealed memfd, mapped; the arrays of empty()
+lease    the exchange on --local-socket that shares one such buffer
+owner    the connection to the replica that owns the socket
+pool     the buffers through which plain arrays and results are copied
+sharing  plans a call, and sends each of its parts
+"""

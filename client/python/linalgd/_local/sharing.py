@@ -1,0 +1,179 @@
+"""Plans a call through shared memory, and sends its parts."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+import os
+from typing import Any
+
+import grpc
+from google.protobuf.message import DecodeError
+
+from linalgd._core import cutting, wire
+from linalgd._core.assembly import Assembly, Receiver
+from linalgd._core.call import Call, Operand
+from linalgd._core.cutting import Part, Plan
+from linalgd._local.memory import Memory, home_of
+from linalgd._local.owner import Owner
+from linalgd._local.pool import Pool, rounded
+from linalgd._transport import Connection, Scope, Transport, reason_of
+from linalgd.errors import RpcError
+from linalgd.reports import Limits
+from linalgd.v1.compute_pb2 import ComputeResponse
+from linalgd.v1.tensor_pb2 import SharedPlace
+
+# A call up to this size is quicker inside its message.
+TINY_BYTES = 64 << 10
+POOL_BYTES = 512 << 20
+# What one part copies. A smaller part is not worth an RPC; a larger one overlaps too little.
+_LEAST_PART_BYTES = 3 << 20
+_MOST_PART_BYTES = 16 << 20
+# Copying gains little beyond 8 threads, and some lanes are always waiting for the server.
+_MOST_LANES = 12
+# The server pads each output to this.
+_ALIGNMENT = 256
+# What the server keeps of its budget for calls that share nothing: an eighth, up to this.
+_UNSHARED_BYTES = 64 << 20
+# The server gives these before any worker has heard of the call.
+_NOT_ADMITTED = ("UNKNOWN_BUFFER", "HOST_MEMORY_BUSY", "TOO_MANY_CALLS")
+
+
+@dataclasses.dataclass(slots=True)
+class _Layout:
+    """Where a part's tensors lie. Its buffer from the pool has the outputs, then the copies."""
+
+    in_place: dict[str, tuple[Memory, int]]
+    copied: list[tuple[Operand, int]]
+    size: int
+
+
+class Sharing:
+    """One client's use of one local socket."""
+
+    def __init__(self, path: str, transport: Transport) -> None:
+        self.transport = transport
+        self.owner = Owner(path, transport)
+        self.pool = Pool(self.owner.unshare)
+        self._lanes = min(len(os.sched_getaffinity(0)) + 2, _MOST_LANES)
+
+    def close(self) -> None:
+        self.pool.close()
+        self.owner.close()
+
+    def plan(self, call: Call[Any], limits: Limits) -> SharedCall | None:
+        """None for a call that is tiny, or that has a part which no buffer may hold."""
+        if cutting.whole_bytes(call) <= TINY_BYTES:
+            return None
+        budget = limits.host_memory_bytes
+        self.pool.capacity = min(POOL_BYTES, budget // 2)
+        room = budget - min(_UNSHARED_BYTES, budget // 8) - _ALIGNMENT
+        # A buffer counts in full. If those of the operands do not fit, the largest is copied.
+        homes = {home for operand in call.operands if (home := home_of(operand.array))}
+        while True:
+            spare = room - sum(home.size for home in homes)
+            if spare > 0 and (plan := self._cut(call, limits, homes, spare)):
+                return SharedCall(self, plan, homes)
+            if not homes:
+                return None
+            homes.remove(max(homes, key=lambda home: home.size))
+
+    def _cut(self, call: Call[Any], limits: Limits, homes: set[Memory], spare: int) -> Plan | None:
+        copied = max(_lay_out(call, Part((), call.batch, call.operands), homes).size, 1)
+        share = min(max(copied // self._lanes, _LEAST_PART_BYTES), _MOST_PART_BYTES)
+        share = min(share, spare // 2, limits.host_memory_bytes // 16)
+        plan = cutting.plan(call, limits, cutting.whole_bytes(call) * share // copied)
+        size = rounded(_lay_out(call, next(plan.parts()), homes).size)
+        if size > spare:
+            return None
+        fitting = max(min(spare, self.pool.capacity) // size, 1)
+        plan.in_flight = min(fitting, self._lanes, plan.part_count, limits.max_calls)
+        return plan
+
+
+class SharedCall:
+    """Carries parts in shared memory. Operands that lie in one of `homes` are not copied."""
+
+    def __init__(self, sharing: Sharing, plan: Plan, homes: set[Memory]) -> None:
+        self.plan = plan
+        self.lanes = plan.in_flight
+        self._transport = sharing.transport
+        self._owner = sharing.owner
+        self._pool = sharing.pool
+        self._homes = homes
+
+    def route(self) -> Connection:
+        return self._transport.direct  # Unused: each try asks for the owner anew.
+
+    def carry(self, part: Part, _: Connection, assembly: Assembly[Any], scope: Scope) -> Receiver:
+        layout = _lay_out(self.plan.call, part, self._homes)
+        connection = self._owner.connection(scope)
+        places = {
+            name: SharedPlace(buffer=self._share(home, scope), offset=offset)
+            for name, (home, offset) in layout.in_place.items()
+        }
+        buffer = self._pool.take(layout.size, scope)
+        is_reusable = False
+        try:
+            name = self._share(buffer, scope)
+            content = buffer.as_bytes().data
+            for operand, offset in layout.copied:
+                wire.copy_elements(operand, content[offset : offset + operand.wire_bytes])
+                places[operand.name] = SharedPlace(buffer=name, offset=offset)
+            request = wire.encode_shared(self.plan.call, part, places, SharedPlace(buffer=name))
+            message = self._transport.compute(
+                connection, request, scope, meanwhile=lambda: assembly.touch(part)
+            )
+            reply = ComputeResponse.FromString(message)
+            receiver = assembly.receive(part, reply, _pieces(reply, part, self.plan, name, content))
+            is_reusable = True
+            return receiver
+        except grpc.RpcError as error:
+            reason = reason_of(error)
+            is_reusable = reason in _NOT_ADMITTED
+            if reason in (None, "UNKNOWN_BUFFER"):
+                self._owner.doubt()
+            raise
+        finally:
+            (self._pool.put_back if is_reusable else self._pool.discard)(buffer)
+
+    def _share(self, memory: Memory, scope: Scope) -> bytes:
+        try:
+            return self._owner.share(memory, scope)
+        except RpcError as error:
+            if error.reason == "HOST_MEMORY_BUSY" and memory in self._homes:
+                self._pool.discard_idle()  # They may be what is in the way.
+            raise
+
+
+def _lay_out(call: Call[Any], part: Part, homes: set[Memory]) -> _Layout:
+    matrices = math.prod(part.batch)
+    layout = _Layout({}, [], sum(_padded(matrices * out.matrix_bytes) for out in call.outputs))
+    for operand in part.operands:
+        array = operand.array
+        home = home_of(array) if homes else None
+        if home in homes and home and array.dtype == operand.dtype and array.flags.c_contiguous:
+            offset = home.offset_of(array)
+            if offset % array.itemsize == 0:
+                layout.in_place[operand.name] = home, offset
+                continue
+        layout.copied.append((operand, layout.size))
+        layout.size += _padded(operand.wire_bytes)
+    return layout
+
+
+def _padded(size: int) -> int:
+    return -(-size // _ALIGNMENT) * _ALIGNMENT
+
+
+def _pieces(
+    reply: ComputeResponse, part: Part, plan: Plan, name: bytes, content: memoryview
+) -> list[wire.Piece]:
+    pieces = [wire.Piece("info", reply.info.data)]
+    for output in plan.call.outputs:
+        place = reply.outputs[output.name].shared
+        if place.buffer != name or place.offset < 0:
+            raise DecodeError(f"`{output.name}` is not in the buffer that was named for it")
+        end = place.offset + math.prod(part.batch) * output.matrix_bytes
+        pieces.append(wire.Piece(output.name, content[place.offset : end]))
+    return pieces

@@ -1,0 +1,56 @@
+"""Carries a call's parts inside gRPC's messages."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from google.protobuf.message import DecodeError
+
+from linalgd._core import wire
+from linalgd._core.assembly import Assembly, Receiver
+from linalgd._core.cutting import Part, Plan
+from linalgd._transport import Connection, Scope, Transport
+
+# While one part of a connection is on the wire, another is computed and a third is encoded.
+_PARTS_PER_CONNECTION = 3
+# The largest call that shares the connection of the small ones.
+_QUICK_BYTES = 256 << 10
+
+
+class MessageCall:
+    def __init__(self, transport: Transport, plan: Plan) -> None:
+        self.plan = plan
+        self.lanes = min(plan.in_flight, _PARTS_PER_CONNECTION * len(transport.bulk))
+        self._transport = transport
+
+    def route(self) -> Connection:
+        is_small = self.lanes == 1 and self.plan.part_count * self.plan.part_bytes <= _QUICK_BYTES
+        return self._transport.quick if is_small else self._transport.next_bulk()
+
+    def carry(
+        self, part: Part, route: Connection, assembly: Assembly[Any], scope: Scope
+    ) -> Receiver:
+        call, metadata = self.plan.call, self._transport.metadata
+        if self.plan.chunk_bytes is not None:
+            requests = wire.encode_stream(call, part, self.plan.chunk_bytes)
+            stream = route.compute_stream(requests, scope.remaining(), metadata)
+            with scope.watching(stream):
+                header = wire.decode_stream_reply(next(stream, b""))
+                if isinstance(header, wire.Piece):
+                    raise DecodeError("the stream does not start with a header")
+                return assembly.receive(part, header, _chunks(stream))
+        request = wire.encode_request(call, part)
+        if self.lanes == 1:
+            # The quickest form, and there is no other lane that could want it cancelled.
+            message = route.compute(request, scope.remaining(), metadata)
+        else:
+            message = self._transport.compute(route, request, scope)
+        return assembly.receive(part, *wire.decode_reply(message))
+
+
+def _chunks(stream: Iterator[bytes]) -> Iterator[wire.Piece]:
+    for piece in map(wire.decode_stream_reply, stream):
+        if not isinstance(piece, wire.Piece):
+            raise DecodeError("the stream has a second header")
+        yield piece

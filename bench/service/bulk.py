@@ -42,7 +42,9 @@ def _compare(
 def _in_process(bed: Testbed, *, pinned: bool) -> dict[str, float]:
     settings, process = bed.settings, bed.peer.process
     process.send(peer.time_in_process, settings.device, settings.batch, pinned, settings.seconds)
-    name = f"{bed.peer.name} in process{', pinned' if pinned else ''}"
+    name = f"{bed.peer.name} in process"
+    if pinned and bed.peer.name == "PyTorch":  # NumPy cannot pin.
+        name += ", pinned"
     return {name: problems.bulk(settings.batch).bytes / process.receive(settings.seconds)}
 
 

@@ -1,6 +1,6 @@
 """Times linalgd beside what a user would do instead, on servers that it starts on loopback.
 
-The work is float64 `solve` with one right-hand side, on a batch of random normal 32x32 matrices
+The work is float64 `solve` with one right-hand side, on a batch of random 32x32 matrices
 or on one of 8x8. Bytes are operands plus outputs, times are medians after a warm-up, and a
 baseline that has several ways gets its best. Every answer is checked, and ours must come from the
 device at the first attempt. The targets are for a GPU and PyTorch; without them NumPy stands in.
@@ -52,7 +52,7 @@ def parse_arguments(arguments: Sequence[str]) -> argparse.Namespace:
     parser.add_argument(
         "--seconds",
         type=float,
-        default=1.0,
+        default=0.75,
         metavar="S",
         help="for each figure, which takes 3 calls at least (default: %(default)s)",
     )

@@ -1,6 +1,23 @@
-add_library(linalgd_client STATIC cpp/client.cc)
-target_include_directories(linalgd_client PUBLIC cpp/include)
-target_link_libraries(linalgd_client PUBLIC linalgd_grpc)
+add_library(linalgd_client STATIC
+  cpp/assembly.cc cpp/client.cc cpp/connections.cc cpp/exchange.cc cpp/operations.cc cpp/parts.cc
+  cpp/tensor.cc)
+target_include_directories(linalgd_client
+  PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/cpp/include> $<INSTALL_INTERFACE:include>)
+target_compile_features(linalgd_client PUBLIC cxx_std_20)
+target_link_libraries(linalgd_client PUBLIC linalgd_grpc PRIVATE linalgd_wire)
+set_target_properties(linalgd_client PROPERTIES EXPORT_NAME client)
 
-add_executable(linalgctl cli/fault.cc cli/main.cc cli/status.cc)
-target_link_libraries(linalgctl PRIVATE linalgd_client linalgd_core CLI11::CLI11)
+add_executable(linalgctl cli/bench.cc cli/fault.cc cli/main.cc cli/status.cc cli/workload.cc)
+target_link_libraries(linalgctl PRIVATE linalgd_client linalgd_ops CLI11::CLI11)
+
+# cmake --install build --prefix PREFIX
+install(TARGETS linalgd_client linalgd_core linalgd_grpc linalgd_messages linalgd_ops linalgd_wire
+  EXPORT linalgd-targets ARCHIVE DESTINATION lib)
+install(EXPORT linalgd-targets NAMESPACE linalgd:: DESTINATION lib/cmake/linalgd)
+install(FILES cpp/linalgd-config.cmake DESTINATION lib/cmake/linalgd)
+install(DIRECTORY cpp/include/linalgd ${PROJECT_BINARY_DIR}/proto/linalgd DESTINATION include
+  FILES_MATCHING PATTERN *.h)
+
+# The example is a project of its own. It is named here so that clang-tidy sees it.
+add_library(linalgd_example_lint OBJECT EXCLUDE_FROM_ALL examples/cpp/solve.cc)
+target_link_libraries(linalgd_example_lint PRIVATE linalgd_client)

@@ -1,8 +1,8 @@
 # Generated code stays in the build folder.
 set(generated ${CMAKE_CURRENT_BINARY_DIR})
 set(message_protos
-  grpc/health/v1/health linalgd/v1/admin linalgd/v1/compute linalgd/v1/operations linalgd/v1/service
-  linalgd/v1/tensor)
+  grpc/health/v1/health linalgd/v1/admin linalgd/v1/compute linalgd/v1/local
+  linalgd/v1/operations linalgd/v1/service linalgd/v1/tensor)
 set(service_protos grpc/health/v1/health linalgd/v1/service)
 
 list(TRANSFORM message_protos APPEND .proto OUTPUT_VARIABLE all_protos)
@@ -22,7 +22,7 @@ add_custom_command(
 add_custom_target(linalgd_generate DEPENDS ${message_headers} ${stub_headers})
 
 add_library(linalgd_messages STATIC ${message_sources})
-target_include_directories(linalgd_messages SYSTEM PUBLIC ${generated})
+target_include_directories(linalgd_messages SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)
 target_link_libraries(linalgd_messages PUBLIC protobuf::libprotobuf)
 add_dependencies(linalgd_messages linalgd_generate)
 

@@ -5,6 +5,7 @@ set -euo pipefail
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 cd "$ROOT"
 TOOLCHAIN=$ROOT/.deps/env
+CXX=$TOOLCHAIN/bin/x86_64-conda-linux-gnu-g++
 export PATH=$ROOT/.venv/bin:$TOOLCHAIN/bin:$PATH
 export CCACHE_BASEDIR=$ROOT
 # So that clang's tools use the toolchain's C and C++ libraries.
@@ -69,7 +70,7 @@ configure() {
   shift
   local options=(
     -G Ninja -DCMAKE_BUILD_TYPE=Release "-DCMAKE_PREFIX_PATH=$TOOLCHAIN"
-    "-DCMAKE_CXX_COMPILER=$TOOLCHAIN/bin/x86_64-conda-linux-gnu-g++"
+    "-DCMAKE_CXX_COMPILER=$CXX"
     "-DCMAKE_CXX_COMPILER_LAUNCHER=$TOOLCHAIN/bin/ccache" "$@"
   )
   [[ -f $folder/.options && $(<"$folder/.options") == "${options[*]}" ]] && return
@@ -106,7 +107,7 @@ configure_build() {
   architectures=${architectures:-90}
   configure build -DLINALGD_CUDA=ON "-DCMAKE_CUDA_COMPILER=$nvcc" \
     "-DCMAKE_CUDA_ARCHITECTURES=${architectures//;/-real;}" \
-    "-DCMAKE_CUDA_HOST_COMPILER=$TOOLCHAIN/bin/x86_64-conda-linux-gnu-g++" \
+    "-DCMAKE_CUDA_HOST_COMPILER=$CXX" \
     "-DCMAKE_CUDA_COMPILER_LAUNCHER=$TOOLCHAIN/bin/ccache"
 }
 

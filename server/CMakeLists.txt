@@ -3,11 +3,12 @@ find_package(OpenSSL REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
 
 add_executable(linalgd
-  admission.cc check.cc config.cc devices.cc exchange.cc gate.cc gauges.cc listener.cc log.cc
-  machine.cc main.cc metrics.cc server.cc service.cc telemetry.cc tokens.cc watchdog.cc)
+  admission.cc check.cc config.cc devices.cc exchange.cc gate.cc gauges.cc listener.cc
+  local_socket.cc log.cc machine.cc main.cc metrics.cc server.cc service.cc
+  telemetry.cc tokens.cc watchdog.cc)
 target_link_libraries(linalgd PRIVATE
-  linalgd_engine linalgd_grpc linalgd_wire absl::log_globals absl::log_initialize
-  absl::log_sink_registry CLI11::CLI11 gRPC::grpc++_reflection OpenSSL::SSL prometheus-cpp::pull
+  linalgd_engine linalgd_wire absl::log_globals absl::log_initialize
+  absl::log_sink_registry CLI11::CLI11 gRPC::grpc++ gRPC::grpc++_reflection OpenSSL::SSL prometheus-cpp::pull
   spdlog::spdlog)
 # Reflection gives out descriptors that no code refers to, which the linker would drop.
 set_property(TARGET linalgd PROPERTY LINK_LIBRARY_OVERRIDE_linalgd_messages WHOLE_ARCHIVE)

@@ -11,22 +11,24 @@ namespace {
 std::string LargestTensor(const Plan& plan) {
   const auto* largest = std::ranges::max_element(plan.tensors, {}, &TensorSpec::bytes);
   const auto index = static_cast<int>(largest - plan.tensors.begin());
-  std::string_view name = "info";
-  if (index < kFirstOutput) {
-    name = plan.operation->operands[index].name;
-  } else if (index < kInfoTensor) {
-    name = plan.output_names[index - kFirstOutput];
-  }
-  return Cat('`', name, "` of shape ", ToString(largest->shape));
+  return Cat('`', plan.NameOf(index), "` of shape ", ToString(largest->shape));
+}
+
+Layout LayoutOf(const wire::Request& request) {
+  PerTensor<bool> shared{};
+  std::ranges::transform(request.shared, shared.begin(),
+                         [](auto& place) { return place.has_value(); });
+  return Layout(request.plan.problem, shared);
 }
 
 }  // namespace
 
-void Admission::CheckSize(const Plan& plan) const {
+void Admission::CheckSize(const wire::Request& request) const {
+  const Plan& plan = request.plan;
   const auto refuse = [&](Reason reason, const auto&... why) {
     Fail(reason, plan.operation->name, " of ", plan.Describe(), ": ", why...);
   };
-  const Layout layout(plan.problem);
+  const Layout layout = LayoutOf(request);
   if (const int64_t bytes = layout.input_bytes() + layout.output_bytes();
       bytes > limits_.host_memory) {
     refuse(Reason::kCallTooLarge, "operands and results take ", FormatBytes(bytes), ", most of it ",
@@ -54,8 +56,29 @@ Admission::Seat Admission::TakeSeat() {
   return seat;
 }
 
-PerTensor<Placement> Admission::Reserve(const Plan& plan, Time deadline) {
-  const Layout layout(plan.problem);
+Placement Admission::Borrow(const Plan& plan, int tensor, const wire::Request::Shared& place) {
+  const int64_t bytes = plan.problem.BytesOf(tensor);
+  if (bytes == 0) return {};
+  Placement placement{arena_->Borrow(place.buffer), place.offset};
+  if (!placement.region) {
+    Fail(Reason::kUnknownBuffer, plan.operation->name, ": the buffer of `", plan.NameOf(tensor),
+         "` is not shared with this server, or was dropped while it was idle; share it again");
+  }
+  if (place.offset + bytes > placement.region->size) {
+    Reject(plan.operation->name, ": `", plan.NameOf(tensor), "` ends at byte ",
+           place.offset + bytes, " of its buffer, which has ", placement.region->size);
+  }
+  return placement;
+}
+
+PerTensor<Placement> Admission::Reserve(const wire::Request& request, Time deadline) {
+  // First, so that making room cannot drop them.
+  PerTensor<Placement> borrowed;
+  for (int tensor = 0; tensor < kTensors; ++tensor) {
+    if (const auto& place = request.shared.at(tensor))
+      borrowed.at(tensor) = Borrow(request.plan, tensor, *place);
+  }
+  const Layout layout = LayoutOf(request);
   const auto refuse = [&](const auto&... why) {
     Fail(Reason::kHostMemoryBusy, "no room for ",
          FormatBytes(layout.input_bytes() + layout.output_bytes()), " of tensors: ", why...,
@@ -70,7 +93,11 @@ PerTensor<Placement> Admission::Reserve(const Plan& plan, Time deadline) {
   }
   if (!reservation)
     refuse("other calls hold the ", FormatBytes(limits_.host_memory), " of --host-memory");
-  return layout.Place(reservation.value_or(Reservation()));
+  PerTensor<Placement> places = layout.Place(reservation.value_or(Reservation()));
+  for (int tensor = 0; tensor < kTensors; ++tensor) {
+    if (borrowed.at(tensor).region) places.at(tensor) = borrowed.at(tensor);
+  }
+  return places;
 }
 
 }  // namespace linalgd

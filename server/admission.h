@@ -6,8 +6,8 @@
 #include <memory>
 
 #include "memory/layout.h"
-#include "ops/plan.h"
 #include "server/config.h"
+#include "wire/request.h"
 
 namespace linalgd {
 
@@ -21,10 +21,10 @@ class Admission {
       : limits_(limits), arena_(std::make_shared<Arena>(limits.host_memory)) {}
 
   // Refuses a call that could never be served.
-  void CheckSize(const Plan& plan) const;
+  void CheckSize(const wire::Request& request) const;
   Seat TakeSeat();
   // Waits briefly, and not past `deadline`.
-  PerTensor<Placement> Reserve(const Plan& plan, Time deadline);
+  PerTensor<Placement> Reserve(const wire::Request& request, Time deadline);
 
   // Refuses all later calls.
   void Close() { closed_ = true; }
@@ -33,6 +33,8 @@ class Admission {
   Arena& arena() const { return *arena_; }
 
  private:
+  Placement Borrow(const Plan& plan, int tensor, const wire::Request::Shared& place);
+
   const Limits limits_;
   const std::shared_ptr<Arena> arena_;
   std::atomic<int64_t> seated_ = 0;

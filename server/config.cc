@@ -124,6 +124,7 @@ void AddNetwork(Flags& flags, Config& config) {
   flags.Address("--metrics-listen", config.metrics_listen, "off", "Prometheus /metrics, or off");
   flags.Address("--health-listen", config.health_listen, "off|unix:.+",
                 "A second port with health alone and no TLS, for probes");
+  flags.Text("--local-socket", config.local_socket, "Where clients on this host share memory");
   flags.Text("--advertise-address", config.advertise_address,
              "Where clients reach this replica; the listen address by default");
   flags.Text("--address-file", config.address_file, "Gets the bound addresses, as JSON");
@@ -152,6 +153,7 @@ void AddLimits(Flags& flags, Limits& limits) {
   flags.Size("--max-message-size", limits.max_message_bytes, std::numeric_limits<int32_t>::max(),
              "The largest unary call; more goes by stream");
   flags.Number<int64_t>("--max-calls", limits.max_calls, 16384, "Calls admitted at once");
+  flags.Number<int64_t>("--max-connections", limits.max_connections, 1 << 20, "At once");
   flags.Number("--max-matrices", limits.max_matrices, int64_t{1} << 40, "In one call");
   flags.Number("--max-flops", limits.max_flops, 1e30, "One call's estimated work");
   flags.Time("--admission-wait", limits.admission_wait, 0s, "How long a call waits for memory");

@@ -1,6 +1,7 @@
 // The server's flags.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <variant>
@@ -13,11 +14,17 @@ struct Limits {
   int64_t host_memory = 0;
   int64_t max_message_bytes = int64_t{64} << 20;
   int64_t max_calls = 512;
+  int64_t max_connections = 1024;
   int64_t max_matrices = int64_t{1} << 30;
   double max_flops = 1e16;
   Duration admission_wait = std::chrono::seconds(1);
   Duration transfer_timeout = std::chrono::seconds(30);
   Duration job_timeout = std::chrono::seconds(600);
+
+  static constexpr int kStreamsPerConnection = 256;
+  static constexpr int kSharedBuffers = 1024;
+  // What gRPC may hold of messages before they are admitted.
+  int64_t transport_memory() const { return std::max(4 * max_message_bytes, int64_t{128} << 20); }
 };
 
 struct Security {
@@ -30,8 +37,9 @@ struct Security {
 
 struct Config {
   std::string listen = "127.0.0.1:50051";
-  std::string metrics_listen = "127.0.0.1:9464";  // Empty for none, like the next three.
+  std::string metrics_listen = "127.0.0.1:9464";  // Empty for none, like the next four.
   std::string health_listen;
+  std::string local_socket;
   std::string advertise_address;
   std::string address_file;
 

@@ -7,6 +7,7 @@
 #include <random>
 
 #include "ops/operation.h"
+#include "server/parse.h"
 
 namespace linalgd {
 namespace {
@@ -53,8 +54,9 @@ void Exchange::Inject(Injection injection, bool once) {
   call_.inject_once = once;
 }
 
-void Exchange::RunUnary(const v1::ComputeRequest& message, v1::ComputeResponse& response) {
+void Exchange::RunUnary(v1::ComputeRequest message, v1::ComputeResponse& response) {
   Admit(message, wire::Form::kWhole);
+  message = {};  // Its bytes count against gRPC's memory.
   const wire::Reply reply = Compute(response);
 
   // The reply outlives this handler, so the region and the watch on it go with its bytes.
@@ -80,14 +82,15 @@ void Exchange::RunStream(Stream& stream) {
   seat_ = facilities_.admission.TakeSeat();
   const std::shared_ptr<Transfer> transfer = facilities_.watchdog.Watch(context_.c_call());
   {
-    v1::ComputeStreamRequest first;
+    grpc::ByteBuffer bytes;
     transfer->Expect(0);
-    const bool came = stream.Read(&first);
+    const bool came = stream.Read(&bytes);
     transfer->Pause();
     ThrowIfGone(transfer.get());
+    const auto first = came ? Parse<v1::ComputeStreamRequest>(bytes) : v1::ComputeStreamRequest();
     op_ = wire::OperationName(first.header());
     wire::RefuseUnknown(first);
-    if (!came || !first.has_header()) Reject("a stream must start with a `header`");
+    if (!first.has_header()) Reject("a stream must start with a `header`");
     stage_start_ = Now();
     Admit(first.header(), wire::Form::kStreamHeader);
     ReceiveChunks(stream, *transfer);
@@ -110,20 +113,21 @@ void Exchange::Admit(const v1::ComputeRequest& message, wire::Form form) {
   op_ = wire::OperationName(message);
   request_ = wire::Decode(message, form);
   const Plan& plan = request_.plan;
-  facilities_.admission.CheckSize(plan);
-  if (form == wire::Form::kWhole || request_.reply_in_values) {
+  facilities_.admission.CheckSize(request_);
+  if ((form == wire::Form::kWhole && !message.has_reply_to()) || request_.reply_in_values) {
     CheckReplySize(wire::OutputBytes(plan, request_.reply_in_values));
   }
   if (form == wire::Form::kWhole) seat_ = facilities_.admission.TakeSeat();
-  call_.tensors = facilities_.admission.Reserve(plan, call_.deadline);
-  EndStage(Stage::kAdmit);
+  call_.tensors = facilities_.admission.Reserve(request_, call_.deadline);
+  admitting_ = EndStage(Stage::kAdmit);
   wire::CopyOperands(request_, operand_places());
 }
 
 void Exchange::ReceiveChunks(Stream& stream, Transfer& transfer) {
   wire::ChunkReceiver receiver(request_, operand_places());
   transfer.Expect(kChunkBytes / 16);
-  for (v1::ComputeStreamRequest message; stream.Read(&message);) {
+  for (grpc::ByteBuffer bytes; stream.Read(&bytes);) {
+    const auto message = Parse<v1::ComputeStreamRequest>(bytes);
     wire::RefuseUnknown(message);
     if (!message.has_chunk()) Reject("after its `header`, a stream must have only chunks");
     receiver.Take(message.chunk());
@@ -135,7 +139,7 @@ void Exchange::ReceiveChunks(Stream& stream, Transfer& transfer) {
 }
 
 wire::Reply Exchange::Compute(v1::ComputeResponse& response) {
-  EndStage(Stage::kReceive);
+  const Duration receiving = EndStage(Stage::kReceive);
   const Plan& plan = request_.plan;
   const Placement& info = call_.tensors[kInfoTensor];
   Outcome outcome;
@@ -159,7 +163,7 @@ wire::Reply Exchange::Compute(v1::ComputeResponse& response) {
     }
     tensors.at(tensor) = call_.tensors.at(tensor).data();
   }
-  wire::Reply reply = wire::Describe(plan, tensors, response);
+  wire::Reply reply = wire::Describe(request_, tensors, response);
   for (size_t cause = 0; cause < reply.tally.size(); ++cause) {
     const int64_t count = reply.tally.at(cause);
     if (count > 0) metrics.CountMatrices(op_, static_cast<Cause>(cause), count);
@@ -169,6 +173,8 @@ wire::Reply Exchange::Compute(v1::ComputeResponse& response) {
   v1::Execution& execution = *response.mutable_execution();
   execution.mutable_devices()->Assign(outcome.devices.begin(), outcome.devices.end());
   execution.set_attempts(outcome.attempts);
+  execution.set_admit_seconds(ToSeconds(admitting_));
+  execution.set_receive_seconds(ToSeconds(receiving));
   execution.set_queue_seconds(ToSeconds(outcome.queued));
   execution.set_compute_seconds(ToSeconds(outcome.computed));
   execution.set_request_id(call_.request_id);
@@ -231,9 +237,11 @@ std::array<std::byte*, kMaxOperands> Exchange::operand_places() const {
   return {call_.tensors[0].data(), call_.tensors[1].data(), call_.tensors[2].data()};
 }
 
-void Exchange::EndStage(Stage stage) {
+Duration Exchange::EndStage(Stage stage) {
   const Time now = Now();
-  facilities_.metrics.TimeStage(stage, now - std::exchange(stage_start_, now));
+  const Duration duration = now - std::exchange(stage_start_, now);
+  facilities_.metrics.TimeStage(stage, duration);
+  return duration;
 }
 
 }  // namespace linalgd

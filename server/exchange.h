@@ -31,12 +31,12 @@ struct Facilities {
 // The methods block their thread, and throw Error.
 class Exchange {
  public:
-  using Stream = grpc::ServerReaderWriter<v1::ComputeStreamResponse, v1::ComputeStreamRequest>;
+  using Stream = grpc::ServerReaderWriter<v1::ComputeStreamResponse, grpc::ByteBuffer>;
 
   Exchange(const Facilities& facilities, grpc::ServerContext& context);
 
   void Inject(Injection injection, bool once);
-  void RunUnary(const v1::ComputeRequest& message, v1::ComputeResponse& response);
+  void RunUnary(v1::ComputeRequest message, v1::ComputeResponse& response);
   void RunStream(Stream& stream);
 
   // "unknown" until a request has named one.
@@ -52,7 +52,7 @@ class Exchange {
   void CheckReplySize(int64_t bytes) const;
   void ThrowIfGone(const Transfer* transfer = nullptr) const;
   std::array<std::byte*, kMaxOperands> operand_places() const;
-  void EndStage(Stage stage);
+  Duration EndStage(Stage stage);
 
   const Facilities& facilities_;
   grpc::ServerContext& context_;
@@ -61,6 +61,7 @@ class Exchange {
   wire::Request request_;
   Call call_;
   Time stage_start_ = Now();
+  Duration admitting_{};
 };
 
 }  // namespace linalgd

@@ -30,6 +30,7 @@ std::vector<prometheus::MetricFamily> CollectGauges(const Snapshot& snapshot) {
   host({{"kind", "budget"}}, snapshot.arena.budget);
   host({{"kind", "mapped"}}, snapshot.arena.mapped);
   host({{"kind", "used"}}, snapshot.arena.used);
+  host({{"kind", "shared"}}, snapshot.arena.shared);
 
   const auto state = gauge("linalgd_worker_state", "1 for the state that a worker is in.");
   const auto standby = gauge("linalgd_standby_ready", "1 while a standby could take over at once.");

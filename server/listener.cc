@@ -2,13 +2,13 @@
 
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/health_check_service_interface.h>
+#include <grpcpp/resource_quota.h>
 #include <grpcpp/server_builder.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 
-#include "core/descriptor.h"
 #include "core/text.h"
-#include "linalgd/v1/service.grpc.pb.h"
+#include "server/service.h"
+#include "server/unix_socket.h"
 
 namespace linalgd {
 namespace {
@@ -17,15 +17,6 @@ constexpr std::string_view kUnix = "unix:";
 
 int Milliseconds(Duration duration) {
   return static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(duration).count());
-}
-
-// gRPC would remove the socket of a running server and take its place.
-bool UnixSocketInUse(std::string path) {
-  if (path.starts_with("//")) path.erase(0, 2);
-  sockaddr_un address{.sun_family = AF_UNIX};
-  path.copy(address.sun_path, sizeof(address.sun_path) - 1);
-  const Descriptor probe(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  return connect(probe.get(), reinterpret_cast<sockaddr*>(&address), sizeof(address)) == 0;
 }
 
 // Like a plugin that gRPC installs everywhere, but only where we add it.
@@ -56,7 +47,14 @@ Listener::Listener(const Config& config, const Gate& gate, grpc::Service& servic
     builder.experimental().SetInterceptorCreators(std::move(guards));
   }
   builder.SetMaxReceiveMessageSize(static_cast<int>(config.limits.max_message_bytes));
-  builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, 256);
+  builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, Limits::kStreamsPerConnection);
+  builder.AddChannelArgument(GRPC_ARG_MAX_ALLOWED_INCOMING_CONNECTIONS,
+                             static_cast<int>(config.limits.max_connections));
+  builder.SetResourceQuota(grpc::ResourceQuota().Resize(config.limits.transport_memory()));
+  // Numbers hardly compress, but a small message of zeros would unpack to a thousand times its
+  // size.
+  builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
+  builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_GZIP, false);
   // Calls that are under way may take as long as they need: the default grace has no end.
   builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_AGE_MS,
                              Milliseconds(config.max_connection_age));
@@ -73,6 +71,7 @@ Listener::Listener(const std::string& address) {
   grpc::ServerBuilder builder;
   builder.SetOption(std::make_unique<NoPlugins>());
   builder.SetMaxReceiveMessageSize(4096);
+  builder.SetResourceQuota(grpc::ResourceQuota().Resize(size_t{32} << 20));
   // gRPC does not start without a service. This one answers UNIMPLEMENTED.
   nothing_else_ = std::make_unique<grpc::CallbackGenericService>();
   builder.RegisterCallbackGenericService(nothing_else_.get());
@@ -86,7 +85,8 @@ void Listener::Start(grpc::ServerBuilder& builder, const std::string& address, c
   int port = 0;
   builder.AddListeningPort(address, credentials, &port);
   const bool unix_socket = address.starts_with(kUnix);
-  if (!unix_socket || !UnixSocketInUse(address.substr(kUnix.size()))) {
+  // gRPC would remove the socket of a running server and take its place.
+  if (!unix_socket || !UnixSocketInUse(address.substr(kUnix.size()), SOCK_STREAM)) {
     server_ = builder.BuildAndStart();
   }
   if (!server_) {
@@ -100,7 +100,7 @@ void Listener::Start(grpc::ServerBuilder& builder, const std::string& address, c
 void Listener::SetHealth(bool ready, bool alive) {
   grpc::HealthCheckServiceInterface& health = *server_->GetHealthCheckService();
   health.SetServingStatus("", ready);
-  health.SetServingStatus(v1::LinearAlgebraService::service_full_name(), ready);
+  health.SetServingStatus(kServiceName, ready);
   health.SetServingStatus("liveness", alive);
 }
 

@@ -1,6 +1,7 @@
 #include <iostream>
 #include <stdexcept>
 
+#include "core/heap.h"
 #include "server/check.h"
 #include "server/config.h"
 #include "server/log.h"
@@ -10,6 +11,7 @@ namespace linalgd {
 namespace {
 
 int Run(const Config& config) {
+  KeepFreedMemory();
   log::Configure(config.log_format, config.log_level);
   try {
     if (config.check) return CheckDevices(config) ? 0 : 1;

@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <sys/eventfd.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 
 #include <array>
@@ -40,6 +41,14 @@ Descriptor TakeStopSignals() {
   return Descriptor(CheckSystem(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK), "signalfd"));
 }
 
+// Each connection, slab and shared buffer takes a descriptor, and 1024 is a common default.
+void RaiseDescriptorLimit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
 class Server {
  public:
   Server(const Config& config, const EngineOptions& options, Descriptor signals)
@@ -50,9 +59,12 @@ class Server {
         telemetry_(options.devices, metrics_, [this] { eventfd_write(wake_.get(), 1); }),
         admission_(config.limits),
         engine_(options, telemetry_),
-        service_(
-            config, gate_, {config.limits, admission_, engine_, metrics_, watchdog_},
-            [this] { return ready_.load(); }, [this] { return AdvertisedAddress(); }) {}
+        local_socket_(config.local_socket.empty()
+                          ? nullptr
+                          : std::make_unique<LocalSocket>(config.local_socket, admission_.arena())),
+        service_({config, gate_, local_socket_.get(), [this] { return ready_.load(); },
+                  [this] { return AdvertisedAddress(); }},
+                 {config.limits, admission_, engine_, metrics_, watchdog_}) {}
 
   void Run() {
     Listen();
@@ -158,6 +170,7 @@ class Server {
   Admission admission_;
   Engine engine_;
   Watchdog watchdog_{config_.limits.transfer_timeout};
+  std::unique_ptr<LocalSocket> local_socket_;
   Service service_;
   std::shared_ptr<void> exposer_;
   std::mutex starting_;  // A call may arrive before its listener is in the list.
@@ -178,6 +191,7 @@ void Serve(const Config& config) {
   if (!inventory.why_no_gpu.empty()) {
     log::Write(Level::kWarning, "no GPU, so the CPU serves", {{"why", inventory.why_no_gpu}});
   }
+  RaiseDescriptorLimit();
   Server(config, options, TakeStopSignals()).Run();
 }
 

@@ -1,9 +1,12 @@
 #include "server/service.h"
 
+#include <grpcpp/support/method_handler.h>
+
 #include <new>
 
 #include "ops/operation.h"
 #include "server/log.h"
+#include "server/parse.h"
 #include "server/statuses.h"
 
 namespace linalgd {
@@ -42,12 +45,81 @@ void Describe(const Limits& limits, v1::Limits& message) {
   message.set_max_matrices(limits.max_matrices);
   message.set_max_flops(limits.max_flops);
   message.set_max_rank(kMaxRank);
+  message.set_max_connections(limits.max_connections);
+  message.set_max_streams_per_connection(Limits::kStreamsPerConnection);
+  message.set_transport_memory_bytes(limits.transport_memory());
   message.set_admission_wait_seconds(ToSeconds(limits.admission_wait));
   message.set_transfer_timeout_seconds(ToSeconds(limits.transfer_timeout));
   message.set_job_timeout_seconds(ToSeconds(limits.job_timeout));
 }
 
 }  // namespace
+
+Service::Service(Surroundings surroundings, const Facilities& facilities)
+    : around_(std::move(surroundings)), facilities_(facilities) {
+  AddUnary<v1::ComputeResponse>("Compute", [this](auto& context, auto& bytes, auto& response) {
+    return HandleCall(context, Access::kCaller, [&](Exchange& exchange) {
+      exchange.RunUnary(Parse<v1::ComputeRequest>(bytes), response);
+    });
+  });
+  AddUnary<v1::InjectFaultResponse>(
+      "InjectFault", [this](auto& context, auto& bytes, auto& response) {
+        return HandleCall(context, Access::kOperator,
+                          [&](Exchange& exchange) { InjectFault(exchange, bytes, response); });
+      });
+  const auto stream = [](Service* self, grpc::ServerContext* context, Exchange::Stream* messages) {
+    return self->HandleCall(*context, Access::kCaller,
+                            [&](Exchange& exchange) { exchange.RunStream(*messages); });
+  };
+  AddMethod(new grpc::internal::RpcServiceMethod(
+      PathOf("ComputeStream"), grpc::internal::RpcMethod::BIDI_STREAMING,
+      new grpc::internal::BidiStreamingHandler<Service, grpc::ByteBuffer,
+                                               v1::ComputeStreamResponse>(stream, this)));
+  AddSimple("GetServerInfo", Access::kCaller, &Service::GetServerInfo);
+  AddSimple("GetLocalTicket", Access::kCaller, &Service::GetLocalTicket);
+  AddSimple("GetStatus", Access::kCaller, &Service::GetStatus);
+  AddSimple("DrainDevice", Access::kOperator, &Service::DrainDevice);
+  AddSimple("ResumeDevice", Access::kOperator, &Service::ResumeDevice);
+}
+
+const char* Service::PathOf(const char* name) {
+  return paths_.emplace_back(Cat('/', kServiceName, '/', name)).c_str();
+}
+
+template <class Response>
+void Service::AddUnary(const char* name, Unary<Response> handler) {
+  const auto call = [handler = std::move(handler)](Service*, grpc::ServerContext* context,
+                                                   const grpc::ByteBuffer* bytes,
+                                                   Response* response) {
+    // gRPC only destroys it afterwards, and the handler frees its memory sooner.
+    return handler(*context, *const_cast<grpc::ByteBuffer*>(bytes), *response);
+  };
+  AddMethod(new grpc::internal::RpcServiceMethod(
+      PathOf(name), grpc::internal::RpcMethod::NORMAL_RPC,
+      new grpc::internal::RpcMethodHandler<Service, grpc::ByteBuffer, Response>(call, this)));
+}
+
+template <class Request, class Response>
+void Service::AddSimple(const char* name, Access access,
+                        Response (Service::*answer)(const Request&)) {
+  AddUnary<Response>(name, [=, this](auto& context, auto& bytes, auto& response) {
+    const std::optional<Error> error = Attempt([&] {
+      Require(access, context);
+      const auto request = Parse<Request>(bytes);
+      wire::RefuseUnknown(request);
+      response = (this->*answer)(request);
+    });
+    return error ? Refuse(context, *error) : grpc::Status::OK;
+  });
+}
+
+void Service::Require(Access access, const grpc::ServerContext& context) const {
+  if (access == Access::kOperator) {
+    around_.gate.RequireOperator(context);
+  } else {
+    around_.gate.RequireCaller(context);
+  }
+}
 
 grpc::Status Service::Refuse(grpc::ServerContext& context, const Error& error) {
   const Reason reason = error.reason();
@@ -60,16 +132,14 @@ grpc::Status Service::Refuse(grpc::ServerContext& context, const Error& error) {
   return {CodeOf(reason), error.what()};
 }
 
-grpc::Status Service::Handle(grpc::ServerContext& context, const std::function<void()>& body) {
-  const std::optional<Error> error = Attempt(body);
-  return error ? Refuse(context, *error) : grpc::Status::OK;
-}
-
-grpc::Status Service::HandleCall(grpc::ServerContext& context,
+grpc::Status Service::HandleCall(grpc::ServerContext& context, Access access,
                                  const std::function<void(Exchange&)>& body) {
   const Time start = Now();
   Exchange exchange(facilities_, context);
-  const std::optional<Error> error = Attempt([&] { body(exchange); });
+  const std::optional<Error> error = Attempt([&] {
+    Require(access, context);
+    body(exchange);
+  });
   facilities_.metrics.CountRequest(
       exchange.op(), error ? std::optional(error->reason()) : std::nullopt, Now() - start);
   if (!error) return grpc::Status::OK;
@@ -86,84 +156,59 @@ grpc::Status Service::HandleCall(grpc::ServerContext& context,
   return Refuse(context, *error);
 }
 
-grpc::Status Service::Compute(grpc::ServerContext* context, const v1::ComputeRequest* request,
-                              v1::ComputeResponse* response) {
-  return HandleCall(*context, [&](Exchange& exchange) {
-    gate_.RequireCaller(*context);
-    exchange.RunUnary(*request, *response);
-  });
+void Service::InjectFault(Exchange& exchange, grpc::ByteBuffer& bytes,
+                          v1::InjectFaultResponse& response) const {
+  if (!around_.config.allow_fault_injection) {
+    Fail(Reason::kFaultInjectionDisabled, "the server was started without --allow-fault-injection");
+  }
+  const auto request = Parse<v1::InjectFaultRequest>(bytes);
+  wire::RefuseUnknown(request);
+  if (request.kind() == v1::FAULT_KIND_UNSPECIFIED) Reject("`kind` must be set");
+  log::Write(log::Level::kWarning, "injecting a fault",
+             {{"kind", v1::FaultKind_Name(request.kind())}, {"request_id", exchange.request_id()}});
+  exchange.Inject(static_cast<Injection>(request.kind()), request.once());
+  exchange.RunUnary(request.call(), *response.mutable_reply());
 }
 
-grpc::Status Service::ComputeStream(grpc::ServerContext* context, Exchange::Stream* stream) {
-  return HandleCall(*context, [&](Exchange& exchange) {
-    gate_.RequireCaller(*context);
-    exchange.RunStream(*stream);
-  });
+v1::GetServerInfoResponse Service::GetServerInfo(const v1::GetServerInfoRequest& /*request*/) {
+  v1::GetServerInfoResponse response;
+  response.set_version(LINALGD_VERSION);
+  Describe(around_.config.limits, *response.mutable_limits());
+  if (around_.local_socket != nullptr) {
+    response.mutable_limits()->set_max_shared_buffers(Limits::kSharedBuffers);
+  }
+  for (const Operation& operation : AllOperations()) response.add_operations(operation.name);
+  response.set_advertise_address(around_.advertised_address());
+  return response;
 }
 
-grpc::Status Service::InjectFault(grpc::ServerContext* context,
-                                  const v1::InjectFaultRequest* request,
-                                  v1::InjectFaultResponse* response) {
-  return HandleCall(*context, [&](Exchange& exchange) {
-    gate_.RequireOperator(*context);
-    if (!config_.allow_fault_injection) {
-      Fail(Reason::kFaultInjectionDisabled,
-           "the server was started without --allow-fault-injection");
-    }
-    wire::RefuseUnknown(*request);
-    if (request->kind() == v1::FAULT_KIND_UNSPECIFIED) Reject("`kind` must be set");
-    log::Write(
-        log::Level::kWarning, "injecting a fault",
-        {{"kind", v1::FaultKind_Name(request->kind())}, {"request_id", exchange.request_id()}});
-    exchange.Inject(static_cast<Injection>(request->kind()), request->once());
-    exchange.RunUnary(request->call(), *response->mutable_reply());
-  });
+v1::GetLocalTicketResponse Service::GetLocalTicket(const v1::GetLocalTicketRequest& /*request*/) {
+  if (around_.local_socket == nullptr) {
+    Fail(Reason::kNoLocalSocket, "the server was started without --local-socket");
+  }
+  v1::GetLocalTicketResponse response;
+  response.set_ticket(around_.local_socket->Ticket());
+  return response;
 }
 
-grpc::Status Service::GetServerInfo(grpc::ServerContext* context,
-                                    const v1::GetServerInfoRequest* request,
-                                    v1::GetServerInfoResponse* response) {
-  return Handle(*context, [&] {
-    gate_.RequireCaller(*context);
-    wire::RefuseUnknown(*request);
-    response->set_version(LINALGD_VERSION);
-    Describe(config_.limits, *response->mutable_limits());
-    for (const Operation& operation : AllOperations()) response->add_operations(operation.name);
-    response->set_advertise_address(address_());
-  });
+v1::GetStatusResponse Service::GetStatus(const v1::GetStatusRequest& /*request*/) {
+  v1::GetStatusResponse response;
+  const EngineStatus status = facilities_.engine.status();
+  for (const WorkerStatus& worker : status.workers) Describe(worker, *response.add_workers());
+  response.set_serving(around_.serving());
+  response.set_queued_calls(status.queued_calls);
+  response.set_rescue_pid(status.rescue_pid);
+  return response;
 }
 
-grpc::Status Service::GetStatus(grpc::ServerContext* context, const v1::GetStatusRequest* request,
-                                v1::GetStatusResponse* response) {
-  return Handle(*context, [&] {
-    gate_.RequireCaller(*context);
-    wire::RefuseUnknown(*request);
-    const EngineStatus status = facilities_.engine.status();
-    for (const WorkerStatus& worker : status.workers) Describe(worker, *response->add_workers());
-    response->set_serving(serving_());
-    response->set_queued_calls(status.queued_calls);
-    response->set_rescue_pid(status.rescue_pid);
-  });
+v1::DrainDeviceResponse Service::DrainDevice(const v1::DrainDeviceRequest& request) {
+  facilities_.engine.Drain(request.device());
+  return {};
 }
 
-grpc::Status Service::DrainDevice(grpc::ServerContext* context,
-                                  const v1::DrainDeviceRequest* request,
-                                  v1::DrainDeviceResponse* /*response*/) {
-  return Handle(*context, [&] {
-    gate_.RequireOperator(*context);
-    wire::RefuseUnknown(*request);
-    facilities_.engine.Drain(request->device());
-  });
-}
-
-grpc::Status Service::ResumeDevice(grpc::ServerContext* context,
-                                   const v1::ResumeDeviceRequest* request,
-                                   v1::ResumeDeviceResponse* /*response*/) {
-  return Handle(*context, [&] {
-    gate_.RequireOperator(*context);
-    wire::RefuseUnknown(*request);
-    facilities_.engine.Resume(request->device());
-  });
+v1::ResumeDeviceResponse Service::ResumeDevice(const v1::ResumeDeviceRequest& request) {
+  facilities_.engine.Resume(request.device());
+  return {};
 }
 
 }  // namespace linalgd

@@ -1,49 +1,62 @@
 #pragma once
 
+#include <grpcpp/impl/service_type.h>
+
+#include <functional>
 #include <string>
 
-#include "linalgd/v1/service.grpc.pb.h"
+#include "linalgd/v1/admin.pb.h"
+#include "linalgd/v1/local.pb.h"
 #include "server/config.h"
 #include "server/exchange.h"
 #include "server/gate.h"
+#include "server/local_socket.h"
 
 namespace linalgd {
 
-// The RPCs: each is authenticated, run, and turned into a status, a count and perhaps a log line.
-class Service final : public v1::LinearAlgebraService::Service {
- public:
-  Service(const Config& config, const Gate& gate, const Facilities& facilities,
-          std::function<bool()> serving, std::function<std::string()> address)
-      : config_(config),
-        gate_(gate),
-        facilities_(facilities),
-        serving_(std::move(serving)),
-        address_(std::move(address)) {}
+inline constexpr const char* kServiceName = "linalgd.v1.LinearAlgebraService";
 
-  grpc::Status Compute(grpc::ServerContext* context, const v1::ComputeRequest* request,
-                       v1::ComputeResponse* response) override;
-  grpc::Status ComputeStream(grpc::ServerContext* context, Exchange::Stream* stream) override;
-  grpc::Status GetServerInfo(grpc::ServerContext* context, const v1::GetServerInfoRequest* request,
-                             v1::GetServerInfoResponse* response) override;
-  grpc::Status GetStatus(grpc::ServerContext* context, const v1::GetStatusRequest* request,
-                         v1::GetStatusResponse* response) override;
-  grpc::Status DrainDevice(grpc::ServerContext* context, const v1::DrainDeviceRequest* request,
-                           v1::DrainDeviceResponse* response) override;
-  grpc::Status ResumeDevice(grpc::ServerContext* context, const v1::ResumeDeviceRequest* request,
-                            v1::ResumeDeviceResponse* response) override;
-  grpc::Status InjectFault(grpc::ServerContext* context, const v1::InjectFaultRequest* request,
-                           v1::InjectFaultResponse* response) override;
+// The RPCs: each is authenticated, parsed, run, and turned into a status, a count and perhaps a log
+// line. gRPC's generated class is not used, because it parses first.
+class Service final : public grpc::Service {
+ public:
+  struct Surroundings {
+    const Config& config;
+    const Gate& gate;
+    LocalSocket* local_socket;  // Null without one.
+    std::function<bool()> serving;
+    std::function<std::string()> advertised_address;
+  };
+
+  Service(Surroundings surroundings, const Facilities& facilities);
 
  private:
-  grpc::Status Handle(grpc::ServerContext& context, const std::function<void()>& body);
-  grpc::Status HandleCall(grpc::ServerContext& context, const std::function<void(Exchange&)>& body);
+  enum class Access : uint8_t { kCaller, kOperator };
+
+  template <class Response>
+  using Unary = std::function<grpc::Status(grpc::ServerContext&, grpc::ByteBuffer&, Response&)>;
+  template <class Response>
+  void AddUnary(const char* name, Unary<Response> handler);
+  template <class Request, class Response>
+  void AddSimple(const char* name, Access access, Response (Service::*answer)(const Request&));
+  const char* PathOf(const char* name);
+
+  v1::GetServerInfoResponse GetServerInfo(const v1::GetServerInfoRequest& request);
+  v1::GetLocalTicketResponse GetLocalTicket(const v1::GetLocalTicketRequest& request);
+  v1::GetStatusResponse GetStatus(const v1::GetStatusRequest& request);
+  v1::DrainDeviceResponse DrainDevice(const v1::DrainDeviceRequest& request);
+  v1::ResumeDeviceResponse ResumeDevice(const v1::ResumeDeviceRequest& request);
+  void InjectFault(Exchange& exchange, grpc::ByteBuffer& bytes,
+                   v1::InjectFaultResponse& response) const;
+
+  void Require(Access access, const grpc::ServerContext& context) const;
+  grpc::Status HandleCall(grpc::ServerContext& context, Access access,
+                          const std::function<void(Exchange&)>& body);
   grpc::Status Refuse(grpc::ServerContext& context, const Error& error);
 
-  const Config& config_;
-  const Gate& gate_;
+  const Surroundings around_;
   const Facilities facilities_;
-  const std::function<bool()> serving_;
-  const std::function<std::string()> address_;
+  std::list<std::string> paths_;  // gRPC keeps pointers to them.
 };
 
 }  // namespace linalgd

@@ -34,8 +34,10 @@ constexpr grpc::StatusCode CodeOf(Reason reason) {
     case Reason::kNotAnOperator:
       return grpc::PERMISSION_DENIED;
     case Reason::kFaultInjectionDisabled:
+    case Reason::kNoLocalSocket:
       return grpc::FAILED_PRECONDITION;
     case Reason::kUnknownDevice:
+    case Reason::kUnknownBuffer:
       return grpc::NOT_FOUND;
     case Reason::kDeadlineExceeded:
     case Reason::kTransferStalled:

@@ -5,20 +5,9 @@
 #include <utility>
 
 #include "server/log.h"
+#include "server/secrets.h"
 
 namespace linalgd {
-namespace {
-
-// Its time depends on the length of `offered` alone, so it gives away nothing of `secret`.
-bool SameSecret(std::string_view offered, std::string_view secret) {
-  size_t difference = offered.size() ^ secret.size();
-  for (size_t k = 0; k < offered.size(); ++k) {
-    difference |= static_cast<unsigned char>(offered[k] ^ secret[k % secret.size()]);
-  }
-  return difference == 0;
-}
-
-}  // namespace
 
 TokenFile::TokenFile(std::string path) : path_(std::move(path)) {
   Reload();

@@ -22,7 +22,7 @@ target_link_libraries(linalgd_engine PUBLIC linalgd_ipc linalgd_ops)
 add_library(linalgd_worker STATIC worker/runner.cc worker/self_test.cc)
 target_link_libraries(linalgd_worker PUBLIC linalgd_ipc linalgd_ops)
 
-add_library(linalgd_wire STATIC wire/reply.cc wire/request.cc)
+add_library(linalgd_wire STATIC wire/lengths.cc wire/reply.cc wire/request.cc)
 target_link_libraries(linalgd_wire PUBLIC linalgd_messages linalgd_ops)
 
 if(LINALGD_SANITIZER)

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
+#include "core/clock.h"
 #include "linalgd/client.h"
 
 namespace linalgd::cli {
@@ -11,5 +13,16 @@ int Status(const Client& client, bool json);
 
 // `kind` is as on the command line, such as "illegal-address".
 int Fault(const Client& client, const std::string& kind, bool once, bool json);
+
+struct BenchOptions {
+  std::string operation;
+  std::vector<int64_t> shape;
+  std::string dtype = "float64";
+  int64_t columns = 1;
+  int concurrency = 1;
+  Duration duration{};
+};
+
+int Bench(const Client& client, const BenchOptions& options, bool json);
 
 }  // namespace linalgd::cli

@@ -4,6 +4,7 @@
 #include <iostream>
 
 #include "client/cli/commands.h"
+#include "core/heap.h"
 #include "core/text.h"
 #include "core/units.h"
 
@@ -19,6 +20,8 @@ struct Arguments {
   std::string subject;  // The command's one argument.
   bool json = false;
   bool once = false;
+  BenchOptions bench;
+  std::string duration = "3s";
 };
 
 void AddConnectionFlags(CLI::App& app, Arguments& given) {
@@ -26,7 +29,7 @@ void AddConnectionFlags(CLI::App& app, Arguments& given) {
   app.add_option("--server", given.server, "HOST:PORT, unix:PATH or any gRPC target")
       ->envname("LINALGD_SERVER")
       ->capture_default_str();
-  app.add_option("--timeout", given.timeout, "10s by default, and 120s for `fault`");
+  app.add_option("--timeout", given.timeout, "10s by default, and 120s for `fault` and `bench`");
   app.add_option("--token", options.token, "A bearer token")->envname("LINALGD_TOKEN");
   app.add_option("--token-file", given.token_file, "A file whose first token is used");
   app.add_flag("--tls", options.tls, "Use TLS with the system's roots");
@@ -57,6 +60,25 @@ void AddCommands(CLI::App& app, Arguments& given) {
   fault->add_flag("--json", given.json);
 }
 
+void AddBench(CLI::App& app, Arguments& given) {
+  BenchOptions& options = given.bench;
+  CLI::App* bench =
+      app.add_subcommand("bench", "Repeats one call, checks it, and prints its speed");
+  bench->option_defaults()->always_capture_default();
+  bench->add_option("OPERATION", options.operation, "Such as solve or svd")->required();
+  bench->add_option("--shape", options.shape, "The first operand's, such as 1000,8,8")
+      ->required()
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  bench->add_option("--dtype", options.dtype);
+  bench->add_option("--columns", options.columns, "Of a right-hand side")
+      ->check(CLI::Range(1, 1 << 24));
+  bench->add_option("--concurrency", options.concurrency, "Callers")->check(CLI::Range(1, 4096));
+  bench->add_option("--connections", given.options.connections)->check(CLI::Range(1, 256));
+  bench->add_option("--duration", given.duration, "After a warm-up of a fifth of that");
+  bench->add_flag("--json", given.json);
+}
+
 std::string FirstToken(const std::string& path) {
   std::ifstream file(path);
   for (std::string line; std::getline(file, line);) {
@@ -66,7 +88,8 @@ std::string FirstToken(const std::string& path) {
 }
 
 int Run(const std::string& command, Arguments given) {
-  if (given.timeout.empty()) given.timeout = command == "fault" ? "120s" : "10s";
+  if (given.timeout.empty())
+    given.timeout = command == "fault" || command == "bench" ? "120s" : "10s";
   given.options.timeout =
       std::chrono::ceil<std::chrono::milliseconds>(ParseDuration(given.timeout));
   if (!given.token_file.empty()) given.options.token = FirstToken(given.token_file);
@@ -74,6 +97,10 @@ int Run(const std::string& command, Arguments given) {
 
   if (command == "status") return Status(client, given.json);
   if (command == "fault") return Fault(client, given.subject, given.once, given.json);
+  if (command == "bench") {
+    given.bench.duration = ParseDuration(given.duration);
+    return Bench(client, given.bench, given.json);
+  }
   if (command == "health") {
     const bool serving = client.IsServing(given.subject);
     std::cout << (serving ? "SERVING\n" : "NOT_SERVING\n");
@@ -90,11 +117,13 @@ int Run(const std::string& command, Arguments given) {
 }
 
 int Main(int argc, char** argv) {
+  KeepFreedMemory();
   Arguments given;
   CLI::App app("Looks after a linalgd server.", "linalgctl");
   app.set_version_flag("--version", LINALGD_VERSION);
   AddConnectionFlags(app, given);
   AddCommands(app, given);
+  AddBench(app, given);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

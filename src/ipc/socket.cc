@@ -9,8 +9,6 @@
 namespace linalgd::ipc {
 namespace {
 
-constexpr size_t kLargestPacket = size_t{64} << 10;
-
 struct alignas(cmsghdr) Control {
   std::array<char, CMSG_SPACE(sizeof(int))> bytes{};
 };
@@ -29,10 +27,10 @@ Transfer Classify(ssize_t result) {
 
 }  // namespace
 
-Socket::Socket(Descriptor descriptor, Mode mode)
+Socket::Socket(Descriptor descriptor, Mode mode, size_t largest)
     : descriptor_(std::move(descriptor)),
       flags_(mode == Mode::kNonBlocking ? MSG_DONTWAIT : 0),
-      buffer_(kLargestPacket, '\0') {}
+      buffer_(largest, '\0') {}
 
 std::pair<Descriptor, Descriptor> Socket::MakePair() {
   std::array<int, 2> ends{};
@@ -68,16 +66,19 @@ Transfer Socket::Receive(std::string_view& packet, Descriptor& passed) {
   ssize_t size = Uninterrupted(receive);
   // A peer that ends with packets unread resets the socket, but what it sent is still there.
   if (size < 0 && errno == ECONNRESET) size = Uninterrupted(receive);
-  if (size <= 0) return Classify(size);
+  if (size < 0) return Classify(size);
 
   packet = std::string_view(buffer_).substr(0, size);
   const cmsghdr* header = CMSG_FIRSTHDR(&message);
   if (header != nullptr && header->cmsg_type == SCM_RIGHTS) {
-    int number = -1;
-    std::memcpy(&number, CMSG_DATA(header), sizeof(int));
-    passed = Descriptor(number);
+    // Padding leaves room for more than one. All are ours to close, and the last is kept.
+    for (size_t at = 0; CMSG_LEN(at + sizeof(int)) <= header->cmsg_len; at += sizeof(int)) {
+      int number = -1;
+      std::memcpy(&number, CMSG_DATA(header) + at, sizeof(int));
+      passed = Descriptor(number);
+    }
   }
-  return Transfer::kDone;
+  return Classify(size);
 }
 
 }  // namespace linalgd::ipc

@@ -16,7 +16,8 @@ class Socket {
  public:
   enum class Mode : uint8_t { kBlocking, kNonBlocking };
 
-  Socket(Descriptor descriptor, Mode mode);
+  // A packet that is larger than `largest` arrives cut short.
+  Socket(Descriptor descriptor, Mode mode, size_t largest = size_t{64} << 10);
 
   static std::pair<Descriptor, Descriptor> MakePair();
 

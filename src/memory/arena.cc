@@ -9,6 +9,8 @@ namespace {
 
 constexpr int64_t kFirstSlab = int64_t{2} << 20;
 constexpr int64_t kLargestSlab = int64_t{64} << 20;
+// Time enough for a client to make the call for which it has shared a buffer.
+constexpr Duration kGuestGrace = std::chrono::seconds(1);
 
 }  // namespace
 
@@ -32,6 +34,9 @@ std::optional<Reservation> Arena::Reserve(int64_t input_bytes, int64_t output_by
         // Idle slabs of the wrong size or use may be all that is in the way.
         if (!claims && !TakeIdle(Time::max()).empty())
           claims = ClaimBoth(input_bytes, output_bytes);
+        if (!claims && !TakeIdleGuests(Now() - kGuestGrace).empty()) {
+          claims = ClaimBoth(input_bytes, output_bytes);
+        }
         return claims.has_value();
       });
     } catch (...) {
@@ -129,15 +134,70 @@ Arena::Slabs Arena::TakeIdle(Time cutoff) {
   return idle;
 }
 
+Arena::Slabs Arena::TakeIdleGuests(Time cutoff) {
+  Slabs idle;
+  std::erase_if(guests_, [&](const auto& entry) {
+    const Guest& guest = entry.second;
+    if (guest.borrowers > 0 || (guest.last_used > cutoff && !guest.disowned)) return false;
+    mapped_ -= guest.segment->size();
+    shared_ -= guest.segment->size();
+    idle.push_back({.segment = guest.segment});
+    return true;
+  });
+  return idle;
+}
+
+bool Arena::Adopt(const std::string& name, std::shared_ptr<Segment> buffer) {
+  const int64_t size = buffer->size();
+  const std::scoped_lock lock(mutex_);
+  const auto fits = [&] { return mapped_ + size <= budget_ && shared_ + size <= guest_budget(); };
+  if (!line_.empty()) return false;
+  if (mapped_ + size > budget_) TakeIdle(Time::max());
+  if (!fits()) TakeIdleGuests(Now() - kGuestGrace);
+  if (!fits()) return false;
+  guests_.emplace(name, Guest{std::move(buffer), Now()});
+  mapped_ += size;
+  shared_ += size;
+  return true;
+}
+
+std::shared_ptr<const Region> Arena::Borrow(const std::string& name) {
+  std::unique_lock lock(mutex_);
+  const auto found = guests_.find(name);
+  if (found == guests_.end() || found->second.disowned) return nullptr;
+  Guest& guest = found->second;
+  ++guest.borrowers;
+  lock.unlock();
+  return {new Region{guest.segment, 0, guest.segment->size()},
+          [arena = shared_from_this(), &guest](const Region* region) {
+            delete region;
+            const std::scoped_lock relock(arena->mutex_);
+            --guest.borrowers;
+            guest.last_used = Now();
+          }};
+}
+
+bool Arena::Hosts(const std::string& name) const {
+  const std::scoped_lock lock(mutex_);
+  return guests_.contains(name);
+}
+
+void Arena::Disown(const std::string& name) {
+  const std::scoped_lock lock(mutex_);
+  if (const auto found = guests_.find(name); found != guests_.end()) found->second.disowned = true;
+}
+
 void Arena::Trim(Time cutoff) {
   Slabs idle;  // Unmapped after the lock is released.
   const std::scoped_lock lock(mutex_);
   idle = TakeIdle(cutoff);
+  idle.splice(idle.end(), TakeIdleGuests(cutoff));
+  if (!line_.empty()) changed_.notify_all();  // Guests become idle as time passes.
 }
 
 ArenaUse Arena::use() const {
   const std::scoped_lock lock(mutex_);
-  return {budget_, mapped_, used_};
+  return {budget_, mapped_, used_, shared_};
 }
 
 }  // namespace linalgd

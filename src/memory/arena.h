@@ -10,6 +10,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <string>
 
 #include "core/clock.h"
 #include "memory/segment.h"
@@ -35,6 +36,7 @@ struct ArenaUse {
   int64_t budget = 0;
   int64_t mapped = 0;
   int64_t used = 0;
+  int64_t shared = 0;  // The part of `mapped` that is clients' buffers.
 };
 
 // Thread-safe. It must be owned by a shared_ptr, which its regions keep alive.
@@ -46,7 +48,18 @@ class Arena : public std::enable_shared_from_this<Arena> {
   // Returns nothing if there is no room by `deadline`. Throws std::system_error.
   std::optional<Reservation> Reserve(int64_t input_bytes, int64_t output_bytes, Time deadline);
 
-  // Gives back the slabs that have been unused since `cutoff`.
+  // Counts a client's buffer against the budget, or returns false if there is no room now. It is
+  // dropped like a slab when it is idle, except in its first second of that.
+  bool Adopt(const std::string& name, std::shared_ptr<Segment> buffer);
+  // The most that such buffers may take. The rest is for other callers, and for `info`.
+  int64_t guest_budget() const { return budget_ - largest_slab_; }
+  // The whole buffer, or null if it has been dropped or disowned.
+  std::shared_ptr<const Region> Borrow(const std::string& name);
+  bool Hosts(const std::string& name) const;
+  // It is dropped when its last borrower lets go.
+  void Disown(const std::string& name);
+
+  // Gives back what has been unused since `cutoff`. Call it often.
   void Trim(Time cutoff);
 
   ArenaUse use() const;
@@ -63,12 +76,19 @@ class Arena : public std::enable_shared_from_this<Arena> {
     int64_t offset = 0;
     int64_t size = 0;
   };
+  struct Guest {
+    std::shared_ptr<Segment> segment;
+    Time last_used;
+    int borrowers = 0;
+    bool disowned = false;
+  };
   using Slabs = std::list<Slab>;
 
   std::optional<std::pair<Claim, Claim>> ClaimBoth(int64_t input_bytes, int64_t output_bytes);
   std::optional<Claim> ClaimOne(Use use, int64_t size, int64_t leave);
   void Release(const Claim& claim);
   Slabs TakeIdle(Time cutoff);
+  Slabs TakeIdleGuests(Time cutoff);
   std::shared_ptr<const Region> Own(const Claim& claim);
 
   const int64_t budget_;
@@ -77,6 +97,8 @@ class Arena : public std::enable_shared_from_this<Arena> {
   mutable std::mutex mutex_;  // Guards all below.
   std::condition_variable changed_;
   Slabs slabs_;
+  std::map<std::string, Guest> guests_;
+  int64_t shared_ = 0;
   std::list<int> line_;  // A place for each waiting caller.
   int64_t mapped_ = 0;
   int64_t used_ = 0;

@@ -20,10 +20,11 @@ struct Placement {
 // Operands follow each other in one region, and outputs and `info` in another.
 class Layout {
  public:
-  explicit Layout(const Problem& problem) {
+  // Tensors that are `elsewhere` get no place.
+  explicit Layout(const Problem& problem, const PerTensor<bool>& elsewhere = {}) {
     for (int tensor = 0; tensor < kTensors; ++tensor) {
       int64_t& end = tensor < kFirstOutput ? input_bytes_ : output_bytes_;
-      const int64_t bytes = problem.BytesOf(tensor);
+      const int64_t bytes = elsewhere.at(tensor) ? 0 : problem.BytesOf(tensor);
       offsets_.at(tensor) = bytes > 0 ? end : -1;
       end += Aligned(bytes);
     }

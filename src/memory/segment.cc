@@ -1,8 +1,13 @@
 #include "memory/segment.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
 
 #include <atomic>
+
+#include "core/error.h"
 
 namespace linalgd {
 namespace {
@@ -20,7 +25,37 @@ Descriptor MakeFile(int64_t size) {
   return file;
 }
 
+int64_t CheckedSize(int file) {
+  constexpr int kSealFutureWrite = 0x10;  // Newer than our C library.
+  // With this, the seals that we see next are final.
+  fcntl(file, F_ADD_SEALS, F_SEAL_SEAL);
+  const int seals = fcntl(file, F_GET_SEALS);
+  struct statfs system{};
+  // A buffer of huge pages faults when the machine has none left.
+  if (seals < 0 || fstatfs(file, &system) != 0 || system.f_type != TMPFS_MAGIC) {
+    Reject("the buffer must be a memfd of ordinary pages");
+  }
+  if ((seals & F_SEAL_SHRINK) == 0) Reject("the buffer must be sealed with F_SEAL_SHRINK");
+  if ((seals & F_SEAL_SEAL) == 0 || (seals & (F_SEAL_WRITE | kSealFutureWrite)) != 0 ||
+      (fcntl(file, F_GETFL) & O_ACCMODE) != O_RDWR) {
+    Reject("the buffer must be open for reading and writing, and not sealed against writing");
+  }
+  struct stat status{};
+  if (fstat(file, &status) != 0 || status.st_size == 0) Reject("the buffer is empty");
+  return status.st_size;
+}
+
 }  // namespace
+
+Segment::Segment(Descriptor guest) try
+    : id_(NextId()),
+      use_(Use::kGuest),
+      file_(std::move(guest)),
+      mapping_(file_.get(), CheckedSize(file_.get()), true) {
+} catch (const std::system_error& error) {
+  Fail(Reason::kCallTooLarge, "the buffer cannot be mapped (", error.what(),
+       "); see --host-memory");
+}
 
 Segment::Segment(int64_t size, Use use)
     : id_(NextId()), use_(use), file_(MakeFile(size)), mapping_(file_.get(), size, true) {}

@@ -8,8 +8,9 @@
 
 namespace linalgd {
 
-// Workers map inputs without the right to write, so the two never share a segment.
-enum class Use : uint8_t { kInput, kOutput };
+// Workers map inputs without the right to write, so the two never share a segment of ours.
+// A guest is a client's own buffer.
+enum class Use : uint8_t { kInput, kOutput, kGuest };
 
 // Memory without a name that the server shares with its workers. Its size is sealed, so no worker
 // can take pages from under the server.
@@ -17,6 +18,9 @@ class Segment {
  public:
   // Throws std::system_error.
   Segment(int64_t size, Use use);
+  // A client's memfd, which must be such that nothing that the client does to it later can make an
+  // access fault. Throws Error.
+  explicit Segment(Descriptor guest);
 
   uint64_t id() const { return id_; }  // Never 0, and never used again.
   Use use() const { return use_; }

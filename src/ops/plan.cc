@@ -26,6 +26,11 @@ Cause Plan::CauseOf(int32_t info) const {
   return cause;
 }
 
+std::string_view Plan::NameOf(int tensor) const {
+  if (tensor < kFirstOutput) return operation->operands.at(tensor).name;
+  return tensor < kInfoTensor ? output_names.at(tensor - kFirstOutput) : "info";
+}
+
 std::string Plan::Describe() const {
   std::string text(Name(problem.kind.dtype()));
   for (int operand = 0; operand < kMaxOperands; ++operand) {

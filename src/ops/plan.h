@@ -21,6 +21,7 @@ struct Plan {
   Problem problem;
   Shape batch_shape;
   PerTensor<TensorSpec> tensors;
+  std::array<Shape, kMaxOperands> operand_batches;  // The leading axes of each operand.
   std::vector<std::string_view> output_names;
   Cost cost;
 
@@ -28,6 +29,7 @@ struct Plan {
   // False when there is nothing to read and nothing to write but an `info` of zeros.
   bool needs_worker() const;
   Cause CauseOf(int32_t info) const;
+  std::string_view NameOf(int tensor) const;
   // The type and the operands' shapes, for a log: "float64 (8, 3, 3) (3)".
   std::string Describe() const;
 };

@@ -89,7 +89,7 @@ Columns Planner::RightHandSide(int operand, int64_t rows) {
 
 void Planner::Declare(int operand, int axes, Extent extent) {
   const TensorSpec& tensor = plan_.tensors.at(operand);
-  batches_.at(operand).assign(tensor.shape.begin(), tensor.shape.end() - axes);
+  plan_.operand_batches.at(operand).assign(tensor.shape.begin(), tensor.shape.end() - axes);
   plan_.problem.kind.matrices.at(operand) = {tensor.dtype, extent.rows, extent.cols};
 }
 
@@ -123,10 +123,10 @@ void Planner::AddResult(int tensor, std::string_view name) {
 
 Plan Planner::Finish() && {
   for (int operand = 0; operand < kMaxOperands; ++operand) {
-    auto shape = Broadcast(plan_.batch_shape, batches_.at(operand));
+    auto shape = Broadcast(plan_.batch_shape, plan_.operand_batches.at(operand));
     if (!shape) {
       Refuse(operand, "have a batch that broadcasts with ", ToString(plan_.batch_shape), ", not ",
-             ToString(batches_.at(operand)));
+             ToString(plan_.operand_batches.at(operand)));
     }
     plan_.batch_shape = *std::move(shape);
   }
@@ -135,7 +135,7 @@ Plan Planner::Finish() && {
   }
   plan_.tensors[kInfoTensor].dtype = DType::kInt32;
   AddResult(kInfoTensor, "info");
-  plan_.problem.batch = Batch::Of(plan_.batch_shape, batches_);
+  plan_.problem.batch = Batch::Of(plan_.batch_shape, plan_.operand_batches);
   return std::move(plan_);
 }
 

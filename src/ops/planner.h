@@ -72,7 +72,6 @@ class Planner {
   void AddResult(int tensor, std::string_view name);
 
   Plan plan_;
-  std::array<Shape, kMaxOperands> batches_;
 };
 
 }  // namespace linalgd

@@ -18,8 +18,9 @@ void AddValues(const Payload& payload) {
 
 }  // namespace
 
-Reply Describe(const Plan& plan, const PerTensor<std::byte*>& tensors,
+Reply Describe(const Request& request, const PerTensor<std::byte*>& tensors,
                v1::ComputeResponse& message) {
+  const Plan& plan = request.plan;
   const auto bytes_of = [&](int tensor) {
     return std::span<const std::byte>(tensors.at(tensor), plan.tensors.at(tensor).bytes());
   };
@@ -28,7 +29,12 @@ Reply Describe(const Plan& plan, const PerTensor<std::byte*>& tensors,
     const TensorSpec& spec = plan.tensors.at(index);
     tensor.set_dtype(static_cast<v1::DType>(spec.dtype));
     tensor.mutable_shape()->Assign(spec.shape.begin(), spec.shape.end());
-    reply.payloads.push_back({name, spec.dtype, bytes_of(index), &tensor});
+    if (const auto& shared = request.shared.at(index)) {
+      tensor.mutable_shared()->set_buffer(shared->buffer);
+      tensor.mutable_shared()->set_offset(shared->offset);
+    } else {
+      reply.payloads.push_back({name, spec.dtype, bytes_of(index), &tensor});
+    }
   };
   for (int output = 0; output < plan.output_count(); ++output) {
     const std::string_view name = plan.output_names[output];

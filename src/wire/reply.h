@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "linalgd/v1/compute.pb.h"
-#include "ops/plan.h"
+#include "wire/request.h"
 
 namespace linalgd::wire {
 
@@ -30,8 +30,9 @@ struct Reply {
   std::vector<Payload> payloads;
 };
 
-// Fills in the failures, and each tensor's dtype and shape. Throws Error for an impossible `info`.
-Reply Describe(const Plan& plan, const PerTensor<std::byte*>& tensors,
+// Fills in the failures, and each tensor's dtype and shape. An output in shared memory gets its
+// place, and is no payload. Throws Error for an impossible `info`.
+Reply Describe(const Request& request, const PerTensor<std::byte*>& tensors,
                v1::ComputeResponse& message);
 
 void WriteValues(const Payload& payload);

@@ -56,8 +56,8 @@ TensorSpec SpecOf(const Operation& operation, int operand, const v1::Tensor& ten
                   {tensor.shape().begin(), tensor.shape().end()}};
   if (spec.present()) return spec;
   const bool empty = std::ranges::count(spec.shape, 0) > 0;
-  const bool bytes =
-      !tensor.data().empty() || (form == Form::kStreamHeader && tensor.values().empty() && !empty);
+  const bool bytes = !tensor.data().empty() || tensor.has_shared() ||
+                     (form == Form::kStreamHeader && tensor.values().empty() && !empty);
   if (role != Role::kPivots && bytes) {
     Reject(operation.name, ": `", name, "` comes as bytes, so it needs a `dtype`");
   }
@@ -91,6 +91,37 @@ void CheckElements(const Plan& plan, int operand, const v1::Tensor& tensor) {
   if (spec.dtype != DType::kInt32) return;
   const auto bad = std::ranges::find_if_not(tensor.values(), IsInt32);
   if (bad != tensor.values().end()) refuse("the value ", *bad, "; expected 32-bit integers");
+}
+
+void SetShared(Request& request, int tensor, const v1::SharedPlace& place, int64_t skip,
+               int64_t alignment) {
+  const Plan& plan = request.plan;
+  const int64_t offset = place.offset();
+  // A misaligned access would be a sticky error on a GPU.
+  if (offset < 0 || offset >= int64_t{1} << 60 || offset % alignment != 0) {
+    Reject(plan.operation->name, ": the shared `", plan.NameOf(tensor), "` has the offset ", offset,
+           "; expected a multiple of ", alignment, " within its buffer");
+  }
+  request.shared.at(tensor) = {place.buffer(), offset + skip};
+}
+
+void PlaceOutputs(Request& request, const v1::SharedPlace& place) {
+  const Plan& plan = request.plan;
+  if (request.reply_in_values) Reject("`reply_to` cannot take a reply in `values`");
+  int64_t end = 0;
+  for (int tensor = kFirstOutput; tensor < kFirstOutput + plan.output_count(); ++tensor) {
+    SetShared(request, tensor, place, end, SizeOf(DType::kComplex128));
+    end += Aligned(plan.problem.BytesOf(tensor));
+  }
+  // A replay needs the operands as they came.
+  for (int operand = 0; operand < kMaxOperands; ++operand) {
+    const auto& shared = request.shared.at(operand);
+    if (!shared || shared->buffer != place.buffer()) continue;
+    if (std::max(shared->offset, place.offset()) <
+        std::min(shared->offset + plan.problem.BytesOf(operand), place.offset() + end)) {
+      Reject(plan.operation->name, ": `reply_to` overlaps `", plan.NameOf(operand), '`');
+    }
+  }
 }
 
 template <class T>
@@ -158,7 +189,7 @@ Request Decode(const v1::ComputeRequest& message, Form form) {
     operands.at(operand) = SpecOf(*operation, operand, tensor, form);
     const bool has_values = !tensor.values().empty();
     request.reply_in_values |= has_values;
-    if (form == Form::kWhole || has_values || !tensor.data().empty()) {
+    if (form == Form::kWhole || has_values || !tensor.data().empty() || tensor.has_shared()) {
       request.inline_operands.at(operand) = &tensor;
     }
   }
@@ -169,8 +200,19 @@ Request Decode(const v1::ComputeRequest& message, Form form) {
   request.plan = MakePlan(*operation, operands, options);
   for (int operand = 0; operand < kMaxOperands; ++operand) {
     const v1::Tensor* tensor = request.inline_operands.at(operand);
-    if (tensor != nullptr) CheckElements(request.plan, operand, *tensor);
+    if (tensor == nullptr) continue;
+    if (!tensor->has_shared()) {
+      CheckElements(request.plan, operand, *tensor);
+      continue;
+    }
+    if (!tensor->data().empty() || !tensor->values().empty()) {
+      Reject(operation->name, ": `", request.plan.NameOf(operand),
+             "` is `shared`, so it must have ", "neither `data` nor `values`");
+    }
+    SetShared(request, operand, tensor->shared(), 0, SizeOf(operands.at(operand).dtype));
+    request.inline_operands.at(operand) = nullptr;
   }
+  if (message.has_reply_to()) PlaceOutputs(request, message.reply_to());
   return request;
 }
 
@@ -195,7 +237,7 @@ ChunkReceiver::ChunkReceiver(const Request& request,
                              const std::array<std::byte*, kMaxOperands>& places)
     : plan_(request.plan), places_(places) {
   for (int operand = 0; operand < kMaxOperands; ++operand) {
-    if (request.inline_operands.at(operand) != nullptr) continue;
+    if (request.inline_operands.at(operand) != nullptr || request.shared.at(operand)) continue;
     expected_.at(operand) = plan_.tensors.at(operand).bytes();
   }
 }

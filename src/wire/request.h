@@ -5,6 +5,8 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
+#include <string>
 #include <string_view>
 
 #include "linalgd/v1/compute.pb.h"
@@ -14,7 +16,7 @@ namespace linalgd::wire {
 
 enum class Form : uint8_t {
   kWhole,
-  kStreamHeader,  // Operands without `data` or `values` follow in chunks.
+  kStreamHeader,  // Operands without `data`, `values` or `shared` follow in chunks.
 };
 
 struct Request {
@@ -22,6 +24,13 @@ struct Request {
   // The operands whose elements are in the message, which must outlive this.
   std::array<const v1::Tensor*, kMaxOperands> inline_operands{};
   bool reply_in_values = false;
+
+  // The tensors that lie in a client's buffers. Outputs are all there, or none is.
+  struct Shared {
+    std::string buffer;
+    int64_t offset = 0;
+  };
+  PerTensor<std::optional<Shared>> shared;
 };
 
 // The operation's name, or "unknown": never a caller's text.

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "core/heap.h"
 #include "worker/worker.h"
 
 namespace linalgd {
@@ -37,6 +38,7 @@ int Main(const std::vector<std::string>& arguments) {
     return 2;
   }
 
+  KeepFreedMemory();
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   const int socket = std::stoi(flags["--socket-fd"]);
   CloseInheritedDescriptors(socket);

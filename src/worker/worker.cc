@@ -94,8 +94,12 @@ Worker::Assignment Worker::NextAssignment() {
 
     if (const auto* attach = std::get_if<ipc::Attach>(&*message)) {
       if (!file) Die(Fault::kProtocol, "a segment came without its descriptor");
-      segments_[attach->segment] =
-          std::make_shared<PinnedMemory>(*backend_, file.get(), attach->size, attach->read_only);
+      try {
+        segments_[attach->segment] =
+            std::make_shared<PinnedMemory>(*backend_, file.get(), attach->size, attach->read_only);
+      } catch (const std::system_error&) {
+        segments_[attach->segment] = nullptr;  // Only the jobs that name it fail.
+      }
     } else if (const auto* forget = std::get_if<ipc::Forget>(&*message)) {
       segments_.erase(forget->segment);
     } else {
@@ -116,6 +120,9 @@ void Worker::Execute(Lane& lane, Runner& runner, const Assignment& assignment) {
   if (job.parts.empty()) {
     Probe(lane);
     return;
+  }
+  for (const auto& [id, segment] : assignment.segments) {
+    if (!segment) throw BackendError(Trouble::kOutOfMemory, "the worker cannot map the tensors");
   }
   Inject(lane, job.injection);
 

@@ -16,6 +16,10 @@ if(LINALGD_SANITIZER)
   return()
 endif()
 
+add_executable(linalgd-client-tests client/client_test.cc)
+target_link_libraries(linalgd-client-tests PRIVATE linalgd_client linalgd_engine GTest::gmock_main)
+target_compile_options(linalgd-client-tests PRIVATE -O0)
+
 # One suite, linked with each backend.
 add_library(linalgd_backend_suite OBJECT
   backend/arithmetic_test.cc backend/batch_test.cc backend/cholesky_test.cc backend/fixture.cc

@@ -30,7 +30,9 @@ Status FindDoubtful(Device& device, Stack<T> r, double rcond) {
     if (r(b, k, k) == T(0)) doubtful(b) = 1;
   });
   const Stack<T> inverse = NewIdentity<T>(device, r.count, n, n);
-  Trsm(device, {.upper = true}, NewCopy(device, r, {.identity_where = doubtful}), inverse);
+  const Stack<T> regular = NewCopy(device, r);
+  Retire(device, regular, doubtful);
+  Trsm(device, {.upper = true}, regular, inverse);
 
   const double limit = 0.5 / std::max(rcond, static_cast<double>(n) * kEpsilon<T>);
   // The two parts of a complex number carry the two sums.

@@ -39,7 +39,7 @@ Stack<int32_t> RowOrder(Device& device, Stack<int32_t> pivots, Status status) {
   device.ForEach(pivots.count, 1, 1, [=] LINALGD_HD(int64_t b, int64_t, int64_t) {
     for (int64_t i = 0; i < n; ++i) order(b, i) = static_cast<int32_t>(i);
     for (int64_t i = 0; i < n; ++i) {
-      const int64_t pivot = pivots(b, i);
+      const int64_t pivot = static_cast<volatile int32_t&>(pivots(b, i));  // Read once.
       if (pivot <= i || pivot > n) {
         if (status(b) == 0) status(b) = kInfoInvalidPivots;
         return;

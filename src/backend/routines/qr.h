@@ -37,9 +37,8 @@ template <class T, class Device>
 Reflectors<T> LoadReflectors(Device& device, const Task& task) {
   const Stack<T> tau = Load<T>(device, task, 1);
   const Stack<T> used = task.Distinct<T>(0).Cols(0, tau.rows);
-  const Part part = Part::Triangle(false, Part::kZeros);
-  const Status status = Screen(device, task, 0, used, part);
-  const Stack<T> h = NewCopy(device, used, {.part = part, .identity_where = status});
+  const Stack<T> h =
+      LoadScreened(device, task, used, task.map(0), {.part = Part::Triangle(false, Part::kZeros)});
   return {task.Spread(0, h), task.Spread(1, tau)};
 }
 

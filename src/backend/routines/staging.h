@@ -13,7 +13,6 @@ namespace linalgd::routines {
 struct CopyOptions {
   Part part;  // Of the source, before `trans`.
   Transpose trans = Transpose::kNo;
-  Status identity_where;     // Matrices whose status is not 0 become the identity.
   Stack<int32_t> rows_from;  // Row i of the target is row rows_from(b, i) of the source.
   Stack<int32_t> rows_to;    // Row i of the source is row rows_to(b, i) of the target.
 };
@@ -28,11 +27,8 @@ void Copy(Device& device, Stack<T> from, Stack<T> to, CopyOptions options = {}) 
                  [=] LINALGD_HD(int64_t b, int64_t inner, int64_t outer) {
                    const int64_t i = by_rows ? outer : inner;
                    const int64_t j = by_rows ? inner : outer;
-                   T value = T(i == j ? 1 : 0);
-                   if (!options.identity_where || options.identity_where(b) == 0) {
-                     const int64_t row = options.rows_from ? options.rows_from(b, i) : i;
-                     value = options.part.Read(from, b, row, j);
-                   }
+                   const int64_t row = options.rows_from ? options.rows_from(b, i) : i;
+                   T value = options.part.Read(from, b, row, j);
                    if (options.trans == Transpose::kConjugate) value = Conj(value);
                    to(b, options.rows_to ? options.rows_to(b, i) : i, j) = value;
                  });
@@ -62,43 +58,41 @@ void Report(Device& device, const Task& task, Status status, int32_t offset = 0)
   });
 }
 
-// Reports the matrices of an operand that hold NaN or Inf in `part`, and returns a status for each
-// distinct matrix.
-template <class Device, class T>
-Status Screen(Device& device, const Task& task, int operand, Stack<T> distinct, Part part) {
-  const Status status = NewStatus(device, distinct.count);
-  part.hermitian = false;
-  device.ForEach(distinct.count, distinct.cols, distinct.rows,
-                 [=] LINALGD_HD(int64_t b, int64_t j, int64_t i) {
-                   if (!IsFinite(part.Read(distinct, b, i, j))) status(b) = kInfoNotFinite;
-                 });
-  Report(device, task, task.Spread(operand, status));
-  return status;
-}
-
-// Copies the distinct matrices of an operand to scratch. The identity stands in for those that
-// are not finite, so that no library meets NaN or Inf.
-template <class T, class Device>
-Stack<T> Load(Device& device, const Task& task, int operand, CopyOptions options = {}) {
-  const Stack<T> distinct = task.Distinct<T>(operand);
-  options.identity_where = Screen(device, task, operand, distinct, options.part);
-  return NewCopy(device, distinct, options);
-}
-
-// As Load, with a copy for each matrix of the batch: for an operand that a result overwrites.
-template <class T, class Device>
-Stack<T> LoadForEach(Device& device, const Task& task, int operand, CopyOptions options = {}) {
-  const Status status = Screen(device, task, operand, task.Distinct<T>(operand), options.part);
-  options.identity_where = task.Spread(operand, status);
-  return NewCopy(device, task.Operand<T>(operand), options);
-}
-
 // Replaces the matrices whose status is not 0 by the identity, so that later steps stay finite.
 template <class Device, class T>
 void Retire(Device& device, Stack<T> a, Status status) {
   device.ForEach(a.count, a.rows, a.cols, [=] LINALGD_HD(int64_t b, int64_t i, int64_t j) {
     if (status(b) != 0) a(b, i, j) = T(i == j ? 1 : 0);
   });
+}
+
+// Copies to scratch, and puts the identity in place of each matrix that holds NaN or Inf, so that
+// no library meets one. It is the copy that is screened, since a client can rewrite an operand in
+// shared memory at any moment. `to_copy` leads from the batch to the copies.
+template <class Device, class T>
+Stack<T> LoadScreened(Device& device, const Task& task, Stack<T> from, BatchMap to_copy,
+                      CopyOptions options) {
+  const Stack<T> copy = NewCopy(device, from, options);
+  const Status status = NewStatus(device, copy.count);
+  device.ForEach(copy.count, copy.rows * copy.cols, 1,
+                 [=] LINALGD_HD(int64_t b, int64_t k, int64_t) {
+                   if (!IsFinite(copy.Matrix(b)[k])) status(b) = kInfoNotFinite;
+                 });
+  Report(device, task, status.Through(to_copy, task.count()));
+  Retire(device, copy, status);
+  return copy;
+}
+
+// The distinct matrices of an operand.
+template <class T, class Device>
+Stack<T> Load(Device& device, const Task& task, int operand, CopyOptions options = {}) {
+  return LoadScreened(device, task, task.Distinct<T>(operand), task.map(operand), options);
+}
+
+// A copy for each matrix of the batch: for an operand that a result overwrites.
+template <class T, class Device>
+Stack<T> LoadForEach(Device& device, const Task& task, int operand, CopyOptions options = {}) {
+  return LoadScreened(device, task, task.Operand<T>(operand), {}, options);
 }
 
 // Blanks an output of the failed matrices. With `keep_positive`, only bad input counts.

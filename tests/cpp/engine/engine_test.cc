@@ -5,20 +5,15 @@
 
 #include <cmath>
 #include <csignal>
-#include <cstdlib>
 #include <future>
 
 #include "ops/operation.h"
+#include "tests/cpp/programs.h"
 
 namespace linalgd::test {
 namespace {
 
 using namespace std::chrono_literals;
-
-std::filesystem::path WorkerFolder() {
-  const char* named = std::getenv("LINALGD_BIN_DIR");  // NOLINT(concurrency-mt-unsafe)
-  return named != nullptr ? named : std::filesystem::read_symlink("/proc/self/exe").parent_path();
-}
 
 // The inverse of a 1 x 1 matrix; NaN on an error.
 double Invert(Engine& engine, Arena& arena, double value, bool cancel) {
@@ -41,7 +36,7 @@ double Invert(Engine& engine, Arena& arena, double value, bool cancel) {
 TEST(Engine, ThreadsGetTheirOwnAnswersWhileWorkersAreKilled) {
   const DeviceSpec cpu{.name = "cpu"};
   Observer silence;
-  Engine engine({.devices = {cpu, cpu}, .rescue = cpu, .worker_folder = WorkerFolder()}, silence);
+  Engine engine({.devices = {cpu, cpu}, .rescue = cpu, .worker_folder = ProgramFolder()}, silence);
   const auto arena = std::make_shared<Arena>(int64_t{1} << 20);
 
   std::vector<std::jthread> callers;

@@ -1,5 +1,7 @@
 // Feeds the request decoder, and everything that runs on what it accepts before a worker does.
 // The input is split at each "\n\n\n" into the messages of a stream.
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
+
 #include <algorithm>
 #include <cstdint>
 #include <cstdlib>
@@ -9,6 +11,7 @@
 #include "core/error.h"
 #include "memory/layout.h"
 #include "schedule/pieces.h"
+#include "wire/lengths.h"
 #include "wire/reply.h"
 #include "wire/request.h"
 
@@ -64,7 +67,7 @@ void Serve(const v1::ComputeRequest& message, wire::Form form, std::string_view 
 
   v1::ComputeResponse response;
   std::ranges::fill(blocks[kInfoTensor], std::byte{0xff});  // Every matrix fails.
-  std::ranges::for_each(wire::Describe(plan, tensors, response).payloads, wire::WriteValues);
+  std::ranges::for_each(wire::Describe(request, tensors, response).payloads, wire::WriteValues);
 }
 
 }  // namespace
@@ -76,6 +79,12 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const std::string_view input(reinterpret_cast<const char*>(data), size);
   const std::string_view header = input.substr(0, input.find(linalgd::kSeparator));
   linalgd::v1::ComputeRequest message;
+  try {
+    google::protobuf::io::ArrayInputStream bytes(header.data(), static_cast<int>(header.size()), 7);
+    linalgd::wire::CheckLengths(*message.GetDescriptor(), bytes);
+  } catch (const linalgd::Error&) {
+    return 0;
+  }
   if (!message.ParseFromString(header)) return 0;
   for (const Form form : {Form::kWhole, Form::kStreamHeader}) {
     try {

@@ -13,7 +13,7 @@ BATCHES = ([], [2, 1], [0], [1 << 20, 1 << 20])
 def seeds():
     for field in compute_pb2.ComputeRequest.DESCRIPTOR.oneofs_by_name["operation"].fields:
         for batch in BATCHES:
-            for form in ("values", "data", "chunks"):
+            for form in ("values", "data", "chunks", "shared"):
                 yield seed(field, batch, form)
 
 
@@ -35,6 +35,9 @@ def seed(field, batch, form):
             tensor.values.extend([2] * numbers)
         elif form == "data":
             tensor.data = bytes(4 * numbers)
+        elif form == "shared":
+            tensor.shared.offset = 16 * member.number
+            request.reply_to.offset = 4096
         else:
             chunks.append(compute_pb2.Chunk(name=member.name, data=bytes(4 * numbers)))
     return SEPARATOR.join(message.SerializeToString() for message in (request, *chunks))

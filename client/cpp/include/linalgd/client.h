@@ -4,10 +4,15 @@
 #include <grpcpp/support/status.h>
 
 #include <chrono>
+#include <future>
+#include <map>
 #include <memory>
+#include <optional>
 #include <stdexcept>
 #include <string>
+#include <vector>
 
+#include "linalgd/operations.h"
 #include "linalgd/v1/admin.pb.h"
 #include "linalgd/v1/compute.pb.h"
 
@@ -23,10 +28,40 @@ struct ClientOptions {
   std::string tls_key;
   std::string tls_server_name;  // The name to expect, if not the address's.
 
+  // To each replica. A large batch travels on all at once.
+  int connections = 8;
+
   // For each call, with its retries. Zero means none.
   std::chrono::milliseconds timeout{0};
-  // How long a call is retried while the server is unavailable or busy.
-  std::chrono::milliseconds patience{std::chrono::seconds(30)};
+  // How long a call is retried while the server is unavailable, and while it has no room.
+  std::chrono::milliseconds patience{std::chrono::seconds(10)};
+  std::chrono::milliseconds busy_patience{std::chrono::minutes(5)};
+};
+
+struct RunOptions {
+  std::optional<std::chrono::milliseconds> timeout;  // In place of the client's.
+  // Whether a failed matrix throws LinAlgError. If not, its outputs are NaN.
+  bool check = true;
+};
+
+struct Result {
+  std::map<std::string, Tensor> outputs;
+  int64_t failure_count = 0;
+  Tensor info;                        // If any matrix failed.
+  std::vector<v1::Failure> failures;  // The first few.
+  // For a call that travelled in parts: the most attempts, and the mean times, of a part.
+  v1::Execution execution;
+
+  const Tensor& operator[](const std::string& output) const { return outputs.at(output); }
+};
+
+class LinAlgError : public std::runtime_error {
+ public:
+  explicit LinAlgError(Result result);
+  const Result& result() const { return *result_; }
+
+ private:
+  std::shared_ptr<const Result> result_;
 };
 
 class RpcError : public std::runtime_error {
@@ -42,18 +77,44 @@ class RpcError : public std::runtime_error {
   std::string reason_;
 };
 
-// Thread-safe. The methods throw RpcError.
+namespace detail {
+class Connections;
+class Scope;
+}  // namespace detail
+
+// A call that runs on a thread of its own. Destroying this cancels it, and waits for it to end.
+class Pending {
+ public:
+  Pending(std::shared_ptr<detail::Scope> scope, std::future<Result> future)
+      : scope_(std::move(scope)), future_(std::move(future)) {}
+  Pending(Pending&&) noexcept = default;
+  ~Pending() { Cancel(); }
+
+  // Returns whether Get() would return at once.
+  bool WaitFor(std::chrono::milliseconds time) const {
+    return future_.wait_for(time) == std::future_status::ready;
+  }
+  // Waits, and returns or throws as Client::Run() does. It may be called once.
+  Result Get() { return future_.get(); }
+  // Get() then throws RpcError with CANCELLED, unless the call has ended.
+  void Cancel();
+
+ private:
+  std::shared_ptr<detail::Scope> scope_;
+  std::future<Result> future_;
+};
+
+// Thread-safe, and cheap to copy. The methods throw RpcError.
 class Client {
  public:
   // `address` is any gRPC target, such as "localhost:50051" or "dns:///linalgd-headless:50051".
   // Throws std::invalid_argument for a file that cannot be read.
   explicit Client(const std::string& address, const ClientOptions& options = {});
-  Client(Client&&) noexcept;
-  Client& operator=(Client&&) noexcept;
-  ~Client();
 
-  // Balanced over the healthy replicas, and retried.
-  v1::ComputeResponse Compute(const v1::ComputeRequest& request) const;
+  // Runs an operation at any size. It is cut into parts, balanced over the healthy replicas, and
+  // retried. Also throws std::invalid_argument, and LinAlgError.
+  Result Run(const Request& request, const RunOptions& options = {}) const;
+  Pending Start(Request request, const RunOptions& options = {}) const;
 
   // These are about one replica: the first that can be reached. They are tried once.
   v1::GetServerInfoResponse ServerInfo() const;
@@ -66,8 +127,7 @@ class Client {
                                   const v1::ComputeRequest& request) const;
 
  private:
-  class Connection;
-  std::unique_ptr<Connection> connection_;
+  std::shared_ptr<detail::Connections> connections_;
 };
 
 }  // namespace linalgd

@@ -8,20 +8,17 @@ namespace linalgd::cuda {
 namespace {
 
 // The operands come from the host, so that the compiler cannot see what is wrong.
-__global__ void FaultKernel(Injection injection, int* nowhere, unsigned other_lanes) {
+__global__ void FaultKernel(Injection injection, int* nowhere, unsigned one) {
   if (injection == Injection::kIllegalAddress) *nowhere = 1;
-  if (injection == Injection::kIllegalInstruction) {
-    // A lane that is missing from its own mask. The lanes named do not exist, so it cannot wait.
-    __syncwarp(other_lanes);
-    __trap();
-  }
+  // A barrier's count must be a multiple of the warp's size. To arrive at one never waits.
+  if (injection == Injection::kIllegalInstruction) asm volatile("bar.arrive 1, %0;" ::"r"(one));
   assert(injection != Injection::kAssert);
 }
 
 }  // namespace
 
 void LaunchFault(Context& context, Injection injection) {
-  FaultKernel<<<1, 1, 0, context.stream()>>>(injection, nullptr, 0b10);
+  FaultKernel<<<1, 1, 0, context.stream()>>>(injection, nullptr, 1);
   CheckLaunch();
 }
 

@@ -1,0 +1,76 @@
+// A client's channels, and the retries on them.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <list>
+#include <mutex>
+
+#include "grpc/health/v1/health.grpc.pb.h"
+#include "linalgd/client.h"
+#include "linalgd/v1/service.grpc.pb.h"
+
+namespace linalgd::detail {
+
+using Clock = std::chrono::system_clock;  // The one that gRPC's deadlines take.
+using Stub = v1::LinearAlgebraService::Stub;
+using Rpc = std::function<grpc::Status(grpc::ClientContext&)>;
+
+// What the RPCs of one call share: a deadline, and being cancelled. Thread-safe.
+class Scope {
+ public:
+  explicit Scope(Clock::time_point deadline) : deadline_(deadline) {}
+
+  Clock::time_point deadline() const { return deadline_; }
+  void Cancel();
+  grpc::Status Within(grpc::ClientContext& context, const Rpc& rpc);
+  // Returns false if the call is cancelled first.
+  bool Sleep(Clock::duration time);
+
+ private:
+  const Clock::time_point deadline_;
+  std::mutex mutex_;  // Guards all below.
+  std::condition_variable changed_;
+  std::list<grpc::ClientContext*> contexts_;
+  bool cancelled_ = false;
+};
+
+// Channels connect when they are first used. Thread-safe.
+class Connections {
+ public:
+  Connections(const std::string& address, const ClientOptions& options);
+
+  // Small calls have connections of their own, so that they never wait behind bulk bytes.
+  std::shared_ptr<Stub> ForSmallCall();
+  Stub& ForBulk() { return bulk_[turn_++ % bulk_.size()]; }
+  int64_t bulk_count() const { return std::ssize(bulk_); }
+  // These two reach one replica, healthy or not.
+  Stub& first() { return first_; }
+  grpc::health::v1::Health::Stub& health() { return health_; }
+
+  Clock::time_point DeadlineFor(std::optional<std::chrono::milliseconds> timeout) const;
+  // Throws RpcError.
+  void Send(Scope& scope, const Rpc& rpc, bool retry) const;
+
+  // The server's, which are asked for once.
+  v1::Limits Limits(Scope& scope);
+  void ForgetLimits();
+
+ private:
+  const ClientOptions options_;
+  const std::shared_ptr<grpc::Channel> first_channel_;
+  Stub first_;
+  grpc::health::v1::Health::Stub health_;
+  std::deque<Stub> small_;
+  std::deque<Stub> bulk_;
+  std::atomic<size_t> turn_ = 0;
+  std::atomic<int> small_calls_ = 0;
+
+  std::mutex mutex_;  // Guards the next.
+  std::optional<v1::Limits> limits_;
+};
+
+}  // namespace linalgd::detail

@@ -1,0 +1,147 @@
+#include "client/cpp/exchange.h"
+
+#include <algorithm>
+#include <thread>
+
+#include "client/cpp/assembly.h"
+#include "client/cpp/parts.h"
+#include "wire/reply.h"
+
+namespace linalgd::detail {
+namespace {
+
+// A larger part goes by stream, which gRPC moves faster.
+constexpr int64_t kLargestUnaryBytes = int64_t{256} << 10;
+constexpr int64_t kChunkBytes = int64_t{1} << 20;
+// While one part of a connection is on the wire, another is computed and a third comes back.
+constexpr int64_t kLanesPerConnection = 3;
+
+// With a reason, so that it is not taken for a broken connection and retried.
+[[noreturn]] void RefuseReply() {
+  throw RpcError({grpc::INTERNAL, "the server's reply does not fit the request"}, "INTERNAL");
+}
+
+class Exchange {
+ public:
+  Exchange(Connections& connections, Scope& scope, const Request& request)
+      : connections_(connections), scope_(scope), parts_(request), assembly_(parts_.plan()) {}
+
+  Result Run() && {
+    const v1::Limits limits = connections_.Limits(scope_);
+    parts_.FitTo(limits);
+    message_bytes_ = std::min(kChunkBytes, limits.max_message_bytes() / 2);
+    {
+      const int64_t lanes =
+          std::min(parts_.useful_lanes(), kLanesPerConnection * connections_.bulk_count());
+      std::vector<std::jthread> others;
+      while (std::ssize(others) + 1 < lanes) others.emplace_back([this] { Lane(); });
+      Lane();
+    }
+    if (error_) std::rethrow_exception(error_);
+    return std::move(assembly_).Finish();
+  }
+
+ private:
+  void Lane() {
+    try {
+      const bool small = parts_.part_bytes() <= std::min(kLargestUnaryBytes, message_bytes_);
+      const std::shared_ptr<Stub> quick = small ? connections_.ForSmallCall() : nullptr;
+      Stub& stub = small ? *quick : connections_.ForBulk();
+      while (const std::optional<Part> part = NextPart()) {
+        const auto rpc = [&](grpc::ClientContext& context) {
+          return small ? SendUnary(stub, context, *part) : SendStream(stub, context, *part);
+        };
+        connections_.Send(scope_, rpc, true);
+      }
+    } catch (...) {
+      const std::scoped_lock lock(mutex_);
+      if (!error_) error_ = std::current_exception();
+      scope_.Cancel();
+    }
+  }
+
+  std::optional<Part> NextPart() {
+    const std::scoped_lock lock(mutex_);
+    return error_ ? std::nullopt : parts_.Next();
+  }
+
+  std::span<const std::byte> BytesOf(const Part& part, int operand) const {
+    return parts_.operand(operand).bytes().subspan(part.piece.offsets.at(operand),
+                                                   part.piece.problem.BytesOf(operand));
+  }
+
+  grpc::Status SendUnary(Stub& stub, grpc::ClientContext& context, const Part& part) {
+    v1::ComputeRequest request = part.header;
+    for (int operand = 0; operand < kMaxOperands; ++operand) {
+      if (!parts_.operand(operand)) continue;
+      OperandIn(request, parts_.plan().NameOf(operand))
+          .set_data(wire::ToCord(BytesOf(part, operand), nullptr));
+    }
+    v1::ComputeResponse reply;
+    grpc::Status status = stub.Compute(&context, request, &reply);
+    if (!status.ok()) return status;
+    Assembly::Receiver receiver = assembly_.Expect(part, reply);
+    for (const auto& [name, tensor] : reply.outputs()) receiver.Take(name, tensor.data());
+    receiver.Take("info", reply.info().data());
+    if (!receiver.whole()) RefuseReply();
+    assembly_.Count(part, reply);
+    return status;
+  }
+
+  grpc::Status SendStream(Stub& stub, grpc::ClientContext& context, const Part& part) {
+    const auto stream = stub.ComputeStream(&context);
+    v1::ComputeStreamRequest message;
+    *message.mutable_header() = part.header;
+    // A write fails when the server has answered early, and Finish() then says why.
+    bool open = stream->Write(message);
+    for (int operand = 0; operand < kMaxOperands; ++operand) {
+      for (auto rest = BytesOf(part, operand); open && !rest.empty();) {
+        const auto bytes = rest.first(std::min<size_t>(rest.size(), message_bytes_));
+        rest = rest.subspan(bytes.size());
+        message.mutable_chunk()->set_name(parts_.plan().NameOf(operand));
+        message.mutable_chunk()->set_data(wire::ToCord(bytes, parts_.operand(operand).owner()));
+        open = stream->Write(message);
+      }
+    }
+    stream->WritesDone();
+
+    v1::ComputeStreamResponse first;
+    if (!stream->Read(&first)) {
+      grpc::Status status = stream->Finish();
+      if (status.ok()) RefuseReply();
+      return status;
+    }
+    Assembly::Receiver receiver = assembly_.Expect(part, first.header());
+    bool fits = first.has_header();
+    for (v1::ComputeStreamResponse next; stream->Read(&next);) {
+      fits &= receiver.Take(next.chunk().name(), next.chunk().data());
+    }
+    grpc::Status status = stream->Finish();
+    if (!status.ok()) return status;
+    if (!fits || !receiver.whole()) RefuseReply();
+    assembly_.Count(part, first.header());
+    return status;
+  }
+
+  Connections& connections_;
+  Scope& scope_;
+  Parts parts_;
+  Assembly assembly_;
+  int64_t message_bytes_ = 0;
+  std::mutex mutex_;  // Guards `parts_.Next()`, and the next.
+  std::exception_ptr error_;
+};
+
+}  // namespace
+
+Result RunParts(Connections& connections, Scope& scope, const Request& request) {
+  try {
+    return Exchange(connections, scope, request).Run();
+  } catch (const RpcError& error) {
+    // The server may have come back with lower limits than those that the call was cut to.
+    if (error.code() == grpc::RESOURCE_EXHAUSTED) connections.ForgetLimits();
+    throw;
+  }
+}
+
+}  // namespace linalgd::detail

@@ -1,0 +1,49 @@
+// Cuts a call into parts that travel, and are retried, on their own. It does no I/O.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <span>
+
+#include "linalgd/operations.h"
+#include "linalgd/v1/admin.pb.h"
+#include "ops/plan.h"
+
+namespace linalgd::detail {
+
+struct Part {
+  int64_t begin = 0;  // Its first matrix in the whole batch.
+  Piece piece;
+  v1::ComputeRequest header;  // With the operands' types and shapes.
+};
+
+class Parts {
+ public:
+  // Promotes and checks the operands. Throws std::invalid_argument.
+  explicit Parts(const Request& request);
+
+  void FitTo(const v1::Limits& limits);
+  // Not thread-safe.
+  std::optional<Part> Next();
+
+  const Plan& plan() const { return plan_; }
+  const Tensor& operand(int index) const { return operands_.at(index); }
+  int64_t part_bytes() const { return part_bytes_; }
+  // How many parts there are, roughly, or how many the server has room for if that is fewer.
+  int64_t useful_lanes() const { return useful_lanes_; }
+
+ private:
+  v1::ComputeRequest header_;
+  std::array<Tensor, kMaxOperands> operands_;
+  Plan plan_;
+  Problem problem_;  // With every axis of the batch, so that a piece has a shape that can be sent.
+  int64_t most_ = 0;
+  int64_t part_bytes_ = 0;
+  int64_t useful_lanes_ = 1;
+  std::optional<int64_t> next_ = 0;
+};
+
+// The message of the operand that has this name.
+v1::Tensor& OperandIn(v1::ComputeRequest& header, std::string_view name);
+
+}  // namespace linalgd::detail

@@ -1,0 +1,54 @@
+// --local-socket, through which clients share buffers. proto/linalgd/v1/local.proto has the
+// protocol.
+#pragma once
+
+#include <array>
+#include <list>
+#include <mutex>
+#include <string>
+#include <thread>
+
+#include "core/clock.h"
+#include "ipc/socket.h"
+#include "memory/arena.h"
+
+namespace linalgd {
+
+class LocalSocket {
+ public:
+  // Serves on a thread of its own. Throws std::runtime_error.
+  LocalSocket(std::string path, Arena& arena);
+  ~LocalSocket();
+
+  // For a caller who has passed authentication. Thread-safe.
+  std::string Ticket();
+
+ private:
+  // A connection, which stands for one buffer.
+  struct Lease {
+    ipc::Socket socket;
+    Time opened;
+    std::string buffer;  // Empty until it has been shared.
+  };
+
+  void Loop(const std::stop_token& stop);
+  void Accept();
+  // Returns whether the lease goes on.
+  bool Attend(Lease& lease, bool readable);
+  std::string Share(std::string_view ticket, Descriptor file);
+  // The current ticket, and the one before it.
+  std::array<std::string, 2> Tickets();
+
+  const std::string path_;
+  Arena& arena_;
+  Descriptor listener_;
+  std::list<Lease> leases_;
+
+  std::mutex mutex_;  // Guards these two.
+  std::array<std::string, 2> tickets_;
+  Time ticket_made_;
+
+  std::jthread thread_;
+};
+
+}  // namespace linalgd

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <grpcpp/impl/proto_utils.h>
+#include <grpcpp/support/byte_buffer.h>
+#include <grpcpp/support/proto_buffer_reader.h>
+
+#include "core/error.h"
+#include "wire/lengths.h"
+
+namespace linalgd {
+
+// Requests reach the handlers as bytes, so that none is parsed before its caller is known and its
+// lists are found to be short. This empties `bytes`, whose slices `data` fields go on pointing to.
+// Throws Error.
+template <class Message>
+Message Parse(grpc::ByteBuffer& bytes) {
+  if (bytes.Length() > wire::kMostFramingBytes) {
+    grpc::ProtoBufferReader reader(&bytes);
+    wire::CheckLengths(*Message::descriptor(), reader);
+  }
+  Message message;
+  if (!grpc::GenericDeserialize<grpc::ProtoBufferReader, Message>(&bytes, &message).ok()) {
+    Reject("the request is not a valid ", Message::descriptor()->full_name());
+  }
+  return message;
+}
+
+}  // namespace linalgd

@@ -1,0 +1,60 @@
+#include "wire/lengths.h"
+
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/wire_format_lite.h>
+
+#include "core/error.h"
+#include "core/shape.h"
+
+namespace linalgd::wire {
+namespace {
+
+using google::protobuf::Descriptor;
+using google::protobuf::FieldDescriptor;
+using google::protobuf::internal::WireFormatLite;
+using google::protobuf::io::CodedInputStream;
+
+// NOLINTNEXTLINE(misc-no-recursion): no message of the API contains itself.
+void Scan(const Descriptor& type, const std::string& path, CodedInputStream& input,
+          int64_t& framing) {
+  for (uint32_t tag = input.ReadTag(); tag != 0; tag = input.ReadTag()) {
+    const FieldDescriptor* field = type.FindFieldByNumber(WireFormatLite::GetTagFieldNumber(tag));
+    if (field == nullptr) {
+      Fail(Reason::kUnknownField, path, type.name(), " has the unknown field number ",
+           WireFormatLite::GetTagFieldNumber(tag), "; the server may be older than the client");
+    }
+    const auto wire_type = WireFormatLite::GetTagWireType(tag);
+    const bool delimited = wire_type == WireFormatLite::WIRETYPE_LENGTH_DELIMITED;
+    const bool values = field->name() == "values";
+    const int start = input.CurrentPosition();
+
+    if (delimited && field->message_type() != nullptr) {
+      int length = 0;
+      if (!input.ReadVarintSizeAsInt(&length)) return;
+      const auto outer = input.PushLimit(length);
+      Scan(*field->message_type(), Cat(path, '`', field->name(), "`: "), input, framing);
+      input.PopLimit(outer);
+    } else if (!WireFormatLite::SkipField(&input, tag)) {
+      return;  // The parser stops here too.
+    } else if (values && wire_type == WireFormatLite::WIRETYPE_FIXED64) {
+      continue;
+    } else if (!delimited || (!values && field->name() != "data")) {
+      framing += input.CurrentPosition() - start;
+    }
+    if (++framing > kMostFramingBytes) {
+      Reject(path, '`', field->name(), "` is too long: a message may have ",
+             FormatBytes(kMostFramingBytes), " besides `data` and `values`, and a tensor at most ",
+             kMaxRank, " axes");
+    }
+  }
+}
+
+}  // namespace
+
+void CheckLengths(const Descriptor& type, google::protobuf::io::ZeroCopyInputStream& bytes) {
+  CodedInputStream input(&bytes);
+  int64_t framing = 0;
+  Scan(type, "", input, framing);
+}
+
+}  // namespace linalgd::wire

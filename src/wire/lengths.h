@@ -1,0 +1,19 @@
+#pragma once
+
+#include <google/protobuf/descriptor.h>
+#include <google/protobuf/io/zero_copy_stream.h>
+
+#include <cstdint>
+
+namespace linalgd::wire {
+
+// What a message may hold besides the `data` and `values` of its tensors. A message that is no
+// larger than this needs no check.
+inline constexpr int64_t kMostFramingBytes = 16 << 10;
+
+// Looks through a message before it is parsed, since a list of small numbers or of unknown fields
+// takes many times its size in memory. Throws Error.
+void CheckLengths(const google::protobuf::Descriptor& type,
+                  google::protobuf::io::ZeroCopyInputStream& bytes);
+
+}  // namespace linalgd::wire

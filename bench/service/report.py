@@ -91,7 +91,7 @@ class Report:
             [
                 f"{used}{self.cores} cores; a bulk call has {self.settings['batch']:,} matrices.",
                 self._figures(),
-                "The server's stages, in µs: the mean for one RPC, of which a bulk call has many.",
+                "The server's stages, in µs: the mean for one RPC; a bulk call may take many.",
                 self._stages(),
                 *(f"{r.row} failed: {r.error}" for r in self.results if r.error),
             ]

@@ -9,7 +9,7 @@ pytest.register_assert_rewrite("support")
 
 from support import environment  # noqa: E402
 from support.clients import StrictClient  # noqa: E402
-from support.server import Server  # noqa: E402
+from support.sharing import LocalServer  # noqa: E402
 
 
 def pytest_report_header():
@@ -42,7 +42,7 @@ def rng(request):
 @pytest.fixture(scope="session")
 def shared_server():
     """One server on the device under test, for all tests that need no flags and do it no harm."""
-    with Server() as server:
+    with LocalServer() as server:
         yield server
         assert server.metric("linalgd_worker_restarts_total") == 0, server.log()
 

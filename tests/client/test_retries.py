@@ -15,6 +15,7 @@ import linalgd
 from linalgd._core.retry import Backoff, Patience
 from linalgd.v1 import service_pb2_grpc
 from support import holds, raw
+from support.clients import failing
 from support.server import Server, wait_until
 
 MIB = 2**20
@@ -33,13 +34,6 @@ def client(server):
     with linalgd.Client(server.address, timeout=raw.HANG_SECONDS) as client:
         yield client
     holds.wait_until_idle(server)
-
-
-@contextlib.contextmanager
-def failing(code, match=None):
-    with pytest.raises(linalgd.RpcError, match=match) as caught:
-        yield caught
-    assert caught.value.code is code
 
 
 class Relay(service_pb2_grpc.LinearAlgebraServiceServicer):

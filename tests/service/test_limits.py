@@ -65,6 +65,10 @@ def test_the_server_tells_its_limits(caller):
         admission_wait_seconds=0.01,
         transfer_timeout_seconds=30,
         job_timeout_seconds=600,
+        max_connections=1024,
+        max_streams_per_connection=256,
+        transport_memory_bytes=128 * MIB,
+        max_shared_buffers=0,
     )
     operations = compute_pb2.ComputeRequest.DESCRIPTOR.oneofs_by_name["operation"].fields
     assert sorted(info.operations) == sorted(field.name for field in operations)

@@ -1,6 +1,12 @@
 """Clients that do not let the server's recovery hide a fault."""
 
+import contextlib
 import math
+import os
+import subprocess
+import sys
+
+import pytest
 
 import linalgd
 from linalgd._core import cutting
@@ -40,4 +46,31 @@ class UncutClient(StrictClient):
         )
 
 
+class SharingClient(StrictClient):
+    """Fails the test if a call to this LocalServer does not go through shared memory."""
+
+    def __init__(self, server, **settings):
+        super().__init__(server.address, local_socket=server.socket, **settings)
+
+    def _plan(self, call, limits):
+        raise AssertionError(f"{call.op} went inside gRPC's messages")
+
+
 ROUTES = {"in parts": StrictClient, "uncut": UncutClient}
+
+
+@contextlib.contextmanager
+def failing(code, match=None):
+    with pytest.raises(linalgd.RpcError, match=match) as caught:
+        yield caught
+    assert caught.value.code is code
+
+
+def start_script(source, server):
+    """Runs a caller in a process of its own. Its arguments are the address and the socket."""
+    return subprocess.Popen(
+        [sys.executable, "-c", source, server.address, server.socket],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
+    )

@@ -17,6 +17,14 @@ def used_memory(server):
     return server.metric("linalgd_host_memory_bytes", kind="used")
 
 
+def shared_memory(server):
+    return server.metric("linalgd_host_memory_bytes", kind="shared")
+
+
+def wait_until_unshared(server):
+    wait_until(lambda: shared_memory(server) == 0, "every shared buffer to be dropped")
+
+
 def wait_for_calls(server, count):
     wait_until(lambda: server.metric("linalgd_calls_in_flight") == count, f"{count} calls")
 

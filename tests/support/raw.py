@@ -14,10 +14,10 @@ SERVICE = "linalgd.v1.LinearAlgebraService"
 UNKNOWN_FIELD = b"\x98\x06\x01"
 
 
-def tensor(array, with_data=True):
+def tensor(array, with_data=True, shared=None):
     dtype = f"DTYPE_{array.dtype.name.upper()}"
     return tensor_pb2.Tensor(
-        dtype=dtype, shape=array.shape, data=array.tobytes() if with_data else b""
+        dtype=dtype, shape=array.shape, data=array.tobytes() if with_data else b"", shared=shared
     )
 
 
@@ -63,6 +63,9 @@ class Caller(contextlib.AbstractContextManager):
 
     def compute(self, message, **keywords):
         return self.stub.Compute(message, HANG_SECONDS, **keywords)
+
+    def compute_bytes(self, message, method="Compute"):
+        return self.channel.unary_unary(f"/{SERVICE}/{method}")(message, HANG_SECONDS)
 
     def start(self, message, timeout=HANG_SECONDS):
         return self.stub.Compute.future(message, timeout)

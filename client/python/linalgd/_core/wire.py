@@ -7,8 +7,11 @@ each `data` field are written and read here.
 
 from __future__ import annotations
 
+import ctypes
+import functools
 import io
-from collections.abc import Iterator, Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,6 +44,13 @@ _SMALL_BYTES = 64 << 10
 # Protobuf's wire types, and the field numbers of a map's entries.
 _VARINT, _FIXED64, _DELIMITED, _FIXED32 = 0, 1, 2, 5
 _MAP_KEY, _MAP_VALUE = 1, 2
+
+# bytes(size) would write zeros, with the GIL held, that are all overwritten next.
+_unwritten_bytes: Callable[[int], bytes] = bytes
+if sys.implementation.name == "cpython":
+    _signature = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_ssize_t)
+    _allocate = _signature(("PyBytes_FromStringAndSize", ctypes.pythonapi))
+    _unwritten_bytes = functools.partial(_allocate, None)
 
 
 class Piece(NamedTuple):
@@ -132,7 +142,7 @@ def _join(items: Sequence[bytes | Operand]) -> bytes:
         )
     # grpcio takes only `bytes`. A BytesIO lends its buffer for writing, and then gives it up
     # without a copy; so NumPy moves each element once, and without the GIL.
-    message = io.BytesIO(bytes(size))
+    message = io.BytesIO(_unwritten_bytes(size))
     with message.getbuffer() as buffer:
         offset = 0
         for item in items:

@@ -34,6 +34,7 @@ class Owner:
         self._connection: Connection | None = None
         self._is_certain = False
         self._was_found = False
+        self._closed = False
         self._ticket = b""
         self._ticket_expiry = 0.0
         self._leases: weakref.WeakKeyDictionary[Memory, Lease] = weakref.WeakKeyDictionary()
@@ -66,6 +67,8 @@ class Owner:
             if lease is None:
                 raise self._unusable("it refuses the server's tickets")
             self._leases[memory] = lease
+            if self._closed:
+                self.unshare(memory)
             return lease.name
 
     def unshare(self, memory: Memory) -> None:
@@ -73,6 +76,7 @@ class Owner:
             lease.close()
 
     def close(self) -> None:
+        self._closed = True
         for reference in self._leases.keyrefs():
             if memory := reference():
                 self.unshare(memory)

@@ -1,0 +1,129 @@
+"""Ten times the budget, offered at once, is answered or refused within bounded memory."""
+
+import contextlib
+from concurrent.futures import ThreadPoolExecutor
+
+import grpc
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import linalgd
+from linalgd.v1.compute_pb2 import ComputeResponse, ComputeStreamResponse
+from support import footprint, holds, raw
+from support.server import wait_until
+from support.sharing import LocalServer
+
+MIB = 2**20
+BUDGET = 256 * MIB
+OFFERED = 10 * BUDGET
+# As docs/limits.md derives it.
+OVERHEAD = 640 * MIB
+CONNECTIONS = 16
+HANG_SECONDS = 240
+
+
+@pytest.fixture
+def server():
+    """Checks the memory of the whole test, and that the server is none the worse for it."""
+    flags = (f"--host-memory={BUDGET}", "--cpu-threads=2", *holds.PATIENT)
+    with LocalServer(*flags, devices="cpu") as server:
+        with footprint.sampled(server) as samples:
+            yield server
+            holds.wait_until_idle(server)
+        print(f"{samples[0] / MIB:.0f} MiB at rest, {max(samples) / MIB:.0f} MiB at the peak")
+        assert BUDGET / 2 < max(samples) < BUDGET + OVERHEAD
+        assert server.metric("linalgd_worker_restarts_total") == 0
+        assert server.health()
+
+
+def batches(size):
+    """Some different batches of whole numbers, whose sums are exact."""
+    rng = np.random.default_rng(size)
+    return [rng.integers(0, 1000, (size // 8192, 1024)).astype(float) for _ in range(3)]
+
+
+def overload(server, calls, held_until):
+    """Starts all calls while the workers stand still. Returns their results, or their errors."""
+    with ThreadPoolExecutor(len(calls)) as threads:
+        with holds.paused_workers(server):
+            futures = [threads.submit(call) for call in calls]
+            wait_until(lambda: held_until(futures), "the refusals", HANG_SECONDS)
+        return [future.exception() or future.result() for future in futures]
+
+
+def unary(a):
+    message = raw.request("sum", a=a, axis=1).SerializeToString()
+
+    def send(channel):
+        method = channel.unary_unary(f"/{raw.SERVICE}/Compute", None, ComputeResponse.FromString)
+        return method(message, HANG_SECONDS)
+
+    return send
+
+
+def stream(a):
+    data = a.tobytes()
+    chunks = (raw.chunk("a", data[i : i + MIB]) for i in range(0, len(data), MIB))
+    messages = [each.SerializeToString() for each in (raw.header("sum", a=a, axis=1), *chunks)]
+
+    def send(channel):
+        path = f"/{raw.SERVICE}/ComputeStream"
+        method = channel.stream_stream(path, None, ComputeStreamResponse.FromString)
+        return raw.gather(list(method(iter(messages), HANG_SECONDS)))
+
+    return send
+
+
+@pytest.mark.parametrize(
+    ("form", "size"),
+    [(unary, 8 * MIB), (unary, 40 * MIB), (stream, 16 * MIB)],
+    ids=["unary", "large unary", "streams"],
+)
+def test_each_call_is_right_or_refused(server, form, size):
+    inputs = batches(size)
+    senders = [form(a) for a in inputs]
+    count = OFFERED // size
+    with contextlib.ExitStack() as stack:
+        apart = [("grpc.use_local_subchannel_pool", 1)]
+        callers = [
+            stack.enter_context(raw.Caller(server.address, apart)) for _ in range(CONNECTIONS)
+        ]
+        calls = [
+            lambda i=i: senders[i % len(senders)](callers[i % CONNECTIONS].channel)
+            for i in range(count)
+        ]
+        outcomes = overload(server, calls, lambda each: sum(f.done() for f in each) > count // 2)
+
+    errors = [outcome for outcome in outcomes if isinstance(outcome, Exception)]
+    assert {error.code() for error in errors} == {grpc.StatusCode.RESOURCE_EXHAUSTED}, errors
+    print(f"{count - len(errors)} of {count} calls were answered")
+    assert len(errors) < count
+    sums = [a.sum(axis=1) for a in inputs]
+    for i, outcome in enumerate(outcomes):
+        if not isinstance(outcome, Exception):
+            assert_array_equal(raw.to_array(outcome.outputs["sum"]), sums[i % len(sums)])
+
+
+@pytest.mark.parametrize("is_local", [False, True], ids=["tcp", "shared memory"])
+def test_our_clients_back_off_until_all_are_answered(server, is_local):
+    size = 80 * MIB
+    inputs = batches(size)
+
+    def call(a):
+        path = server.socket if is_local else None
+        with linalgd.Client(server.address, local_socket=path, timeout=HANG_SECONDS) as client:
+            return client.sum(a, 1), client.last_call.retries
+
+    def is_full(futures):
+        if is_local:
+            return holds.shared_memory(server) > 0.8 * BUDGET
+        return server.metric("linalgd_refusals_total", reason="host_memory_busy") > 0
+
+    count = OFFERED // size
+    outcomes = overload(server, [lambda i=i: call(inputs[i % 3]) for i in range(count)], is_full)
+    assert [outcome for outcome in outcomes if isinstance(outcome, Exception)] == []
+    sums = [a.sum(axis=1) for a in inputs]
+    for i, (result, _) in enumerate(outcomes):
+        assert_array_equal(result, sums[i % 3])
+    assert sum(retries for _, retries in outcomes) > 0

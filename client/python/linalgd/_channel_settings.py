@@ -36,8 +36,6 @@ def options(replicas: Replicas, *, connect_timeout: float, server_name: str | No
         ("grpc.dns_min_time_between_resolutions_ms", 1000),
         # Finds a host that vanished in mid-call without closing its connections.
         ("grpc.keepalive_time_ms", 300_000),
-        # See Connection.start_compute.
-        ("SingleThreadedUnaryStream", 1),
     ]
     if replicas.value:
         chosen.append(("grpc.service_config", replicas.value))

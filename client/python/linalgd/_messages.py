@@ -40,12 +40,7 @@ class MessageCall:
                 if isinstance(header, wire.Piece):
                     raise DecodeError("the stream does not start with a header")
                 return assembly.receive(part, header, _chunks(stream))
-        request = wire.encode_request(call, part)
-        if self.lanes == 1:
-            # The quickest form, and there is no other lane that could want it cancelled.
-            message = route.compute(request, scope.remaining(), metadata)
-        else:
-            message = self._transport.compute(route, request, scope)
+        message = self._transport.compute(route, wire.encode_request(call, part), scope, self.lanes)
         return assembly.receive(part, *wire.decode_reply(message))
 
 

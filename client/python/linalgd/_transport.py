@@ -35,9 +35,6 @@ class Connection:
     def __init__(self, channel: grpc.Channel) -> None:
         self.close = channel.close
         self.compute: Any = channel.unary_unary(f"{_SERVICE}/Compute")
-        # On the wire a stream of one reply is a unary call. Another thread can cancel it, like a
-        # future, but its reply need not be handed over by a thread of grpcio's.
-        self.start_compute: Any = channel.unary_stream(f"{_SERVICE}/Compute")
         self.compute_stream: Any = channel.stream_stream(f"{_SERVICE}/ComputeStream")
         self.get_server_info: Any = channel.unary_unary(f"{_SERVICE}/GetServerInfo")
         self.get_local_ticket: Any = channel.unary_unary(f"{_SERVICE}/GetLocalTicket")
@@ -160,16 +157,20 @@ class Transport:
         route: Connection,
         request: bytes,
         scope: Scope,
+        lanes: int,
         meanwhile: Callable[[], None] = lambda: None,
     ) -> bytes:
-        """One try at a Compute that ends when `scope` is cancelled."""
-        rpc = route.start_compute(request, scope.remaining(), self.metadata)
-        with scope.watching(rpc):
+        """One try by one of a call's `lanes`. Only with several is there a `meanwhile`."""
+        arguments = (request, scope.remaining(), self.metadata)
+        if lanes == 1:
+            # Faster than a future, and there is no other lane that could want it cancelled.
+            reply: bytes = route.compute(*arguments)
+            return reply
+        future = route.compute.future(*arguments)
+        with scope.watching(future):
             meanwhile()
-            replies: list[bytes] = list(rpc)
-        if len(replies) != 1:
-            raise DecodeError(f"one call has {len(replies)} replies")
-        return replies[0]
+            reply = future.result()
+        return reply
 
     def send(self, rpc: Callable[[Connection], T], connection: Connection, scope: Scope) -> T:
         """Runs `rpc` until it succeeds, or raises an RpcError."""

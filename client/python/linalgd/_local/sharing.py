@@ -122,7 +122,7 @@ class SharedCall:
                 places[operand.name] = SharedPlace(buffer=name, offset=offset)
             request = wire.encode_shared(self.plan.call, part, places, SharedPlace(buffer=name))
             message = self._transport.compute(
-                connection, request, scope, meanwhile=lambda: assembly.touch(part)
+                connection, request, scope, self.lanes, meanwhile=lambda: assembly.touch(part)
             )
             reply = ComputeResponse.FromString(message)
             receiver = assembly.receive(part, reply, _pieces(reply, part, self.plan, name, content))

@@ -24,7 +24,8 @@ def missing(names, page):
 def test_python_examples(shared_server, page):
     examples = re.findall(r"```python\n(.*?)```", read(page), re.DOTALL)
     assert examples
-    exec("\n".join(examples).replace("localhost:50051", shared_server.address), {})
+    source = "\n".join(examples).replace("localhost:50051", shared_server.address)
+    exec(source.replace("/run/linalgd/local", str(shared_server.socket)), {})
 
 
 def test_every_operation_is_described(client):
@@ -34,6 +35,11 @@ def test_every_operation_is_described(client):
 def test_every_setting_is_described():
     _, *settings = inspect.signature(linalgd.Client).parameters
     assert missing(settings, "docs/clients.md") == []
+
+
+def test_every_limit_is_described():
+    flags = re.search(r"void AddLimits.*?\n}", read("server/config.cc"), re.DOTALL).group()
+    assert missing(re.findall(r'"(--[a-z-]+)"', flags), "docs/limits.md") == []
 
 
 def test_every_reason_is_described():

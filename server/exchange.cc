@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cstring>
 #include <future>
+#include <new>
 #include <random>
 
 #include "ops/operation.h"
@@ -17,7 +17,7 @@ using namespace std::chrono_literals;
 constexpr size_t kChunkBytes = size_t{1} << 20;
 // A smaller output is copied, which frees its region at once. A larger one is sent from the arena.
 constexpr size_t kLargestCopiedOutput = size_t{64} << 10;
-// The synchronous API has no notice of a cancellation, so a waiting call looks this often.
+// The synchronous API has no notice of a cancellation, so a waiting stream looks this often.
 constexpr Duration kCancellationPoll = 20ms;
 
 bool IsPlainId(std::string_view id) {
@@ -26,7 +26,7 @@ bool IsPlainId(std::string_view id) {
   });
 }
 
-std::string RequestId(const grpc::ServerContext& context) {
+std::string RequestId(const grpc::ServerContextBase& context) {
   const auto given = context.client_metadata().find("x-request-id");
   if (given != context.client_metadata().end()) {
     std::string id(given->second.data(), given->second.size());
@@ -37,14 +37,27 @@ std::string RequestId(const grpc::ServerContext& context) {
   return kPrefix + std::to_string(++last);
 }
 
-Time DeadlineOf(const grpc::ServerContext& context) {
+Time DeadlineOf(const grpc::ServerContextBase& context) {
   const auto left = context.deadline() - std::chrono::system_clock::now();
   return left > 24h * 365 ? Time::max() : Now() + left;
 }
 
 }  // namespace
 
-Exchange::Exchange(const Facilities& facilities, grpc::ServerContext& context)
+std::optional<Error> Attempt(const std::function<void()>& step) {
+  try {
+    step();
+    return std::nullopt;
+  } catch (const Error& error) {
+    return error;
+  } catch (const std::bad_alloc&) {
+    return Error(Reason::kHostMemoryBusy, "the server is out of memory; retry shortly");
+  } catch (const std::exception& error) {
+    return Error(Reason::kInternal, error.what());
+  }
+}
+
+Exchange::Exchange(const Facilities& facilities, grpc::ServerContextBase& context)
     : facilities_(facilities),
       context_(context),
       call_{.request_id = RequestId(context), .deadline = DeadlineOf(context)} {}
@@ -54,10 +67,19 @@ void Exchange::Inject(Injection injection, bool once) {
   call_.inject_once = once;
 }
 
-void Exchange::RunUnary(v1::ComputeRequest message, v1::ComputeResponse& response) {
-  Admit(message, wire::Form::kWhole);
-  message = {};  // Its bytes count against gRPC's memory.
-  const wire::Reply reply = Compute(response);
+void Exchange::RunUnary(const v1::ComputeRequest& message, v1::ComputeResponse& response) {
+  Check(message, wire::Form::kWhole);
+  Admit();
+  Reply(Await(), response);
+}
+
+bool Exchange::has_small_reply() const {
+  const auto& region = call_.tensors[kInfoTensor].region;
+  return !region || region->size <= static_cast<int64_t>(kLargestCopiedOutput);
+}
+
+void Exchange::Reply(const Outcome& outcome, v1::ComputeResponse& response) {
+  const wire::Reply reply = Describe(outcome, response);
 
   // The reply outlives this handler, so the region and the watch on it go with its bytes.
   using Owner = std::pair<std::shared_ptr<const Region>, std::shared_ptr<Transfer>>;
@@ -75,6 +97,8 @@ void Exchange::RunUnary(v1::ComputeRequest message, v1::ComputeResponse& respons
     payload.tensor->set_data(wire::ToCord(payload.bytes, owner));
   }
   CheckReplySize(static_cast<int64_t>(response.ByteSizeLong()));
+  call_.tensors = {};
+  seat_.reset();
   EndStage(Stage::kReply);
 }
 
@@ -92,12 +116,13 @@ void Exchange::RunStream(Stream& stream) {
     wire::RefuseUnknown(first);
     if (!first.has_header()) Reject("a stream must start with a `header`");
     stage_start_ = Now();
-    Admit(first.header(), wire::Form::kStreamHeader);
+    Check(first.header(), wire::Form::kStreamHeader);
+    Admit();
     ReceiveChunks(stream, *transfer);
   }
 
   v1::ComputeStreamResponse header;
-  const wire::Reply reply = Compute(*header.mutable_header());
+  const wire::Reply reply = Describe(Await(), *header.mutable_header());
   if (request_.reply_in_values) std::ranges::for_each(reply.payloads, wire::WriteValues);
   const auto header_bytes = static_cast<int64_t>(header.ByteSizeLong());
   CheckReplySize(header_bytes);
@@ -109,7 +134,7 @@ void Exchange::RunStream(Stream& stream) {
   EndStage(Stage::kReply);
 }
 
-void Exchange::Admit(const v1::ComputeRequest& message, wire::Form form) {
+void Exchange::Check(const v1::ComputeRequest& message, wire::Form form) {
   op_ = wire::OperationName(message);
   request_ = wire::Decode(message, form);
   const Plan& plan = request_.plan;
@@ -118,7 +143,22 @@ void Exchange::Admit(const v1::ComputeRequest& message, wire::Form form) {
     CheckReplySize(wire::OutputBytes(plan, request_.reply_in_values));
   }
   if (form == wire::Form::kWhole) seat_ = facilities_.admission.TakeSeat();
-  call_.tensors = facilities_.admission.Reserve(request_, call_.deadline);
+}
+
+bool Exchange::TryAdmit() {
+  try {
+    Settle(facilities_.admission.Reserve(request_, Time()));
+    return true;
+  } catch (const Error& error) {
+    if (error.reason() != Reason::kHostMemoryBusy) throw;
+    return false;
+  }
+}
+
+void Exchange::Admit() { Settle(facilities_.admission.Reserve(request_, call_.deadline)); }
+
+void Exchange::Settle(PerTensor<Placement> places) {
+  call_.tensors = std::move(places);
   admitting_ = EndStage(Stage::kAdmit);
   wire::CopyOperands(request_, operand_places());
 }
@@ -138,16 +178,22 @@ void Exchange::ReceiveChunks(Stream& stream, Transfer& transfer) {
   receiver.Finish();
 }
 
-wire::Reply Exchange::Compute(v1::ComputeResponse& response) {
-  const Duration receiving = EndStage(Stage::kReceive);
+CallId Exchange::Submit(std::function<void(Outcome)> finish) {
+  receiving_ = EndStage(Stage::kReceive);
   const Plan& plan = request_.plan;
-  const Placement& info = call_.tensors[kInfoTensor];
-  Outcome outcome;
-  if (plan.needs_worker()) {
-    outcome = Await();
-  } else if (info.region) {
-    std::memset(info.data(), 0, plan.problem.BytesOf(kInfoTensor));
+  if (!plan.needs_worker()) {
+    std::fill_n(call_.tensors[kInfoTensor].data(), plan.problem.BytesOf(kInfoTensor), std::byte{0});
+    finish({});
+    return 0;
   }
+  Call call = call_;
+  call.plan = plan;
+  call.finish = std::move(finish);
+  return facilities_.engine.Submit(std::move(call));
+}
+
+wire::Reply Exchange::Describe(const Outcome& outcome, v1::ComputeResponse& response) {
+  const Plan& plan = request_.plan;
   if (outcome.error) throw Error(*outcome.error);
   Metrics& metrics = facilities_.metrics;
   metrics.TimeStage(Stage::kQueue, outcome.queued);
@@ -174,7 +220,7 @@ wire::Reply Exchange::Compute(v1::ComputeResponse& response) {
   execution.mutable_devices()->Assign(outcome.devices.begin(), outcome.devices.end());
   execution.set_attempts(outcome.attempts);
   execution.set_admit_seconds(ToSeconds(admitting_));
-  execution.set_receive_seconds(ToSeconds(receiving));
+  execution.set_receive_seconds(ToSeconds(receiving_));
   execution.set_queue_seconds(ToSeconds(outcome.queued));
   execution.set_compute_seconds(ToSeconds(outcome.computed));
   execution.set_request_id(call_.request_id);
@@ -184,16 +230,9 @@ wire::Reply Exchange::Compute(v1::ComputeResponse& response) {
 Outcome Exchange::Await() {
   const auto promise = std::make_shared<std::promise<Outcome>>();
   std::future<Outcome> future = promise->get_future();
-  Call call = call_;
-  call.plan = request_.plan;
-  call.finish = [promise](Outcome outcome) { promise->set_value(std::move(outcome)); };
-  const CallId id = facilities_.engine.Submit(std::move(call));
+  const CallId id = Submit([promise](Outcome outcome) { promise->set_value(std::move(outcome)); });
   while (future.wait_for(kCancellationPoll) != std::future_status::ready) {
-    try {
-      ThrowIfGone();
-    } catch (const Error& error) {
-      facilities_.engine.Cancel(id, error);
-    }
+    if (context_.IsCancelled()) facilities_.engine.Cancel(id, WhyGone());
   }
   return future.get();
 }
@@ -225,12 +264,15 @@ void Exchange::ThrowIfGone(const Transfer* transfer) const {
   if (transfer != nullptr && transfer->stalled()) {
     Fail(Reason::kTransferStalled, "the client stalled the transfer (--transfer-timeout)");
   }
+  if (context_.IsCancelled()) throw WhyGone();
+}
+
+Error Exchange::WhyGone() const {
   // A client that gives up at its deadline may do so a moment before our clock gets there.
-  const bool cancelled = context_.IsCancelled();
-  if (Now() + (cancelled ? 2 * kCancellationPoll : 0s) >= call_.deadline) {
-    Fail(Reason::kDeadlineExceeded, "the call's deadline has passed");
+  if (Now() + (2 * kCancellationPoll) >= call_.deadline) {
+    return {Reason::kDeadlineExceeded, "the call's deadline has passed"};
   }
-  if (cancelled) Fail(Reason::kCancelled, "the client has gone");
+  return {Reason::kCancelled, "the client has gone"};
 }
 
 std::array<std::byte*, kMaxOperands> Exchange::operand_places() const {

@@ -28,25 +28,43 @@ struct Facilities {
   Watchdog& watchdog;
 };
 
-// The methods block their thread, and throw Error.
+// Runs `step`, and returns what it throws as an Error.
+std::optional<Error> Attempt(const std::function<void()>& step);
+
+// The methods throw Error.
 class Exchange {
  public:
   using Stream = grpc::ServerReaderWriter<v1::ComputeStreamResponse, grpc::ByteBuffer>;
 
-  Exchange(const Facilities& facilities, grpc::ServerContext& context);
+  Exchange(const Facilities& facilities, grpc::ServerContextBase& context);
 
   void Inject(Injection injection, bool once);
-  void RunUnary(v1::ComputeRequest message, v1::ComputeResponse& response);
+
+  // The steps, in order. `message` must last until it is admitted, by either of the next two.
+  void Check(const v1::ComputeRequest& message, wire::Form form);
+  // Returns false if that would mean waiting for memory.
+  bool TryAdmit();
+  void Admit();
+  // `finish` may run on any thread, and before this returns. The id is 0 if no worker is needed.
+  CallId Submit(std::function<void(Outcome)> finish);
+  void Reply(const Outcome& outcome, v1::ComputeResponse& response);
+
+  // All the steps, blocking the thread.
+  void RunUnary(const v1::ComputeRequest& message, v1::ComputeResponse& response);
   void RunStream(Stream& stream);
 
+  bool has_small_reply() const;
+  // For an RPC that was cancelled.
+  Error WhyGone() const;
+  Time start() const { return start_; }
   // "unknown" until a request has named one.
   std::string_view op() const { return op_; }
   const std::string& request_id() const { return call_.request_id; }
 
  private:
-  void Admit(const v1::ComputeRequest& message, wire::Form form);
+  void Settle(PerTensor<Placement> places);
   void ReceiveChunks(Stream& stream, Transfer& transfer);
-  wire::Reply Compute(v1::ComputeResponse& response);
+  wire::Reply Describe(const Outcome& outcome, v1::ComputeResponse& response);
   Outcome Await();
   void SendChunks(Stream& stream, Transfer& transfer, const wire::Payload& payload);
   void CheckReplySize(int64_t bytes) const;
@@ -55,13 +73,15 @@ class Exchange {
   Duration EndStage(Stage stage);
 
   const Facilities& facilities_;
-  grpc::ServerContext& context_;
+  grpc::ServerContextBase& context_;
   std::string_view op_ = "unknown";
   Admission::Seat seat_;
   wire::Request request_;
   Call call_;
-  Time stage_start_ = Now();
+  const Time start_ = Now();
+  Time stage_start_ = start_;
   Duration admitting_{};
+  Duration receiving_{};
 };
 
 }  // namespace linalgd

@@ -62,7 +62,7 @@ Listener::Listener(const Config& config, const Gate& gate, grpc::Service& servic
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 10'000);
-  // Each call has a thread. With few pollers allowed, gRPC would end and start one for each.
+  // Each stream has a thread. With few pollers allowed, gRPC would end and start one for each.
   builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, 128);
   Start(builder, config.listen, "--listen", gate.MakeCredentials());
 }

@@ -17,6 +17,7 @@
 #include "server/log.h"
 #include "server/service.h"
 #include "server/telemetry.h"
+#include "server/unary_call.h"
 
 namespace linalgd {
 namespace {
@@ -187,7 +188,8 @@ class Server {
 
 void Serve(const Config& config) {
   const Inventory inventory = TakeInventory(config);
-  const EngineOptions options = ChooseDevices(config, inventory);
+  EngineOptions options = ChooseDevices(config, inventory);
+  options.post = Post;
   if (!inventory.why_no_gpu.empty()) {
     log::Write(Level::kWarning, "no GPU, so the CPU serves", {{"why", inventory.why_no_gpu}});
   }

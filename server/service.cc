@@ -1,29 +1,16 @@
 #include "server/service.h"
 
+#include <grpcpp/impl/server_callback_handlers.h>
 #include <grpcpp/support/method_handler.h>
-
-#include <new>
 
 #include "ops/operation.h"
 #include "server/log.h"
 #include "server/parse.h"
 #include "server/statuses.h"
+#include "server/unary_call.h"
 
 namespace linalgd {
 namespace {
-
-std::optional<Error> Attempt(const std::function<void()>& body) {
-  try {
-    body();
-    return std::nullopt;
-  } catch (const Error& error) {
-    return error;
-  } catch (const std::bad_alloc&) {
-    return Error(Reason::kHostMemoryBusy, "the server is out of memory; retry shortly");
-  } catch (const std::exception& error) {
-    return Error(Reason::kInternal, error.what());
-  }
-}
 
 void Describe(const WorkerStatus& worker, v1::WorkerStatus& message) {
   message.set_device(worker.device.name);
@@ -57,11 +44,7 @@ void Describe(const Limits& limits, v1::Limits& message) {
 
 Service::Service(Surroundings surroundings, const Facilities& facilities)
     : around_(std::move(surroundings)), facilities_(facilities) {
-  AddUnary<v1::ComputeResponse>("Compute", [this](auto& context, auto& bytes, auto& response) {
-    return HandleCall(context, Access::kCaller, [&](Exchange& exchange) {
-      exchange.RunUnary(Parse<v1::ComputeRequest>(bytes), response);
-    });
-  });
+  AddCompute();
   AddUnary<v1::InjectFaultResponse>(
       "InjectFault", [this](auto& context, auto& bytes, auto& response) {
         return HandleCall(context, Access::kOperator,
@@ -80,6 +63,24 @@ Service::Service(Surroundings surroundings, const Facilities& facilities)
   AddSimple("GetStatus", Access::kCaller, &Service::GetStatus);
   AddSimple("DrainDevice", Access::kOperator, &Service::DrainDevice);
   AddSimple("ResumeDevice", Access::kOperator, &Service::ResumeDevice);
+}
+
+void Service::AddCompute() {
+  const auto start = [this](grpc::CallbackServerContext* context, const grpc::ByteBuffer* bytes,
+                            v1::ComputeResponse* response) {
+    const auto call =
+        std::make_shared<UnaryCall>(facilities_, *context, *response,
+                                    std::bind_front(&Service::Conclude, this, std::ref(*context)));
+    call->Start([&] {
+      Require(Access::kCaller, *context);
+      return Parse<v1::ComputeRequest>(*const_cast<grpc::ByteBuffer*>(bytes));
+    });
+    return call.get();
+  };
+  AddMethod(new grpc::internal::RpcServiceMethod(PathOf("Compute"),
+                                                 grpc::internal::RpcMethod::NORMAL_RPC, nullptr));
+  MarkMethodCallback(
+      0, new grpc::internal::CallbackUnaryHandler<grpc::ByteBuffer, v1::ComputeResponse>(start));
 }
 
 const char* Service::PathOf(const char* name) {
@@ -113,7 +114,7 @@ void Service::AddSimple(const char* name, Access access,
   });
 }
 
-void Service::Require(Access access, const grpc::ServerContext& context) const {
+void Service::Require(Access access, const grpc::ServerContextBase& context) const {
   if (access == Access::kOperator) {
     around_.gate.RequireOperator(context);
   } else {
@@ -121,7 +122,7 @@ void Service::Require(Access access, const grpc::ServerContext& context) const {
   }
 }
 
-grpc::Status Service::Refuse(grpc::ServerContext& context, const Error& error) {
+grpc::Status Service::Refuse(grpc::ServerContextBase& context, const Error& error) {
   const Reason reason = error.reason();
   // The watchdog has counted a stalled transfer.
   if (reason != Reason::kTransferStalled) facilities_.metrics.CountRefusal(reason);
@@ -134,14 +135,19 @@ grpc::Status Service::Refuse(grpc::ServerContext& context, const Error& error) {
 
 grpc::Status Service::HandleCall(grpc::ServerContext& context, Access access,
                                  const std::function<void(Exchange&)>& body) {
-  const Time start = Now();
   Exchange exchange(facilities_, context);
   const std::optional<Error> error = Attempt([&] {
     Require(access, context);
     body(exchange);
   });
-  facilities_.metrics.CountRequest(
-      exchange.op(), error ? std::optional(error->reason()) : std::nullopt, Now() - start);
+  return Conclude(context, exchange, error);
+}
+
+grpc::Status Service::Conclude(grpc::ServerContextBase& context, const Exchange& exchange,
+                               const std::optional<Error>& error) {
+  facilities_.metrics.CountRequest(exchange.op(),
+                                   error ? std::optional(error->reason()) : std::nullopt,
+                                   Now() - exchange.start());
   if (!error) return grpc::Status::OK;
 
   const bool our_failure = CodeOf(error->reason()) == grpc::INTERNAL;

@@ -49,10 +49,13 @@ class Service final : public grpc::Service {
   void InjectFault(Exchange& exchange, grpc::ByteBuffer& bytes,
                    v1::InjectFaultResponse& response) const;
 
-  void Require(Access access, const grpc::ServerContext& context) const;
+  void AddCompute();
+  void Require(Access access, const grpc::ServerContextBase& context) const;
+  grpc::Status Conclude(grpc::ServerContextBase& context, const Exchange& exchange,
+                        const std::optional<Error>& error);
   grpc::Status HandleCall(grpc::ServerContext& context, Access access,
                           const std::function<void(Exchange&)>& body);
-  grpc::Status Refuse(grpc::ServerContext& context, const Error& error);
+  grpc::Status Refuse(grpc::ServerContextBase& context, const Error& error);
 
   const Surroundings around_;
   const Facilities facilities_;

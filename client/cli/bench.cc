@@ -39,7 +39,7 @@ Tally Caller(const Client& client, const Request& request, const Result& first, 
   for (Time start = Now(); start < until || tally.latencies.empty(); start = Now()) {
     const Result result = client.Run(request);
     const Time end = Now();
-    CheckAgreement(first, result);
+    CheckAgreement(request, first, result);
     if (start < from) continue;
     const v1::Execution& e = result.execution;
     tally.Add({{ToSeconds(end - start)},

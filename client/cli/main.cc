@@ -29,7 +29,8 @@ void AddConnectionFlags(CLI::App& app, Arguments& given) {
   app.add_option("--server", given.server, "HOST:PORT, unix:PATH or any gRPC target")
       ->envname("LINALGD_SERVER")
       ->capture_default_str();
-  app.add_option("--timeout", given.timeout, "10s by default, and 120s for `fault` and `bench`");
+  app.add_option("--timeout", given.timeout,
+                 "10s by default; 120s for `fault`, and none for `bench`");
   app.add_option("--token", options.token, "A bearer token")->envname("LINALGD_TOKEN");
   app.add_option("--token-file", given.token_file, "A file whose first token is used");
   app.add_flag("--tls", options.tls, "Use TLS with the system's roots");
@@ -88,8 +89,8 @@ std::string FirstToken(const std::string& path) {
 }
 
 int Run(const std::string& command, Arguments given) {
-  if (given.timeout.empty())
-    given.timeout = command == "fault" || command == "bench" ? "120s" : "10s";
+  if (given.timeout.empty() && command == "bench") given.timeout = "0";
+  if (given.timeout.empty()) given.timeout = command == "fault" ? "120s" : "10s";
   given.options.timeout =
       std::chrono::ceil<std::chrono::milliseconds>(ParseDuration(given.timeout));
   if (!given.token_file.empty()) given.options.token = FirstToken(given.token_file);

@@ -22,14 +22,14 @@ v1::DType TypeNamed(const std::string& name) {
       Cat("--dtype: ", Excerpt(name), " is not float32, float64, complex64 or complex128"));
 }
 
-// Random, with a heavy diagonal: either triangle is that of a positive definite matrix.
-Tensor RandomMatrices(const Shape& shape, std::minstd_rand& random) {
+// With `dominant`, either triangle is that of a positive definite matrix.
+Tensor RandomMatrices(const Shape& shape, bool dominant, std::minstd_rand& random) {
   const int64_t rows = shape[shape.size() - 2];
   const int64_t cols = shape.back();
   std::vector<double> values(Product(shape));
   for (double& value : values)
     value = (static_cast<double>(random()) / std::minstd_rand::max()) - 0.5;
-  for (int64_t first = 0; first < std::ssize(values); first += rows * cols) {
+  for (int64_t first = 0; dominant && first < std::ssize(values); first += rows * cols) {
     for (int64_t k = 0; k < std::min(rows, cols); ++k) values[first + (k * (cols + 1))] += cols + k;
   }
   return {shape, std::move(values)};
@@ -94,7 +94,8 @@ Request MakeWorkload(const std::string& name, const Shape& shape, const std::str
       tensor =
           Vectors<double>(shape, std::min(rows, shape.back()), [&](int64_t) { return 1.0 / rows; });
     } else {
-      tensor = RandomMatrices(request.operands.empty() ? shape : other, random);
+      tensor = RandomMatrices(request.operands.empty() ? shape : other, operation->op != Op::kSolve,
+                              random);
     }
     request.operands.emplace(operand, role == Role::kPivots ? tensor : tensor.As(TypeNamed(dtype)));
   }
@@ -128,17 +129,23 @@ void CheckResidual(const Request& request, const Result& result) {
   }
 }
 
-void CheckAgreement(const Result& first, const Result& later) {
+void CheckAgreement(const Request& request, const Result& first, const Result& later) {
   for (const auto& [name, expected] : first.outputs) {
     const Tensor& got = later[name];
     if (std::memcmp(got.bytes().data(), expected.bytes().data(), expected.bytes().size()) == 0)
       continue;
+    if (request.header.has_solve()) {
+      CheckResidual(request, later);
+      return;
+    }
+    const bool any_sign = name == "eigenvectors" || name == "u" || name == "vh";
     for (int64_t k = 0; k < Product(expected.shape()); ++k) {
-      const double size = std::abs(At(expected, k));
-      if (std::abs(std::abs(At(got, k)) - size) <= std::sqrt(Epsilon(got.dtype())) * (1 + size))
-        continue;
-      throw std::runtime_error(Cat("a wrong answer: entry ", k, " of `", name, "` was ",
-                                   At(expected, k), " and is now ", At(got, k)));
+      const Number was = At(expected, k);
+      const Number is = At(got, k);
+      const double error = any_sign ? std::abs(std::abs(is) - std::abs(was)) : std::abs(is - was);
+      if (error <= std::sqrt(Epsilon(got.dtype())) * (1 + std::abs(was))) continue;
+      throw std::runtime_error(
+          Cat("a wrong answer: entry ", k, " of `", name, "` was ", was, " and is now ", is));
     }
   }
 }

@@ -16,7 +16,8 @@ Request MakeWorkload(const std::string& operation, const std::vector<int64_t>& s
 // Throws std::runtime_error if a `solve` has a large residual. Other operations pass.
 void CheckResidual(const Request& request, const Result& result);
 
-// Throws std::runtime_error unless the two agree, up to rounding and the signs of vectors.
-void CheckAgreement(const Result& first, const Result& later);
+// Throws std::runtime_error unless `later` agrees with `first`, up to rounding and the signs of
+// vectors, or passes CheckResidual() as a `solve`.
+void CheckAgreement(const Request& request, const Result& first, const Result& later);
 
 }  // namespace linalgd::cli

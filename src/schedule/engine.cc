@@ -7,6 +7,8 @@ namespace {
 
 // A worker may miss all but one of these before it is given up.
 constexpr int kHeartbeatsPerTimeout = 8;
+// Sending a reply takes about as long as waking a thread, so each woken thread sends a few.
+constexpr ptrdiff_t kRepliesPerThread = 4;
 
 }  // namespace
 
@@ -19,7 +21,8 @@ bool EngineStatus::AllAre(WorkerState state) const {
 }
 
 Engine::Engine(const EngineOptions& options, Observer& observer)
-    : processes_(options.worker_folder,
+    : post_(options.post),
+      processes_(options.worker_folder,
                  options.supervisor.heartbeat_timeout / kHeartbeatsPerTimeout,
                  std::bind_front(&Observer::WorkerPrinted, &observer)),
       supervisor_(options.devices, options.rescue, options.supervisor, processes_, Now,
@@ -42,28 +45,50 @@ void Engine::Loop() {
     scheduler_.Advance();
     watched = processes_.Watched();
     const auto patience = std::chrono::ceil<std::chrono::milliseconds>(processes_.patience());
-    lock.unlock();
+    Announce(lock);
     poll(watched.data(), watched.size(), static_cast<int>(patience.count()));
     lock.lock();
   }
   processes_.KillAll();
 }
 
+void Engine::Announce(std::unique_lock<std::mutex>& lock) {
+  std::vector<Task> ended = std::exchange(ended_, {});
+  lock.unlock();
+  const bool hand_over = post_ && ended.size() > 1;
+  while (hand_over && !ended.empty()) {
+    const auto from = ended.end() - std::min(std::ssize(ended), kRepliesPerThread);
+    post_([some = std::vector(std::move_iterator(from), std::move_iterator(ended.end()))] {
+      for (const Task& task : some) task();
+    });
+    ended.erase(from, ended.end());
+  }
+  for (const Task& task : ended) task();
+}
+
 CallId Engine::Submit(Call call) {
-  const std::scoped_lock lock(mutex_);
+  call.finish = [this, finish = std::move(call.finish)](Outcome outcome) mutable {
+    ended_.emplace_back(
+        [finish = std::move(finish), outcome = std::move(outcome)] { finish(outcome); });
+  };
+  std::unique_lock lock(mutex_);
   if (closed_) throw Error(*closed_);
-  return scheduler_.Submit(std::move(call));
+  const CallId id = scheduler_.Submit(std::move(call));
+  Announce(lock);
+  return id;
 }
 
 void Engine::Cancel(CallId call, const Error& error) {
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   scheduler_.Cancel(call, error);
+  Announce(lock);
 }
 
 void Engine::Close(const Error& error) {
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   closed_ = error;
   scheduler_.CancelAll(error);
+  Announce(lock);
 }
 
 void Engine::Drain(const std::string& device) {

@@ -20,6 +20,8 @@ struct EngineOptions {
   std::filesystem::path worker_folder;
   SupervisorOptions supervisor;
   SchedulerOptions scheduler;
+  // Runs a task on another thread. When many calls end at once, their `finish` goes through it.
+  std::function<void(std::function<void()>)> post;
 };
 
 struct EngineStatus {
@@ -37,6 +39,7 @@ class Engine {
   Engine(const EngineOptions& options, Observer& observer);
   ~Engine();
 
+  // The call's `finish` runs outside the lock, on any thread.
   CallId Submit(Call call);
   void Cancel(CallId call, const Error& error);
   // Fails the calls that are here, and all later ones.
@@ -49,10 +52,17 @@ class Engine {
   EngineStatus status() const;
 
  private:
+  using Task = std::function<void()>;
+
   void Loop();
+  // Releases the lock, and then tells the calls that have ended.
+  void Announce(std::unique_lock<std::mutex>& lock);
   [[noreturn]] void RefuseDevice(const std::string& device) const;
 
-  mutable std::mutex mutex_;  // Guards these four.
+  const std::function<void(Task)> post_;
+
+  mutable std::mutex mutex_;  // Guards these five.
+  std::vector<Task> ended_;
   Subprocesses processes_;
   Supervisor supervisor_;
   Scheduler scheduler_;

@@ -14,8 +14,9 @@ using google::protobuf::FieldDescriptor;
 using google::protobuf::internal::WireFormatLite;
 using google::protobuf::io::CodedInputStream;
 
+// Returns false at malformed bytes, where the parser stops too.
 // NOLINTNEXTLINE(misc-no-recursion): no message of the API contains itself.
-void Scan(const Descriptor& type, const std::string& path, CodedInputStream& input,
+bool Scan(const Descriptor& type, const std::string& path, CodedInputStream& input,
           int64_t& framing) {
   for (uint32_t tag = input.ReadTag(); tag != 0; tag = input.ReadTag()) {
     const FieldDescriptor* field = type.FindFieldByNumber(WireFormatLite::GetTagFieldNumber(tag));
@@ -30,12 +31,13 @@ void Scan(const Descriptor& type, const std::string& path, CodedInputStream& inp
 
     if (delimited && field->message_type() != nullptr) {
       int length = 0;
-      if (!input.ReadVarintSizeAsInt(&length)) return;
+      if (!input.ReadVarintSizeAsInt(&length)) return false;
       const auto outer = input.PushLimit(length);
-      Scan(*field->message_type(), Cat(path, '`', field->name(), "`: "), input, framing);
+      if (!Scan(*field->message_type(), Cat(path, '`', field->name(), "`: "), input, framing))
+        return false;
       input.PopLimit(outer);
     } else if (!WireFormatLite::SkipField(&input, tag)) {
-      return;  // The parser stops here too.
+      return false;
     } else if (values && wire_type == WireFormatLite::WIRETYPE_FIXED64) {
       continue;
     } else if (!delimited || (!values && field->name() != "data")) {
@@ -47,6 +49,7 @@ void Scan(const Descriptor& type, const std::string& path, CodedInputStream& inp
              kMaxRank, " axes");
     }
   }
+  return input.ConsumedEntireMessage();
 }
 
 }  // namespace
@@ -54,7 +57,7 @@ void Scan(const Descriptor& type, const std::string& path, CodedInputStream& inp
 void CheckLengths(const Descriptor& type, google::protobuf::io::ZeroCopyInputStream& bytes) {
   CodedInputStream input(&bytes);
   int64_t framing = 0;
-  Scan(type, "", input, framing);
+  if (!Scan(type, "", input, framing)) Reject("the request is not a valid ", type.full_name());
 }
 
 }  // namespace linalgd::wire

@@ -1,6 +1,7 @@
 """Ten times the budget, offered at once, is answered or refused within bounded memory."""
 
 import contextlib
+import functools
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
@@ -20,13 +21,19 @@ OFFERED = 10 * BUDGET
 # As docs/limits.md derives it.
 OVERHEAD = 640 * MIB
 CONNECTIONS = 16
+SERVING = b"\x08\x01"
 HANG_SECONDS = 240
 
 
 @pytest.fixture
 def server():
     """Checks the memory of the whole test, and that the server is none the worse for it."""
-    flags = (f"--host-memory={BUDGET}", "--cpu-threads=2", *holds.PATIENT)
+    flags = (
+        f"--host-memory={BUDGET}",
+        "--cpu-threads=2",
+        "--health-listen=127.0.0.1:0",
+        *holds.PATIENT,
+    )
     with LocalServer(*flags, devices="cpu") as server:
         with footprint.sampled(server) as samples:
             yield server
@@ -34,7 +41,6 @@ def server():
         print(f"{samples[0] / MIB:.0f} MiB at rest, {max(samples) / MIB:.0f} MiB at the peak")
         assert BUDGET / 2 < max(samples) < BUDGET + OVERHEAD
         assert server.metric("linalgd_worker_restarts_total") == 0
-        assert server.health()
 
 
 def batches(size):
@@ -75,6 +81,22 @@ def stream(a):
     return send
 
 
+def offer(server, senders, count):
+    with contextlib.ExitStack() as stack:
+        apart = [("grpc.use_local_subchannel_pool", 1)]
+        channels = [
+            stack.enter_context(raw.Caller(server.address, apart)).channel
+            for _ in range(CONNECTIONS)
+        ]
+        for channel in channels:
+            grpc.channel_ready_future(channel).result(HANG_SECONDS)
+        calls = [
+            functools.partial(senders[i % len(senders)], channels[i % CONNECTIONS])
+            for i in range(count)
+        ]
+        return overload(server, calls, lambda each: sum(f.done() for f in each) > count // 2)
+
+
 @pytest.mark.parametrize(
     ("form", "size"),
     [(unary, 8 * MIB), (unary, 40 * MIB), (stream, 16 * MIB)],
@@ -82,19 +104,13 @@ def stream(a):
 )
 def test_each_call_is_right_or_refused(server, form, size):
     inputs = batches(size)
-    senders = [form(a) for a in inputs]
     count = OFFERED // size
-    with contextlib.ExitStack() as stack:
-        apart = [("grpc.use_local_subchannel_pool", 1)]
-        callers = [
-            stack.enter_context(raw.Caller(server.address, apart)) for _ in range(CONNECTIONS)
-        ]
-        calls = [
-            lambda i=i: senders[i % len(senders)](callers[i % CONNECTIONS].channel)
-            for i in range(count)
-        ]
-        outcomes = overload(server, calls, lambda each: sum(f.done() for f in each) > count // 2)
+    outcomes = offer(server, [form(a) for a in inputs], count)
 
+    # gRPC may still hang up on new connections to --listen, but not on those of probes.
+    with raw.Caller(server.health_address) as probe:
+        check = probe.channel.unary_unary("/grpc.health.v1.Health/Check")
+        assert check(b"", HANG_SECONDS) == SERVING
     errors = [outcome for outcome in outcomes if isinstance(outcome, Exception)]
     assert {error.code() for error in errors} == {grpc.StatusCode.RESOURCE_EXHAUSTED}, errors
     print(f"{count - len(errors)} of {count} calls were answered")
@@ -110,10 +126,8 @@ def test_our_clients_back_off_until_all_are_answered(server, is_local):
     size = 80 * MIB
     inputs = batches(size)
 
-    def call(a):
-        path = server.socket if is_local else None
-        with linalgd.Client(server.address, local_socket=path, timeout=HANG_SECONDS) as client:
-            return client.sum(a, 1), client.last_call.retries
+    def call(client, a):
+        return client.sum(a, 1), client.last_call.retries
 
     def is_full(futures):
         if is_local:
@@ -121,9 +135,17 @@ def test_our_clients_back_off_until_all_are_answered(server, is_local):
         return server.metric("linalgd_refusals_total", reason="host_memory_busy") > 0
 
     count = OFFERED // size
-    outcomes = overload(server, [lambda i=i: call(inputs[i % 3]) for i in range(count)], is_full)
+    settings = {"local_socket": server.socket if is_local else None, "timeout": HANG_SECONDS}
+    with contextlib.ExitStack() as stack:
+        calls = []
+        for i in range(count):
+            client = stack.enter_context(linalgd.Client(server.address, **settings))
+            client.det([[1]])  # Connects.
+            calls.append(functools.partial(call, client, inputs[i % 3]))
+        outcomes = overload(server, calls, is_full)
     assert [outcome for outcome in outcomes if isinstance(outcome, Exception)] == []
     sums = [a.sum(axis=1) for a in inputs]
     for i, (result, _) in enumerate(outcomes):
         assert_array_equal(result, sums[i % 3])
     assert sum(retries for _, retries in outcomes) > 0
+    wait_until(server.health, "new connections to be taken again", HANG_SECONDS)

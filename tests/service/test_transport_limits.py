@@ -6,8 +6,10 @@ import grpc
 import numpy as np
 import pytest
 
+import linalgd
 from linalgd.v1 import compute_pb2
 from support import holds, raw
+from support.clients import failing
 from support.server import Server, wait_until
 
 MIB = 2**20
@@ -73,6 +75,21 @@ def test_max_connections():
         assert is_answered(first)
         second.channel.close()
         wait_until(lambda: is_answered(third), "the free place")
+
+
+def test_our_client_makes_do_with_the_connection_that_it_has(rng):
+    a = rng.integers(0, 1000, (2000, 1000))
+    with (
+        Server("--max-connections=1", devices="cpu") as server,
+        linalgd.Client(server.address, timeout=raw.HANG_SECONDS) as client,
+    ):
+        assert (client.sum(a, 1) == a.sum(axis=1)).all()
+        assert client.last_call.parts > 1
+        with (
+            linalgd.Client(server.address, retry_seconds=0.2) as second,
+            failing(grpc.StatusCode.UNAVAILABLE, "--max-connections"),
+        ):
+            second.sum(a, 1)
 
 
 def test_calls_past_a_connection_s_streams_wait_in_the_client(server, caller):

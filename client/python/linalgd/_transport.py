@@ -10,13 +10,19 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import grpc
 from google.protobuf.message import DecodeError
 
 from linalgd._channel_settings import Replicas
-from linalgd._core.retry import Backoff, Patience, is_broken_connection
+from linalgd._core.retry import (
+    Backoff,
+    Patience,
+    is_broken_connection,
+    is_turned_away,
+    is_watch_lost,
+)
 from linalgd.errors import InvalidArgumentError, RpcError
 
 T = TypeVar("T")
@@ -164,13 +170,11 @@ class Transport:
         arguments = (request, scope.remaining(), self.metadata)
         if lanes == 1:
             # Faster than a future, and there is no other lane that could want it cancelled.
-            reply: bytes = route.compute(*arguments)
-            return reply
+            return cast(bytes, route.compute(*arguments))
         future = route.compute.future(*arguments)
         with scope.watching(future):
             meanwhile()
-            reply = future.result()
-        return reply
+            return cast(bytes, future.result())
 
     def send(self, rpc: Callable[[Connection], T], connection: Connection, scope: Scope) -> T:
         """Runs `rpc` until it succeeds, or raises an RpcError."""
@@ -200,12 +204,21 @@ class Transport:
             delay = backoff.delay(error, time.monotonic(), self._has_answered)
             if delay is None or not scope.wait_to_retry(delay):
                 raise self._explain(last_answer or error)
-            route = self.direct if route is connection and _is_unhealthy(error) else connection
+            route = self._detour(route, connection, error)
 
     def close(self) -> None:
         self._closed = True
         for connection in (self.quick, self.direct, *self.bulk, *self._extra):
             connection.close()
+
+    def _detour(self, route: Connection, usual: Connection, error: RpcError) -> Connection:
+        """Where the try after one on `route` goes."""
+        if route is self.direct:
+            return usual
+        if _is_unhealthy(error) or is_watch_lost(error):
+            return self.direct
+        # The quick connection is the first to be made, so it is likely to be open already.
+        return self.quick if route is usual and is_turned_away(error) else usual
 
     def _check_open(self) -> None:
         if self._closed:
@@ -216,6 +229,8 @@ class Transport:
             return error
         cause = error.details.rpartition("last error: ")[2]
         details = f"cannot reach a linalgd server at {self.address}: {cause}"
+        if is_turned_away(error):
+            details += " (it may expect TLS, be overloaded, or be at its --max-connections)"
         return RpcError(grpc.StatusCode.UNAVAILABLE, details)
 
 

@@ -43,6 +43,18 @@ def _is_busy(error: RpcError) -> bool:
     return error.reason is None and "larger than max" not in error.details
 
 
+def is_watch_lost(error: RpcError) -> bool:
+    """Whether the server ended gRPC's watch on its health, as it may when its memory is full."""
+    return error.reason is None and "health check call failed" in error.details
+
+
+def is_turned_away(error: RpcError) -> bool:
+    """Whether something listens, but hung up on a new connection, as a full server does."""
+    # Only a failure to connect has a last error.
+    cause = error.details.partition("last error: ")[2]
+    return error.reason is None and ("Socket closed" in cause or "reset by peer" in cause)
+
+
 def _is_passing(error: RpcError) -> bool:
     # The next try shares a lost buffer again.
     is_lost = error.reason == "UNKNOWN_BUFFER"
@@ -69,12 +81,13 @@ class Backoff:
 
         `has_answered` is whether any server at this address has ever answered this client.
         """
-        busy = _is_busy(error)
+        still_busy = bool(self._busy) and is_turned_away(error)
+        busy = _is_busy(error) or is_watch_lost(error) or still_busy
         if busy:
             patience = self._patience.busy
         elif _is_passing(error):
             patience = self._patience.unavailable
-            if not has_answered:
+            if not has_answered and not is_turned_away(error):
                 patience = min(patience, _FIRST_CONTACT_SECONDS)
         else:
             return None

@@ -38,7 +38,7 @@ bool CheckDevices(const Config& config) {
   options.supervisor.standby = false;
 
   Observer silence;
-  const Engine engine(options, silence);
+  Engine engine(options, silence);
   EngineStatus status = engine.status();
   while (!std::ranges::all_of(status.workers, HasVerdict)) {
     std::this_thread::sleep_for(std::chrono::milliseconds(10));

@@ -7,6 +7,7 @@
 #include <stdexcept>
 
 #include "core/text.h"
+#include "server/machine.h"
 #include "supervise/child.h"
 #include "supervise/exits.h"
 
@@ -14,6 +15,10 @@ namespace linalgd {
 namespace {
 
 constexpr Duration kListTimeout = std::chrono::seconds(90);
+
+// Longer than a client on the same host takes to send its next call. Only where cores are plenty.
+constexpr Duration kSpin = std::chrono::milliseconds(1);
+constexpr int kCoresToSpin = 8;
 
 void TakeLine(std::string_view line, Inventory& inventory) {
   const std::vector<std::string> fields = Split(line, '\t');
@@ -96,6 +101,9 @@ EngineOptions ChooseDevices(const Config& config, const Inventory& inventory) {
     for (DeviceSpec& device : Resolve(entry, inventory))
       options.devices.push_back(std::move(device));
   }
+  const bool any_gpu =
+      std::ranges::count(options.devices, Processor::kGpu, &DeviceSpec::processor) > 0;
+  if (any_gpu && UsableCores() >= kCoresToSpin * std::ssize(options.devices)) options.spin = kSpin;
   const auto cpus = std::ranges::count(options.devices, Processor::kCpu, &DeviceSpec::processor);
   for (DeviceSpec& device : options.devices) {
     if (device.processor == Processor::kGpu) continue;

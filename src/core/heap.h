@@ -8,10 +8,12 @@ namespace linalgd {
 // bulk data then spends much of its time on page faults. Call it before any thread starts.
 inline void KeepFreedMemory() {
   // NOLINTBEGIN(concurrency-mt-unsafe)
-  mallopt(M_MMAP_THRESHOLD, 16 << 20);
-  mallopt(M_TRIM_THRESHOLD, 32 << 20);
-  // Each heap keeps that much, and there would be eight for each core.
-  mallopt(M_ARENA_MAX, 8);
+  mallopt(M_MMAP_THRESHOLD, 8 << 20);
+  mallopt(M_TRIM_THRESHOLD, 16 << 20);
+  // Else each large allocation first merges all the small blocks that were freed.
+  mallopt(M_MXFAST, 0);
+  // Each heap keeps that much. Fewer heaps than this make threads queue for them.
+  mallopt(M_ARENA_MAX, 32);
   // NOLINTEND(concurrency-mt-unsafe)
 }
 

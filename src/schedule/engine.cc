@@ -22,8 +22,9 @@ bool EngineStatus::AllAre(WorkerState state) const {
 
 Engine::Engine(const EngineOptions& options, Observer& observer)
     : post_(options.post),
+      spin_(options.spin),
       processes_(options.worker_folder,
-                 options.supervisor.heartbeat_timeout / kHeartbeatsPerTimeout,
+                 options.supervisor.heartbeat_timeout / kHeartbeatsPerTimeout, options.spin,
                  std::bind_front(&Observer::WorkerPrinted, &observer)),
       supervisor_(options.devices, options.rescue, options.supervisor, processes_, Now,
                   std::bind_front(&Observer::StateChanged, &observer)),
@@ -37,24 +38,56 @@ Engine::~Engine() {
 }
 
 void Engine::Loop() {
-  const Subprocesses::DoneListener done = std::bind_front(&Scheduler::OnDone, &scheduler_);
+  Time spin_until;
+  const Subprocesses::DoneListener done = [&](ProcessId process, const ipc::Done& message) {
+    spin_until = Now() + spin_;
+    scheduler_.OnDone(process, message);
+  };
   std::vector<pollfd> watched;
-  std::unique_lock lock(mutex_);
   while (!stopping_) {
+    std::unique_lock lock(mutex_);
     processes_.Deliver(watched, supervisor_, done);
+    TakeInbox();
     scheduler_.Advance();
     watched = processes_.Watched();
     const auto patience = std::chrono::ceil<std::chrono::milliseconds>(processes_.patience());
-    Announce(lock);
-    poll(watched.data(), watched.size(), static_cast<int>(patience.count()));
-    lock.lock();
+    Unlock(lock);
+
+    int ready = 0;
+    while (ready == 0 && Now() < spin_until) ready = poll(watched.data(), watched.size(), 0);
+    if (ready == 0) poll(watched.data(), watched.size(), static_cast<int>(patience.count()));
   }
+  const std::scoped_lock lock(mutex_);
   processes_.KillAll();
 }
 
-void Engine::Announce(std::unique_lock<std::mutex>& lock) {
-  std::vector<Task> ended = std::exchange(ended_, {});
-  lock.unlock();
+void Engine::TakeInbox() {
+  std::vector<TicketPtr> tickets;
+  {
+    const std::scoped_lock lock(inbox_mutex_);
+    tickets.swap(inbox_);
+  }
+  if (tickets.empty()) return;
+  if (!closed_) {
+    scheduler_.Submit(tickets);
+    return;
+  }
+  for (const TicketPtr& ticket : tickets)
+    std::exchange(ticket->call.finish, nullptr)({.error = closed_});
+}
+
+void Engine::Unlock(std::unique_lock<std::mutex>& lock) {
+  std::vector<Task> ended;
+  const auto has_mail = [&] {
+    const std::scoped_lock inbox_lock(inbox_mutex_);
+    return !inbox_.empty();
+  };
+  do {
+    TakeInbox();
+    std::ranges::move(std::exchange(ended_, {}), std::back_inserter(ended));
+    lock.unlock();
+  } while (has_mail() && lock.try_lock());
+
   const bool hand_over = post_ && ended.size() > 1;
   while (hand_over && !ended.empty()) {
     const auto from = ended.end() - std::min(std::ssize(ended), kRepliesPerThread);
@@ -71,34 +104,40 @@ CallId Engine::Submit(Call call) {
     ended_.emplace_back(
         [finish = std::move(finish), outcome = std::move(outcome)] { finish(outcome); });
   };
-  std::unique_lock lock(mutex_);
-  if (closed_) throw Error(*closed_);
-  const CallId id = scheduler_.Submit(std::move(call));
-  Announce(lock);
+  TicketPtr ticket = scheduler_.MakeTicket(std::move(call));
+  const CallId id = ticket->id;
+  {
+    const std::scoped_lock lock(inbox_mutex_);
+    inbox_.push_back(std::move(ticket));
+  }
+  if (std::unique_lock lock(mutex_, std::try_to_lock); lock) Unlock(lock);
   return id;
 }
 
 void Engine::Cancel(CallId call, const Error& error) {
   std::unique_lock lock(mutex_);
+  TakeInbox();
   scheduler_.Cancel(call, error);
-  Announce(lock);
+  Unlock(lock);
 }
 
 void Engine::Close(const Error& error) {
   std::unique_lock lock(mutex_);
   closed_ = error;
   scheduler_.CancelAll(error);
-  Announce(lock);
+  Unlock(lock);
 }
 
 void Engine::Drain(const std::string& device) {
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   if (!supervisor_.Drain(device)) RefuseDevice(device);
+  Unlock(lock);
 }
 
 void Engine::Resume(const std::string& device) {
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   if (!supervisor_.Resume(device)) RefuseDevice(device);
+  Unlock(lock);
 }
 
 void Engine::RefuseDevice(const std::string& device) const {
@@ -111,13 +150,14 @@ void Engine::RefuseDevice(const std::string& device) const {
        Join(names, ", "));
 }
 
-EngineStatus Engine::status() const {
-  const std::scoped_lock lock(mutex_);
+EngineStatus Engine::status() {
+  std::unique_lock lock(mutex_);
   EngineStatus status{.queued_calls = scheduler_.queued_calls(),
                       .rescue_pid = supervisor_.status(supervisor_.rescue_slot()).pid};
   for (int slot = 0; slot < supervisor_.rescue_slot(); ++slot) {
     status.workers.push_back(supervisor_.status(slot));
   }
+  Unlock(lock);
   return status;
 }
 

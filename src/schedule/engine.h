@@ -1,5 +1,7 @@
 // The scheduler and the supervisor on real processes and real time, behind one lock. One thread
-// waits for the workers; a caller's own thread sends its first job.
+// waits for the workers. A caller's own thread sends its first job if the lock is free; if not, it
+// leaves the call for whoever has the lock, since threads that queue for one limit the rate of
+// calls.
 #pragma once
 
 #include <atomic>
@@ -20,6 +22,9 @@ struct EngineOptions {
   std::filesystem::path worker_folder;
   SupervisorOptions supervisor;
   SchedulerOptions scheduler;
+  // After a job, the engine and the workers look for the next message this long before they sleep.
+  // That spares a small call two wake-ups, at the cost of two busy cores while such calls come.
+  Duration spin{};
   // Runs a task on another thread. When many calls end at once, their `finish` goes through it.
   std::function<void(std::function<void()>)> post;
 };
@@ -49,19 +54,26 @@ class Engine {
   void Drain(const std::string& device);
   void Resume(const std::string& device);
 
-  EngineStatus status() const;
+  EngineStatus status();
 
  private:
   using Task = std::function<void()>;
 
   void Loop();
-  // Releases the lock, and then tells the calls that have ended.
-  void Announce(std::unique_lock<std::mutex>& lock);
+  // Releases the lock, with the inbox empty or in another's hands, and then tells the calls that
+  // have ended.
+  void Unlock(std::unique_lock<std::mutex>& lock);
+  void TakeInbox();
   [[noreturn]] void RefuseDevice(const std::string& device) const;
 
   const std::function<void(Task)> post_;
 
-  mutable std::mutex mutex_;  // Guards these five.
+  const Duration spin_;
+
+  std::mutex inbox_mutex_;  // Guards the next.
+  std::vector<TicketPtr> inbox_;
+
+  std::mutex mutex_;  // Guards these five.
   std::vector<Task> ended_;
   Subprocesses processes_;
   Supervisor supervisor_;

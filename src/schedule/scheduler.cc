@@ -30,19 +30,28 @@ Scheduler::Scheduler(const SchedulerOptions& options, Supervisor& supervisor, Pr
       clock_(std::move(clock)),
       last_job_(supervisor.rescue_slot() + 1, clock_()) {}
 
-CallId Scheduler::Submit(Call call) {
-  const auto ticket = std::make_shared<Ticket>(
-      Ticket{.id = ++last_call_id_, .call = std::move(call), .submitted = clock_()});
-  const Problem& problem = ticket->call.plan.problem;
+TicketPtr Scheduler::MakeTicket(Call call) {
+  auto ticket = std::make_shared<Ticket>();
+  ticket->id = ++last_call_id_;
+  ticket->call = std::move(call);
+  ticket->submitted = clock_();
   ticket->unfinished = ticket->count();
-  ticket->may_merge = !problem.broadcasts() && ticket->call.injection == Injection::kNone;
-  if (cool_down_.Applies(problem.kind, clock_()) && !TryRescue(*ticket, RescueCause::kCoolDown)) {
-    ticket->route = Route::kAlone;
+  ticket->may_merge =
+      !ticket->call.plan.problem.broadcasts() && ticket->call.injection == Injection::kNone;
+  return ticket;
+}
+
+void Scheduler::Submit(std::span<const TicketPtr> tickets) {
+  const Time now = clock_();
+  for (const TicketPtr& ticket : tickets) {
+    if (cool_down_.Applies(ticket->call.plan.problem.kind, now) &&
+        !TryRescue(*ticket, RescueCause::kCoolDown)) {
+      ticket->route = Route::kAlone;
+    }
+    tickets_.emplace(ticket->id, ticket);
+    queue_.push_back(ticket);
   }
-  tickets_.emplace(ticket->id, ticket);
-  queue_.push_back(ticket);
   Dispatch();
-  return ticket->id;
 }
 
 void Scheduler::Cancel(CallId call, const Error& error) {

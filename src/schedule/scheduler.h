@@ -3,6 +3,7 @@
 // and recovery.cc what follows a loss.
 #pragma once
 
+#include <atomic>
 #include <list>
 #include <map>
 #include <memory>
@@ -28,8 +29,10 @@ class Scheduler {
   Scheduler(const SchedulerOptions& options, Supervisor& supervisor, ProcessHost& host,
             Observer& observer, Supervisor::Clock clock);
 
-  // The call's plan must need a worker. It may finish before this returns.
-  CallId Submit(Call call);
+  // The call's plan must need a worker. Thread-safe, since it touches no other state.
+  TicketPtr MakeTicket(Call call);
+  // The calls may finish before this returns.
+  void Submit(std::span<const TicketPtr> tickets);
   // These do nothing to a call that has finished.
   void Cancel(CallId call, const Error& error);
   void CancelAll(const Error& error);
@@ -87,7 +90,7 @@ class Scheduler {
   std::list<TicketPtr> queue_;                     // Those that have work, in turn.
   std::map<ipc::JobId, Flight> flights_;
   std::vector<Time> last_job_;  // For each slot, when one last ended.
-  CallId last_call_id_ = 0;
+  std::atomic<CallId> last_call_id_ = 0;
   ipc::JobId last_job_id_ = 0;
 
   CoolDown cool_down_;

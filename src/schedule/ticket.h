@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
+#include <list>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -42,8 +42,8 @@ struct Ticket {
   std::optional<Time> started;
   bool ended = false;
 
-  int64_t next = 0;        // The first matrix that was never handed out.
-  std::deque<Range> lost;  // Handed out to a worker that was lost.
+  int64_t next = 0;       // The first matrix that was never handed out.
+  std::list<Range> lost;  // Handed out to a worker that was lost.
   int64_t unfinished = 0;
   int running_jobs = 0;
   bool may_merge = true;

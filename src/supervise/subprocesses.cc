@@ -28,6 +28,9 @@ int Subprocesses::Spawn(ProcessId process, const DeviceSpec& device) {
   std::vector<std::string> arguments = {"--socket-fd",    Cat(Child::kPassedDescriptor),
                                         "--heartbeat-ms", Cat(interval.count()),
                                         "--threads",      Cat(device.threads)};
+  // A CPU worker has better uses for its cores.
+  if (device.processor == Processor::kGpu)
+    arguments.insert(arguments.end(), {"--spin-us", Cat(spin_ / 1us)});
   if (!device.uuid.empty()) arguments.insert(arguments.end(), {"--uuid", device.uuid});
   // OpenBLAS would otherwise start a thread for each core of the machine as it loads.
   auto child =

@@ -25,9 +25,11 @@ class Subprocesses : public ProcessHost {
   using OutputListener = std::function<void(const DeviceSpec&, std::string_view line)>;
   using DoneListener = std::function<void(ProcessId, const ipc::Done&)>;
 
-  Subprocesses(std::filesystem::path folder, Duration heartbeat_interval, OutputListener listener)
+  Subprocesses(std::filesystem::path folder, Duration heartbeat_interval, Duration spin,
+               OutputListener listener)
       : folder_(std::move(folder)),
         heartbeat_interval_(heartbeat_interval),
+        spin_(spin),
         listener_(std::move(listener)) {}
   ~Subprocesses() override { KillAll(); }
 
@@ -66,6 +68,7 @@ class Subprocesses : public ProcessHost {
 
   std::filesystem::path folder_;
   Duration heartbeat_interval_;
+  Duration spin_;
   OutputListener listener_;
   std::map<ProcessId, Link> links_;
   Time next_round_;

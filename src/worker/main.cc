@@ -31,7 +31,8 @@ int Main(const std::vector<std::string>& arguments) {
     std::cout << ListDevices();
     return 0;
   }
-  std::map<std::string, std::string> flags = {{"--threads", "1"}, {"--heartbeat-ms", "250"}};
+  std::map<std::string, std::string> flags = {
+      {"--threads", "1"}, {"--heartbeat-ms", "250"}, {"--spin-us", "0"}};
   for (size_t k = 0; k + 1 < arguments.size(); k += 2) flags[arguments[k]] = arguments[k + 1];
   if (!flags.contains("--socket-fd")) {
     std::cerr << "This program is a worker of linalgd, which starts it.\n";
@@ -42,7 +43,7 @@ int Main(const std::vector<std::string>& arguments) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   const int socket = std::stoi(flags["--socket-fd"]);
   CloseInheritedDescriptors(socket);
-  Worker worker{Descriptor(socket)};
+  Worker worker(Descriptor(socket), std::chrono::microseconds(std::stoi(flags["--spin-us"])));
   worker.Serve({.uuid = flags["--uuid"], .threads = std::stoi(flags["--threads"])},
                std::chrono::milliseconds(std::stoi(flags["--heartbeat-ms"])));
 }

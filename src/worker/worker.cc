@@ -1,5 +1,6 @@
 #include "worker/worker.h"
 
+#include <poll.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -85,6 +86,9 @@ void Worker::ServeLane(Lane& lane) {
 
 Worker::Assignment Worker::NextAssignment() {
   const std::scoped_lock lock(reading_);
+  pollfd readable{socket_.descriptor(), POLLIN, 0};
+  for (const Time end = Now() + spin_; Now() < end && poll(&readable, 1, 0) == 0;) {
+  }
   while (true) {
     std::string_view packet;
     Descriptor file;

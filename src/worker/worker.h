@@ -20,7 +20,9 @@ namespace linalgd {
 
 class Worker {
  public:
-  explicit Worker(Descriptor socket) : socket_(std::move(socket), ipc::Socket::Mode::kBlocking) {}
+  // After a job it looks for the next for the time `spin`, before it sleeps.
+  Worker(Descriptor socket, Duration spin)
+      : socket_(std::move(socket), ipc::Socket::Mode::kBlocking), spin_(spin) {}
 
   // Ends the process when the server goes, or when the device is lost.
   [[noreturn]] void Serve(const BackendOptions& options, Duration heartbeat_interval);
@@ -44,6 +46,7 @@ class Worker {
   [[noreturn]] void Die(Fault fault, std::string_view detail) const;
 
   ipc::Socket socket_;
+  const Duration spin_;
   std::unique_ptr<Backend> backend_;
   std::vector<std::unique_ptr<Lane>> lanes_;
   DeviceTurns turns_;

@@ -58,11 +58,14 @@ std::shared_ptr<FakeCall> World::Submit(const CallOptions& options) {
   next_number_ += static_cast<double>(call->input.size());
   if (options.marker != 0) call->input[0] = options.marker;
   std::ranges::copy(call->input, reinterpret_cast<double*>(call->tensors[0].data()));
-  call->id = scheduler.Submit({plan, call->tensors, "test", now + options.timeout,
-                               options.injection, options.once, [this, call](Outcome outcome) {
-                                 call->outcome = std::move(outcome);
-                                 call->finished = now;
-                               }});
+  const TicketPtr ticket =
+      scheduler.MakeTicket({plan, call->tensors, "test", now + options.timeout, options.injection,
+                            options.once, [this, call](Outcome outcome) {
+                              call->outcome = std::move(outcome);
+                              call->finished = now;
+                            }});
+  call->id = ticket->id;
+  scheduler.Submit({&ticket, 1});
   return call;
 }
 

@@ -1,5 +1,6 @@
 // Feeds the request decoder, and everything that runs on what it accepts before a worker does.
 // The input is split at each "\n\n\n" into the messages of a stream.
+#include <absl/log/globals.h>
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 
 #include <algorithm>
@@ -73,7 +74,12 @@ void Serve(const v1::ComputeRequest& message, wire::Form form, std::string_view 
 }  // namespace
 }  // namespace linalgd
 
-// NOLINTNEXTLINE(readability-identifier-naming)
+// Protobuf would log each malformed string.
+extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** /*argv*/) {
+  absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal);
+  return 0;
+}
+
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using linalgd::wire::Form;
   const std::string_view input(reinterpret_cast<const char*>(data), size);

@@ -28,9 +28,9 @@ TINY_BYTES = 64 << 10
 POOL_BYTES = 512 << 20
 # What one part copies. A smaller part is not worth an RPC; a larger one overlaps too little.
 _LEAST_PART_BYTES = 3 << 20
-_MOST_PART_BYTES = 16 << 20
+_MOST_PART_BYTES = 32 << 20
 # Copying gains little beyond 8 threads, and some lanes are always waiting for the server.
-_MOST_LANES = 12
+_MOST_LANES = 16
 # The server pads each output to this.
 _ALIGNMENT = 256
 # What the server keeps of its budget for calls that share nothing: an eighth, up to this.

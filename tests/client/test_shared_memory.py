@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import linalgd
+from linalgd._local.pool import MOST_LOANS
 from linalgd._local.sharing import TINY_BYTES
 from support import holds, ratios
 from support.arrays import conditioned, each_dtype, normal, positive_definite
@@ -152,7 +153,7 @@ def test_a_matrix_that_no_buffer_may_hold_goes_by_stream(small_server):
 
 
 def test_batches_that_broadcast_against_each_other(small, rng):
-    a, b = normal(rng, (70, 1, 8, 8)), normal(rng, (90, 8, 8))
+    a, b = normal(rng, (200, 1, 8, 8)), normal(rng, (90, 8, 8))
     ratios.check_matmul(a, b, small.matmul(shared_copy(small, a), shared_copy(small, b)))
     assert small.last_call.parts > 1
 
@@ -179,6 +180,43 @@ def test_buffers_are_used_again_and_results_are_not_in_them(small, small_server,
     for a, result in zip(batches, results, strict=True):
         assert result.flags.owndata
         assert_array_equal(result, a + 1)
+
+
+def test_results_that_are_kept_never_change(local):
+    a = local.empty((300, 1000))
+    kept = []
+    for i in range(2 * MOST_LOANS):
+        a[...] = i
+        kept.append(local.add(a, 1)[100:])
+        local.add(np.zeros(a.shape), -1)
+    assert [view.base.flags.owndata for view in kept] == [False] * MOST_LOANS + [True] * MOST_LOANS
+    for i, view in enumerate(kept):
+        assert (view == i + 1).all()
+
+
+def test_a_result_s_buffer_is_used_again_when_it_is_dropped(small_server, small):
+    a = shared_copy(small, np.ones((200, 1000)))
+    addresses = set()
+    for i in range(8):
+        result = small.add(a, i)
+        assert (result == i + 1).all()
+        assert (small.last_call.parts, result.flags.carray) == (1, True)
+        addresses.add(result.ctypes.data)
+    assert len(addresses) == 2
+
+    small.close()
+    holds.wait_until_unshared(small_server)
+    result += 1
+    assert (result == 9).all()
+
+
+def test_lent_results_with_several_outputs_and_a_failure(local, rng):
+    a = shared_copy(local, normal(rng, (1000, 16, 16)))
+    a[7] = np.nan
+    lu, pivots = local.lu_factor(a, check=False)
+    assert not lu.flags.owndata
+    assert np.flatnonzero(local.last_call.info) == [7]
+    ratios.check_lu(a[8:], lu[8:], pivots[8:])
 
 
 def test_threads_share_a_bounded_pool(small, small_server, rng):

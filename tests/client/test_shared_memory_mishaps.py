@@ -1,6 +1,7 @@
 """What a client with `local_socket` does when things go wrong."""
 
 import os
+import signal
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -190,24 +191,54 @@ def test_the_socket_follows_mutual_tls(tmp_path):
         assert_guarded(server, right, {"tls_ca": ca.cert})
 
 
+INTERRUPTED_CALLER = """
+import signal, sys, linalgd, numpy as np
+signal.signal(signal.SIGINT, signal.default_int_handler)
+is_local = sys.stdin.readline() == "True\\n"
+client = linalgd.Client(sys.argv[1], local_socket=sys.argv[2] if is_local else None)
+a = np.ones((1000, 500))
+try:
+    client.add(a, 1)
+except KeyboardInterrupt:
+    sys.stdin.readline()
+    assert (client.add(a, 2) == 3).all()
+    print("right")
+"""
+
+
+@pytest.mark.parametrize("is_local", [False, True], ids=["tcp", "shared memory"])
+def test_ctrl_c_cancels_every_part(server, is_local):
+    with start_script(INTERRUPTED_CALLER, server) as caller:
+        with holds.paused_workers(server):
+            os.write(caller.stdin.fileno(), f"{is_local}\n".encode())
+            wait_until(lambda: server.metric("linalgd_calls_in_flight") > 1, "several parts")
+            caller.send_signal(signal.SIGINT)
+            holds.wait_for_calls(server, 0)
+        assert caller.communicate(b"\n", raw.HANG_SECONDS)[0] == b"right\n"
+
+
 FORKING_CALLER = """
 import os, sys, linalgd, numpy as np
 client = linalgd.Client(sys.argv[1], local_socket=sys.argv[2], timeout=60)
-a = client.empty((100, 300))
+a = client.empty((500, 300))
 a[...] = 1
-assert (client.add(a, 1) == 2).all()
-done, tell_done = os.pipe()
+result = client.add(a, 1)
+assert not result.flags.owndata
+(done, tell_done), (go, tell_go) = os.pipe(), os.pipe()
 if os.fork() == 0:
     assert (a == 1).all()
     a[...] = 7
     client.close()
     os.write(tell_done, b"!")
+    os.close(tell_go)
+    os.read(go, 1)
+    print("kept" if (result == 2).all() else "changed", flush=True)
     sys.stdin.read()
     os._exit(0)
 os.close(tell_done)
 assert os.read(done, 1)
+del result
 assert (a == 1).all() and (client.add(a, 2) == 3).all()
-print("right", flush=True)
 os._exit(0)
 """
 
@@ -215,5 +246,5 @@ os._exit(0)
 def test_a_forked_child_neither_changes_nor_holds_its_parent_s_buffers(server):
     with start_script(FORKING_CALLER, server) as parent:
         assert parent.wait(raw.HANG_SECONDS) == 0
-        assert parent.stdout.readline() == b"right\n"
+        assert parent.stdout.readline() == b"kept\n"
         holds.wait_until_unshared(server)  # The child lives until this block ends.

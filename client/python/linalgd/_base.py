@@ -24,7 +24,8 @@ from linalgd._exchange import Carrier, Exchange
 from linalgd._local.memory import Memory
 from linalgd._local.sharing import Sharing
 from linalgd._messages import MessageCall
-from linalgd._transport import Connection, Scope, Transport
+from linalgd._scope import Scope
+from linalgd._transport import Connection, Transport
 from linalgd.errors import RpcError
 from linalgd.reports import CallReport, Limits, ServerInfo, Status
 from linalgd.results import Array
@@ -70,7 +71,7 @@ class BaseClient:
         tls_key: settings.FilePath | None = None,
         tls_server_name: str | None = None,
         timeout: float | None = None,
-        connections: int = 4,
+        connections: int = 12,
         connect_timeout: float = 3.0,
         retry_seconds: float = 10.0,
         busy_seconds: float = 300.0,

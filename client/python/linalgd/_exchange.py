@@ -10,7 +10,8 @@ from typing import Any, Protocol
 from linalgd._core.assembly import Assembly, Receiver
 from linalgd._core.cutting import Part, Plan
 from linalgd._crew import Crew
-from linalgd._transport import Connection, Scope, Transport
+from linalgd._scope import Scope
+from linalgd._transport import Connection, Transport
 
 
 class Carrier(Protocol):

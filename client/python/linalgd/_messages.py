@@ -10,10 +10,11 @@ from google.protobuf.message import DecodeError
 from linalgd._core import wire
 from linalgd._core.assembly import Assembly, Receiver
 from linalgd._core.cutting import Part, Plan
-from linalgd._transport import Connection, Scope, Transport
+from linalgd._scope import Scope
+from linalgd._transport import Connection, Transport
 
-# While one part of a connection is on the wire, another is computed and a third is encoded.
-_PARTS_PER_CONNECTION = 3
+# Each connection has a lane. Even with fewer, one part travels, one is computed and one is encoded.
+_LEAST_LANES = 3
 # The largest call that shares the connection of the small ones.
 _QUICK_BYTES = 256 << 10
 
@@ -21,7 +22,7 @@ _QUICK_BYTES = 256 << 10
 class MessageCall:
     def __init__(self, transport: Transport, plan: Plan) -> None:
         self.plan = plan
-        self.lanes = min(plan.in_flight, _PARTS_PER_CONNECTION * len(transport.bulk))
+        self.lanes = min(plan.in_flight, max(len(transport.bulk), _LEAST_LANES))
         self._transport = transport
 
     def route(self) -> Connection:

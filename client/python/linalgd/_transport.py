@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import contextlib
 import itertools
-import math
-import numbers
 import threading
 import time
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import grpc
@@ -23,16 +20,13 @@ from linalgd._core.retry import (
     is_turned_away,
     is_watch_lost,
 )
+from linalgd._scope import Scope
 from linalgd.errors import InvalidArgumentError, RpcError
 
 T = TypeVar("T")
 Metadata = tuple[tuple[str, str], ...]
 
 _SERVICE = "/linalgd.v1.LinearAlgebraService"
-# gRPC's deadlines overflow when they are centuries away.
-_LONGEST_TIMEOUT_SECONDS = 1e8
-# How often a call that waits outside gRPC looks at its deadline, and whether it is cancelled.
-POLL_SECONDS = 0.05
 
 
 class Connection:
@@ -47,76 +41,40 @@ class Connection:
         self.get_status: Any = channel.unary_unary(f"{_SERVICE}/GetStatus")
 
 
-class Scope:
-    """What the RPCs of one call share: a deadline, a count of retries, and being cancelled."""
+class Solo:
+    """A channel for one blocking Compute at a time.
 
-    def __init__(self, timeout: float | None) -> None:
-        if timeout is not None and (not isinstance(timeout, numbers.Real) or math.isnan(timeout)):
-            raise ValueError(f"`timeout` is {timeout!r}; expected seconds, or None")
-        self.start = time.monotonic()
-        self.deadline: float | None = None
-        if timeout is not None and timeout < _LONGEST_TIMEOUT_SECONDS:
-            self.deadline = self.start + float(timeout)
-        self.retries = 0
-        self.cancelled = False
-        self._rpcs: set[grpc.Future[Any]] = set()
-        self._changed = threading.Condition()
+    That is faster than a future, but only closing its channel can cancel it.
+    """
 
-    def remaining(self) -> float | None:
-        return None if self.deadline is None else max(self.deadline - time.monotonic(), 0.0)
+    def __init__(self, open_connection: Callable[[], Connection]) -> None:
+        self._open_connection = open_connection
+        self._connection: Connection | None = None
+        self._in_use = threading.Lock()
+        self._is_calling = False
 
-    def at_most(self, seconds: float) -> float:
-        remaining = self.remaining()
-        return seconds if remaining is None else min(seconds, remaining)
-
-    def check(self) -> None:
-        """For waits outside gRPC: raises what gRPC would, if the call is over."""
-        if self.cancelled:
-            raise RpcError(grpc.StatusCode.CANCELLED, "the call was cancelled")
-        if self.remaining() == 0:
-            raise RpcError(grpc.StatusCode.DEADLINE_EXCEEDED, "Deadline Exceeded")
-
-    @contextlib.contextmanager
-    def holding(self, lock: threading.Lock) -> Iterator[None]:
-        """As `with lock`, but waits no longer than the call lasts."""
-        while not lock.acquire(timeout=POLL_SECONDS):
-            self.check()
+    def compute(self, arguments: tuple[Any, ...], scope: Scope) -> bytes | None:
+        """None if another call has the channel."""
+        if not self._in_use.acquire(blocking=False):
+            return None
         try:
-            yield
+            connection = self._connection = self._connection or self._open_connection()
+            self._is_calling = True
+            with scope.watching(self):
+                try:
+                    return cast(bytes, connection.compute(*arguments))
+                except ValueError:
+                    scope.check()  # A cancellation may have closed the channel first.
+                    raise
+                finally:
+                    self._is_calling = False
         finally:
-            lock.release()
-
-    def wait_to_retry(self, seconds: float) -> bool:
-        """False if the call is cancelled first."""
-        with self._changed:
-            self.retries += 1
-            return not self._changed.wait_for(lambda: self.cancelled, seconds)
-
-    @contextlib.contextmanager
-    def watching(self, rpc: grpc.Future[Any]) -> Iterator[None]:
-        """Ends `rpc`, if it is still running, with the block or when the call is cancelled."""
-        try:
-            with self._changed:
-                self._rpcs.add(rpc)
-                if self.cancelled:
-                    rpc.cancel()
-            yield
-        finally:
-            rpc.cancel()
-            with self._changed:
-                self._rpcs.discard(rpc)
+            self._in_use.release()
 
     def cancel(self) -> None:
-        with self._changed:
-            self.cancelled = True
-            for rpc in self._rpcs:
-                rpc.cancel()
-            self._changed.notify_all()
-
-    def resume(self) -> None:
-        """Undoes cancel(), once none of the call's RPCs is running."""
-        with self._changed:
-            self.cancelled = False
+        if self._is_calling and (connection := self._connection):
+            self._connection = None
+            connection.close()
 
 
 class Transport:
@@ -142,6 +100,8 @@ class Transport:
         self.bulk = [Connection(open_channel(Replicas.HEALTHY)) for _ in range(bulk_connections)]
         self._open_channel = open_channel
         self._extra: weakref.WeakSet[Connection] = weakref.WeakSet()
+        self._extra_lock = threading.Lock()
+        self._solos = {each: Solo(lambda: self.open(Replicas.HEALTHY)) for each in self.bulk}
         self._turns = itertools.count()
         self._patience = patience
         self._has_answered = False
@@ -150,12 +110,13 @@ class Transport:
     def next_bulk(self) -> Connection:
         return self.bulk[next(self._turns) % len(self.bulk)]
 
-    def open_to_any(self) -> Connection:
-        """A new connection to one replica, chosen at random. It closes when it is dropped."""
-        self._check_open()
-        connection = Connection(self._open_channel(Replicas.RANDOM))
+    def open(self, replicas: Replicas) -> Connection:
+        """One more connection. It closes when it is dropped."""
+        connection = Connection(self._open_channel(replicas))
         weakref.finalize(connection, connection.close).atexit = False
-        self._extra.add(connection)
+        with self._extra_lock:
+            self._check_open()
+            self._extra.add(connection)
         return connection
 
     def compute(
@@ -166,8 +127,11 @@ class Transport:
         lanes: int,
         meanwhile: Callable[[], None] = lambda: None,
     ) -> bytes:
-        """One try by one of a call's `lanes`. Only with several is there a `meanwhile`."""
+        """One try by one of a call's `lanes`. `meanwhile` is optional work."""
         arguments = (request, scope.remaining(), self.metadata)
+        solo = self._solos.get(route)
+        if solo and (reply := solo.compute(arguments, scope)) is not None:
+            return reply
         if lanes == 1:
             # Faster than a future, and there is no other lane that could want it cancelled.
             return cast(bytes, route.compute(*arguments))
@@ -207,7 +171,8 @@ class Transport:
             route = self._detour(route, connection, error)
 
     def close(self) -> None:
-        self._closed = True
+        with self._extra_lock:
+            self._closed = True
         for connection in (self.quick, self.direct, *self.bulk, *self._extra):
             connection.close()
 

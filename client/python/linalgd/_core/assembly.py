@@ -56,6 +56,7 @@ class _Sink:
         end = self._filled + len(data)
         if end > len(self._bytes):
             raise DecodeError(f"`{self._name}` has more than its {len(self._bytes)} bytes")
+        # NumPy skips this if both sides are the same memory.
         self._bytes[self._filled : end] = np.frombuffer(data, np.uint8)
         self._filled = end
 
@@ -123,6 +124,12 @@ class Assembly(Generic[T]):
         for output in self._outputs.values():
             if (target := view(output, box)).flags.c_contiguous:
                 target.reshape(-1)[:: mmap.PAGESIZE // target.itemsize] = 0
+
+    def adopt(self, pieces: Iterable[Piece]) -> None:
+        """Makes the outputs views of these whole pieces, which receive() then need not copy."""
+        for name, data in pieces:
+            if (old := self._outputs.get(name)) is not None and len(data) == old.nbytes:
+                self._outputs[name] = np.frombuffer(data, old.dtype).reshape(old.shape)
 
     def receive(self, part: Part, reply: ComputeResponse, pieces: Iterable[Piece]) -> Receiver:
         """Writes a whole reply, and returns its closed receiver."""

@@ -17,10 +17,15 @@ from linalgd._core.call import INT32, Call, Operand, Shape
 from linalgd.reports import Limits
 from linalgd.results import Array
 
-# Operands and outputs of one part. gRPC moves messages of a few MiB faster than larger ones.
-PART_BYTES = 4 << 20
+# Operands and outputs of one part. Each costs Python a fixed time, so a large batch has large ones.
+PART_BYTES = 10 << 20
+# A smaller batch still has this many parts, unless halving would leave one under 2 MiB.
+_PARTS_WANTED = 12
+_LEAST_TARGET_BYTES = 4 << 20
+# gRPC slows every sender once half of the server's memory for messages is in use.
+_TRANSPORT_SHARE = 0.45
 # A part that cannot be cut to this size goes by stream.
-UNARY_BYTES = 8 << 20
+UNARY_BYTES = PART_BYTES
 CHUNK_BYTES = 1 << 20
 # Room in a message for all but the elements: names, shapes, options, the first failures.
 _FRAMING_BYTES = 4 << 10
@@ -73,7 +78,8 @@ def plan(call: Call[Any], limits: Limits, target: int | None = None) -> Plan:
     block, part_count = call.batch, 1
     size = whole_bytes(call)
     if target is None:
-        target = min(PART_BYTES, limits.host_memory_bytes // 8)
+        target = min(max(size // _PARTS_WANTED, _LEAST_TARGET_BYTES), PART_BYTES)
+        target = min(target, limits.host_memory_bytes // 8)
     matrices = math.prod(block)
     if matrices > 1 and (size > target or matrices > limits.max_matrices):
         block = _choose_block(call, limits, target)
@@ -83,6 +89,10 @@ def plan(call: Call[Any], limits: Limits, target: int | None = None) -> Plan:
     # Half of the budget is left to other callers.
     fitting = min(limits.host_memory_bytes // 2 // max(size, 1), limits.max_calls, part_count)
     chunk_bytes = min(CHUNK_BYTES, room) if size > min(UNARY_BYTES, room) else None
+    if chunk_bytes is None:
+        fitting = min(
+            fitting, int(limits.transport_memory_bytes * _TRANSPORT_SHARE) // max(size, 1)
+        )
     return Plan(call, block, part_count, size, max(fitting, 1), chunk_bytes)
 
 

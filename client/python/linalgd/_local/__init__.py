@@ -4,5 +4,6 @@ memory   a sealed memfd, mapped; the arrays of empty()
 lease    the exchange on --local-socket that shares one such buffer
 owner    the connection to the replica that owns the socket
 pool     the buffers through which plain arrays and results are copied
+loan     a buffer that leaves the pool with the results that lie in it
 sharing  plans a call, and sends each of its parts
 """

@@ -22,6 +22,8 @@ _F_ADD_SEALS = 1033
 SEAL_SEAL, SEAL_SHRINK, SEAL_GROW = 1, 2, 4
 _MAP_FAILED = ctypes.c_void_p(-1).value
 
+_forks = 0
+
 
 class Memory:
     """A mapped memfd, which lasts as long as any array that lies in it.
@@ -70,6 +72,11 @@ def make_file(size: int, seals: int) -> int:
     return file
 
 
+def fork_count() -> int:
+    """How often this process has forked since it first made such memory."""
+    return _forks
+
+
 def home_of(array: Array) -> Memory | None:
     """The memory that `array` is a view of, if a server could be given it."""
     base: object = array
@@ -111,9 +118,13 @@ def _watch_forks() -> weakref.WeakSet[Memory]:
     """The memory that a forked child must not write through to its parent."""
     watched: weakref.WeakSet[Memory] = weakref.WeakSet()
 
+    def before() -> None:
+        global _forks
+        _forks += 1
+
     def in_child() -> None:
         for memory in watched:
             memory.make_private()
 
-    os.register_at_fork(after_in_child=in_child)
+    os.register_at_fork(before=before, after_in_child=in_child)
     return watched

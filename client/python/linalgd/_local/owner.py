@@ -8,9 +8,11 @@ import weakref
 
 import grpc
 
+from linalgd._channel_settings import Replicas
 from linalgd._local.lease import Lease
 from linalgd._local.memory import Memory
-from linalgd._transport import Connection, Scope, Transport
+from linalgd._scope import Scope
+from linalgd._transport import Connection, Transport
 from linalgd.errors import RpcError
 from linalgd.v1.local_pb2 import GetLocalTicketResponse
 
@@ -86,7 +88,9 @@ class Owner:
         self._is_certain = False
         cause = f"it belongs to another server than the one at {self._transport.address}"
         for _ in range(_SEARCHES):
-            connection = self._connection = self._connection or self._transport.open_to_any()
+            connection = self._connection = self._connection or self._transport.open(
+                Replicas.RANDOM
+            )
             try:
                 if self._is_owner(connection, scope):
                     self._is_certain = self._was_found = True

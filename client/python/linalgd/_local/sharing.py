@@ -16,8 +16,9 @@ from linalgd._core.call import Call, Operand
 from linalgd._core.cutting import Part, Plan
 from linalgd._local.memory import Memory, home_of
 from linalgd._local.owner import Owner
-from linalgd._local.pool import Pool, rounded
-from linalgd._transport import Connection, Scope, Transport, reason_of
+from linalgd._local.pool import MOST_LOANS, Pool, rounded
+from linalgd._scope import Scope
+from linalgd._transport import Connection, Transport, reason_of
 from linalgd.errors import RpcError
 from linalgd.reports import Limits
 from linalgd.v1.compute_pb2 import ComputeResponse
@@ -31,6 +32,8 @@ _LEAST_PART_BYTES = 3 << 20
 _MOST_PART_BYTES = 32 << 20
 # Copying gains little beyond 8 threads, and some lanes are always waiting for the server.
 _MOST_LANES = 16
+# A call that copies no more than this in, and gets at least this out, is lent its results' buffer.
+_LOAN_BYTES = 1 << 20
 # The server pads each output to this.
 _ALIGNMENT = 256
 # What the server keeps of its budget for calls that share nothing: an eighth, up to this.
@@ -72,29 +75,55 @@ class Sharing:
         homes = {home for operand in call.operands if (home := home_of(operand.array))}
         while True:
             spare = room - sum(home.size for home in homes)
+            if plan := self._whole(call, limits, homes, spare):
+                return SharedCall(self, plan, homes, lends=True)
             if spare > 0 and (plan := self._cut(call, limits, homes, spare)):
-                return SharedCall(self, plan, homes)
+                return SharedCall(self, plan, homes, lends=False)
             if not homes:
                 return None
             homes.remove(max(homes, key=lambda home: home.size))
+
+    def _whole(
+        self, call: Call[Any], limits: Limits, homes: set[Memory], spare: int
+    ) -> Plan | None:
+        """One part, if there is no copying for parts to overlap once the results are lent."""
+        layout = _lay_out(call, Part((), call.batch, call.operands), homes)
+        copied_in = sum(operand.wire_bytes for operand, _ in layout.copied)
+        if (
+            layout.in_place
+            and copied_in <= _LOAN_BYTES <= layout.size - copied_in
+            and rounded(layout.size) <= min(spare // MOST_LOANS, self.pool.capacity)
+            and math.prod(call.batch) <= limits.max_matrices
+            and self.pool.can_lend()
+        ):
+            return Plan(call, call.batch, 1, layout.size, in_flight=1, chunk_bytes=None)
+        return None
 
     def _cut(self, call: Call[Any], limits: Limits, homes: set[Memory], spare: int) -> Plan | None:
         copied = max(_lay_out(call, Part((), call.batch, call.operands), homes).size, 1)
         share = min(max(copied // self._lanes, _LEAST_PART_BYTES), _MOST_PART_BYTES)
         share = min(share, spare // 2, limits.host_memory_bytes // 16)
         plan = cutting.plan(call, limits, cutting.whole_bytes(call) * share // copied)
-        size = rounded(_lay_out(call, next(plan.parts()), homes).size)
+        first = _lay_out(call, next(plan.parts()), homes)
+        size = rounded(first.size)
         if size > spare:
             return None
         fitting = max(min(spare, self.pool.capacity) // size, 1)
-        plan.in_flight = min(fitting, self._lanes, plan.part_count, limits.max_calls)
+        # With nothing to copy in, parts that start together also end together, and the server
+        # would be idle while all their results are copied.
+        at_once = plan.part_count if first.copied else math.ceil(plan.part_count * 3 / 4)
+        plan.in_flight = min(fitting, self._lanes, at_once, limits.max_calls)
         return plan
 
 
 class SharedCall:
-    """Carries parts in shared memory. Operands that lie in one of `homes` are not copied."""
+    """Carries parts in shared memory. Operands that lie in one of `homes` are not copied.
 
-    def __init__(self, sharing: Sharing, plan: Plan, homes: set[Memory]) -> None:
+    If it `lends`, it has one part, whose results may stay in their buffer.
+    """
+
+    def __init__(self, sharing: Sharing, plan: Plan, homes: set[Memory], *, lends: bool) -> None:
+        self._lends = lends
         self.plan = plan
         self.lanes = plan.in_flight
         self._transport = sharing.transport
@@ -113,7 +142,7 @@ class SharedCall:
             for name, (home, offset) in layout.in_place.items()
         }
         buffer = self._pool.take(layout.size, scope)
-        is_reusable = False
+        is_reusable, lent = False, None
         try:
             name = self._share(buffer, scope)
             content = buffer.as_bytes().data
@@ -125,6 +154,9 @@ class SharedCall:
                 connection, request, scope, self.lanes, meanwhile=lambda: assembly.touch(part)
             )
             reply = ComputeResponse.FromString(message)
+            if self._lends and (lent := self._pool.lend(buffer)) is not None:
+                content = lent.data
+                assembly.adopt(_pieces(reply, part, self.plan, name, content))
             receiver = assembly.receive(part, reply, _pieces(reply, part, self.plan, name, content))
             is_reusable = True
             return receiver
@@ -135,7 +167,8 @@ class SharedCall:
                 self._owner.doubt()
             raise
         finally:
-            (self._pool.put_back if is_reusable else self._pool.discard)(buffer)
+            if lent is None:
+                (self._pool.put_back if is_reusable else self._pool.discard)(buffer)
 
     def _share(self, memory: Memory, scope: Scope) -> bytes:
         try:

@@ -1,0 +1,97 @@
+"""The life of one call."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import numbers
+import threading
+import time
+from collections.abc import Iterator
+from typing import Protocol
+
+import grpc
+
+from linalgd.errors import RpcError
+
+# gRPC's deadlines overflow when they are centuries away.
+_LONGEST_TIMEOUT_SECONDS = 1e8
+# How often a call that waits outside gRPC looks at its deadline, and whether it is cancelled.
+POLL_SECONDS = 0.05
+
+
+class Cancellable(Protocol):
+    def cancel(self) -> object:
+        """Does nothing once the RPC has ended."""
+
+
+class Scope:
+    """What the RPCs of one call share: a deadline, a count of retries, and being cancelled."""
+
+    def __init__(self, timeout: float | None) -> None:
+        if timeout is not None and (not isinstance(timeout, numbers.Real) or math.isnan(timeout)):
+            raise ValueError(f"`timeout` is {timeout!r}; expected seconds, or None")
+        self.start = time.monotonic()
+        self.deadline: float | None = None
+        if timeout is not None and timeout < _LONGEST_TIMEOUT_SECONDS:
+            self.deadline = self.start + float(timeout)
+        self.retries = 0
+        self.cancelled = False
+        self._rpcs: set[Cancellable] = set()
+        self._changed = threading.Condition()
+
+    def remaining(self) -> float | None:
+        return None if self.deadline is None else max(self.deadline - time.monotonic(), 0.0)
+
+    def at_most(self, seconds: float) -> float:
+        remaining = self.remaining()
+        return seconds if remaining is None else min(seconds, remaining)
+
+    def check(self) -> None:
+        """For waits outside gRPC: raises what gRPC would, if the call is over."""
+        if self.cancelled:
+            raise RpcError(grpc.StatusCode.CANCELLED, "the call was cancelled")
+        if self.remaining() == 0:
+            raise RpcError(grpc.StatusCode.DEADLINE_EXCEEDED, "Deadline Exceeded")
+
+    @contextlib.contextmanager
+    def holding(self, lock: threading.Lock) -> Iterator[None]:
+        """As `with lock`, but waits no longer than the call lasts."""
+        while not lock.acquire(timeout=POLL_SECONDS):
+            self.check()
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def wait_to_retry(self, seconds: float) -> bool:
+        """False if the call is cancelled first."""
+        with self._changed:
+            self.retries += 1
+            return not self._changed.wait_for(lambda: self.cancelled, seconds)
+
+    @contextlib.contextmanager
+    def watching(self, rpc: Cancellable) -> Iterator[None]:
+        """Ends `rpc`, if it is still running, with the block or when the call is cancelled."""
+        try:
+            with self._changed:
+                self._rpcs.add(rpc)
+                if self.cancelled:
+                    rpc.cancel()
+            yield
+        finally:
+            rpc.cancel()
+            with self._changed:
+                self._rpcs.discard(rpc)
+
+    def cancel(self) -> None:
+        with self._changed:
+            self.cancelled = True
+            for rpc in self._rpcs:
+                rpc.cancel()
+            self._changed.notify_all()
+
+    def resume(self) -> None:
+        """Undoes cancel(), once none of the call's RPCs is running."""
+        with self._changed:
+            self.cancelled = False

@@ -140,6 +140,7 @@ void Supervisor::Condemn(ProcessId id, Fault fault, const std::string& detail) {
   Remove(id, fault, detail);
 }
 
+// NOLINTBEGIN(misc-no-recursion): Retire() removes without a fault, which quarantines nothing.
 void Supervisor::Remove(ProcessId id, std::optional<Fault> fault, const std::string& detail) {
   Process& process = processes_.at(id);
   if (process.loss) return;
@@ -204,7 +205,6 @@ void Supervisor::Conclude(const Process& process, Loss loss) {
   UpdateState(loss.slot);
 }
 
-// NOLINTBEGIN(misc-no-recursion): Retire() removes without a fault, which quarantines nothing.
 void Supervisor::Quarantine(int index) {
   Slot& slot = slots_[index];
   const Time now = clock_();

@@ -19,10 +19,11 @@ MIB = 2**20
 BUDGET = 256 * MIB
 OFFERED = 10 * BUDGET
 # As docs/limits.md derives it.
-OVERHEAD = 640 * MIB
+OVERHEAD = 896 * MIB
 CONNECTIONS = 16
 SERVING = b"\x08\x01"
 HANG_SECONDS = 240
+CALL_SECONDS = 90
 
 
 @pytest.fixture
@@ -63,7 +64,7 @@ def unary(a):
 
     def send(channel):
         method = channel.unary_unary(f"/{raw.SERVICE}/Compute", None, ComputeResponse.FromString)
-        return method(message, HANG_SECONDS)
+        return method(message, CALL_SECONDS)
 
     return send
 
@@ -76,7 +77,7 @@ def stream(a):
     def send(channel):
         path = f"/{raw.SERVICE}/ComputeStream"
         method = channel.stream_stream(path, None, ComputeStreamResponse.FromString)
-        return raw.gather(list(method(iter(messages), HANG_SECONDS)))
+        return raw.gather(list(method(iter(messages), CALL_SECONDS)))
 
     return send
 

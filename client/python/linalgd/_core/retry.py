@@ -34,7 +34,7 @@ def is_broken_connection(error: RpcError) -> bool:
     return error.reason is None and error.code in _BROKEN
 
 
-def _is_busy(error: RpcError) -> bool:
+def is_busy(error: RpcError) -> bool:
     if error.code is not StatusCode.RESOURCE_EXHAUSTED:
         return False
     if error.retry_after is not None:
@@ -63,7 +63,7 @@ def _is_passing(error: RpcError) -> bool:
 
 def is_over_a_limit(error: RpcError) -> bool:
     """Whether this server will never take the RPC as it stands."""
-    return error.code is StatusCode.RESOURCE_EXHAUSTED and not _is_busy(error)
+    return error.code is StatusCode.RESOURCE_EXHAUSTED and not is_busy(error)
 
 
 class Backoff:
@@ -76,13 +76,16 @@ class Backoff:
         self._busy: bool | None = None
         self._since = 0.0
 
-    def delay(self, error: RpcError, now: float, has_answered: bool) -> float | None:
+    def delay(
+        self, error: RpcError, now: float, has_answered: bool, was_busy: bool = False
+    ) -> float | None:
         """The seconds to wait before the next try, or None to give up.
 
-        `has_answered` is whether any server at this address has ever answered this client.
+        `has_answered` is whether any server at this address has ever answered this client, and
+        `was_busy` whether one has lately had no room for any of its RPCs.
         """
-        still_busy = bool(self._busy) and is_turned_away(error)
-        busy = _is_busy(error) or is_watch_lost(error) or still_busy
+        still_busy = (was_busy or bool(self._busy)) and is_turned_away(error)
+        busy = is_busy(error) or is_watch_lost(error) or still_busy
         if busy:
             patience = self._patience.busy
         elif _is_passing(error):

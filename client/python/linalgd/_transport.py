@@ -17,6 +17,7 @@ from linalgd._core.retry import (
     Backoff,
     Patience,
     is_broken_connection,
+    is_busy,
     is_turned_away,
     is_watch_lost,
 )
@@ -27,6 +28,8 @@ T = TypeVar("T")
 Metadata = tuple[tuple[str, str], ...]
 
 _SERVICE = "/linalgd.v1.LinearAlgebraService"
+# For this long after a server had no room, its hanging up on connections means the same.
+_BUSY_MEMORY_SECONDS = 60.0
 
 
 class Connection:
@@ -105,6 +108,7 @@ class Transport:
         self._turns = itertools.count()
         self._patience = patience
         self._has_answered = False
+        self._busy_until = 0.0
         self._closed = False
 
     def next_bulk(self) -> Connection:
@@ -165,7 +169,10 @@ class Transport:
                 raise RpcError(grpc.StatusCode.CANCELLED, "the client was closed in mid-call")
             if not _is_unhealthy(error):
                 last_answer = error
-            delay = backoff.delay(error, time.monotonic(), self._has_answered)
+            now = time.monotonic()
+            if is_busy(error) or is_watch_lost(error):
+                self._busy_until = now + _BUSY_MEMORY_SECONDS
+            delay = backoff.delay(error, now, self._has_answered, now < self._busy_until)
             if delay is None or not scope.wait_to_retry(delay):
                 raise self._explain(last_answer or error)
             route = self._detour(route, connection, error)

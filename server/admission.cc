@@ -1,12 +1,16 @@
 #include "server/admission.h"
 
 #include <algorithm>
+#include <set>
 
 #include "core/error.h"
 #include "ops/operation.h"
+#include "wire/reply.h"
 
 namespace linalgd {
 namespace {
+
+constexpr int64_t kLargestUncountedValues = int64_t{16} << 10;
 
 std::string LargestTensor(const Plan& plan) {
   const auto* largest = std::ranges::max_element(plan.tensors, {}, &TensorSpec::bytes);
@@ -18,7 +22,11 @@ Layout LayoutOf(const wire::Request& request) {
   PerTensor<bool> shared{};
   std::ranges::transform(request.shared, shared.begin(),
                          [](auto& place) { return place.has_value(); });
-  return Layout(request.plan.problem, shared);
+  Layout layout(request.plan.problem, shared);
+  // A reply in `values` is built on the heap, and then copied once more for the wire.
+  const int64_t values = request.reply_in_values ? wire::OutputBytes(request.plan, true) : 0;
+  if (values > kLargestUncountedValues) layout.AddSpare(2 * std::min(values, int64_t{1} << 60));
+  return layout;
 }
 
 }  // namespace
@@ -79,6 +87,16 @@ PerTensor<Placement> Admission::Reserve(const wire::Request& request, Time deadl
       borrowed.at(tensor) = Borrow(request.plan, tensor, *place);
   }
   const Layout layout = LayoutOf(request);
+  int64_t total = layout.input_bytes() + layout.output_bytes();
+  std::set<const Segment*> buffers;
+  for (const auto& [region, offset] : borrowed) {
+    if (region && buffers.insert(region->segment.get()).second) total += region->size;
+  }
+  if (total > limits_.host_memory) {
+    Fail(Reason::kCallTooLarge, request.plan.operation->name,
+         ": with the whole of its shared buffers it takes ", FormatBytes(total),
+         ", but --host-memory is ", FormatBytes(limits_.host_memory));
+  }
   const auto refuse = [&](const auto&... why) {
     Fail(Reason::kHostMemoryBusy, "no room for ",
          FormatBytes(layout.input_bytes() + layout.output_bytes()), " of tensors: ", why...,

@@ -92,7 +92,7 @@ class Flags {
   // misspelt LINALGD_AUTH_TOKEN_FILE would leave the server open.
   template <class Parse>
   CLI::Option* Parsed(const std::string& name, const char* type, const std::string& shown,
-                      const std::string& help, Parse parse) {
+                      const std::string& help, const Parse& parse) {
     const auto take = [name, parse](const std::string& text) {
       try {
         parse(text);

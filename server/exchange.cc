@@ -15,7 +15,9 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr size_t kChunkBytes = size_t{1} << 20;
-// A smaller output is copied, which frees its region at once. A larger one is sent from the arena.
+// About what gRPC itself keeps for a call.
+constexpr int64_t kLargestUnwatchedReply = int64_t{8} << 10;
+// A smaller output is copied. A larger one is sent from the arena.
 constexpr size_t kLargestCopiedOutput = size_t{64} << 10;
 // The synchronous API has no notice of a cancellation, so a waiting stream looks this often.
 constexpr Duration kCancellationPoll = 20ms;
@@ -73,6 +75,12 @@ void Exchange::RunUnary(const v1::ComputeRequest& message, v1::ComputeResponse& 
   Reply(Await(), response);
 }
 
+void Exchange::End() {
+  transfer_.reset();
+  call_.tensors = {};
+  seat_.reset();
+}
+
 bool Exchange::has_small_reply() const {
   const auto& region = call_.tensors[kInfoTensor].region;
   return !region || region->size <= static_cast<int64_t>(kLargestCopiedOutput);
@@ -81,36 +89,35 @@ bool Exchange::has_small_reply() const {
 void Exchange::Reply(const Outcome& outcome, v1::ComputeResponse& response) {
   const wire::Reply reply = Describe(outcome, response);
 
-  // The reply outlives this handler, so the region and the watch on it go with its bytes.
-  using Owner = std::pair<std::shared_ptr<const Region>, std::shared_ptr<Transfer>>;
-  std::shared_ptr<Owner> owner;
   for (const wire::Payload& payload : reply.payloads) {
     if (request_.reply_in_values) {
       wire::WriteValues(payload);
-      continue;
+    } else {
+      const bool copy = payload.bytes.size() <= kLargestCopiedOutput;
+      payload.tensor->set_data(
+          wire::ToCord(payload.bytes, copy ? nullptr : call_.tensors[kInfoTensor].region));
     }
-    if (!owner && payload.bytes.size() > kLargestCopiedOutput) {
-      owner = std::make_shared<Owner>(call_.tensors[kInfoTensor].region,
-                                      facilities_.watchdog.Watch(context_.c_call()));
-      owner->second->Expect(owner->first->size);
-    }
-    payload.tensor->set_data(wire::ToCord(payload.bytes, owner));
   }
-  CheckReplySize(static_cast<int64_t>(response.ByteSizeLong()));
-  call_.tensors = {};
-  seat_.reset();
+  const auto bytes = static_cast<int64_t>(response.ByteSizeLong());
+  CheckReplySize(bytes);
+  // Until a large reply has left, the call keeps its share of the limits, and is watched.
+  if (bytes > kLargestUnwatchedReply) {
+    transfer_.emplace(facilities_.watchdog, context_.c_call()).Expect(bytes);
+  } else {
+    End();
+  }
   EndStage(Stage::kReply);
 }
 
 void Exchange::RunStream(Stream& stream) {
   seat_ = facilities_.admission.TakeSeat();
-  const std::shared_ptr<Transfer> transfer = facilities_.watchdog.Watch(context_.c_call());
+  Transfer& transfer = transfer_.emplace(facilities_.watchdog, context_.c_call());
   {
     grpc::ByteBuffer bytes;
-    transfer->Expect(0);
+    transfer.Expect(0);
     const bool came = stream.Read(&bytes);
-    transfer->Pause();
-    ThrowIfGone(transfer.get());
+    transfer.Pause();
+    ThrowIfGone(&transfer);
     const auto first = came ? Parse<v1::ComputeStreamRequest>(bytes) : v1::ComputeStreamRequest();
     op_ = wire::OperationName(first.header());
     wire::RefuseUnknown(first);
@@ -118,7 +125,7 @@ void Exchange::RunStream(Stream& stream) {
     stage_start_ = Now();
     Check(first.header(), wire::Form::kStreamHeader);
     Admit();
-    ReceiveChunks(stream, *transfer);
+    ReceiveChunks(stream, transfer);
   }
 
   v1::ComputeStreamResponse header;
@@ -126,10 +133,10 @@ void Exchange::RunStream(Stream& stream) {
   if (request_.reply_in_values) std::ranges::for_each(reply.payloads, wire::WriteValues);
   const auto header_bytes = static_cast<int64_t>(header.ByteSizeLong());
   CheckReplySize(header_bytes);
-  transfer->Expect(header_bytes);
-  if (!stream.Write(header)) ThrowIfGone(transfer.get());
+  transfer.Expect(header_bytes);
+  if (!stream.Write(header)) ThrowIfGone(&transfer);
   if (!request_.reply_in_values) {
-    for (const wire::Payload& payload : reply.payloads) SendChunks(stream, *transfer, payload);
+    for (const wire::Payload& payload : reply.payloads) SendChunks(stream, transfer, payload);
   }
   EndStage(Stage::kReply);
 }

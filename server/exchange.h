@@ -53,6 +53,9 @@ class Exchange {
   void RunUnary(const v1::ComputeRequest& message, v1::ComputeResponse& response);
   void RunStream(Stream& stream);
 
+  // Lets go of the seat, the memory and the watch. It must come before the RPC is destroyed.
+  void End();
+
   bool has_small_reply() const;
   // For an RPC that was cancelled.
   Error WhyGone() const;
@@ -76,6 +79,7 @@ class Exchange {
   grpc::ServerContextBase& context_;
   std::string_view op_ = "unknown";
   Admission::Seat seat_;
+  std::optional<Transfer> transfer_;
   wire::Request request_;
   Call call_;
   const Time start_ = Now();

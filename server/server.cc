@@ -154,10 +154,6 @@ class Server {
     }
     engine_.Close({Reason::kShuttingDown, "the server shut down before the call was done"});
     const Time flushed = Now() + kFlushTime;
-    // The calls that the watchdog holds would keep their connections open.
-    const std::jthread patrol([this](const std::stop_token& stop) {
-      for (; !stop.stop_requested(); std::this_thread::sleep_for(5ms)) watchdog_.Patrol();
-    });
     for (Listener& listener : listeners_) listener.Shutdown(flushed);
     log::Write(Level::kInfo, "stopped");
   }

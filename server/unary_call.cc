@@ -51,6 +51,11 @@ bool UnaryCall::Try(const std::function<void()>& step) {
   return !error;
 }
 
+void UnaryCall::OnDone() {
+  exchange_.End();
+  self_.reset();
+}
+
 void UnaryCall::OnCancel() {
   cancelled_ = true;
   if (const CallId id = id_) engine_.Cancel(id, exchange_.WhyGone());

@@ -34,7 +34,7 @@ class UnaryCall : public grpc::ServerUnaryReactor, public std::enable_shared_fro
   // Ends the call if `step` throws, and returns whether it goes on.
   bool Try(const std::function<void()>& step);
   void OnCancel() override;
-  void OnDone() override { self_.reset(); }
+  void OnDone() override;
 
   Engine& engine_;
   Exchange exchange_;

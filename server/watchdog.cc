@@ -3,6 +3,7 @@
 #include <grpc/grpc.h>
 
 #include <algorithm>
+#include <vector>
 
 namespace linalgd {
 namespace {
@@ -11,46 +12,37 @@ constexpr double kSlowestBytesPerSecond = 256 << 10;
 
 }  // namespace
 
+Transfer::Transfer(Watchdog& watchdog, grpc_call* call) : watchdog_(watchdog), call_(call) {
+  const std::scoped_lock lock(watchdog.mutex_);
+  place_ = watchdog.transfers_.insert(watchdog.transfers_.end(), this);
+}
+
+Transfer::~Transfer() {
+  const std::scoped_lock lock(watchdog_.mutex_);
+  watchdog_.transfers_.erase(place_);
+}
+
 void Transfer::Expect(int64_t bytes) {
   const Duration earned = FromSeconds(static_cast<double>(bytes) / kSlowestBytesPerSecond);
-  deadline_ = std::min(deadline_.load(), Now() + timeout_) + earned;
-}
-
-void Transfer::Pause() { deadline_ = Time::max(); }
-
-Watchdog::~Watchdog() {
-  for (const Entry& entry : entries_) grpc_call_unref(entry.call);
-}
-
-std::shared_ptr<Transfer> Watchdog::Watch(grpc_call* call) {
-  auto transfer = std::make_shared<Transfer>(timeout_);
-  grpc_call_ref(call);
-  const std::scoped_lock lock(mutex_);
-  entries_.push_back({call, transfer});
-  return transfer;
+  deadline_ = std::min(deadline_.load(), Now() + watchdog_.timeout_) + earned;
 }
 
 int Watchdog::Patrol() {
-  std::list<Entry> entries;
+  std::vector<grpc_call*> overdue;
   {
     const std::scoped_lock lock(mutex_);
-    entries.swap(entries_);
-  }
-  int cancelled = 0;
-  std::erase_if(entries, [&](const Entry& entry) {
-    if (const std::shared_ptr<Transfer> transfer = entry.transfer.lock()) {
-      if (Now() < transfer->deadline_.load()) return false;
-      transfer->stalled_ = true;
-      ++cancelled;
-      grpc_call_cancel_with_status(entry.call, GRPC_STATUS_DEADLINE_EXCEEDED,
-                                   "the client stalled the transfer (--transfer-timeout)", nullptr);
+    for (Transfer* transfer : transfers_) {
+      if (Now() < transfer->deadline_.load() || transfer->stalled_.exchange(true)) continue;
+      grpc_call_ref(overdue.emplace_back(transfer->call_));
     }
-    grpc_call_unref(entry.call);
-    return true;
-  });
-  const std::scoped_lock lock(mutex_);
-  entries_.splice(entries_.end(), entries);
-  return cancelled;
+  }
+  // Outside the lock, since a cancellation may end its RPC at once.
+  for (grpc_call* call : overdue) {
+    grpc_call_cancel_with_status(call, GRPC_STATUS_DEADLINE_EXCEEDED,
+                                 "the client stalled the transfer (--transfer-timeout)", nullptr);
+    grpc_call_unref(call);
+  }
+  return static_cast<int>(overdue.size());
 }
 
 }  // namespace linalgd

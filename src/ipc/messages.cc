@@ -1,6 +1,5 @@
 #include "ipc/messages.h"
 
-#include <cstring>
 #include <type_traits>
 
 namespace linalgd::ipc {
@@ -20,7 +19,7 @@ void Put(std::string& packet, const Job& job) {
 template <class T>
 bool Take(std::string_view& packet, T& value) {
   if (packet.size() < sizeof(T)) return false;
-  std::memcpy(&value, packet.data(), sizeof(T));
+  packet.copy(reinterpret_cast<char*>(&value), sizeof(T));
   packet.remove_prefix(sizeof(T));
   return true;
 }

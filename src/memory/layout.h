@@ -30,6 +30,9 @@ class Layout {
     }
   }
 
+  // For memory outside the arena that the budget shall bound too.
+  void AddSpare(int64_t bytes) { output_bytes_ += Aligned(bytes); }
+
   int64_t input_bytes() const { return input_bytes_; }
   int64_t output_bytes() const { return output_bytes_; }
 

@@ -58,6 +58,7 @@ ProcessId Scheduler::DispatchAlone() {
     isolating_since_.reset();
     return 0;
   }
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): it leaves the queue.
   const TicketPtr ticket = *found;
   if (isolating_since_ && clock_() - *isolating_since_ > kIsolationSlice) {
     isolating_since_.reset();
@@ -122,6 +123,7 @@ bool Scheduler::StartShared(const Usable& worker, const Load& load) {
     return ticket->Awaits(Route::kShared) && (bulk_fits || IsSmall(ticket->call.plan, processor));
   });
   if (found == queue_.end()) return false;
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): it leaves the queue.
   const TicketPtr ticket = *found;
   Flight flight{.parts = {TakePiece(ticket, processor)},
                 .bulk = !IsSmall(ticket->call.plan, processor)};

@@ -22,9 +22,9 @@ std::string Describe(const Exit& exit) {
                "LD_LIBRARY_PATH; the CUDA worker needs cuBLAS and cuSOLVER of CUDA 13");
   }
   // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc's buffer is per thread.
-  const std::string how = exit.signal != 0
-                              ? Cat("signal ", exit.signal, " (", strsignal(exit.signal), ')')
-                              : Cat("exit status ", exit.code);
+  const char* signal = strsignal(exit.signal);
+  const std::string how = exit.signal != 0 ? Cat("signal ", exit.signal, " (", signal, ')')
+                                           : Cat("exit status ", exit.code);
   return said.empty() ? how : Cat(said, " (", how, ')');
 }
 

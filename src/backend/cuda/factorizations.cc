@@ -12,7 +12,7 @@ constexpr int64_t kCholeskyRowsPerMatrix = 128;
 constexpr int64_t kQrRowsPerMatrix = 16;
 
 // One block of threads is quicker on so small a matrix than cuSOLVER's many launches.
-constexpr int64_t kSmallQrEntries = 32 * 32;
+constexpr int64_t kSmallQrEntries = 1024;
 // Beyond this, matrix products beat a pass over the matrix for each step.
 constexpr int kMostUnblockedLuSteps = 128;
 

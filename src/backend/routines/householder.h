@@ -41,8 +41,11 @@ void ApplyQ(Device& device, const Reflectors<T>& q, Apply apply, Stack<T> c) {
   const int64_t total = q.tau.rows;
   if (c.empty() || total == 0) return;
   // Wider blocks make better products, but forming t costs the cube of the width.
-  const int64_t block = std::min<int64_t>(total, c.cols >= 1024 ? 64 : 32);
+  int64_t block = std::min<int64_t>(total, c.cols >= 1024 ? 64 : 32);
   const bool shared = q.h.map.is_shared() && q.tau.map.is_shared();
+  // Otherwise each matrix has its own copy of a block. Copies of a broadcast `h` shall take no more
+  // room than c.
+  if (!shared && !q.h.map.is_identity()) block = std::min(block, c.cols);
   const int64_t distinct = shared ? 1 : c.count;
   const BatchMap map{.step = shared ? 0 : 1};
   const Stack<T> all_v = NewStack<T>(device, distinct, c.rows, block);

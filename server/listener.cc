@@ -51,6 +51,12 @@ Listener::Listener(const Config& config, const Gate& gate, grpc::Service& servic
   builder.AddChannelArgument(GRPC_ARG_MAX_ALLOWED_INCOMING_CONNECTIONS,
                              static_cast<int>(config.limits.max_connections));
   builder.SetResourceQuota(grpc::ResourceQuota().Resize(config.limits.transport_memory()));
+  // A fixed window bounds what a stream that waits for admission can send ahead. gRPC's own grows
+  // until such streams fill the quota, and it then cancels streams and turns connections away.
+  // Reading a message opens the window for the whole of it.
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 256 << 10);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 4 << 20);
   // Numbers hardly compress, but a small message of zeros would unpack to a thousand times its
   // size.
   builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);

@@ -84,7 +84,7 @@ Request MakeWorkload(const std::string& name, const Shape& shape, const std::str
   Shape other = shape;
   if (operation->op != Op::kAdd) other.back() = columns;
   if (operation->op == Op::kMatmul) other[shape.size() - 2] = shape.back();
-  std::minstd_rand random(1);  // NOLINT(bugprone-random-generator-seed): runs shall be comparable.
+  std::minstd_rand random(1);
   for (const auto& [operand, role] : operation->operands) {
     if (role == Role::kOptional) continue;
     Tensor tensor;

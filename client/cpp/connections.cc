@@ -4,6 +4,7 @@
 #include <grpcpp/security/credentials.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <fstream>
 #include <random>
@@ -77,6 +78,15 @@ std::optional<std::chrono::milliseconds> RetryAfter(const RpcError& error,
   return broken || quota || error.code() == grpc::UNAVAILABLE ? std::optional(0ms) : std::nullopt;
 }
 
+// A server whose transport memory is full hangs up on new connections, and ends health watches.
+bool IsTurnedAway(const RpcError& error) {
+  const std::string_view text = error.what();
+  return error.reason().empty() &&
+         std::ranges::any_of(
+             std::array{"Socket closed", "reset by peer", "health check call failed"},
+             [&](const char* sign) { return text.find(sign) != text.npos; });
+}
+
 }  // namespace
 
 void Scope::Cancel() {
@@ -144,7 +154,7 @@ void Connections::Send(Scope& scope, const Rpc& rpc, bool retry) const {
 
     const RpcError error(status, Trailer(context, "linalgd-reason"));
     const auto least = retry ? RetryAfter(error, context) : std::nullopt;
-    const bool busy = error.code() == grpc::RESOURCE_EXHAUSTED;
+    const bool busy = error.code() == grpc::RESOURCE_EXHAUSTED || (was_busy && IsTurnedAway(error));
     if (std::exchange(was_busy, busy) != busy || !since) since = Clock::now();
     const auto give_up =
         std::min(scope.deadline(), *since + (busy ? options_.busy_patience : options_.patience));

@@ -85,14 +85,16 @@ class BackendTest : public testing::TestWithParam<DType> {
 };
 
 inline constexpr Wide kThreshold = 30;
-inline const Number kNan(std::numeric_limits<Wide>::quiet_NaN(),
-                         std::numeric_limits<Wide>::quiet_NaN());
+inline constexpr Number kNan(std::numeric_limits<Wide>::quiet_NaN(),
+                             std::numeric_limits<Wide>::quiet_NaN());
 
 }  // namespace linalgd::test
 
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define LINALGD_BACKEND_SUITE(Suite)                                                            \
   using Suite = BackendTest;                                                                    \
   INSTANTIATE_TEST_SUITE_P(                                                                     \
       , Suite,                                                                                  \
       testing::Values(DType::kFloat32, DType::kFloat64, DType::kComplex64, DType::kComplex128), \
       [](const auto& instance) { return std::string(Name(instance.param)); })
+// NOLINTEND(bugprone-macro-parentheses)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 
 import numpy as np
 
 from bench.service import peer, plain, problems
 from bench.service.ours import Timed
+from bench.service.problems import Problem, WrongAnswerError
 from bench.service.report import Comparison, Target
 from bench.service.testbed import Testbed
 from bench.service.timing import Work
@@ -48,13 +50,23 @@ def _in_process(bed: Testbed, *, pinned: bool) -> dict[str, float]:
     return {name: problems.bulk(settings.batch).bytes / process.receive(settings.seconds)}
 
 
+def _time_thin(bed: Testbed, problem: Problem, calls: int, connections: int) -> float:
+    """PyTorch on many threads now and then gives a wrong answer. It gets one more try."""
+    arguments = (bed.peer.address, problem, calls, connections, bed.settings.seconds)
+    try:
+        return plain.time_bulk(*arguments)
+    except WrongAnswerError as error:
+        print(f"the thin server was wrong, and is timed again: {error}", file=sys.stderr)
+        return plain.time_bulk(*arguments)
+
+
 def cpp(bed: Testbed) -> Iterator[Comparison]:
     """a large solve from C++ over TCP"""
     problem, seconds = problems.bulk(bed.settings.batch), bed.settings.seconds
     ours = bed.service().time_cpp(shape(bed), seconds)
     thin = {
         f"thin {bed.peer.name} server, {name}": problem.bytes
-        / plain.time_bulk(bed.peer.address, problem, calls, connections, seconds)
+        / _time_thin(bed, problem, calls, connections)
         for name, (calls, connections) in _THIN_WAYS.items()
     }
     yield _compare("bulk, C++, TCP", ours.bytes_per_call, ours, thin, 2.5)

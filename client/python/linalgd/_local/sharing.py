@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import math
 import os
+import threading
 from typing import Any
 
 import grpc
@@ -30,8 +31,9 @@ POOL_BYTES = 512 << 20
 # What one part copies. A smaller part is not worth an RPC; a larger one overlaps too little.
 _LEAST_PART_BYTES = 3 << 20
 _MOST_PART_BYTES = 32 << 20
-# Copying gains little beyond 8 threads, and some lanes are always waiting for the server.
 _MOST_LANES = 16
+# If all lanes copied at once, they would finish together, and the server would idle until then.
+_COPYING_LANES = 8
 # A call that copies no more than this in, and gets at least this out, is lent its results' buffer.
 _LOAN_BYTES = 1 << 20
 # The server pads each output to this.
@@ -124,6 +126,7 @@ class SharedCall:
 
     def __init__(self, sharing: Sharing, plan: Plan, homes: set[Memory], *, lends: bool) -> None:
         self._lends = lends
+        self._copying = threading.Semaphore(_COPYING_LANES)
         self.plan = plan
         self.lanes = plan.in_flight
         self._transport = sharing.transport
@@ -146,9 +149,10 @@ class SharedCall:
         try:
             name = self._share(buffer, scope)
             content = buffer.as_bytes().data
-            for operand, offset in layout.copied:
-                wire.copy_elements(operand, content[offset : offset + operand.wire_bytes])
-                places[operand.name] = SharedPlace(buffer=name, offset=offset)
+            with self._copying:
+                for operand, offset in layout.copied:
+                    wire.copy_elements(operand, content[offset : offset + operand.wire_bytes])
+                    places[operand.name] = SharedPlace(buffer=name, offset=offset)
             request = wire.encode_shared(self.plan.call, part, places, SharedPlace(buffer=name))
             message = self._transport.compute(
                 connection, request, scope, self.lanes, meanwhile=lambda: assembly.touch(part)

@@ -2,7 +2,7 @@
 
 from deploy.harness.rpc import Caller
 from deploy.harness.volume import SecretVolume
-from support.server import Server
+from support.sharing import LocalServer
 
 TOKEN, SECOND_TOKEN, ADMIN_TOKEN = "caller-7f3a91", "caller-b20c55", "operator-5d18e4"
 
@@ -29,7 +29,7 @@ def secret_files(authority):
     }
 
 
-class SecuredServer(Server):
+class SecuredServer(LocalServer):
     """`locks` joins some of tls, mtls, tokens and admin with "+". `caller` passes them all."""
 
     def __init__(self, folder, authority, locks, *flags, wait=True):

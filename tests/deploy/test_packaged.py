@@ -38,8 +38,13 @@ def contained(root, context, env):
     """Options for a process that inherits nothing. Only root can become the pod's own user."""
     options = {"cwd": "/", "env": {"PATH": str(root / "linalgd/bin"), **env}}
     if os.geteuid() == 0:
-        groups = {"group": context["runAsGroup"], "extra_groups": [context["fsGroup"]]}
-        options |= {"user": context["runAsUser"], **groups}
+        # Popen's `user` would fork, and grpcio's fork handlers can abort in the child.
+        options["launcher"] = (
+            tool("setpriv"),
+            f"--reuid={context['runAsUser']}",
+            f"--regid={context['runAsGroup']}",
+            f"--groups={context['fsGroup']}",
+        )
     return options
 
 

@@ -98,6 +98,11 @@ def offer(server, senders, count):
         return overload(server, calls, lambda each: sum(f.done() for f in each) > count // 2)
 
 
+def lost_its_connection(error):
+    trailers = dict(error.trailing_metadata() or ())
+    return error.code() is grpc.StatusCode.UNAVAILABLE and "linalgd-reason" not in trailers
+
+
 @pytest.mark.parametrize(
     ("form", "size"),
     [(unary, 8 * MIB), (unary, 40 * MIB), (stream, 16 * MIB)],
@@ -113,7 +118,10 @@ def test_each_call_is_right_or_refused(server, form, size):
         check = probe.channel.unary_unary("/grpc.health.v1.Health/Check")
         assert check(b"", HANG_SECONDS) == SERVING
     errors = [outcome for outcome in outcomes if isinstance(outcome, Exception)]
-    assert {error.code() for error in errors} == {grpc.StatusCode.RESOURCE_EXHAUSTED}, errors
+    # As docs/limits.md says, gRPC closes idle connections while unary messages fill its memory. A
+    # call that then finds its connection gone never reaches the server.
+    heard = [error for error in errors if form is stream or not lost_its_connection(error)]
+    assert {error.code() for error in heard} == {grpc.StatusCode.RESOURCE_EXHAUSTED}, heard
     print(f"{count - len(errors)} of {count} calls were answered")
     assert len(errors) < count
     sums = [a.sum(axis=1) for a in inputs]

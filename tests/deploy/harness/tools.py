@@ -29,7 +29,8 @@ def tool(name):
     )
 
 
-def run(*command, check=True, **options):
+def run(*command, check=True, launcher=(), **options):
+    command = (*launcher, *command)
     result = subprocess.run(
         list(map(str, command)), capture_output=True, text=True, timeout=120, **options
     )
@@ -38,8 +39,9 @@ def run(*command, check=True, **options):
 
 
 @contextlib.contextmanager
-def background(log_path, *command, **options):
+def background(log_path, *command, launcher=(), **options):
     """Runs a program for the length of the block, and shows its log if the block fails."""
+    command = (*launcher, *command)
     with open(log_path, "wb") as log:
         process = subprocess.Popen(
             list(map(str, command)), stdin=subprocess.DEVNULL, stdout=log, stderr=log, **options

@@ -40,7 +40,7 @@ class UncutClient(StrictClient):
             call,
             block=call.batch,
             part_count=1,
-            part_bytes=cutting.whole_bytes(call),
+            part_bytes=call.whole_bytes,
             in_flight=1,
             chunk_bytes=cutting.CHUNK_BYTES,
         )

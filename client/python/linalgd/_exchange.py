@@ -19,6 +19,8 @@ class Carrier(Protocol):
 
     plan: Plan
     lanes: int
+    lends: bool
+    """Whether it gives the assembly its outputs."""
 
     def route(self) -> Connection:
         """The connection for one lane."""
@@ -43,6 +45,8 @@ class Exchange:
         self._assembly = assembly
         self._scope = scope
         self._lock = threading.Lock()
+        if not carrier.lends:
+            assembly.allocate()
         self._parts = carrier.plan.parts()  # Guarded by the lock, like the assembly and the error.
         self._error: BaseException | None = None
 

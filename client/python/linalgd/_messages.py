@@ -20,6 +20,8 @@ _QUICK_BYTES = 256 << 10
 
 
 class MessageCall:
+    lends = False
+
     def __init__(self, transport: Transport, plan: Plan) -> None:
         self.plan = plan
         self.lanes = min(plan.in_flight, max(len(transport.bulk), _LEAST_LANES))

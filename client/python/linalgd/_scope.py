@@ -25,6 +25,11 @@ class Cancellable(Protocol):
         """Does nothing once the RPC has ended."""
 
 
+class _Pause(threading.Event):
+    def cancel(self) -> None:
+        self.set()
+
+
 class Scope:
     """What the RPCs of one call share: a deadline, a count of retries, and being cancelled."""
 
@@ -38,7 +43,7 @@ class Scope:
         self.retries = 0
         self.cancelled = False
         self._rpcs: set[Cancellable] = set()
-        self._changed = threading.Condition()
+        self._lock = threading.RLock()
 
     def remaining(self) -> float | None:
         return None if self.deadline is None else max(self.deadline - time.monotonic(), 0.0)
@@ -66,32 +71,33 @@ class Scope:
 
     def wait_to_retry(self, seconds: float) -> bool:
         """False if the call is cancelled first."""
-        with self._changed:
+        with self._lock:
             self.retries += 1
-            return not self._changed.wait_for(lambda: self.cancelled, seconds)
+        pause = _Pause()
+        with self.watching(pause):
+            return not pause.wait(seconds)
 
     @contextlib.contextmanager
     def watching(self, rpc: Cancellable) -> Iterator[None]:
         """Ends `rpc`, if it is still running, with the block or when the call is cancelled."""
         try:
-            with self._changed:
+            with self._lock:
                 self._rpcs.add(rpc)
                 if self.cancelled:
                     rpc.cancel()
             yield
         finally:
             rpc.cancel()
-            with self._changed:
+            with self._lock:
                 self._rpcs.discard(rpc)
 
     def cancel(self) -> None:
-        with self._changed:
+        with self._lock:
             self.cancelled = True
             for rpc in self._rpcs:
                 rpc.cancel()
-            self._changed.notify_all()
 
     def resume(self) -> None:
         """Undoes cancel(), once none of the call's RPCs is running."""
-        with self._changed:
+        with self._lock:
             self.cancelled = False

@@ -41,7 +41,7 @@ class _Sink:
     """Fills an array, which may be a strided view, with bytes that come in row-major order."""
 
     def __init__(self, name: str, target: Array, tensor: Tensor) -> None:
-        if tuple(tensor.shape) != target.shape or tensor.dtype != DTYPES[target.dtype]:
+        if tensor.shape != list(target.shape) or tensor.dtype != DTYPES[target.dtype]:
             raise DecodeError(
                 f"`{name}` has shape {tuple(tensor.shape)} and dtype number {tensor.dtype}; "
                 f"expected {target.shape} of {target.dtype}"
@@ -74,16 +74,15 @@ class Receiver:
     """
 
     def __init__(self, part: Part, reply: ComputeResponse, targets: dict[str, Array]) -> None:
-        self.origin = part.origin
-        self.box = part.box
-        self.execution = reply.execution
-        self.failures = reply.failures
+        self.part = part
+        self.reply = reply
         self.info: NDArray[np.int32] | None = None
         self._sinks = {}
+        tensors = reply.outputs
         for name, target in targets.items():
-            if name not in reply.outputs:
+            if name not in tensors:
                 raise DecodeError(f"`{name}` is missing")
-            self._sinks[name] = _Sink(name, view(target, self.box), reply.outputs[name])
+            self._sinks[name] = _Sink(name, target, tensors[name])
         if reply.failure_count:
             self.info = np.empty(part.batch, INT32)
             self._sinks["info"] = _Sink("info", self.info, reply.info)
@@ -103,13 +102,7 @@ class Assembly(Generic[T]):
 
     def __init__(self, call: Call[T]) -> None:
         self._call = call
-        try:
-            self._outputs = {
-                out.name: np.empty(call.batch + out.matrix_shape, out.dtype) for out in call.outputs
-            }
-        except (MemoryError, ValueError) as error:
-            shapes = " and ".join(f"`{o.name}` {o.array.shape}" for o in call.operands)
-            raise MemoryError(f"{call.op}: no room for the result of {shapes}: {error}") from None
+        self._outputs: dict[str, Array] = {}
         self._info: NDArray[np.int32] | None = None
         self._failures: list[Failure] = []
         self._devices: set[str] = set()
@@ -118,22 +111,31 @@ class Assembly(Generic[T]):
         self._queue_seconds = 0.0
         self._compute_seconds = 0.0
 
-    def touch(self, part: Part) -> None:
-        """Takes the page faults of a part's outputs now, rather than when its reply has come."""
-        box = part.box
-        for output in self._outputs.values():
-            if (target := view(output, box)).flags.c_contiguous:
-                target.reshape(-1)[:: mmap.PAGESIZE // target.itemsize] = 0
+    def allocate(self) -> None:
+        """Makes the outputs ordinary arrays. This or adopt() comes before receive()."""
+        call = self._call
+        try:
+            for name, matrix_shape, dtype in call.outputs:
+                self._outputs[name] = np.empty(call.batch + matrix_shape, dtype)
+        except (MemoryError, ValueError) as error:
+            shapes = " and ".join(f"`{o.name}` {o.array.shape}" for o in call.operands)
+            raise MemoryError(f"{call.op}: no room for the result of {shapes}: {error}") from None
 
     def adopt(self, pieces: Iterable[Piece]) -> None:
         """Makes the outputs views of these whole pieces, which receive() then need not copy."""
-        for name, data in pieces:
-            if (old := self._outputs.get(name)) is not None and len(data) == old.nbytes:
-                self._outputs[name] = np.frombuffer(data, old.dtype).reshape(old.shape)
+        call, content = self._call, dict(pieces)
+        for name, matrix_shape, dtype in call.outputs:
+            self._outputs[name] = np.ndarray(call.batch + matrix_shape, dtype, content[name])
+
+    def touch(self, part: Part) -> None:
+        """Takes the page faults of a part's outputs now, rather than when its reply has come."""
+        for target in self._targets(part).values():
+            if target.flags.c_contiguous:
+                target.reshape(-1)[:: mmap.PAGESIZE // target.itemsize] = 0
 
     def receive(self, part: Part, reply: ComputeResponse, pieces: Iterable[Piece]) -> Receiver:
         """Writes a whole reply, and returns its closed receiver."""
-        receiver = Receiver(part, reply, self._outputs)
+        receiver = Receiver(part, reply, self._targets(part))
         for piece in pieces:
             receiver.write(piece)
         receiver.close()
@@ -141,8 +143,8 @@ class Assembly(Generic[T]):
 
     def add(self, received: Receiver) -> None:
         """Counts a closed receiver's part as done."""
-        execution = received.execution
-        self._devices.update(execution.devices)
+        execution = received.reply.execution
+        self._devices.update(execution.devices[:])
         self._request_ids.append(execution.request_id)
         self._attempts = max(self._attempts, execution.attempts)
         self._queue_seconds += execution.queue_seconds
@@ -151,9 +153,10 @@ class Assembly(Generic[T]):
             return
         if self._info is None:
             self._info = np.zeros(self._call.batch, INT32)
-        self._info[received.box] = received.info
-        for failure in received.failures:
-            position = tuple(i + j for i, j in zip(received.origin, failure.index, strict=True))
+        self._info[received.part.box] = received.info
+        origin = received.part.origin
+        for failure in received.reply.failures:
+            position = tuple(i + j for i, j in zip(origin, failure.index, strict=True))
             cause = _CAUSES.get(failure.cause, "unspecified")
             self._failures.append(Failure(position, cause, failure.info))
         self._failures = sorted(self._failures)[:NAMED_FAILURES]
@@ -173,10 +176,16 @@ class Assembly(Generic[T]):
 
     def result(self, check: bool) -> T:
         # As in NumPy, an output without axes is a scalar.
-        result = self._call.pack(*(out if out.ndim else out[()] for out in self._outputs.values()))
+        result = self._call.pack(*[out if out.ndim else out[()] for out in self._outputs.values()])
         if check and self._info is not None:
             raise LinAlgError(self._explain(self._info), self._info, result, tuple(self._failures))
         return result
+
+    def _targets(self, part: Part) -> dict[str, Array]:
+        if part.batch == self._call.batch:
+            return self._outputs
+        box = part.box
+        return {name: view(output, box) for name, output in self._outputs.items()}
 
     def _explain(self, info: NDArray[np.int32]) -> str:
         named = "; ".join(

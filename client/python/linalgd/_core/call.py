@@ -25,6 +25,9 @@ COMPLEX64: DType = np.dtype("<c8")
 COMPLEX128: DType = np.dtype("<c16")
 INT32: DType = np.dtype("<i4")
 
+# Callers repeat a few shapes, and to work out what follows from them is much of a small call.
+REMEMBERED_SHAPES = 512
+
 # By (is double, is complex).
 _SCALARS = {
     (False, False): FLOAT32,
@@ -65,7 +68,7 @@ class Output(NamedTuple):
         return math.prod(self.matrix_shape) * self.dtype.itemsize
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Call(Generic[Result_co]):
     """`op`, `options`, operands and outputs are named as in the proto.
 
@@ -76,14 +79,26 @@ class Call(Generic[Result_co]):
     options: dict[str, object]
     operands: list[Operand]
     batch: Shape
-    outputs: list[Output]
+    outputs: tuple[Output, ...]
     pack: Callable[..., Result_co]
+    whole_bytes: int
+    """Of the operands and the reply, if the call is not cut."""
 
 
 class _Term(NamedTuple):
     name: str
     axes: str
     kind: str = ""
+
+
+class _Form(NamedTuple):
+    """What the shapes and types of a call's operands imply."""
+
+    operands: tuple[tuple[str, DType, int], ...]
+    """The name, type on the wire and batch rank of each."""
+    batch: Shape
+    outputs: tuple[Output, ...]
+    reply_bytes: int
 
 
 def describe(
@@ -100,42 +115,25 @@ def describe(
     A term is a name, a letter for each axis after the batch, and perhaps a kind: "real", "complex"
     or "int". Equal letters are equal sizes, and k is min(m, n). An option of None is left unset.
     """
-    inputs, outputs = _parse(signature)
+    inputs = _parse(signature)[0]
     arrays = [as_array(term.name, value) for term, value in zip(inputs, values, strict=True)]
-
-    is_double, is_complex = False, force_complex
-    for term, array in zip(inputs, arrays, strict=True):
-        if term.kind != "int":
-            is_double |= _needs_double(op, term.name, array)
-            is_complex |= array.dtype.kind == "c"
-    dtypes = {
-        "": _SCALARS[is_double, is_complex],
-        "real": _SCALARS[is_double, False],
-        "complex": _SCALARS[is_double, True],
-        "int": INT32,
-    }
-
-    sizes = _bind_sizes(op, inputs, arrays)
-    operands = [
-        Operand(
-            term.name,
-            _as_pivots(op, array) if term.kind == "int" else array,
-            dtypes[term.kind],
-            array.ndim - len(term.axes),
+    form = _infer(op, signature, force_complex, *[(array.shape, array.dtype) for array in arrays])
+    operands, is_stretched = [], False
+    for (name, dtype, batch_rank), array in zip(form.operands, arrays, strict=True):
+        is_stretched |= 0 in array.strides
+        operands.append(
+            Operand(name, _as_pivots(op, array) if dtype is INT32 else array, dtype, batch_rank)
         )
-        for term, array in zip(inputs, arrays, strict=True)
-    ]
-    batch = _broadcast(op, operands)
-    if any(0 in operand.array.strides for operand in operands):
-        _undo_broadcasts(operands, batch)
-    return Call(
-        op,
-        {name: value for name, value in options.items() if value is not None},
-        operands,
-        batch,
-        [Output(t.name, tuple(sizes[axis] for axis in t.axes), dtypes[t.kind]) for t in outputs],
-        pack,
-    )
+    if is_stretched:
+        _undo_broadcasts(operands, form.batch)
+    size = form.reply_bytes + sum([operand.wire_bytes for operand in operands])
+    options = {name: value for name, value in options.items() if value is not None}
+    return Call(op, options, operands, form.batch, form.outputs, pack, size)
+
+
+def reply_bytes(outputs: Sequence[Output], batch: Shape) -> int:
+    """Of the outputs, and of `info` in case a matrix fails."""
+    return math.prod(batch) * (sum(out.matrix_bytes for out in outputs) + INT32.itemsize)
 
 
 def as_array(name: str, value: ArrayLike) -> Array:
@@ -153,14 +151,43 @@ def _parse(signature: str) -> tuple[list[_Term], list[_Term]]:
     return inputs, outputs
 
 
-def _needs_double(op: str, name: str, array: Array) -> bool:
+@functools.lru_cache(REMEMBERED_SHAPES)
+def _infer(op: str, signature: str, force_complex: bool, *arrays: tuple[Shape, DType]) -> _Form:
+    inputs, results = _parse(signature)
+    is_double, is_complex = False, force_complex
+    for term, (_, dtype) in zip(inputs, arrays, strict=True):
+        if term.kind != "int":
+            is_double |= _needs_double(op, term.name, dtype)
+            is_complex |= dtype.kind == "c"
+    dtypes = {
+        "": _SCALARS[is_double, is_complex],
+        "real": _SCALARS[is_double, False],
+        "complex": _SCALARS[is_double, True],
+        "int": INT32,
+    }
+
+    shapes = [shape for shape, _ in arrays]
+    sizes = _bind_sizes(op, inputs, shapes)
+    batches = {
+        term.name: shape[: len(shape) - len(term.axes)]
+        for term, shape in zip(inputs, shapes, strict=True)
+    }
+    batch = _broadcast(op, batches)
+    operands = tuple((t.name, dtypes[t.kind], len(batches[t.name])) for t in inputs)
+    outputs = tuple(
+        Output(t.name, tuple(sizes[axis] for axis in t.axes), dtypes[t.kind]) for t in results
+    )
+    return _Form(operands, batch, outputs, reply_bytes(outputs, batch))
+
+
+def _needs_double(op: str, name: str, dtype: DType) -> bool:
     """The rule of numpy.linalg: only float32 and complex64 stay in single precision."""
-    if array.dtype.char in "fF":
+    if dtype.char in "fF":
         return False
-    if array.dtype.char in "dD" or array.dtype.kind in "biu":
+    if dtype.char in "dD" or dtype.kind in "biu":
         return True
     raise ValueError(
-        f"{op}: `{name}` has dtype {array.dtype}; expected float32, float64, complex64, "
+        f"{op}: `{name}` has dtype {dtype}; expected float32, float64, complex64, "
         "complex128, integers or booleans"
     )
 
@@ -174,41 +201,41 @@ def _as_pivots(op: str, array: Array) -> Array:
     return np.asarray(np.clip(array, 0, np.iinfo(INT32).max))
 
 
-def _bind_sizes(op: str, terms: list[_Term], arrays: list[Array]) -> dict[str, int]:
+def _bind_sizes(op: str, terms: list[_Term], shapes: list[Shape]) -> dict[str, int]:
     sizes: dict[str, int] = {}
-    for term, array in zip(terms, arrays, strict=True):
+    for term, shape in zip(terms, shapes, strict=True):
         rank = len(term.axes)
-        if array.ndim < rank:
-            raise ValueError(_mismatch(op, term, array))
-        for axis, size in zip(term.axes, array.shape[array.ndim - rank :], strict=True):
+        if len(shape) < rank:
+            raise ValueError(_mismatch(op, term, shape))
+        for axis, size in zip(term.axes, shape[len(shape) - rank :], strict=True):
             if sizes.setdefault(axis, size) != size:
                 source = next(i for i, other in enumerate(terms) if axis in other.axes)
                 because = (
                     "that is, square matrices"
                     if terms[source] is term
                     else f"where {axis} is {sizes[axis]} since `{terms[source].name}` has shape "
-                    f"{arrays[source].shape}"
+                    f"{shapes[source]}"
                 )
-                raise ValueError(f"{_mismatch(op, term, array)}, {because}")
+                raise ValueError(f"{_mismatch(op, term, shape)}, {because}")
     if "m" in sizes and "n" in sizes:
         sizes["k"] = min(sizes["m"], sizes["n"])
     return sizes
 
 
-def _mismatch(op: str, term: _Term, array: Array) -> str:
-    return f"{op}: `{term.name}` has shape {array.shape}; expected (..., {', '.join(term.axes)})"
+def _mismatch(op: str, term: _Term, shape: Shape) -> str:
+    return f"{op}: `{term.name}` has shape {shape}; expected (..., {', '.join(term.axes)})"
 
 
-def _broadcast(op: str, operands: list[Operand]) -> Shape:
+def _broadcast(op: str, batches: dict[str, Shape]) -> Shape:
     # numpy.broadcast_shapes costs as much as all the rest of a small call's planning.
-    shapes = {operand.batch for operand in operands}
+    shapes = set(batches.values())
     if len(shapes) == 1:
         return shapes.pop()
     try:
         return np.broadcast_shapes(*shapes)
     except ValueError:
-        batches = " and ".join(f"{operand.batch} of `{operand.name}`" for operand in operands)
-        raise ValueError(f"{op}: the batch shapes {batches} do not broadcast") from None
+        named = " and ".join(f"{batch} of `{name}`" for name, batch in batches.items())
+        raise ValueError(f"{op}: the batch shapes {named} do not broadcast") from None
 
 
 def _undo_broadcasts(operands: list[Operand], batch: Shape) -> None:

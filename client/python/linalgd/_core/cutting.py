@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from types import EllipsisType
 from typing import Any
 
-from linalgd._core.call import INT32, Call, Operand, Shape
+from linalgd._core.call import Call, Operand, Shape, reply_bytes
 from linalgd.reports import Limits
 from linalgd.results import Array
 
@@ -61,22 +61,27 @@ class Plan:
     chunk_bytes: int | None
 
     def parts(self) -> Iterator[Part]:
-        call = self.call
         if self.part_count == 1:
-            yield Part((0,) * len(call.batch), call.batch, call.operands)
-            return
-        axes = list(zip(call.batch, self.block, strict=True))
-        for origin in itertools.product(*(range(0, size, step) for size, step in axes)):
-            batch = tuple(min(step, size - i) for i, (size, step) in zip(origin, axes, strict=True))
-            part = Part(origin, batch, [])
-            part.operands.extend(_slice(operand, part.box) for operand in call.operands)
-            yield part
+            return iter([whole(self.call)])
+        axes = zip(self.call.batch, self.block, strict=True)
+        return map(self.part_at, itertools.product(*(range(0, size, step) for size, step in axes)))
+
+    def part_at(self, origin: Shape) -> Part:
+        axes = zip(origin, self.call.batch, self.block, strict=True)
+        part = Part(origin, tuple(min(step, size - i) for i, size, step in axes), [])
+        box = part.box
+        part.operands.extend(_slice(operand, box) for operand in self.call.operands)
+        return part
+
+
+def whole(call: Call[Any]) -> Part:
+    return Part((0,) * len(call.batch), call.batch, call.operands)
 
 
 def plan(call: Call[Any], limits: Limits, target: int | None = None) -> Plan:
     """`target` is the bytes that a part should have at most. The default suits gRPC's messages."""
     block, part_count = call.batch, 1
-    size = whole_bytes(call)
+    size = call.whole_bytes
     if target is None:
         target = min(max(size // _PARTS_WANTED, _LEAST_TARGET_BYTES), PART_BYTES)
         target = min(target, limits.host_memory_bytes // 8)
@@ -106,9 +111,9 @@ def _choose_block(call: Call[Any], limits: Limits, target: int) -> Shape:
     """Halves one axis after another, the leading ones first, which keeps slices contiguous."""
 
     def traffic(block: Shape) -> int:
-        return whole_bytes(call) + _repeated_bytes(call, block)
+        return call.whole_bytes + _repeated_bytes(call, block)
 
-    allowed_traffic = whole_bytes(call) * (1 + _REPEAT_SHARE)
+    allowed_traffic = call.whole_bytes * (1 + _REPEAT_SHARE)
     # Midway between one matrix and the budget: a shared operand that fills most of the budget
     # still goes with many right-hand sides at a time.
     ceiling = (_block_bytes(call, (1,) * len(call.batch)) + limits.host_memory_bytes) // 2
@@ -140,22 +145,13 @@ def _varies(operand: Operand, rank: int) -> list[bool]:
     return [False] * (rank - operand.batch_rank) + [size != 1 for size in operand.batch]
 
 
-def _reply_bytes(call: Call[Any], block: Shape) -> int:
-    return math.prod(block) * (sum(out.matrix_bytes for out in call.outputs) + INT32.itemsize)
-
-
-def whole_bytes(call: Call[Any]) -> int:
-    sent = sum(operand.wire_bytes for operand in call.operands)
-    return sent + _reply_bytes(call, call.batch)
-
-
 def _block_bytes(call: Call[Any], block: Shape) -> int:
     """What the server must hold for one part."""
     sent = sum(
         operand.matrix_bytes * math.prod(itertools.compress(block, _varies(operand, len(block))))
         for operand in call.operands
     )
-    return sent + _reply_bytes(call, block)
+    return sent + reply_bytes(call.outputs, block)
 
 
 def _repeated_bytes(call: Call[Any], block: Shape) -> int:

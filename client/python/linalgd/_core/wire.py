@@ -10,6 +10,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import io
+import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -17,7 +18,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from google.protobuf.message import DecodeError
 
-from linalgd._core.call import COMPLEX64, COMPLEX128, FLOAT32, FLOAT64, INT32, Call, Operand
+from linalgd._core.call import (
+    COMPLEX64,
+    COMPLEX128,
+    FLOAT32,
+    FLOAT64,
+    INT32,
+    REMEMBERED_SHAPES,
+    Call,
+    DType,
+    Operand,
+    Shape,
+)
 from linalgd._core.cutting import Part
 from linalgd.results import Array
 from linalgd.v1 import operations_pb2, tensor_pb2
@@ -37,6 +49,9 @@ DTYPES = {
     COMPLEX128: tensor_pb2.DTYPE_COMPLEX128,
     INT32: tensor_pb2.DTYPE_INT32,
 }
+
+# The server's name for a shared buffer, and an offset in it.
+Place = tuple[bytes, int]
 
 # Below this size, copying costs less than the Python that would avoid it.
 _SMALL_BYTES = 64 << 10
@@ -62,38 +77,41 @@ class Piece(NamedTuple):
 
 def encode_request(call: Call[Any], part: Part) -> bytes:
     """A ComputeRequest."""
-    field: Any = ComputeRequest.DESCRIPTOR.fields_by_name[call.op]
-    operation = getattr(operations_pb2, field.message_type.name)(**call.options)
-    body: list[bytes | Operand] = [operation.SerializeToString()]
+    number, operation = _operation(call.op)
+    options = operation(**call.options).SerializeToString()
+    body: list[bytes | Operand] = [options]
+    size = len(options)
     for operand in part.operands:
-        tensor = _describe(operand).SerializeToString()
-        tensor += _prefix(Tensor.DATA_FIELD_NUMBER, _length(operand))
-        number = field.message_type.fields_by_name[operand.name].number
-        body += [_prefix(number, len(tensor) + _length(operand)) + tensor, operand]
-    return _join([_prefix(field.number, sum(map(_length, body))), *body])
+        framing = _framing(call.op, operand.name, operand.dtype, operand.array.shape)
+        body += framing, operand
+        size += len(framing) + operand.wire_bytes
+    prefix = _prefix(number, size)
+    return _join([prefix, *body], len(prefix) + size)
 
 
-def encode_shared(
-    call: Call[Any], part: Part, places: dict[str, SharedPlace], reply_to: SharedPlace
-) -> bytes:
+def encode_shared(call: Call[Any], part: Part, places: dict[str, Place], reply_to: Place) -> bytes:
     """A ComputeRequest whose elements lie in shared memory."""
-    tensors = {operand.name: _describe(operand, places[operand.name]) for operand in part.operands}
-    operation: dict[str, Any] = {call.op: call.options | tensors}
-    return ComputeRequest(reply_to=reply_to, **operation).SerializeToString()
+    number, operation = _operation(call.op)
+    body: bytes = operation(**call.options).SerializeToString()
+    for operand in part.operands:
+        name = operand.name
+        body += _framing(call.op, name, operand.dtype, operand.array.shape, places[name])
+    return _reply_to(reply_to) + _prefix(number, len(body)) + body
 
 
 def encode_stream(call: Call[Any], part: Part, chunk_bytes: int) -> Iterator[bytes]:
     """ComputeStreamRequests, each made only when it is asked for."""
-    tensors = {operand.name: _describe(operand) for operand in part.operands}
+    tensors = {each.name: _describe(each.dtype, each.array.shape) for each in part.operands}
     operation: dict[str, Any] = {call.op: call.options | tensors}
     yield ComputeStreamRequest(header=ComputeRequest(**operation)).SerializeToString()
     for operand in part.operands:
         name = Chunk(name=operand.name).SerializeToString()
         for run in _runs(operand.array, max(chunk_bytes // operand.dtype.itemsize, 1)):
             elements = operand._replace(array=run)
-            chunk = name + _prefix(Chunk.DATA_FIELD_NUMBER, _length(elements))
-            outer = _prefix(ComputeStreamRequest.CHUNK_FIELD_NUMBER, len(chunk) + _length(elements))
-            yield _join([outer + chunk, elements])
+            size = elements.wire_bytes
+            chunk = name + _prefix(Chunk.DATA_FIELD_NUMBER, size)
+            framing = _prefix(ComputeStreamRequest.CHUNK_FIELD_NUMBER, len(chunk) + size) + chunk
+            yield _join([framing, elements], len(framing) + size)
 
 
 def decode_reply(message: bytes) -> tuple[ComputeResponse, list[Piece]]:
@@ -124,21 +142,46 @@ def decode_stream_reply(message: bytes) -> ComputeResponse | Piece:
     return Piece(Chunk.FromString(description).name, _last(data))
 
 
-def _describe(operand: Operand, place: SharedPlace | None = None) -> Tensor:
-    return Tensor(dtype=DTYPES[operand.dtype], shape=operand.array.shape, shared=place)
+@functools.cache
+def _operation(op: str) -> tuple[int, Any]:
+    """Its field's number in a ComputeRequest, and its message's class."""
+    field: Any = ComputeRequest.DESCRIPTOR.fields_by_name[op]
+    return field.number, getattr(operations_pb2, field.message_type.name)
 
 
-def _length(item: bytes | Operand) -> int:
-    return len(item) if isinstance(item, bytes) else item.wire_bytes
+@functools.lru_cache(REMEMBERED_SHAPES)
+def _framing(op: str, name: str, dtype: DType, shape: Shape, place: Place | None = None) -> bytes:
+    """An operand's field up to its elements, which follow unless they lie at `place`."""
+    tensor = _describe(dtype, shape, place).SerializeToString()
+    size = 0
+    if place is None:
+        size = math.prod(shape) * dtype.itemsize
+        tensor += _prefix(Tensor.DATA_FIELD_NUMBER, size)
+    number = _operation(op)[1].DESCRIPTOR.fields_by_name[name].number
+    return _prefix(number, len(tensor) + size) + tensor
 
 
-def _join(items: Sequence[bytes | Operand]) -> bytes:
+@functools.lru_cache(REMEMBERED_SHAPES)
+def _reply_to(place: Place) -> bytes:
+    return ComputeRequest(reply_to=_shared(place)).SerializeToString()
+
+
+def _describe(dtype: DType, shape: Shape, place: Place | None = None) -> Tensor:
+    return Tensor(dtype=DTYPES[dtype], shape=shape, shared=_shared(place) if place else None)
+
+
+def _shared(place: Place) -> SharedPlace:
+    return SharedPlace(buffer=place[0], offset=place[1])
+
+
+def _join(items: Sequence[bytes | Operand], size: int) -> bytes:
     """Concatenates framing and elements, which it converts and puts in row-major order."""
-    size = sum(map(_length, items))
     if size < _SMALL_BYTES:
         return b"".join(
-            item if isinstance(item, bytes) else item.array.astype(item.dtype, copy=False).tobytes()
-            for item in items
+            [
+                item if isinstance(item, bytes) else np.asarray(item.array, item.dtype).tobytes()
+                for item in items
+            ]
         )
     # grpcio takes only `bytes`. A BytesIO lends its buffer for writing, and then gives it up
     # without a copy; so NumPy moves each element once, and without the GIL.
@@ -146,10 +189,11 @@ def _join(items: Sequence[bytes | Operand]) -> bytes:
     with message.getbuffer() as buffer:
         offset = 0
         for item in items:
-            end = offset + _length(item)
             if isinstance(item, bytes):
+                end = offset + len(item)
                 buffer[offset:end] = item
             else:
+                end = offset + item.wire_bytes
                 copy_elements(item, buffer[offset:end])
             offset = end
     return message.getvalue()
@@ -173,6 +217,7 @@ def _runs(array: Array, limit: int) -> Iterator[Array]:
             yield from _runs(row, limit)
 
 
+@functools.lru_cache(REMEMBERED_SHAPES)
 def _prefix(number: int, length: int) -> bytes:
     """What precedes the `length` bytes of a field."""
     encoded = bytearray()

@@ -52,7 +52,7 @@ class Memory:
         return np.asarray(self)
 
     def offset_of(self, array: Array) -> int:
-        return array.ctypes.data - self.address
+        return int(array.__array_interface__["data"][0]) - self.address
 
     def make_private(self) -> None:
         """From now on, what this process writes here is its own."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import math
 import os
@@ -23,7 +24,6 @@ from linalgd._transport import Connection, Transport, reason_of
 from linalgd.errors import RpcError
 from linalgd.reports import Limits
 from linalgd.v1.compute_pb2 import ComputeResponse
-from linalgd.v1.tensor_pb2 import SharedPlace
 
 # A call up to this size is quicker inside its message.
 TINY_BYTES = 64 << 10
@@ -68,7 +68,7 @@ class Sharing:
 
     def plan(self, call: Call[Any], limits: Limits) -> SharedCall | None:
         """None for a call that is tiny, or that has a part which no buffer may hold."""
-        if cutting.whole_bytes(call) <= TINY_BYTES:
+        if call.whole_bytes <= TINY_BYTES:
             return None
         budget = limits.host_memory_bytes
         self.pool.capacity = min(POOL_BYTES, budget // 2)
@@ -77,36 +77,35 @@ class Sharing:
         homes = {home for operand in call.operands if (home := home_of(operand.array))}
         while True:
             spare = room - sum(home.size for home in homes)
-            if plan := self._whole(call, limits, homes, spare):
-                return SharedCall(self, plan, homes, lends=True)
-            if spare > 0 and (plan := self._cut(call, limits, homes, spare)):
-                return SharedCall(self, plan, homes, lends=False)
+            layout = _lay_out(call, cutting.whole(call), homes)
+            if self._is_lent(call, limits, layout, spare):
+                plan = Plan(call, call.batch, 1, layout.size, in_flight=1, chunk_bytes=None)
+                return SharedCall(self, plan, homes, layout, lends=True)
+            if spare > 0 and (cut := self._cut(call, limits, homes, layout, spare)):
+                return SharedCall(self, cut, homes, layout, lends=False)
             if not homes:
                 return None
             homes.remove(max(homes, key=lambda home: home.size))
 
-    def _whole(
-        self, call: Call[Any], limits: Limits, homes: set[Memory], spare: int
-    ) -> Plan | None:
-        """One part, if there is no copying for parts to overlap once the results are lent."""
-        layout = _lay_out(call, Part((), call.batch, call.operands), homes)
-        copied_in = sum(operand.wire_bytes for operand, _ in layout.copied)
-        if (
-            layout.in_place
-            and copied_in <= _LOAN_BYTES <= layout.size - copied_in
-            and rounded(layout.size) <= min(spare // MOST_LOANS, self.pool.capacity)
+    def _is_lent(self, call: Call[Any], limits: Limits, whole: _Layout, spare: int) -> bool:
+        """Whether to send one part, since lending the results leaves no copying to overlap."""
+        copied_in = sum([operand.wire_bytes for operand, _ in whole.copied])
+        return (
+            bool(whole.in_place)
+            and copied_in <= _LOAN_BYTES <= whole.size - copied_in
+            and rounded(whole.size) <= min(spare // MOST_LOANS, self.pool.capacity)
             and math.prod(call.batch) <= limits.max_matrices
             and self.pool.can_lend()
-        ):
-            return Plan(call, call.batch, 1, layout.size, in_flight=1, chunk_bytes=None)
-        return None
+        )
 
-    def _cut(self, call: Call[Any], limits: Limits, homes: set[Memory], spare: int) -> Plan | None:
-        copied = max(_lay_out(call, Part((), call.batch, call.operands), homes).size, 1)
+    def _cut(
+        self, call: Call[Any], limits: Limits, homes: set[Memory], whole: _Layout, spare: int
+    ) -> Plan | None:
+        copied = max(whole.size, 1)
         share = min(max(copied // self._lanes, _LEAST_PART_BYTES), _MOST_PART_BYTES)
         share = min(share, spare // 2, limits.host_memory_bytes // 16)
-        plan = cutting.plan(call, limits, cutting.whole_bytes(call) * share // copied)
-        first = _lay_out(call, next(plan.parts()), homes)
+        plan = cutting.plan(call, limits, call.whole_bytes * share // copied)
+        first = _lay_out(call, plan.part_at((0,) * len(call.batch)), homes)
         size = rounded(first.size)
         if size > spare:
             return None
@@ -124,9 +123,14 @@ class SharedCall:
     If it `lends`, it has one part, whose results may stay in their buffer.
     """
 
-    def __init__(self, sharing: Sharing, plan: Plan, homes: set[Memory], *, lends: bool) -> None:
-        self._lends = lends
-        self._copying = threading.Semaphore(_COPYING_LANES)
+    def __init__(
+        self, sharing: Sharing, plan: Plan, homes: set[Memory], whole: _Layout, *, lends: bool
+    ) -> None:
+        self.lends = lends
+        self._whole = whole
+        self._copying: contextlib.AbstractContextManager[object] = contextlib.nullcontext()
+        if plan.in_flight > _COPYING_LANES:
+            self._copying = threading.Semaphore(_COPYING_LANES)
         self.plan = plan
         self.lanes = plan.in_flight
         self._transport = sharing.transport
@@ -138,10 +142,11 @@ class SharedCall:
         return self._transport.direct  # Unused: each try asks for the owner anew.
 
     def carry(self, part: Part, _: Connection, assembly: Assembly[Any], scope: Scope) -> Receiver:
-        layout = _lay_out(self.plan.call, part, self._homes)
+        call = self.plan.call
+        layout = self._whole if self.plan.part_count == 1 else _lay_out(call, part, self._homes)
         connection = self._owner.connection(scope)
         places = {
-            name: SharedPlace(buffer=self._share(home, scope), offset=offset)
+            name: (self._share(home, scope), offset)
             for name, (home, offset) in layout.in_place.items()
         }
         buffer = self._pool.take(layout.size, scope)
@@ -152,16 +157,20 @@ class SharedCall:
             with self._copying:
                 for operand, offset in layout.copied:
                     wire.copy_elements(operand, content[offset : offset + operand.wire_bytes])
-                    places[operand.name] = SharedPlace(buffer=name, offset=offset)
-            request = wire.encode_shared(self.plan.call, part, places, SharedPlace(buffer=name))
+                    places[operand.name] = name, offset
+            request = wire.encode_shared(call, part, places, (name, 0))
             message = self._transport.compute(
                 connection, request, scope, self.lanes, meanwhile=lambda: assembly.touch(part)
             )
             reply = ComputeResponse.FromString(message)
-            if self._lends and (lent := self._pool.lend(buffer)) is not None:
+            if self.lends and (lent := self._pool.lend(buffer)) is not None:
                 content = lent.data
-                assembly.adopt(_pieces(reply, part, self.plan, name, content))
-            receiver = assembly.receive(part, reply, _pieces(reply, part, self.plan, name, content))
+            pieces = _pieces(reply, part, call, name, content)
+            if lent is not None:
+                assembly.adopt(pieces)
+            elif self.lends:
+                assembly.allocate()  # Other calls have taken the last loan meanwhile.
+            receiver = assembly.receive(part, reply, pieces)
             is_reusable = True
             return receiver
         except grpc.RpcError as error:
@@ -204,13 +213,13 @@ def _padded(size: int) -> int:
 
 
 def _pieces(
-    reply: ComputeResponse, part: Part, plan: Plan, name: bytes, content: memoryview
+    reply: ComputeResponse, part: Part, call: Call[Any], name: bytes, content: memoryview
 ) -> list[wire.Piece]:
     pieces = [wire.Piece("info", reply.info.data)]
-    for output in plan.call.outputs:
+    for output in call.outputs:
         place = reply.outputs[output.name].shared
-        if place.buffer != name or place.offset < 0:
-            raise DecodeError(f"`{output.name}` is not in the buffer that was named for it")
         end = place.offset + math.prod(part.batch) * output.matrix_bytes
+        if place.buffer != name or place.offset < 0 or end > len(content):
+            raise DecodeError(f"`{output.name}` is not in the buffer that was named for it")
         pieces.append(wire.Piece(output.name, content[place.offset : end]))
     return pieces

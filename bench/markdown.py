@@ -16,3 +16,11 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]], *, labels: int) 
 
     rule = ["-" * (w - 1) + ("-" if column < labels else ":") for column, w in enumerate(widths)]
     return "\n".join(map(line, [header, rule, *rows]))
+
+
+def number(value: float | None) -> str:
+    """Three significant digits, without an exponent."""
+    if value is None:
+        return "-"
+    rounded = float(f"{value:.3g}")
+    return f"{rounded:,.0f}" if rounded >= 100 else f"{rounded:#.3g}"

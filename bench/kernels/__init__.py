@@ -1,10 +1,15 @@
 """Times the CUDA backend beside its peers, with the data on the device.
 
-command      flags, and the loop over the rows
-operations   the grid, and each operation's inputs
+command      flags, and the loop over the cases
+selection    the flags that choose cases
+suites       the named sets of cases, with their aims; cases has the type
+operations   each operation's operands, outputs and check; inputs and stacks make the operands
 checks       residual ratios
-measure      one contender on one row: grow the batch, time, check
-isolation    a process per contender, so that one's fault cannot harm another
+contest      every contender on one case
+measure      one contender on one case: grow the batch, time, check
+isolation    a process per contender, so that one's fault cannot harm another; child runs in it
 contenders/  linalgd, PyTorch, CuPy, JAX and LAPACK behind one interface
-report       the Markdown table and the JSON file
+results      multiples, means and counts; floors has the least possible times
+table        the Markdown output; compact is the short one, and result_file the JSON
+earlier      the peers' figures from such a file
 """

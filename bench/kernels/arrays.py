@@ -18,6 +18,8 @@ Tensors: TypeAlias = dict[str, Array]
 _MAX_LIBRARY_BATCH = 32768
 # Leaves room for the others, whatever workspace a peer asks for.
 DEVICE_MEMORY_SHARE = 0.4
+# A memory pool may keep this much between tasks, since freeing and allocating outlast most calls.
+KEPT_BYTES = 4 << 30
 
 
 class Arrays(Protocol):
@@ -34,7 +36,7 @@ class Arrays(Protocol):
         """Waits for all work on the device. Raises if the device can no longer be used."""
 
     def release(self) -> None:
-        """Gives cached device memory back."""
+        """Gives cached device memory back, if there is much of it."""
 
 
 class NumpyArrays:
@@ -91,7 +93,8 @@ class TorchArrays:
         self.xp.cuda.synchronize(self.device)
 
     def release(self) -> None:
-        self.xp.cuda.empty_cache()
+        if self.xp.cuda.memory_reserved(0) > KEPT_BYTES:
+            self.xp.cuda.empty_cache()
 
 
 def is_complex(dtype: str) -> bool:
@@ -116,7 +119,7 @@ def widen(xp: Any, array: Array) -> Array:
     return array if wider is None else xp.asarray(array, dtype=wider)
 
 
-def parts(batch: int) -> Iterator[slice]:
-    """Cuts a batch into parts that every batched library routine accepts."""
-    for start in range(0, batch, _MAX_LIBRARY_BATCH):
-        yield slice(start, start + _MAX_LIBRARY_BATCH)
+def parts(batch: int, size: int = _MAX_LIBRARY_BATCH) -> Iterator[slice]:
+    """Cuts a batch into parts, by default such as every batched library routine accepts."""
+    for start in range(0, batch, size):
+        yield slice(start, start + size)

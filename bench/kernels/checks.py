@@ -100,6 +100,22 @@ def eigh(xp: Any, eps: float, a: Array, eigenvalues: Array, eigenvectors: Array)
     }
 
 
+def generalized_eigh(
+    xp: Any, eps: float, a: Array, b: Array, eigenvalues: Array, eigenvectors: Array
+) -> Ratios:
+    """For a `b` that is well conditioned."""
+    n = a.shape[-1]
+    rounding = n * 2 * eps
+    bv = b @ eigenvectors
+    residual = a @ eigenvectors - bv * eigenvalues[:, None, :]
+    return {
+        "AV - BVW": _norm(xp, residual) / (_norm(xp, a) * _norm(xp, eigenvectors) * rounding),
+        "I - V^H BV": _norm(xp, identity(xp, n, a) - adjoint(eigenvectors) @ bv)
+        / (_norm(xp, b) * rounding),
+        "W ascends": _require(xp, (eigenvalues[:, 1:] >= eigenvalues[:, :-1]).all(-1)),
+    }
+
+
 def svd(xp: Any, eps: float, a: Array, u: Array, s: Array, vh: Array) -> Ratios:
     m, n = a.shape[-2:]
     ulp = 2 * eps

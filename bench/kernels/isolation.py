@@ -1,29 +1,29 @@
 """Runs each contender in a process of its own.
 
 Peers do fail on this grid, and after a sticky CUDA error a process cannot use the GPU again. So
-a contender that has lost its context, crashed or overrun is replaced before its next task. Only
-one process works at a time.
+a contender that has lost its context, crashed or overrun is replaced before its next task. The
+processes are forks of one that has imported PyTorch but never touched the GPU, which takes
+seconds off each replacement.
 """
 
 from __future__ import annotations
 
-import importlib
+import multiprocessing
+import multiprocessing.forkserver
 import os
-import socket
-import subprocess
-import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from multiprocessing.connection import Connection
 from typing import Any
+from unittest import mock
 
-from bench.kernels.contenders import Contender
-from bench.kernels.machine import Machine, survey
-from bench.kernels.measure import Cell, Measurement, Task, describe
+from bench.kernels.child import Profile, serve
+from bench.kernels.machine import Machine
+from bench.kernels.measure import LARGE_ORDER, Cell, Task
 
-_CHILD = f"from {__name__} import serve; serve({{!r}}, {{}})"
 _START_SECONDS = 180.0
+_PREPARING_SECONDS = 90.0
+# The time limit is this many times as long for a large matrix, and while libraries still load.
+_PATIENCE = 3
 # The LAPACK peer runs a thread a core itself, and nothing else computes on the host.
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
 
@@ -32,63 +32,68 @@ class ContenderError(Exception):
     """A contender could not start, died or did not answer."""
 
 
-@dataclass(frozen=True)
-class Profile:
-    version: str
-    variants: Mapping[str, Sequence[str]]
-
-
 class ContenderProcess:
-    """Starts the class at `location`, "module:Class", without waiting for it."""
+    """Starts the class at `location`, "module:Class", without waiting until it is ready."""
 
     def __init__(self, location: str, task_seconds: float) -> None:
+        self.task_seconds = task_seconds
         self._location = location
-        self._task_seconds = task_seconds
         self._profile: Profile | None = None
         self._start()
 
+    @property
+    def ended(self) -> bool:
+        return self._connection.closed
+
     def profile(self) -> Profile:
         """Waits until the contender is ready, starting it again if it has ended."""
-        if self._connection.closed:
+        if self.ended:
             self._start()
         if self._profile is None:
             self._profile = self._receive(_START_SECONDS)
         return self._profile
 
+    def prepare(self, tasks: Sequence[Task]) -> None:
+        self._ask(_PREPARING_SECONDS, "prepare", tasks)
+
     def measure(self, task: Task) -> Cell:
+        slow = self.ended or not self._has_answered or task.row.n >= LARGE_ORDER
         try:
-            cell: Cell = self._ask(task)
+            cell: Cell = self._ask(self.task_seconds * (_PATIENCE if slow else 1), "measure", task)
         except ContenderError as error:
             return Cell("error", task.variant, task.batch, note=str(error))
         return cell
 
     def survey(self) -> Machine:
-        machine: Machine = self._ask(None)
+        machine: Machine = self._ask(_START_SECONDS, "survey")
         return machine
 
     def close(self) -> None:
         self._connection.close()
         self._process.kill()
-        self._process.wait()
+        self._process.join()
 
     def _start(self) -> None:
-        ours, theirs = socket.socketpair()
+        context = multiprocessing.get_context("forkserver")
+        context.set_forkserver_preload(["numpy", "torch", serve.__module__])
+        with mock.patch.dict(os.environ, _ONE_THREAD):
+            multiprocessing.forkserver.ensure_running()
+        self._connection, theirs = context.Pipe()
         with theirs:
-            self._process = subprocess.Popen(
-                [sys.executable, "-c", _CHILD.format(self._location, theirs.fileno())],
-                pass_fds=[theirs.fileno()],
-                stdin=subprocess.DEVNULL,
-                stdout=2,  # What a library prints must not land in the table.
-                env={**os.environ, **_ONE_THREAD, "PYTHONPATH": os.pathsep.join(sys.path)},
+            self._process = context.Process(
+                target=serve, args=(self._location, theirs), daemon=True
             )
-        self._connection = Connection(ours.detach())
+            self._process.start()
         self._profile = None
+        self._has_answered = False
 
-    def _ask(self, request: Task | None) -> Any:
+    def _ask(self, seconds: float, method: str, *arguments: object) -> Any:
         self.profile()
         with suppress(OSError):  # A dead process is reported below.
-            self._connection.send(request)
-        return self._receive(self._task_seconds)
+            self._connection.send((method, arguments))
+        reply = self._receive(seconds)
+        self._has_answered = True
+        return reply
 
     def _receive(self, seconds: float) -> Any:
         try:
@@ -97,39 +102,12 @@ class ContenderProcess:
                 raise ContenderError(f"no answer within {seconds:g} s")
             reply, usable = self._connection.recv()
         except (EOFError, OSError):
-            with suppress(subprocess.TimeoutExpired):
-                self._process.wait(5)
+            self._process.join(5)
             self.close()
-            status = self._process.returncode
+            status = self._process.exitcode
             raise ContenderError(f"its process ended with status {status}") from None
         if not usable:
             self.close()
         if isinstance(reply, str):
             raise ContenderError(reply)
         return reply
-
-
-def _still_usable(contender: Contender) -> bool:
-    try:
-        contender.arrays.synchronize()
-        contender.release()
-    except Exception:
-        return False
-    return True
-
-
-def serve(location: str, descriptor: int) -> None:
-    """Answers each request with (reply, whether to go on). A reply that is text is an error."""
-    connection = Connection(descriptor)
-    try:
-        module, _, name = location.partition(":")
-        contender: Contender = getattr(importlib.import_module(module), name)()
-        connection.send((Profile(contender.version, contender.variants), True))
-        while True:
-            task = connection.recv()
-            reply = Measurement(contender, task).run() if task else survey(contender.arrays)
-            connection.send((reply, _still_usable(contender)))
-    except (EOFError, KeyboardInterrupt):
-        pass
-    except Exception as error:
-        connection.send((describe(error), False))

@@ -9,22 +9,22 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from bench.kernels import checks
-from bench.kernels.arrays import (
-    Array,
-    Arrays,
-    Tensors,
-    adjoint,
-    dtype_name,
-    identity,
-    parts,
-    widen,
+from bench.kernels.arrays import Array, Arrays, Tensors, dtype_name, parts, widen
+from bench.kernels.inputs import (
+    DEFINITE,
+    FACTOR,
+    GENERAL,
+    NONSINGULAR,
+    RIGHT_SIDE,
+    SECOND_DEFINITE,
+    Operand,
 )
 
 DTYPES = ("float32", "float64", "complex64", "complex128")
 ORDERS = (4, 8, 16, 32, 64, 128, 512)
 
-_MATRIX_SEED = 1
-_RIGHT_SIDE_SEED = 2
+# The checks use only products and elementwise calls, which take a batch of any size.
+_JUDGED_AT_ONCE = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -45,10 +45,14 @@ class Row:
         """The unit roundoff, which LAPACK calls eps."""
         return float(np.finfo(self.dtype).eps) / 2
 
+    def shape(self, operand: Operand, batch: int) -> tuple[int, int, int]:
+        return batch, self.m, 1 if operand.one_column else self.n
+
 
 @dataclass(frozen=True)
 class Operation:
-    inputs: Callable[[Arrays, Row, int], Tensors]
+    # In the API's order.
+    operands: Mapping[str, Operand]
     # Each output's axes after the batch, in the API's order. k is min(m, n).
     outputs: Mapping[str, str]
     check: Callable[..., checks.Ratios]
@@ -58,6 +62,7 @@ class Operation:
     extras: Mapping[str, str] = field(default_factory=dict)
     rectangular: bool = False
     rows_per_column: int = 1
+    # Those of the grid. An operation with none is timed only on request.
     orders: tuple[int, ...] = ORDERS
 
 
@@ -70,75 +75,46 @@ class Verdict:
     where: str
 
 
-def _general(arrays: Arrays, row: Row, batch: int) -> Tensors:
-    return {"a": arrays.normal((batch, row.m, row.n), row.dtype, _MATRIX_SEED)}
-
-
-def _nonsingular(arrays: Arrays, row: Row, batch: int) -> Tensors:
-    """As _general, but shifts the few matrices that are singular to working precision.
-
-    Among millions of single-precision matrices, rounding gives one an exactly zero pivot often
-    enough to fail a correct solver.
-    """
-    xp = arrays.xp
-    inputs = _general(arrays, row, batch)
-    if row.dtype in ("float32", "complex64"):
-        for part in parts(batch):
-            a = inputs["a"][part]
-            largest = xp.amax(abs(xp.linalg.inv(widen(xp, a))), (-2, -1))
-            a[largest * 16 * row.n * row.eps > 1] += identity(xp, row.n, a)
-    return inputs
-
-
-def _positive_definite(arrays: Arrays, row: Row, batch: int) -> Tensors:
-    """G G^H / n + I, exactly Hermitian, since peers differ in the triangle that they read."""
-    a = _general(arrays, row, batch)["a"]
-    for part in parts(batch):
-        gram = a[part] @ adjoint(a[part])
-        a[part] = (gram + adjoint(gram)) / (2 * row.n) + identity(arrays.xp, row.n, a)
-    return {"a": a}
-
-
-def _factor(arrays: Arrays, row: Row, batch: int) -> Tensors:
-    factor = _positive_definite(arrays, row, batch)["a"]
-    for part in parts(batch):
-        factor[part] = arrays.xp.linalg.cholesky(factor[part])
-    return {"factor": factor}
-
-
-def _with_b(
-    matrices: Callable[[Arrays, Row, int], Tensors],
-) -> Callable[[Arrays, Row, int], Tensors]:
-    def inputs(arrays: Arrays, row: Row, batch: int) -> Tensors:
-        b = arrays.normal((batch, row.m, 1), row.dtype, _RIGHT_SIDE_SEED)
-        return {**matrices(arrays, row, batch), "b": b}
-
-    return inputs
-
-
 _EIGENPAIRS = {"eigenvalues": "n", "eigenvectors": "nn"}
 
 OPERATIONS = {
-    "solve": Operation(_with_b(_nonsingular), {"x": "n1"}, checks.solve),
-    "inv": Operation(_nonsingular, {"inverse": "nn"}, checks.inv),
-    "cholesky": Operation(_positive_definite, {"factor": "nn"}, checks.cholesky),
-    "cholesky_solve": Operation(_with_b(_factor), {"x": "n1"}, checks.cholesky_solve),
-    "lu_factor": Operation(_nonsingular, {"lu": "mn", "pivots": "k"}, checks.lu_factor),
-    "qr": Operation(_general, {"q": "mk", "r": "kn"}, checks.qr, rectangular=True),
+    "solve": Operation({"a": NONSINGULAR, "b": RIGHT_SIDE}, {"x": "n1"}, checks.solve),
+    "inv": Operation({"a": NONSINGULAR}, {"inverse": "nn"}, checks.inv),
+    "cholesky": Operation({"a": DEFINITE}, {"factor": "nn"}, checks.cholesky),
+    "cholesky_solve": Operation(
+        {"factor": FACTOR, "b": RIGHT_SIDE}, {"x": "n1"}, checks.cholesky_solve
+    ),
+    "lu_factor": Operation({"a": NONSINGULAR}, {"lu": "mn", "pivots": "k"}, checks.lu_factor),
+    "qr": Operation({"a": GENERAL}, {"q": "mk", "r": "kn"}, checks.qr, rectangular=True),
     "lstsq": Operation(
-        _with_b(_general),
+        {"a": GENERAL, "b": RIGHT_SIDE},
         {"x": "n1"},
         checks.lstsq,
         extras={"residuals": "1", "rank": ""},
         rectangular=True,
         rows_per_column=2,
     ),
-    "eigh": Operation(_positive_definite, _EIGENPAIRS, checks.eigh, threshold=60),
+    "eigh": Operation({"a": DEFINITE}, _EIGENPAIRS, checks.eigh, threshold=60),
     "svd": Operation(
-        _general, {"u": "mk", "s": "k", "vh": "kn"}, checks.svd, threshold=50, rectangular=True
+        {"a": GENERAL},
+        {"u": "mk", "s": "k", "vh": "kn"},
+        checks.svd,
+        threshold=50,
+        rectangular=True,
     ),
-    "eig": Operation(_general, _EIGENPAIRS, checks.eig, threshold=20, orders=ORDERS[:-1]),
+    "eig": Operation({"a": GENERAL}, _EIGENPAIRS, checks.eig, threshold=20, orders=ORDERS[:-1]),
+    "generalized_eigh": Operation(
+        {"a": DEFINITE, "b": SECOND_DEFINITE},
+        _EIGENPAIRS,
+        checks.generalized_eigh,
+        threshold=20,
+        orders=(),
+    ),
 }
+
+
+def of_order(op: str, dtype: str, n: int) -> Row:
+    return Row(op, dtype, OPERATIONS[op].rows_per_column * n, n)
 
 
 def name_outputs(op: str, outputs: tuple[Array, ...]) -> Tensors:
@@ -157,7 +133,7 @@ def judge(arrays: Arrays, row: Row, inputs: Tensors, outputs: Tensors) -> Verdic
         return Verdict(False, math.inf, fault)
 
     worst, where = 0.0, ""
-    for part in parts(batch):
+    for part in parts(batch, _JUDGED_AT_ONCE):
         tensors = {name: widen(xp, tensor[part]) for name, tensor in (inputs | outputs).items()}
         for name, ratios in operation.check(xp, row.eps, **tensors).items():
             ratios = xp.where(xp.isnan(ratios), math.inf, ratios)

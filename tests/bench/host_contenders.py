@@ -21,6 +21,10 @@ def _lstsq(a, b):
     return x, (abs(b - a @ x) ** 2).sum(-2), rank
 
 
+def _generalized_eigh(a, b):
+    return tuple(map(np.stack, zip(*map(scipy.linalg.eigh, a, b), strict=True)))
+
+
 REFERENCE = {
     "solve": lambda a, b: (np.linalg.solve(a, b),),
     "inv": lambda a: (np.linalg.inv(a),),
@@ -32,6 +36,7 @@ REFERENCE = {
     "eigh": np.linalg.eigh,
     "svd": lambda a: np.linalg.svd(a, full_matrices=False),
     "eig": np.linalg.eig,
+    "generalized_eigh": _generalized_eigh,
 }
 
 
@@ -62,3 +67,55 @@ class Solver(Contender):
 
     def _lost(self):
         raise RuntimeError("an illegal memory access")
+
+
+class Reference(Contender):
+    """Every operation."""
+
+    def __init__(self):
+        self.arrays = NumpyArrays()
+        self.version = np.__version__
+        self.variants = {op: [op] for op in REFERENCE}
+
+    def bind(self, op, variant, inputs):
+        return FunctionCall(lambda: REFERENCE[op](*inputs.values()), lambda output: output)
+
+
+class Slow(Reference):
+    """At least 10 ms a call."""
+
+    def bind(self, op, variant, inputs):
+        call = super().bind(op, variant, inputs)
+        return FunctionCall(lambda: time.sleep(0.01) or call.run(), lambda output: output)
+
+
+class Fragile(Reference):
+    """Dies in every inv, and gives a wrong cholesky."""
+
+    def bind(self, op, variant, inputs):
+        if op == "inv":
+            os._exit(3)
+        return super().bind("inv" if op == "cholesky" else op, variant, inputs)
+
+
+class Compiling(Solver):
+    """Refuses a call that was not announced, like a check that nothing compiles late."""
+
+    growth = 4
+
+    def __init__(self):
+        super().__init__()
+        self._compiled = set()
+
+    def compile(self, coming):
+        self._compiled |= {(row.n, batch) for row, _, batches in coming for batch in batches}
+
+    def solve(self, variant, a, b):
+        if (a.shape[-1], len(a)) not in self._compiled:
+            raise LookupError("not compiled")
+        return super().solve(variant, a, b)
+
+
+class BrokenCompiler(Solver):
+    def compile(self, coming):
+        os._exit(4)

@@ -6,6 +6,7 @@ from host_contenders import REFERENCE
 
 from bench.kernels.arrays import NumpyArrays, adjoint
 from bench.kernels.operations import DTYPES, OPERATIONS, Row, judge, name_outputs
+from bench.kernels.stacks import Stacks
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # NaN is an input here.
 
@@ -16,7 +17,7 @@ RECTANGULAR = [op for op, operation in OPERATIONS.items() if operation.rectangul
 class Answer:
     def __init__(self, op, dtype="float64", n=5, m=None, batch=7):
         self.row = Row(op, dtype, m or n * OPERATIONS[op].rows_per_column, n)
-        self.inputs = OPERATIONS[op].inputs(ARRAYS, self.row, batch)
+        self.inputs = Stacks(ARRAYS).first(self.row, batch, batch)
         self.outputs = name_outputs(op, tuple(REFERENCE[op](*self.inputs.values())))
 
     def verdict(self, **replaced):
@@ -58,7 +59,7 @@ def test_one_damaged_entry_of_any_output_fails(op, dtype):
 
 @pytest.mark.parametrize("op", OPERATIONS)
 def test_zeros_fail_at_the_largest_size_in_single_precision(op):
-    answer = Answer(op, "float32", OPERATIONS[op].orders[-1], batch=1)
+    answer = Answer(op, "float32", max(OPERATIONS[op].orders, default=36), batch=1)
     for name in OPERATIONS[op].outputs:
         outputs = {key: answer.outputs[key] for key in OPERATIONS[op].outputs}
         outputs[name] = np.zeros_like(outputs[name])
@@ -66,10 +67,10 @@ def test_zeros_fail_at_the_largest_size_in_single_precision(op):
 
 
 def test_the_last_matrix_of_a_batch_in_several_parts_is_checked():
-    answer = Answer("solve", n=2, batch=70_000)
+    answer = Answer("solve", n=2, batch=270_000)
     assert answer.verdict().right
     answer.outputs["x"][-1] *= 1.001
-    assert answer.verdict().where == "b - Ax, matrix 69999"
+    assert answer.verdict().where == "b - Ax, matrix 269999"
 
 
 def test_an_output_of_the_wrong_shape_or_precision_fails():
@@ -129,6 +130,24 @@ def test_a_matrix_that_is_singular_to_working_precision_is_shifted():
         def normal(self, shape, dtype, seed):
             return drawn.copy()
 
-    a = OPERATIONS["inv"].inputs(Unlucky(), Row("inv", "float32", 2, 2), 2)["a"]
+    a = Stacks(Unlucky()).first(Row("inv", "float32", 2, 2), 2, 2)["a"]
     assert np.linalg.cond(a[0]) < 10
     np.testing.assert_array_equal(a[1], drawn[1])
+
+
+def test_generalized_eigenvectors_of_length_one_fail():
+    answer = Answer("generalized_eigh", "complex128")
+    vectors = answer.outputs["eigenvectors"]
+    unit = vectors / np.linalg.norm(vectors, axis=-2, keepdims=True)
+    assert "V^H BV" in answer.verdict(eigenvectors=unit).where
+
+
+def test_only_the_matrices_in_use_are_made_and_the_next_operation_shares_them():
+    stacks = Stacks(ARRAYS)
+    few = stacks.first(Row("solve", "float32", 4, 4), 2, 1000)["a"]
+    assert len(few.base) == 2
+    assert stacks.first(Row("inv", "float32", 4, 4), 2, 1000)["a"].base is few.base
+    many = stacks.first(Row("inv", "float32", 4, 4), 500, 1000)["a"]
+    assert len(many) == 500
+    np.testing.assert_array_equal(many[:2], few)
+    assert stacks.first(Row("inv", "float64", 4, 4), 2, 1000)["a"].dtype == np.float64

@@ -1,6 +1,5 @@
-"""The kernel benchmark's method, its isolation of contenders and its report, without a GPU."""
+"""The kernel benchmark's method and its isolation of contenders, without a GPU."""
 
-import json
 from contextlib import closing
 from dataclasses import replace
 
@@ -8,35 +7,46 @@ import numpy as np
 import pytest
 from host_contenders import Solver
 
-from bench.kernels import command
-from bench.kernels.isolation import ContenderError, ContenderProcess, Profile
-from bench.kernels.machine import Machine
-from bench.kernels.measure import Cell, Measurement, Task, full_batch
+from bench.kernels import contest, measure
+from bench.kernels.cases import Case
+from bench.kernels.child import Profile
+from bench.kernels.contenders import on_all_cores
+from bench.kernels.contest import Contest
+from bench.kernels.isolation import ContenderError, ContenderProcess
+from bench.kernels.measure import Measurement, Task, full_batch
 from bench.kernels.operations import Row
-from bench.kernels.report import Report, Result
+from bench.kernels.stacks import Stacks
 
 ROW = Row("solve", "float64", 4, 4)
 TASK = Task(ROW, "right", stack=4096, batch=4096, fixed=False)
-MACHINE = Machine("Some GPU", "580.1", "13.0", cores=16, bytes_per_second=2e12)
+
+
+def fixed(batch):
+    return replace(TASK, batch=batch, fixed=True)
 
 
 class Clocked(Solver):
     """Takes a set time for each matrix, on a clock of its own."""
 
-    def __init__(self, seconds_per_matrix, wrong_call=None):
+    def __init__(self, seconds_per_matrix, wrong_call=None, stalls=None):
         super().__init__()
         self.now = 0.0
         self.seen = []
         self._cost = seconds_per_matrix
         self._wrong_call = wrong_call
+        self._stalls = stalls or {}
 
     def solve(self, variant, a, b):
         self.seen.append(a)
-        self.now += len(a) * self._cost
+        self.now += len(a) * self._cost + self._stalls.get(len(self.seen), 0)
         return super().solve("wrong" if len(self.seen) == self._wrong_call else variant, a, b)
 
     def measure(self, task):
-        return Measurement(self, task, lambda: self.now).run()
+        return Measurement(self, Stacks(self.arrays), task, lambda: self.now).run()
+
+    @property
+    def batches(self):
+        return [len(a) for a in self.seen]
 
 
 @pytest.fixture
@@ -56,12 +66,11 @@ def test_the_batch_grows_until_it_is_full_or_a_call_is_long(cost, batch):
     cell = Clocked(cost).measure(TASK)
     assert (cell.outcome, cell.batch) == ("right", batch)
     assert cell.nanoseconds == pytest.approx(cost * 1e9)
-    assert len(cell.seconds) >= 3
     assert cell.bytes_per_matrix == (16 + 4 + 4) * 8
 
 
 def test_a_fixed_batch_is_kept_however_long_it_takes():
-    assert Clocked(1.0).measure(replace(TASK, batch=300, fixed=True)).batch == 300
+    assert Clocked(1.0).measure(fixed(300)).batch == 300
 
 
 def test_contenders_with_different_batches_get_the_same_matrices():
@@ -73,7 +82,7 @@ def test_contenders_with_different_batches_get_the_same_matrices():
 
 @pytest.mark.parametrize("wrong_call", [2, 3, 4])
 def test_one_wrong_answer_among_the_timed_calls_is_found(wrong_call):
-    cell = Clocked(1.0, wrong_call).measure(replace(TASK, batch=8, fixed=True))
+    cell = Clocked(0.005, wrong_call).measure(fixed(4))
     assert len(cell.seconds) == 3
     assert cell.outcome == "wrong"
     assert "b - Ax" in cell.note
@@ -85,7 +94,54 @@ def test_answers_are_judged_against_inputs_that_the_contender_cannot_change():
             a[:] = np.eye(4)
             return b
 
-    assert Measurement(Overwriting(), TASK).run().outcome == "wrong"
+    assert Measurement(Overwriting(), Stacks(Solver().arrays), TASK).run().outcome == "wrong"
+
+
+@pytest.mark.parametrize(("seconds", "timed"), [(1e-4, 15), (0.02, 3), (0.05, 2), (0.4, 1), (5, 1)])
+def test_long_calls_are_repeated_less_and_all_follow_a_warm_up(seconds, timed):
+    contender = Clocked(seconds)
+    assert len(contender.measure(fixed(1)).seconds) == timed
+    assert contender.batches == [1] * (1 + timed)
+
+
+def test_a_stall_in_the_first_timed_call_is_outvoted():
+    assert Clocked(0.05, stalls={2: 0.1}).measure(fixed(1)).nanoseconds == pytest.approx(0.05e9)
+
+
+def test_a_long_call_that_cannot_win_is_timed_once():
+    assert len(Clocked(1e-3).measure(replace(TASK, rival_nanoseconds=1e5)).seconds) == 1
+    assert len(Clocked(1e-3).measure(replace(TASK, rival_nanoseconds=5e5)).seconds) == 2
+
+
+@pytest.mark.parametrize(("wrong_call", "outcome"), [(None, "right"), (3, "wrong")])
+def test_a_call_of_seconds_is_warmed_up_by_a_small_batch_and_still_checked(wrong_call, outcome):
+    contender = Clocked(0.01, wrong_call)
+    assert contender.measure(fixed(256)).outcome == outcome
+    assert contender.batches == [4, 4, 256]
+
+
+def test_a_large_matrix_is_warmed_up_by_a_smaller_one(monkeypatch):
+    monkeypatch.setattr(measure, "LARGE_ORDER", 16)
+    contender = Clocked(2.0)
+    contender.measure(replace(fixed(1), row=Row("solve", "float64", 16, 16), stack=1))
+    assert [a.shape for a in contender.seen] == [(1, 2, 2), (1, 2, 2), (1, 16, 16)]
+
+
+def test_a_first_call_that_loads_a_library_is_never_timed():
+    assert Clocked(1e-6, stalls={3: 2.0}).measure(fixed(256)).nanoseconds == pytest.approx(1e3)
+
+
+def test_quick_makes_one_call_at_the_final_batch():
+    contender = Clocked(1e-4)
+    assert contender.measure(replace(TASK, quick=True)).outcome == "right"
+    assert contender.batches == [64, 64, 512]
+
+
+def test_an_operation_that_never_loops_starts_at_the_full_batch():
+    contender = Clocked(1e-9)
+    contender.never_looping = frozenset({"solve"})
+    contender.measure(TASK)
+    assert set(contender.batches) == {4096}
 
 
 @pytest.mark.parametrize(
@@ -100,6 +156,7 @@ def test_answers_are_judged_against_inputs_that_the_contender_cannot_change():
 )
 def test_a_failure_is_reported_and_the_next_task_runs(process, variant, outcome, note, replaced):
     pid = process.profile().version
+    assert process.measure(TASK).outcome == "right"
     cell = process.measure(replace(TASK, variant=variant))
     assert (cell.outcome, cell.note) == (outcome, note)
     assert process.measure(TASK).outcome == "right"
@@ -112,83 +169,44 @@ def test_a_contender_that_cannot_start_says_why():
         process.profile()
 
 
+def entered(process, *variants, names=("torch",)):
+    contender = (process, Profile("", {"solve": variants}))
+    return Contest(dict.fromkeys(names, contender), crashes=4)
+
+
 def test_the_fastest_right_variant_counts(process):
-    profile = Profile("", {"solve": ["wrong", "raises", "right"]})
-    cell = command.run_row({"torch": (process, profile)}, ROW, batch=256).cells["torch"]
+    cell = entered(process, "wrong", "raises", "right").run(Case(ROW, 256)).cells["torch"]
     assert (cell.variant, cell.outcome) == ("right", "right")
 
 
 def test_only_a_peer_gets_a_smaller_batch_after_failing(process, monkeypatch):
-    monkeypatch.setattr(command, "full_batch", lambda row: 4096)
-    contender = (process, Profile("", {"solve": ["small batches only"]}))
-    result = command.run_row({"linalgd": contender, "torch": contender}, ROW, batch=None)
+    monkeypatch.setattr(contest, "full_batch", lambda row: 4096)
+    result = entered(process, "small batches only", names=["linalgd", "torch"]).run(Case(ROW))
     assert result.failed
     assert (result.cells["torch"].outcome, result.cells["torch"].batch) == ("right", 8)
     assert result.cells["torch"].note == "after failing at 64: MemoryError: no room"
 
 
-def test_the_report_compares_us_with_the_fastest_right_peer():
-    def cell(outcome, nanoseconds, note=""):
-        return Cell(outcome, "", 1000, [nanoseconds * 1e-6], bytes_per_matrix=192, note=note)
-
-    cells = {
-        "linalgd": cell("right", 0.5),
-        "torch": cell("right", 1234.0),
-        "cupy": cell("wrong", 1.0, "ratio 99"),
-        "jax": cell("right", 6.0),
-        "lapack": Cell("error", batch=64, note="no room"),
-    }
-    report = Report(MACHINE, dict.fromkeys(cells, "1.0"), {}, [Result(ROW, cells)])
-    text = report.to_markdown()
-    assert " ".join(text.splitlines()[-1].split()) == (
-        "| solve | float64 | 4x4 | 1,000 | 0.500 | 1,230 | 1.00 wrong | 6.00 | error | 12.0 "
-        "| 0.0960 |"
-    )
-    assert "- cupy, solve float64 4x4, batch 1,000: ratio 99" in text
-    assert "Some GPU, driver 580.1, CUDA 13.0" in text
-    (row,) = json.loads(json.dumps(report.to_json(), allow_nan=False))["rows"]
-    assert (row["fastest_peer"], row["multiple"]) == ("jax", pytest.approx(12))
+@pytest.mark.parametrize("case", [Case(ROW), Case(ROW, 256)])
+def test_a_peer_hears_of_every_call_before_anything_is_timed(case, monkeypatch):
+    monkeypatch.setattr(contest, "full_batch", lambda row: 4096)
+    with closing(ContenderProcess("host_contenders:Compiling", task_seconds=3)) as process:
+        race = entered(process, "right")
+        assert "not compiled" in race.run(case).cells["torch"].note
+        race.prepare([case])
+        assert race.run(case).cells["torch"].outcome == "right"
 
 
-@pytest.mark.parametrize(("ours", "peer", "status"), [("right", "wrong", 0), ("wrong", "right", 1)])
-def test_only_a_wrong_result_of_ours_fails_the_run(
-    ours, peer, status, monkeypatch, tmp_path, capsys
-):
-    class Chosen(ContenderProcess):
-        def __init__(self, variant, task_seconds):
-            super().__init__("host_contenders:Solver", task_seconds)
-            self._variant = variant
-
-        def profile(self):
-            return replace(super().profile(), variants={"solve": [self._variant]})
-
-        def survey(self):
-            return MACHINE
-
-    monkeypatch.setattr(command, "ContenderProcess", Chosen)
-    monkeypatch.setattr(command, "CLASSES", {"linalgd": ours, "jax": peer})
-    flags = f"--op solve --dtype complex64 --n 3,4 --batch 16 --peer jax --json {tmp_path}/out"
-    assert command.main(flags.split()) == status
-    assert capsys.readouterr().out.count(" wrong |") == 2
-    assert [row["n"] for row in json.loads((tmp_path / "out").read_text())["rows"]] == [3, 4]
+def test_a_peer_that_dies_compiling_ahead_is_still_timed(capsys):
+    with closing(ContenderProcess("host_contenders:BrokenCompiler", task_seconds=3)) as process:
+        race = entered(process, "right")
+        for _ in range(2):
+            race.prepare([Case(ROW, 8)])
+            assert race.run(Case(ROW, 8)).cells["torch"].outcome == "right"
+    assert capsys.readouterr().err.count("torch will compile as it goes") == 1
 
 
-def test_filters_select_rows():
-    assert len(command.parse_arguments([]).rows) == 2 * (9 * 7 + 6)
-    flags = ["--op", "qr", "--op", "lstsq", "--dtype", "complex64", "--n", "5,256x32"]
-    shapes = [(row.op, row.m, row.n) for row in command.parse_arguments(flags).rows]
-    assert shapes == [("qr", 5, 5), ("qr", 256, 32), ("lstsq", 10, 5), ("lstsq", 256, 32)]
-
-
-@pytest.mark.parametrize(
-    ("flags", "message"),
-    [
-        ("--op slove", "'slove' is not one of solve"),
-        ("--n 0", "'0' is not a positive whole number"),
-        ("--op inv --n 3x2", "inv is timed on square matrices"),
-    ],
-)
-def test_a_bad_filter_is_refused(flags, message, capsys):
-    with pytest.raises(SystemExit, match="2"):
-        command.parse_arguments(flags.split())
-    assert message in capsys.readouterr().err
+def test_one_failed_compilation_does_not_stop_the_others():
+    done = []
+    on_all_cores([lambda: 1 / 0, lambda: done.append("second")])
+    assert done == ["second"]

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
+import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -12,8 +14,26 @@ import jax.numpy as jnp
 import jax.scipy.linalg
 from jax import lax
 
-from bench.kernels.arrays import DEVICE_MEMORY_SHARE, Tensors, TorchArrays
-from bench.kernels.contenders import Call, Contender, FunctionCall, pivots_from_one
+from bench.kernels.arrays import DEVICE_MEMORY_SHARE, Array, Tensors, TorchArrays, dtype_name
+from bench.kernels.contenders import (
+    Call,
+    Coming,
+    Contender,
+    FunctionCall,
+    on_all_cores,
+    pivots_from_one,
+)
+from bench.kernels.operations import OPERATIONS, Row
+
+
+def _generalized_eigh(a: Array, b: Array) -> tuple[Array, Array]:
+    factor = lax.linalg.cholesky(b, symmetrize_input=False)
+    solve = functools.partial(lax.linalg.triangular_solve, factor, lower=True)
+    by_adjoint = functools.partial(solve, transpose_a=True, conjugate_a=True)
+    reduced = by_adjoint(solve(a, left_side=True), left_side=False)
+    vectors, values = lax.linalg.eigh(reduced, symmetrize_input=False)
+    return values, by_adjoint(vectors, left_side=True)
+
 
 # The `lax` forms are used where `jax.numpy` would first symmetrize the input.
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
@@ -27,10 +47,34 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "eigh": lambda a: lax.linalg.eigh(a, symmetrize_input=False)[::-1],
     "svd": lambda a: jnp.linalg.svd(a, full_matrices=False),
     "eig": jnp.linalg.eig,
+    "generalized_eigh": _generalized_eigh,
 }
 
 
+@functools.cache
+def _executable(op: str, dtype: str, shapes: tuple[tuple[int, ...], ...]) -> Any:
+    """It takes flat operands, since DLPack leaves the layout open where an axis has length 1."""
+
+    def function(*flat: Array) -> Any:
+        return _FUNCTIONS[op](*map(jnp.reshape, flat, shapes))
+
+    flat = [jax.ShapeDtypeStruct((math.prod(shape),), dtype) for shape in shapes]
+    return jax.jit(function).lower(*flat).compile()
+
+
+def _likely(row: Row, batches: tuple[int, ...]) -> list[int]:
+    """The batches that growing will probably visit. A wrong guess costs only time."""
+    if row.op == "eig" or (row.op in ("svd", "lstsq") and row.m > 32):  # These loop.
+        return [batch for batch in batches if batch <= max(128, batches[0])]
+    least = min(64 * batches[0], batches[-1] // 64)
+    return [batches[0], *(batch for batch in batches[1:] if batch >= least)]
+
+
 class Jax(Contender):
+    # Each batch costs a compilation.
+    growth = 4
+    never_looping = frozenset({"solve", "inv", "cholesky", "cholesky_solve", "lu_factor"})
+
     def __init__(self) -> None:
         # Both are read when JAX first touches the GPU. By default it would take 75% of it.
         os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
@@ -45,9 +89,23 @@ class Jax(Contender):
         self.variants = {op: [op] for op in _FUNCTIONS}
 
     def bind(self, op: str, variant: str, inputs: Tensors) -> Call:
-        operands = [jax.dlpack.from_dlpack(tensor) for tensor in inputs.values()]
-        function = jax.jit(_FUNCTIONS[op])
+        tensors = list(inputs.values())
+        shapes = tuple(tuple(tensor.shape) for tensor in tensors)
+        function = _executable(op, dtype_name(tensors[0]), shapes)
+        operands = [jax.dlpack.from_dlpack(tensor.view(-1)) for tensor in tensors]
         return FunctionCall(
             lambda: jax.block_until_ready(function(*operands)),
             lambda output: pivots_from_one(self.arrays.xp.from_dlpack(output)),
         )
+
+    def compile(self, coming: Sequence[Coming]) -> None:
+        signatures = dict.fromkeys(
+            (
+                row.op,
+                row.dtype,
+                tuple(row.shape(o, batch) for o in OPERATIONS[row.op].operands.values()),
+            )
+            for row, _, batches in coming
+            for batch in _likely(row, batches)
+        )
+        on_all_cores([functools.partial(_executable, *signature) for signature in signatures])

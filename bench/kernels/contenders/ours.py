@@ -18,6 +18,7 @@ _DTYPE_CODES = {"float32": 1, "float64": 2, "complex64": 3, "complex128": 4, "in
 _DTYPE_NAMES = {code: name for name, code in _DTYPE_CODES.items()}
 _MAX_RANK = 16
 _OPTIONS = {"svd": "thin=1"}
+_API_NAMES = {"generalized_eigh": "eigh"}
 _ABSENT_OPERANDS = {"eigh": 1}
 
 _SIGNATURES: dict[str, tuple[Any, list[Any]]] = {
@@ -50,7 +51,7 @@ class _PlannedCall(Call):
         first = self._operands[0]
         absent = _ABSENT_OPERANDS.get(op, 0)
         self._plan = library.linalgd_bench_plan(
-            op.encode(),
+            _API_NAMES.get(op, op).encode(),
             _DTYPE_CODES[dtype_name(first)],
             _OPTIONS.get(op, "").encode(),
             len(self._operands) + absent,

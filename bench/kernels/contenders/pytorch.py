@@ -17,6 +17,13 @@ def _two_triangular_solves(factor: Array, b: Array) -> Array:
     return linalg.solve_triangular(factor.mH, half, upper=True)
 
 
+def _generalized_eigh(a: Array, b: Array) -> tuple[Array, Array]:
+    factor = linalg.cholesky_ex(b)[0]
+    half = linalg.solve_triangular(factor, a, upper=False)
+    values, vectors = linalg.eigh(linalg.solve_triangular(factor, half.mH, upper=False))
+    return values, linalg.solve_triangular(factor.mH, vectors, upper=True)
+
+
 _FUNCTIONS: dict[str, dict[str, Callable[..., Any]]] = {
     "solve": {"solve_ex": lambda a, b: linalg.solve_ex(a, b)[0]},
     "inv": {"inv_ex": lambda a: linalg.inv_ex(a)[0]},
@@ -31,6 +38,7 @@ _FUNCTIONS: dict[str, dict[str, Callable[..., Any]]] = {
     "eigh": {"eigh": linalg.eigh},
     "svd": {"svd": lambda a: linalg.svd(a, full_matrices=False)},
     "eig": {"eig": linalg.eig},
+    "generalized_eigh": {"cholesky, solve_triangular and eigh": _generalized_eigh},
 }
 
 

@@ -1,0 +1,47 @@
+"""What is timed, and what it is meant to reach."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from bench.kernels.contenders import PEERS
+from bench.kernels.operations import Row, of_order
+
+
+@dataclass(frozen=True)
+class Mean:
+    """An aim for the geometric mean of several cases' multiples."""
+
+    name: str
+    aim: float
+
+
+@dataclass(frozen=True)
+class Case:
+    row: Row
+    # None where each contender's batch grows.
+    batch: int | None = None
+    suite: str = ""
+    part: str = ""
+    # The least multiple of the fastest of `peers`.
+    aim: float | None = None
+    peers: tuple[str, ...] = PEERS
+    mean: Mean | None = None
+
+    @property
+    def key(self) -> tuple[Row, int | None]:
+        """Equal for cases that time the same thing."""
+        return self.row, self.batch
+
+    @property
+    def size(self) -> str:
+        """The order, or the shape where the order does not tell it, after a fixed batch."""
+        row = self.row
+        if self.part == "shapes":
+            return f"({self.batch},{row.m},{row.n})"
+        matrix = str(row.n) if row == of_order(row.op, row.dtype, row.n) else f"{row.m}x{row.n}"
+        return f"{self.batch} of {matrix}" if self.batch else matrix
+
+    @property
+    def title(self) -> str:
+        return f"{self.row.op} {self.row.dtype} {self.size}"

@@ -181,12 +181,17 @@ def test_closing_cancels_the_calls_of_other_threads(server, client):
         client.det(A)
 
 
-def test_an_address_where_nothing_listens_is_named():
+def test_an_address_where_nothing_listens_gets_one_plain_message(capfd):
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{reserved.getsockname()[1]}"
-        with linalgd.Client(address) as client, failing(StatusCode.UNAVAILABLE, address):
+        with linalgd.Client(address) as client, failing(StatusCode.UNAVAILABLE) as caught:
             client.det(A)
+    assert caught.value.details.startswith(f"cannot reach a linalgd server at {address}: ")
+    assert "Connection refused" in caught.value.details
+    assert caught.value.details.count(address) == 1
+    assert caught.value.__context__ is None
+    assert capfd.readouterr().err == ""
 
 
 @pytest.mark.parametrize("lower", ["--host-memory=1MiB", "--max-message-size=64KiB"])

@@ -1,5 +1,6 @@
 """Batched dense linear algebra on a linalgd server, with the manners of numpy.linalg."""
 
+from linalgd.async_client import AsyncClient
 from linalgd.client import CallOptions, Client
 from linalgd.errors import InvalidArgumentError, LinAlgError, RpcError
 from linalgd.reports import CallReport, Failure, Limits, ServerInfo, Status, WorkerStatus
@@ -17,6 +18,7 @@ from linalgd.results import (
 __version__ = "0.1.0"
 
 __all__ = [
+    "AsyncClient",
     "CallOptions",
     "CallReport",
     "Client",

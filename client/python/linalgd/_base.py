@@ -1,14 +1,13 @@
-"""The part of the blocking client that does not depend on the operation."""
+"""What the blocking client and the one for asyncio share: settings, and the course of a call."""
 
 from __future__ import annotations
 
+import abc
 import os
 import sys
-import threading
-import time
 from collections.abc import Sequence
-from types import TracebackType
-from typing import TYPE_CHECKING, TypeVar
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 import grpc
 import numpy as np
@@ -27,17 +26,13 @@ from linalgd._messages import MessageCall
 from linalgd._scope import Scope
 from linalgd._transport import Connection, Transport
 from linalgd.errors import RpcError
-from linalgd.reports import CallReport, Limits, ServerInfo, Status
+from linalgd.reports import Limits, Progress, ServerInfo, Status
 from linalgd.results import Array
-
-if TYPE_CHECKING:
-    from typing_extensions import Self
 
 T = TypeVar("T")
 
-
-class _PerThread(threading.local):
-    last_call: CallReport | None = None
+# How many calls of an AsyncClient run at once. The others wait their turn.
+ASYNC_CALLS = 64
 
 
 class _Link:
@@ -48,17 +43,19 @@ class _Link:
         self.transport = transport
         self.sharing = None if local_socket is None else Sharing(local_socket, transport)
         self.crew = Crew()
+        self.callers = ThreadPoolExecutor(ASYNC_CALLS, "linalgd-call")
         # The link of the process that forked this one. Even to drop it could disturb that one.
         self.inherited: _Link | None = None
 
     def close(self) -> None:
         self.transport.close()
         self.crew.close()
+        self.callers.shutdown(wait=False)
         if self.sharing:
             self.sharing.close()
 
 
-class BaseClient:
+class BaseClient(abc.ABC):
     def __init__(
         self,
         address: str,
@@ -123,26 +120,10 @@ class BaseClient:
         self._last_link = open_link()
         self._timeout = timeout
         self._limits: Limits | None = None
-        self._per_thread = _PerThread()
+        self._set_up()
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._address!r})"
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
-        self.close()
-
-    def close(self) -> None:
-        """Closes the connections. Calls that other threads are making fail with CANCELLED."""
-        if self._last_link.pid == os.getpid():
-            self._last_link.close()
 
     def empty(self, shape: int | Sequence[int], dtype: DTypeLike = np.float64) -> Array:
         """As numpy.empty, in memory that the server behind `local_socket` reads without a copy.
@@ -159,24 +140,13 @@ class BaseClient:
             return np.empty(pattern.shape, dtype)
         return Memory(pattern.nbytes).as_bytes().view(dtype).reshape(pattern.shape)
 
-    @property
-    def last_call(self) -> CallReport | None:
-        """How this thread's last operation was served, or None if it was sent and not answered."""
-        return self._per_thread.last_call
+    @abc.abstractmethod
+    def _set_up(self) -> None:
+        """In place of an __init__ in a subclass, which would hide the signature of this one."""
 
-    def status(self, *, timeout: float | None = None) -> Status:
-        """The workers of one replica: the first that can be reached, healthy or not."""
-        scope = self._scope(timeout)
-
-        def rpc(route: Connection) -> Status:
-            metadata = self._transport.metadata
-            return admin.decode_status(route.get_status(b"", scope.remaining(), metadata))
-
-        return self._transport.send(rpc, self._transport.direct, scope)
-
-    def server_info(self, *, timeout: float | None = None) -> ServerInfo:
-        """The version, limits and operations of the same replica as status()."""
-        return self._server_info(self._transport.direct, self._scope(timeout))
+    def _close(self) -> None:
+        if self._last_link.pid == os.getpid():
+            self._last_link.close()
 
     @property
     def _link(self) -> _Link:
@@ -190,44 +160,49 @@ class BaseClient:
     def _transport(self) -> Transport:
         return self._link.transport
 
-    def _run(self, call: Call[T], *, timeout: float | None = None, check: bool = True) -> T:
-        self._per_thread.last_call = None
-        scope = self._scope(timeout)
+    def _perform(self, call: Call[T], scope: Scope, progress: Progress | None) -> Assembly[T]:
+        if progress is not None and not callable(progress):
+            raise ValueError(f"`progress` is {progress!r}; expected a function of (done, total)")
         limits = self._limits or self._fetch_limits(scope)
         try:
-            assembly = self._exchange(call, limits, scope)
+            return self._exchange(call, limits, scope, progress)
         except RpcError as error:
             # The server may have come back with lower limits than those the call was cut to.
             if not is_over_a_limit(error) or (fresh := self._fetch_limits(scope)) == limits:
                 raise
-            assembly = self._exchange(call, fresh, scope)
-        self._per_thread.last_call = assembly.report(scope.retries, time.monotonic() - scope.start)
-        return assembly.result(check)
+            return self._exchange(call, fresh, scope, progress)
 
-    def _exchange(self, call: Call[T], limits: Limits, scope: Scope) -> Assembly[T]:
+    def _exchange(
+        self, call: Call[T], limits: Limits, scope: Scope, progress: Progress | None
+    ) -> Assembly[T]:
         link = self._link
         assembly = Assembly(call)
         shared = link.sharing.plan(call, limits) if link.sharing else None
         carrier: Carrier = shared or MessageCall(link.transport, self._plan(call, limits))
-        Exchange(link.transport, carrier, assembly, scope).run(link.crew)
+        Exchange(link.transport, carrier, assembly, scope, progress).run(link.crew)
         return assembly
 
     def _fetch_limits(self, scope: Scope) -> Limits:
         route = self._transport.quick
         if sharing := self._link.sharing:
             route = self._transport.send(lambda _: sharing.owner.connection(scope), route, scope)
-        limits = self._limits = self._server_info(route, scope).limits
+        limits = self._limits = self._server_info(scope, route).limits
         return limits
 
     def _plan(self, call: Call[T], limits: Limits) -> cutting.Plan:
         return cutting.plan(call, limits)
 
-    def _scope(self, timeout: float | None) -> Scope:
-        return Scope(self._timeout if timeout is None else timeout)
+    def _scope(self, timeout: float | None, *, can_abandon: bool = False) -> Scope:
+        return Scope(self._timeout if timeout is None else timeout, can_abandon)
 
-    def _server_info(self, connection: Connection, scope: Scope) -> ServerInfo:
+    def _status(self, scope: Scope) -> Status:
+        def rpc(route: Connection) -> Status:
+            return admin.decode_status(self._transport.ask(route.get_status, scope))
+
+        return self._transport.send(rpc, self._transport.direct, scope)
+
+    def _server_info(self, scope: Scope, connection: Connection | None = None) -> ServerInfo:
         def rpc(route: Connection) -> ServerInfo:
-            metadata = self._transport.metadata
-            return admin.decode_server_info(route.get_server_info(b"", scope.remaining(), metadata))
+            return admin.decode_server_info(self._transport.ask(route.get_server_info, scope))
 
-        return self._transport.send(rpc, connection, scope)
+        return self._transport.send(rpc, connection or self._transport.direct, scope)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import queue
 import threading
 from typing import Any, Protocol
@@ -12,6 +13,7 @@ from linalgd._core.cutting import Part, Plan
 from linalgd._crew import Crew
 from linalgd._scope import Scope
 from linalgd._transport import Connection, Transport
+from linalgd.reports import Progress
 
 
 class Carrier(Protocol):
@@ -38,12 +40,19 @@ class Exchange:
     """
 
     def __init__(
-        self, transport: Transport, carrier: Carrier, assembly: Assembly[Any], scope: Scope
+        self,
+        transport: Transport,
+        carrier: Carrier,
+        assembly: Assembly[Any],
+        scope: Scope,
+        progress: Progress | None,
     ) -> None:
         self._transport = transport
         self._carrier = carrier
         self._assembly = assembly
         self._scope = scope
+        self._progress = progress
+        self._done = 0
         self._lock = threading.Lock()
         if not carrier.lends:
             assembly.allocate()
@@ -94,6 +103,9 @@ class Exchange:
             received = self._transport.send(rpc, connection, self._scope)
             with self._lock:
                 self._assembly.add(received)
+                if self._progress is not None and not self._scope.cancelled:
+                    self._done += math.prod(part.batch)
+                    self._progress(self._done, math.prod(self._carrier.plan.call.batch))
 
     def _carry(self, part: Part, route: Connection) -> Receiver:
         return self._carrier.carry(part, route, self._assembly, self._scope)

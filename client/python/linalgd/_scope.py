@@ -25,25 +25,37 @@ class Cancellable(Protocol):
         """Does nothing once the RPC has ended."""
 
 
+def deadline_exceeded() -> RpcError:
+    return RpcError(grpc.StatusCode.DEADLINE_EXCEEDED, "Deadline Exceeded")
+
+
 class _Pause(threading.Event):
     def cancel(self) -> None:
         self.set()
 
 
 class Scope:
-    """What the RPCs of one call share: a deadline, a count of retries, and being cancelled."""
+    """What the RPCs of one call share: a deadline, a count of retries, and being cancelled.
 
-    def __init__(self, timeout: float | None) -> None:
+    If its caller `can_abandon` it from another thread, each of its RPCs must be watched.
+    """
+
+    def __init__(self, timeout: float | None, can_abandon: bool) -> None:
         if timeout is not None and (not isinstance(timeout, numbers.Real) or math.isnan(timeout)):
             raise ValueError(f"`timeout` is {timeout!r}; expected seconds, or None")
-        self.start = time.monotonic()
+        self._start = time.monotonic()
         self.deadline: float | None = None
         if timeout is not None and timeout < _LONGEST_TIMEOUT_SECONDS:
-            self.deadline = self.start + float(timeout)
+            self.deadline = self._start + float(timeout)
         self.retries = 0
+        self.can_abandon = can_abandon
         self.cancelled = False
+        self._is_abandoned = False
         self._rpcs: set[Cancellable] = set()
         self._lock = threading.RLock()
+
+    def elapsed(self) -> float:
+        return time.monotonic() - self._start
 
     def remaining(self) -> float | None:
         return None if self.deadline is None else max(self.deadline - time.monotonic(), 0.0)
@@ -57,7 +69,7 @@ class Scope:
         if self.cancelled:
             raise RpcError(grpc.StatusCode.CANCELLED, "the call was cancelled")
         if self.remaining() == 0:
-            raise RpcError(grpc.StatusCode.DEADLINE_EXCEEDED, "Deadline Exceeded")
+            raise deadline_exceeded()
 
     @contextlib.contextmanager
     def holding(self, lock: threading.Lock) -> Iterator[None]:
@@ -100,4 +112,10 @@ class Scope:
     def resume(self) -> None:
         """Undoes cancel(), once none of the call's RPCs is running."""
         with self._lock:
-            self.cancelled = False
+            self.cancelled = self._is_abandoned
+
+    def abandon(self) -> None:
+        """Cancels the call for good."""
+        with self._lock:
+            self._is_abandoned = True
+            self.cancel()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 import threading
 import time
 import weakref
@@ -30,6 +31,11 @@ Metadata = tuple[tuple[str, str], ...]
 _SERVICE = "/linalgd.v1.LinearAlgebraService"
 # For this long after a server had no room, its hanging up on connections means the same.
 _BUSY_MEMORY_SECONDS = 60.0
+# What gRPC puts before the reason why it could not connect: a code, and the address again.
+_PREAMBLE = re.compile(
+    r"^[A-Z_]+: (ipv[46]|unix):\S+: "
+    r"(Failed to connect to remote host: |connect failed: addr: \S+ error: )?"
+)
 
 
 class Connection:
@@ -119,7 +125,7 @@ class Transport:
         connection = Connection(self._open_channel(replicas))
         weakref.finalize(connection, connection.close).atexit = False
         with self._extra_lock:
-            self._check_open()
+            self.check_open()
             self._extra.add(connection)
         return connection
 
@@ -137,12 +143,17 @@ class Transport:
         if solo and (reply := solo.compute(arguments, scope)) is not None:
             return reply
         if lanes == 1:
-            # Faster than a future, and there is no other lane that could want it cancelled.
-            return cast(bytes, route.compute(*arguments))
-        future = route.compute.future(*arguments)
-        with scope.watching(future):
-            meanwhile()
-            return cast(bytes, future.result())
+            return self.ask(route.compute, scope, request)
+        return _watched(route.compute.future(*arguments), scope, meanwhile)
+
+    def ask(self, method: Any, scope: Scope, request: bytes = b"") -> bytes:
+        """One try of a unary method, by a call that has no other RPC running."""
+        arguments = (request, scope.remaining(), self.metadata)
+        if scope.can_abandon:
+            return _watched(method.future(*arguments), scope)
+        # Faster than a future, and there is nobody who could want it cancelled.
+        reply: bytes = method(*arguments)
+        return reply
 
     def send(self, rpc: Callable[[Connection], T], connection: Connection, scope: Scope) -> T:
         """Runs `rpc` until it succeeds, or raises an RpcError."""
@@ -150,7 +161,7 @@ class Transport:
         route = connection
         last_answer = None
         while True:
-            self._check_open()
+            self.check_open()
             try:
                 result = rpc(route)
             except grpc.RpcError as failure:
@@ -177,6 +188,10 @@ class Transport:
                 raise self._explain(last_answer or error)
             route = self._detour(route, connection, error)
 
+    def check_open(self) -> None:
+        if self._closed:
+            raise ValueError("the client is closed")
+
     def close(self) -> None:
         with self._extra_lock:
             self._closed = True
@@ -192,18 +207,20 @@ class Transport:
         # The quick connection is the first to be made, so it is likely to be open already.
         return self.quick if route is usual and is_turned_away(error) else usual
 
-    def _check_open(self) -> None:
-        if self._closed:
-            raise ValueError("the client is closed")
-
     def _explain(self, error: RpcError) -> RpcError:
         if not is_broken_connection(error):
             return error
-        cause = error.details.rpartition("last error: ")[2]
+        cause = _PREAMBLE.sub("", error.details.rpartition("last error: ")[2])
         details = f"cannot reach a linalgd server at {self.address}: {cause}"
         if is_turned_away(error):
             details += " (it may expect TLS, be overloaded, or be at its --max-connections)"
         return RpcError(grpc.StatusCode.UNAVAILABLE, details)
+
+
+def _watched(future: Any, scope: Scope, meanwhile: Callable[[], None] = lambda: None) -> bytes:
+    with scope.watching(future):
+        meanwhile()
+        return cast(bytes, future.result())
 
 
 def _is_unhealthy(error: RpcError) -> bool:

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Literal, TypedDict, overload
 
 from numpy.typing import ArrayLike
 
-from linalgd._base import BaseClient
+from linalgd._blocking import BlockingClient
 from linalgd._core import operations
+from linalgd.reports import Progress
 from linalgd.results import (
     Array,
     EighResult,
@@ -34,27 +35,33 @@ class CallOptions(TypedDict, total=False):
     """Seconds for the whole call, retries included. The default is the client's."""
     check: bool
     """With False, a failed matrix gives NaN and no LinAlgError. The default is True."""
+    progress: Progress | None
+    """Is called with (done, total), in matrices, as each part of the batch comes back."""
 
 
-class Client(BaseClient):
+class Client(BlockingClient):
     """numpy.linalg on a linalgd server. Any number of threads may share one client.
 
     The last two axes of an operand are a matrix. The axes before them, `...` in the shapes
     below, are the batch, and broadcast as in NumPy; k is min(m, n). A right-hand side `b` is
     (..., n, r); it is one vector if it has one axis, and vectors (..., n) with `vector=True`.
 
-    Every operation takes `timeout=` and `check=` (see CallOptions), and raises LinAlgError if a
-    matrix fails, ValueError for a bad argument, and RpcError if the call fails as a whole.
+    An operand is anything that NumPy takes for an array, or a CPU tensor of PyTorch or JAX.
+    Every operation takes the keywords of CallOptions, and raises LinAlgError if a matrix fails,
+    ValueError for a bad argument, and RpcError if the call fails as a whole.
     """
 
     def solve(
         self, a: ArrayLike, b: ArrayLike, *, vector: bool = False, **options: Unpack[CallOptions]
     ) -> Array:
-        """The x with a x = b, for `a` (..., n, n)."""
+        """The x (..., n, r) with a x = b, for `a` (..., n, n) and `b` (..., n, r).
+
+        A `b` (n,) is one vector, and with `vector=True` it is vectors (..., n); x is then (..., n).
+        """
         return self._run(operations.solve(a, b, vector), **options)
 
     def inv(self, a: ArrayLike, **options: Unpack[CallOptions]) -> Array:
-        """The inverse of `a` (..., n, n)."""
+        """The inverse (..., n, n) of `a` (..., n, n)."""
         return self._run(operations.inv(a), **options)
 
     def det(self, a: ArrayLike, **options: Unpack[CallOptions]) -> Array:
@@ -78,13 +85,13 @@ class Client(BaseClient):
         vector: bool = False,
         **options: Unpack[CallOptions],
     ) -> Array:
-        """The x with a x = b, from the Cholesky `factor` (..., n, n) of a."""
+        """As solve, for `b` (..., n, r), from the Cholesky `factor` (..., n, n) of a."""
         return self._run(operations.cholesky_solve(factor, b, upper, vector), **options)
 
     def cholesky_inverse(
         self, factor: ArrayLike, upper: bool = False, **options: Unpack[CallOptions]
     ) -> Array:
-        """The whole inverse of a, from its Cholesky `factor` (..., n, n)."""
+        """The whole inverse (..., n, n) of a, from its Cholesky `factor` (..., n, n)."""
         return self._run(operations.cholesky_inverse(factor, upper), **options)
 
     def lu_factor(
@@ -107,7 +114,10 @@ class Client(BaseClient):
         vector: bool = False,
         **options: Unpack[CallOptions],
     ) -> Array:
-        """The x with trans(a) x = b, from `lu` (..., n, n) and `pivots` (..., n) of lu_factor."""
+        """The x with trans(a) x = b, from `lu` (..., n, n) and `pivots` (..., n) of lu_factor.
+
+        `b` and x are (..., n, r), or vectors as in solve.
+        """
         return self._run(operations.lu_solve(lu, pivots, b, trans, vector), **options)
 
     def solve_triangular(
@@ -121,7 +131,10 @@ class Client(BaseClient):
         vector: bool = False,
         **options: Unpack[CallOptions],
     ) -> Array:
-        """The x with trans(a) x = b, from one triangle of `a` (..., n, n)."""
+        """The x with trans(a) x = b, from one triangle of `a` (..., n, n).
+
+        `b` and x are (..., n, r), or vectors as in solve.
+        """
         call = operations.solve_triangular(a, b, upper, trans, unit_diagonal, vector)
         return self._run(call, **options)
 
@@ -161,7 +174,10 @@ class Client(BaseClient):
         adjoint: bool = False,
         **options: Unpack[CallOptions],
     ) -> Array:
-        """Q c for `c` (..., m, r), or c Q for (..., r, m), with the m x m Q of geqrf, or Qᴴ."""
+        """Q c for `c` (..., m, r), or c Q for (..., r, m). The product has the shape of `c`.
+
+        Q is m x m, from `h` (..., m, n) and `tau` (..., p) of geqrf. `adjoint` takes Qᴴ instead.
+        """
         return self._run(operations.ormqr(h, tau, c, left, adjoint), **options)
 
     def eigh(
@@ -172,10 +188,10 @@ class Client(BaseClient):
         b: ArrayLike | None = None,
         **options: Unpack[CallOptions],
     ) -> EighResult:
-        """Ascending eigenvalues (..., n), and eigenvectors as columns, of a Hermitian `a`.
+        """Ascending eigenvalues (..., n), and eigenvectors (..., n, n) as columns.
 
-        With a positive definite `b` (..., n, n), solves a v = w b v with Vᴴ b V = I. `UPLO` names
-        the triangle that is read of both.
+        `a` (..., n, n) is Hermitian. With a positive definite `b` (..., n, n), solves
+        a v = w b v with Vᴴ b V = I. `UPLO` names the triangle that is read of both.
         """
         return self._run(operations.eigh(a, UPLO, b), **options)
 
@@ -187,15 +203,15 @@ class Client(BaseClient):
         b: ArrayLike | None = None,
         **options: Unpack[CallOptions],
     ) -> Array:
-        """The eigenvalues (..., n) of eigh alone."""
+        """The eigenvalues (..., n) of eigh alone, for `a` and `b` (..., n, n)."""
         return self._run(operations.eigvalsh(a, UPLO, b), **options)
 
     def eig(self, a: ArrayLike, **options: Unpack[CallOptions]) -> EigResult:
-        """Eigenvalues (..., n) and unit eigenvectors of `a` (..., n, n), both always complex."""
+        """Complex eigenvalues (..., n) and unit eigenvectors (..., n, n) of `a` (..., n, n)."""
         return self._run(operations.eig(a), **options)
 
     def eigvals(self, a: ArrayLike, **options: Unpack[CallOptions]) -> Array:
-        """The eigenvalues (..., n) of eig alone."""
+        """The eigenvalues (..., n) of `a` (..., n, n), always complex."""
         return self._run(operations.eigvals(a), **options)
 
     @overload
@@ -258,7 +274,8 @@ class Client(BaseClient):
     ) -> LstsqResult:
         """The x (..., n, r) of least norm that minimizes |b - a x|, for any `a` (..., m, n).
 
-        Also the squared `residuals` (..., r) and the `rank` (...). `rcond` is as in pinv.
+        Also the squared `residuals` (..., r) and the `rank` (...). `b` is (..., m, r), or vectors
+        as in solve. `rcond` is as in pinv.
         """
         return self._run(operations.lstsq(a, b, rcond, vector), **options)
 
@@ -273,15 +290,19 @@ class Client(BaseClient):
         beta: complex = 1,
         **options: Unpack[CallOptions],
     ) -> Array:
-        """alpha trans_a(a) trans_b(b) + beta c. As in NumPy, one axis makes a vector."""
+        """alpha trans_a(a) trans_b(b) + beta c, which is (..., m, n) like `c`.
+
+        After their transposes, `a` is (..., m, p) and `b` is (..., p, n). As in NumPy, an operand
+        with one axis is a vector.
+        """
         return self._run(operations.matmul(a, b, trans_a, trans_b, c, alpha, beta), **options)
 
     def add(
         self, a: ArrayLike, b: ArrayLike, alpha: complex = 1, **options: Unpack[CallOptions]
     ) -> Array:
-        """a + alpha b, with every axis broadcast."""
+        """a + alpha b (...), for `a` and `b` (...): every axis is a batch axis, and broadcasts."""
         return self._run(operations.add(a, b, alpha), **options)
 
     def sum(self, a: ArrayLike, axis: int, **options: Unpack[CallOptions]) -> Array:
-        """The sum of `a` over one axis, accumulated in double precision."""
+        """The sum over one axis, in double precision, in the shape of `a` less that axis."""
         return self._run(operations.sum_over(a, axis), **options)

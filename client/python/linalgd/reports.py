@@ -1,10 +1,14 @@
 """What the server says about a call, and about itself."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+Progress = Callable[[int, int], object]
+"""Is told how many of a batch's matrices are done, and how many it has."""
 
 
 class Failure(NamedTuple):

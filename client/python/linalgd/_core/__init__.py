@@ -1,6 +1,7 @@
 """Everything that a call needs but I/O: nothing here blocks, reads a clock or starts a thread.
 
 operations  arguments -> a Call
+arrays      a list, or a tensor of another library -> a NumPy array
 call        checks operands against a signature; promotes and broadcasts
 cutting     a Call -> Parts that fit the server's limits
 wire        a Part -> request bytes; reply bytes -> messages and views

@@ -11,6 +11,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from linalgd._core.arrays import as_array
 from linalgd.results import Array
 
 T = TypeVar("T")
@@ -134,13 +135,6 @@ def describe(
 def reply_bytes(outputs: Sequence[Output], batch: Shape) -> int:
     """Of the outputs, and of `info` in case a matrix fails."""
     return math.prod(batch) * (sum(out.matrix_bytes for out in outputs) + INT32.itemsize)
-
-
-def as_array(name: str, value: ArrayLike) -> Array:
-    try:
-        return np.asarray(value)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"`{name}` is not an array: {error}") from None
 
 
 @functools.cache

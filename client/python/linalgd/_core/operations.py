@@ -11,7 +11,8 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from linalgd._core.call import Call, as_array, describe
+from linalgd._core.arrays import as_array
+from linalgd._core.call import Call, describe
 from linalgd.results import (
     Array,
     EighResult,
@@ -210,10 +211,11 @@ def matmul(
 
 def add(a: ArrayLike, b: ArrayLike, alpha: complex) -> Call[Array]:
     alpha = _scalar("alpha", alpha)
+    array_a, array_b = as_array("a", a), as_array("b", b)
     return describe(
         "add",
         "a: b: -> sum:",
-        (_weaken(a, b), _weaken(b, a)),
+        (_weaken(a, array_a, array_b), _weaken(b, array_b, array_a)),
         _only,
         force_complex=bool(alpha.imag),
         alpha=alpha.real,
@@ -241,12 +243,11 @@ def _right_hand_side(b: ArrayLike, vector: bool) -> tuple[Array, str]:
     return b, "" if _flag("vector", vector) or b.ndim == 1 else "r"
 
 
-def _weaken(value: ArrayLike, other: ArrayLike) -> ArrayLike:
+def _weaken(value: ArrayLike, array: Array, other: Array) -> Array:
     """As in NumPy, a Python number does not widen a single-precision array beside it."""
-    is_single = isinstance(other, np.ndarray | np.generic) and other.dtype.char in "fF"
-    if is_single and type(value) in (bool, int, float, complex):
+    if other.dtype.char in "fF" and type(value) in (bool, int, float, complex):
         return np.asarray(value, np.complex64 if isinstance(value, complex) else np.float32)
-    return value
+    return array
 
 
 def _flag(name: str, value: object) -> bool:

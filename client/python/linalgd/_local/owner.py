@@ -104,7 +104,7 @@ class Owner:
 
     def _is_owner(self, connection: Connection, scope: Scope) -> bool:
         expiry = time.monotonic() + _TICKET_SECONDS
-        reply = connection.get_local_ticket(b"", scope.remaining(), self._transport.metadata)
+        reply = self._transport.ask(connection.get_local_ticket, scope)
         self._ticket, self._ticket_expiry = GetLocalTicketResponse.FromString(reply).ticket, expiry
         try:
             return self._lease(None, scope) is not None

@@ -1,0 +1,67 @@
+"""The part of the blocking client that does not depend on the operation."""
+
+from __future__ import annotations
+
+import threading
+from types import TracebackType
+from typing import TYPE_CHECKING, TypeVar
+
+from linalgd._base import BaseClient
+from linalgd._core.call import Call
+from linalgd.reports import CallReport, Progress, ServerInfo, Status
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+T = TypeVar("T")
+
+
+class _PerThread(threading.local):
+    last_call: CallReport | None = None
+
+
+class BlockingClient(BaseClient):
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Closes the connections. Calls that other threads are making fail with CANCELLED."""
+        self._close()
+
+    @property
+    def last_call(self) -> CallReport | None:
+        """How this thread's last operation was served, or None if it was sent and not answered."""
+        return self._per_thread.last_call
+
+    def status(self, *, timeout: float | None = None) -> Status:
+        """The workers of one replica: the first that can be reached, healthy or not."""
+        return self._status(self._scope(timeout))
+
+    def server_info(self, *, timeout: float | None = None) -> ServerInfo:
+        """The version, limits and operations of the same replica as status()."""
+        return self._server_info(self._scope(timeout))
+
+    def _set_up(self) -> None:
+        self._per_thread = _PerThread()
+
+    def _run(
+        self,
+        call: Call[T],
+        *,
+        timeout: float | None = None,
+        check: bool = True,
+        progress: Progress | None = None,
+    ) -> T:
+        self._per_thread.last_call = None
+        scope = self._scope(timeout)
+        assembly = self._perform(call, scope, progress)
+        self._per_thread.last_call = assembly.report(scope.retries, scope.elapsed())
+        return assembly.result(check)

@@ -1,0 +1,187 @@
+"""The client for asyncio."""
+
+from __future__ import annotations
+
+import asyncio
+import functools
+import weakref
+from collections.abc import Callable, Coroutine, MutableMapping
+from types import TracebackType
+from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec, TypeVar, cast, overload
+
+from numpy.typing import ArrayLike
+
+from linalgd._base import BaseClient
+from linalgd._core.call import Call
+from linalgd._scope import Scope, deadline_exceeded
+from linalgd.client import CallOptions, Client
+from linalgd.reports import CallReport, Progress, ServerInfo, Status
+from linalgd.results import Array, QRResult, SVDResult
+
+if TYPE_CHECKING:
+    from typing_extensions import Self, Unpack
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _awaitable(
+    operation: Callable[Concatenate[Client, P], T],
+) -> Callable[Concatenate[AsyncClient, P], Coroutine[Any, Any, T]]:
+    """An operation of Client returns whatever `_run` does, and here that is a coroutine."""
+
+    @functools.wraps(operation)
+    async def method(self: AsyncClient, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        running = operation(cast(Client, self), *args, **kwargs)
+        return await cast(Coroutine[Any, Any, T], running)
+
+    method.__qualname__ = f"AsyncClient.{operation.__name__}"
+    return method
+
+
+def _on_loop(progress: Progress) -> Progress:
+    loop = asyncio.get_running_loop()
+    return lambda done, total: loop.call_soon_threadsafe(progress, done, total)
+
+
+class AsyncClient(BaseClient):
+    """As Client, with the same settings, but each operation is a coroutine.
+
+    Cancelling a task cancels its call on the server. Calls run on the client's own threads, so the
+    loop stays free while arrays are copied. Any number of tasks and loops may share one client.
+    """
+
+    solve = _awaitable(Client.solve)
+    inv = _awaitable(Client.inv)
+    det = _awaitable(Client.det)
+    slogdet = _awaitable(Client.slogdet)
+    cholesky = _awaitable(Client.cholesky)
+    cholesky_solve = _awaitable(Client.cholesky_solve)
+    cholesky_inverse = _awaitable(Client.cholesky_inverse)
+    lu_factor = _awaitable(Client.lu_factor)
+    lu_solve = _awaitable(Client.lu_solve)
+    solve_triangular = _awaitable(Client.solve_triangular)
+    geqrf = _awaitable(Client.geqrf)
+    orgqr = _awaitable(Client.orgqr)
+    ormqr = _awaitable(Client.ormqr)
+    eigh = _awaitable(Client.eigh)
+    eigvalsh = _awaitable(Client.eigvalsh)
+    eig = _awaitable(Client.eig)
+    eigvals = _awaitable(Client.eigvals)
+    svdvals = _awaitable(Client.svdvals)
+    pinv = _awaitable(Client.pinv)
+    lstsq = _awaitable(Client.lstsq)
+    matmul = _awaitable(Client.matmul)
+    add = _awaitable(Client.add)
+    sum = _awaitable(Client.sum)
+
+    # A ParamSpec keeps only the first of a function's overloads.
+    if TYPE_CHECKING:
+
+        @overload
+        async def qr(
+            self,
+            a: ArrayLike,
+            mode: Literal["reduced", "complete"] = "reduced",
+            **options: Unpack[CallOptions],
+        ) -> QRResult: ...
+        @overload
+        async def qr(
+            self, a: ArrayLike, mode: Literal["r"], **options: Unpack[CallOptions]
+        ) -> Array: ...
+        async def qr(self, *args: Any, **kwargs: Any) -> Any: ...
+
+        @overload
+        async def svd(
+            self,
+            a: ArrayLike,
+            full_matrices: bool = True,
+            compute_uv: Literal[True] = True,
+            **options: Unpack[CallOptions],
+        ) -> SVDResult: ...
+        @overload
+        async def svd(
+            self,
+            a: ArrayLike,
+            full_matrices: bool = True,
+            *,
+            compute_uv: Literal[False],
+            **options: Unpack[CallOptions],
+        ) -> Array: ...
+        @overload
+        async def svd(
+            self,
+            a: ArrayLike,
+            full_matrices: bool,
+            compute_uv: bool,
+            **options: Unpack[CallOptions],
+        ) -> SVDResult | Array: ...
+        async def svd(self, *args: Any, **kwargs: Any) -> Any: ...
+    else:
+        qr = _awaitable(Client.qr)
+        svd = _awaitable(Client.svd)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        """Closes the connections. Calls that other tasks are making fail."""
+        self._close()
+
+    @property
+    def last_call(self) -> CallReport | None:
+        """How this task's last operation was served, or None if it was sent and not answered."""
+        task = asyncio.current_task()
+        return None if task is None else self._last_calls.get(task)
+
+    async def status(self, *, timeout: float | None = None) -> Status:
+        """The workers of one replica: the first that can be reached, healthy or not."""
+        return await self._on_thread(self._status, self._scope(timeout, can_abandon=True))
+
+    async def server_info(self, *, timeout: float | None = None) -> ServerInfo:
+        """The version, limits and operations of the same replica as status()."""
+        return await self._on_thread(self._server_info, self._scope(timeout, can_abandon=True))
+
+    def _set_up(self) -> None:
+        self._last_calls: MutableMapping[object, CallReport | None] = weakref.WeakKeyDictionary()
+
+    async def _run(
+        self,
+        call: Call[T],
+        *,
+        timeout: float | None = None,
+        check: bool = True,
+        progress: Progress | None = None,
+    ) -> T:
+        task = asyncio.current_task()
+        self._last_calls[task] = None
+        scope = self._scope(timeout, can_abandon=True)
+        if callable(progress):
+            progress = _on_loop(progress)
+        assembly = await self._on_thread(lambda scope: self._perform(call, scope, progress), scope)
+        self._last_calls[task] = assembly.report(scope.retries, scope.elapsed())
+        return assembly.result(check)
+
+    async def _on_thread(self, work: Callable[[Scope], T], scope: Scope) -> T:
+        link = self._link
+        link.transport.check_open()
+        job = link.callers.submit(work, scope)
+        outcome = asyncio.wrap_future(job)
+        try:
+            await asyncio.wait([outcome], timeout=scope.remaining())
+            # A job that has a thread keeps the deadline itself, and knows best what it met.
+            if job.cancel():
+                raise deadline_exceeded()
+            return await outcome
+        except asyncio.CancelledError:
+            outcome.cancel()
+            scope.abandon()
+            raise

@@ -1,0 +1,93 @@
+"""The wheel, as its user meets it."""
+
+import importlib.metadata
+import os
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from support.environment import ROOT
+
+SOURCE = ROOT / "client/python"
+
+pytestmark = pytest.mark.skipif(not SOURCE.is_dir(), reason="needs the source tree")
+
+# Under --strict, mypy also refuses an `ignore` where it finds no error.
+CALLER = """
+import asyncio
+import sys
+from typing import assert_type
+
+import linalgd
+from linalgd.results import Array
+
+A = [[2, 0], [0, 4]]
+
+
+def mistakes(client: linalgd.Client, other: linalgd.AsyncClient) -> None:
+    client.det(A, timeout="1s")  # type: ignore[arg-type]
+    _ = other.det(A, timeout="1s")  # type: ignore[arg-type]
+    _ = other.solve_triangular(A, A)  # type: ignore[call-arg]
+    other.det(A)  # type: ignore[unused-coroutine]
+
+
+async def main() -> None:
+    async with linalgd.AsyncClient(sys.argv[1]) as client:
+        print(assert_type(await client.solve(A, b=[2, 8], timeout=60), Array))
+        assert_type(await client.eigh(A), linalgd.EighResult)
+        assert_type(await client.qr(A), linalgd.QRResult)
+        assert_type(await client.qr(A, "r"), Array)
+        assert_type(await client.svd(A), linalgd.SVDResult)
+        assert_type(await client.svd(A, compute_uv=False), Array)
+
+
+with linalgd.Client(sys.argv[1]) as blocking:
+    print(assert_type(blocking.svd(A, compute_uv=False), Array))
+asyncio.run(main())
+print(linalgd.__file__)
+"""
+
+
+def python(folder, *arguments):
+    done = subprocess.run(
+        [sys.executable, *arguments],
+        cwd=folder,
+        env={**os.environ, "PYTHONPATH": str(folder / "site")},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """Holds caller.py, and the unpacked wheel in site/."""
+    folder = tmp_path_factory.mktemp("wheel")
+    shutil.copytree(SOURCE, folder / "source", ignore=shutil.ignore_patterns("*.egg-info"))
+    python(folder, "-m", "build", "--wheel", "--no-isolation", "--outdir=.", "source")
+    (wheel,) = folder.glob("linalgd-*-py3-none-any.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(folder / "site")
+    (folder / "caller.py").write_text(CALLER)
+    return folder
+
+
+def test_it_needs_only_numpy_grpcio_and_protobuf(folder):
+    (package,) = importlib.metadata.distributions(path=[str(folder / "site")])
+    names = {re.match(r"[\w-]+", requirement).group() for requirement in package.requires}
+    assert names == {"numpy", "grpcio", "protobuf"}
+
+
+def test_it_solves(folder, shared_server):
+    lines = python(folder, "caller.py", shared_server.address).splitlines()
+    assert lines == ["[4. 2.]", "[1. 2.]", str(folder / "site/linalgd/__init__.py")]
+
+
+def test_it_is_typed(folder):
+    assert (folder / "site/linalgd/py.typed").exists()
+    assert "Success" in python(folder, "-m", "mypy", "--strict", "caller.py")

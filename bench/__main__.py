@@ -6,7 +6,9 @@ import sys
 _USAGE = """usage: bench/run COMMAND [flags]
 
   kernels    our CUDA backend beside PyTorch, CuPy and JAX, with the data on the device
+  numpy      svd and eig from NumPy array to NumPy array, beside PyTorch and NumPy in process
   recovery   how long callers wait after a GPU fault
+  report     Markdown tables and a chart from the result files of `kernels`
   service    throughput and latency through gRPC, beside what a user would do instead
 
 Each command has --help."""
@@ -14,7 +16,9 @@ Each command has --help."""
 # Imported on demand: `kernels` needs no gRPC, and the others can do without PyTorch.
 _COMMANDS = {
     "kernels": "bench.kernels.command",
+    "numpy": "bench.from_numpy.command",
     "recovery": "bench.recovery",
+    "report": "bench.report.command",
     "service": "bench.service.command",
 }
 

@@ -25,7 +25,7 @@ _PREPARING_SECONDS = 90.0
 # The time limit is this many times as long for a large matrix, and while libraries still load.
 _PATIENCE = 3
 # The LAPACK peer runs a thread a core itself, and nothing else computes on the host.
-_ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
+ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
 
 
 class ContenderError(Exception):
@@ -76,7 +76,7 @@ class ContenderProcess:
     def _start(self) -> None:
         context = multiprocessing.get_context("forkserver")
         context.set_forkserver_preload(["numpy", "torch", serve.__module__])
-        with mock.patch.dict(os.environ, _ONE_THREAD):
+        with mock.patch.dict(os.environ, ONE_THREAD):
             multiprocessing.forkserver.ensure_running()
         self._connection, theirs = context.Pipe()
         with theirs:

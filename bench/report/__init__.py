@@ -1,0 +1,1 @@
+"""Turns the suites' result files into the tables and the chart of docs/performance.md."""

@@ -1,0 +1,118 @@
+"""Each suite as a few Markdown tables."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+
+from bench import markdown
+from bench.kernels.contenders import OURS
+from bench.kernels.machine import Machine
+from bench.kernels.operations import DTYPES
+from bench.kernels.results import Result, Run, geometric_means, tally
+from bench.kernels.suites import SUITES
+from bench.kernels.table import setting
+from bench.markdown import number
+
+_TIMES = "\N{MULTIPLICATION SIGN}"
+
+
+def to_markdown(run: Run) -> str:
+    blocks = [setting(run)]
+    for name, cases in SUITES.items():
+        if results := [result for result in run.results if result.case.suite == name]:
+            missing = len(cases) - len(results)
+            unmeasured = f" Another {missing} were not timed." if missing else ""
+            blocks += [f"### The {name} suite", tally(results) + unmeasured]
+            blocks += _suite(results, run.machine, floors=name == "direct")
+    return "\n\n".join(blocks)
+
+
+def _suite(results: Sequence[Result], machine: Machine, *, floors: bool) -> Iterator[str]:
+    def of(*parts: str) -> list[Result]:
+        return [result for result in results if result.case.part in parts]
+
+    if grid := of("grid"):
+        yield (
+            "Nanoseconds for each matrix by order, and in brackets the fastest peer's time over "
+            "ours.\nCells in bold are short of their aim."
+        )
+        yield _by_size(grid, _time_and_multiple)
+        if means := _means(grid):
+            yield means
+    if grid and floors:
+        speeds = machine.flops_per_second
+        yield (
+            "Our time over the floor. That is the time to move the bytes at a device copy's "
+            f"{machine.bytes_per_second / 1e9:,.0f} GB/s or,\nin italics where it is longer, to do "
+            f"the arithmetic at a large product's speed: {speeds['float32'] / 1e12:.0f} TFLOP/s\n"
+            f"in float32 and {speeds['float64'] / 1e12:.0f} in float64."
+        )
+        yield _by_size(grid, lambda result: _over_floor(result, machine))
+    if level := of("odd", "few", "large"):
+        aims = " or ".join(dict.fromkeys(f"{result.case.aim:g}" for result in level))
+        yield f"Multiples at odd orders and for few matrices, in bold below {aims}."
+        yield _by_size(level, lambda result: _marked(result, _multiple(result)))
+    if shapes := of("shapes"):
+        yield "Multiples for shapes on which libraries are known to be slow."
+        rows = [
+            [*_labels(r), r.case.size, _marked(r, _multiple(r)), f"{r.case.aim:g}"] for r in shapes
+        ]
+        yield markdown.table(["Operation", "Type", "Shape", "Multiple", "Aim"], rows, labels=3)
+
+
+def _by_size(results: Sequence[Result], entry: Callable[[Result], str]) -> str:
+    """A line for each operation and type, and a column for each size."""
+    columns = sorted(results, key=lambda r: (bool(r.case.batch), r.case.row.n, r.case.batch))
+    sizes = list(dict.fromkeys(result.case.size for result in columns))
+    ops = list(dict.fromkeys(result.case.row.op for result in results))
+    lines: dict[tuple[str, str], dict[str, str]] = {}
+    for result in sorted(
+        results, key=lambda r: (ops.index(r.case.row.op), DTYPES.index(r.case.row.dtype))
+    ):
+        lines.setdefault(_labels(result), {})[result.case.size] = entry(result)
+    rows = [[*labels, *(line.get(size, "") for size in sizes)] for labels, line in lines.items()]
+    return markdown.table(["Operation", "Type", *sizes], rows, labels=2)
+
+
+def _means(grid: Sequence[Result]) -> str:
+    rows = [
+        [
+            found.mean.name,
+            f"{found.counted} of {found.cases}",
+            f"**{number(found.value)}**" if found.short else number(found.value),
+            f"{found.mean.aim:g}",
+        ]
+        for found in geometric_means(grid)
+    ]
+    header = ["Geometric mean of", "Cells", "Multiple", "Aim"]
+    return markdown.table(header, rows, labels=1) if rows else ""
+
+
+def _labels(result: Result) -> tuple[str, str]:
+    return f"`{result.case.row.op}`", result.case.row.dtype
+
+
+def _marked(result: Result, text: str) -> str:
+    if result.failed:
+        return f"**{result.cells[OURS].outcome}**"
+    return f"**{text}**" if result.short else text
+
+
+def _multiple(result: Result) -> str:
+    return number(result.multiple) if result.multiple else "no peer"
+
+
+def _time_and_multiple(result: Result) -> str:
+    if result.failed:
+        return _marked(result, "")
+    multiple = _multiple(result) + (_TIMES if result.multiple else "")
+    aim = f", aim {result.case.aim:g}" if result.short else ""
+    return _marked(result, f"{number(result.cells[OURS].nanoseconds)} ({multiple}{aim})")
+
+
+def _over_floor(result: Result, machine: Machine) -> str:
+    floor = result.floor(machine)
+    if result.failed or floor is None:
+        return ""
+    text = number(result.cells[OURS].nanoseconds / floor.nanoseconds)
+    return f"*{text}*" if floor.bound == "arithmetic" else text

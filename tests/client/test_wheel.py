@@ -1,6 +1,7 @@
 """The wheel, as its user meets it."""
 
 import importlib.metadata
+import importlib.util
 import os
 import re
 import shutil
@@ -14,7 +15,10 @@ from support.environment import ROOT
 
 SOURCE = ROOT / "client/python"
 
-pytestmark = pytest.mark.skipif(not SOURCE.is_dir(), reason="needs the source tree")
+pytestmark = pytest.mark.skipif(
+    not (SOURCE.is_dir() and importlib.util.find_spec("mypy")),
+    reason="needs the source tree, and the tools that scripts/build installs",
+)
 
 # Under --strict, mypy also refuses an `ignore` where it finds no error.
 CALLER = """

@@ -29,6 +29,12 @@ Layout LayoutOf(const wire::Request& request) {
   return layout;
 }
 
+[[noreturn]] void RefuseForNow(const Layout& layout, std::string_view why) {
+  Fail(Reason::kHostMemoryBusy, "no room for ",
+       FormatBytes(layout.input_bytes() + layout.output_bytes()), " of tensors: ", why,
+       "; retry shortly");
+}
+
 }  // namespace
 
 void Admission::CheckSize(const wire::Request& request) const {
@@ -80,6 +86,13 @@ Placement Admission::Borrow(const Plan& plan, int tensor, const wire::Request::S
 }
 
 PerTensor<Placement> Admission::Reserve(const wire::Request& request, Time deadline) {
+  if (auto places = TryReserve(request, deadline)) return std::move(*places);
+  RefuseForNow(LayoutOf(request),
+               Cat("other calls hold the ", FormatBytes(limits_.host_memory), " of --host-memory"));
+}
+
+std::optional<PerTensor<Placement>> Admission::TryReserve(const wire::Request& request,
+                                                          Time deadline) {
   // First, so that making room cannot drop them.
   PerTensor<Placement> borrowed;
   for (int tensor = 0; tensor < kTensors; ++tensor) {
@@ -97,21 +110,15 @@ PerTensor<Placement> Admission::Reserve(const wire::Request& request, Time deadl
          ": with the whole of its shared buffers it takes ", FormatBytes(total),
          ", but --host-memory is ", FormatBytes(limits_.host_memory));
   }
-  const auto refuse = [&](const auto&... why) {
-    Fail(Reason::kHostMemoryBusy, "no room for ",
-         FormatBytes(layout.input_bytes() + layout.output_bytes()), " of tensors: ", why...,
-         "; retry shortly");
-  };
   std::optional<Reservation> reservation;
   try {
     reservation = arena_->Reserve(layout.input_bytes(), layout.output_bytes(),
                                   std::min(deadline, Now() + limits_.admission_wait));
   } catch (const std::system_error& error) {
-    refuse(error.what(), ", so --host-memory may be more than the machine has");
+    RefuseForNow(layout, Cat(error.what(), ", so --host-memory may be more than the machine has"));
   }
-  if (!reservation)
-    refuse("other calls hold the ", FormatBytes(limits_.host_memory), " of --host-memory");
-  PerTensor<Placement> places = layout.Place(reservation.value_or(Reservation()));
+  if (!reservation) return std::nullopt;
+  PerTensor<Placement> places = layout.Place(*reservation);
   for (int tensor = 0; tensor < kTensors; ++tensor) {
     if (borrowed.at(tensor).region) places.at(tensor) = borrowed.at(tensor);
   }

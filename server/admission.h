@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 #include "memory/layout.h"
 #include "server/config.h"
@@ -23,7 +24,8 @@ class Admission {
   // Refuses a call that could never be served.
   void CheckSize(const wire::Request& request) const;
   Seat TakeSeat();
-  // Waits briefly, and not past `deadline`.
+  // These wait briefly, and not past `deadline`. The first returns nothing if no room came free.
+  std::optional<PerTensor<Placement>> TryReserve(const wire::Request& request, Time deadline);
   PerTensor<Placement> Reserve(const wire::Request& request, Time deadline);
 
   // Refuses all later calls.

@@ -14,7 +14,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr size_t kChunkBytes = size_t{1} << 20;
 // About what gRPC itself keeps for a call.
 constexpr int64_t kLargestUnwatchedReply = int64_t{8} << 10;
 // A smaller output is copied. A larger one is sent from the arena.
@@ -102,30 +101,35 @@ void Exchange::Reply(const Outcome& outcome, v1::ComputeResponse& response) {
   CheckReplySize(bytes);
   // Until a large reply has left, the call keeps its share of the limits, and is watched.
   if (bytes > kLargestUnwatchedReply) {
-    transfer_.emplace(facilities_.watchdog, context_.c_call()).Expect(bytes);
+    transfer().Expect(bytes);
   } else {
     End();
   }
   EndStage(Stage::kReply);
 }
 
+void Exchange::ExpectMessage(int64_t most_bytes) { transfer().Expect(most_bytes); }
+
+void Exchange::EndMessage() {
+  transfer().Pause();
+  ThrowIfGone();
+  stage_start_ = Now();
+}
+
 void Exchange::RunStream(Stream& stream) {
   seat_ = facilities_.admission.TakeSeat();
-  Transfer& transfer = transfer_.emplace(facilities_.watchdog, context_.c_call());
   {
     grpc::ByteBuffer bytes;
-    transfer.Expect(0);
+    ExpectMessage(0);
     const bool came = stream.Read(&bytes);
-    transfer.Pause();
-    ThrowIfGone(&transfer);
+    EndMessage();
     const auto first = came ? Parse<v1::ComputeStreamRequest>(bytes) : v1::ComputeStreamRequest();
     op_ = wire::OperationName(first.header());
     wire::RefuseUnknown(first);
     if (!first.has_header()) Reject("a stream must start with a `header`");
-    stage_start_ = Now();
     Check(first.header(), wire::Form::kStreamHeader);
     Admit();
-    ReceiveChunks(stream, transfer);
+    ReceiveChunks(stream);
   }
 
   v1::ComputeStreamResponse header;
@@ -133,10 +137,10 @@ void Exchange::RunStream(Stream& stream) {
   if (request_.reply_in_values) std::ranges::for_each(reply.payloads, wire::WriteValues);
   const auto header_bytes = static_cast<int64_t>(header.ByteSizeLong());
   CheckReplySize(header_bytes);
-  transfer.Expect(header_bytes);
-  if (!stream.Write(header)) ThrowIfGone(&transfer);
+  transfer().Expect(header_bytes);
+  if (!stream.Write(header)) ThrowIfGone();
   if (!request_.reply_in_values) {
-    for (const wire::Payload& payload : reply.payloads) SendChunks(stream, transfer, payload);
+    for (const wire::Payload& payload : reply.payloads) SendChunks(stream, payload);
   }
   EndStage(Stage::kReply);
 }
@@ -153,13 +157,9 @@ void Exchange::Check(const v1::ComputeRequest& message, wire::Form form) {
 }
 
 bool Exchange::TryAdmit() {
-  try {
-    Settle(facilities_.admission.Reserve(request_, Time()));
-    return true;
-  } catch (const Error& error) {
-    if (error.reason() != Reason::kHostMemoryBusy) throw;
-    return false;
-  }
+  auto places = facilities_.admission.TryReserve(request_, Time());
+  if (places) Settle(std::move(*places));
+  return places.has_value();
 }
 
 void Exchange::Admit() { Settle(facilities_.admission.Reserve(request_, call_.deadline)); }
@@ -170,18 +170,18 @@ void Exchange::Settle(PerTensor<Placement> places) {
   wire::CopyOperands(request_, operand_places());
 }
 
-void Exchange::ReceiveChunks(Stream& stream, Transfer& transfer) {
+void Exchange::ReceiveChunks(Stream& stream) {
   wire::ChunkReceiver receiver(request_, operand_places());
-  transfer.Expect(kChunkBytes / 16);
+  transfer().Expect(wire::kChunkBytes / 16);
   for (grpc::ByteBuffer bytes; stream.Read(&bytes);) {
     const auto message = Parse<v1::ComputeStreamRequest>(bytes);
     wire::RefuseUnknown(message);
     if (!message.has_chunk()) Reject("after its `header`, a stream must have only chunks");
     receiver.Take(message.chunk());
-    transfer.Expect(static_cast<int64_t>(message.chunk().data().size()));
+    transfer().Expect(static_cast<int64_t>(message.chunk().data().size()));
   }
-  transfer.Pause();
-  ThrowIfGone(&transfer);
+  transfer().Pause();
+  ThrowIfGone();
   receiver.Finish();
 }
 
@@ -244,17 +244,15 @@ Outcome Exchange::Await() {
   return future.get();
 }
 
-void Exchange::SendChunks(Stream& stream, Transfer& transfer, const wire::Payload& payload) {
-  const size_t most = std::min<size_t>(kChunkBytes, facilities_.limits.max_message_bytes / 2);
+void Exchange::SendChunks(Stream& stream, const wire::Payload& payload) {
   v1::ComputeStreamResponse message;
-  message.mutable_chunk()->set_name(payload.name);
-  for (std::span<const std::byte> rest = payload.bytes; !rest.empty();) {
-    const std::span<const std::byte> bytes = rest.first(std::min(rest.size(), most));
-    rest = rest.subspan(bytes.size());
-    message.mutable_chunk()->set_data(wire::ToCord(bytes, call_.tensors[kInfoTensor].region));
-    transfer.Expect(std::ssize(bytes));
-    if (stream.Write(message)) continue;
-    ThrowIfGone(&transfer);
+  const auto write = [&] {
+    transfer().Expect(static_cast<int64_t>(message.chunk().data().size()));
+    return stream.Write(message);
+  };
+  if (!wire::WriteChunks({payload.name, payload.bytes, call_.tensors[kInfoTensor].region},
+                         facilities_.limits.max_message_bytes, *message.mutable_chunk(), write)) {
+    ThrowIfGone();
     Fail(Reason::kCancelled, "the client has gone");
   }
 }
@@ -267,11 +265,15 @@ void Exchange::CheckReplySize(int64_t bytes) const {
        request_.reply_in_values ? " and ENCODING_DATA" : "");
 }
 
-void Exchange::ThrowIfGone(const Transfer* transfer) const {
-  if (transfer != nullptr && transfer->stalled()) {
+void Exchange::ThrowIfGone() const {
+  if (transfer_ && transfer_->stalled()) {
     Fail(Reason::kTransferStalled, "the client stalled the transfer (--transfer-timeout)");
   }
   if (context_.IsCancelled()) throw WhyGone();
+}
+
+Transfer& Exchange::transfer() {
+  return transfer_ ? *transfer_ : transfer_.emplace(facilities_.watchdog, context_.c_call());
 }
 
 Error Exchange::WhyGone() const {

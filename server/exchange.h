@@ -12,6 +12,7 @@
 #include "linalgd/v1/compute.pb.h"
 #include "schedule/engine.h"
 #include "server/admission.h"
+#include "server/intake.h"
 #include "server/metrics.h"
 #include "server/watchdog.h"
 #include "wire/reply.h"
@@ -26,6 +27,7 @@ struct Facilities {
   Engine& engine;
   Metrics& metrics;
   Watchdog& watchdog;
+  Intake& intake;
 };
 
 // Runs `step`, and returns what it throws as an Error.
@@ -40,7 +42,10 @@ class Exchange {
 
   void Inject(Injection injection, bool once);
 
-  // The steps, in order. `message` must last until it is admitted, by either of the next two.
+  // The steps, in order. The first two watch the client while it sends a message.
+  void ExpectMessage(int64_t most_bytes);
+  void EndMessage();
+  // `message` must last until it is admitted, by either of the next two.
   void Check(const v1::ComputeRequest& message, wire::Form form);
   // Returns false if that would mean waiting for memory.
   bool TryAdmit();
@@ -66,12 +71,13 @@ class Exchange {
 
  private:
   void Settle(PerTensor<Placement> places);
-  void ReceiveChunks(Stream& stream, Transfer& transfer);
+  void ReceiveChunks(Stream& stream);
   wire::Reply Describe(const Outcome& outcome, v1::ComputeResponse& response);
   Outcome Await();
-  void SendChunks(Stream& stream, Transfer& transfer, const wire::Payload& payload);
+  void SendChunks(Stream& stream, const wire::Payload& payload);
   void CheckReplySize(int64_t bytes) const;
-  void ThrowIfGone(const Transfer* transfer = nullptr) const;
+  void ThrowIfGone() const;
+  Transfer& transfer();
   std::array<std::byte*, kMaxOperands> operand_places() const;
   Duration EndStage(Stage stage);
 

@@ -50,7 +50,8 @@ Listener::Listener(const Config& config, const Gate& gate, grpc::Service& servic
   builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, Limits::kStreamsPerConnection);
   builder.AddChannelArgument(GRPC_ARG_MAX_ALLOWED_INCOMING_CONNECTIONS,
                              static_cast<int>(config.limits.max_connections));
-  builder.SetResourceQuota(grpc::ResourceQuota().Resize(config.limits.transport_memory()));
+  // A backstop: Intake turns calls away first, and more gently.
+  builder.SetResourceQuota(grpc::ResourceQuota().Resize(config.limits.transport_memory() * 7 / 4));
   // A fixed window bounds what a stream that waits for admission can send ahead. gRPC's own grows
   // until such streams fill the quota, and it then cancels streams and turns connections away.
   // Reading a message opens the window for the whole of it.

@@ -7,6 +7,7 @@
 #include <prometheus/registry.h>
 
 #include <array>
+#include <map>
 
 #include "ops/operation.h"
 #include "server/gauges.h"
@@ -33,6 +34,11 @@ const Histogram::BucketBoundaries& SecondsBuckets() {
 Labels RequestLabels(std::string_view op, std::optional<Reason> failure) {
   const auto code = static_cast<absl::StatusCode>(failure ? CodeOf(*failure) : grpc::OK);
   return {{"op", std::string(op)}, {"code", absl::StatusCodeToString(code)}};
+}
+
+Labels MatrixLabels(std::string_view op, Cause cause) {
+  return {{"op", std::string(op)},
+          {"outcome", std::string(kCauseNames.at(static_cast<size_t>(cause)))}};
 }
 
 class Gauges : public prometheus::Collectable {
@@ -72,6 +78,8 @@ struct Metrics::Series {
       Counters("linalgd_device_faults_total", "Worker processes that failed.");
   Family<Counter>& jobs = Counters("linalgd_jobs_total", "Jobs, by how they ended.");
   Family<Counter>& busy = Counters("linalgd_device_busy_seconds_total", "Time with a job running.");
+  Family<Counter>& fallbacks = Counters("linalgd_fallback_matrices_total",
+                                        "Matrices that a fast path handed to a sturdier one.");
   Family<Counter>& rescues = Counters("linalgd_cpu_rescues_total", "Calls sent to the rescue CPU.");
   Counter& bytes_in = bytes.Add({{"direction", "in"}});
   Counter& bytes_out = bytes.Add({{"direction", "out"}});
@@ -87,6 +95,15 @@ struct Metrics::Series {
                  "From a worker's loss until its device serves and its calls have run again.")
           .Add({}, Histogram::BucketBoundaries{0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 120});
   std::array<Histogram*, kStageNames.size()> stages{};
+
+  // A family finds a series under its lock, by labels that must be built first. So the series that
+  // every good call touches are kept at hand.
+  struct OfGoodCall {
+    Counter& requests;
+    Counter& matrices;
+    Histogram& durations;
+  };
+  std::map<std::string_view, OfGoodCall> of_good_call;
 };
 
 // Counters exist at 0 from the start, since an increase from nothing is invisible to Prometheus.
@@ -98,11 +115,15 @@ Metrics::Metrics(std::vector<DeviceSpec> devices)
     s.stages.at(stage) = &stages.Add({{"stage", kStageNames.at(stage)}}, SecondsBuckets());
   }
   for (const Operation& operation : AllOperations()) {
-    s.requests.Add(RequestLabels(operation.name, std::nullopt));
+    const std::string op(operation.name);
+    s.of_good_call.emplace(operation.name,
+                           Series::OfGoodCall{s.requests.Add(RequestLabels(op, std::nullopt)),
+                                              s.matrices.Add(MatrixLabels(op, Cause{})),
+                                              s.durations.Add({{"op", op}}, SecondsBuckets())});
     s.requests.Add(RequestLabels(operation.name, Reason::kInternal));
     s.requests.Add(RequestLabels(operation.name, Reason::kNoDevice));
     for (size_t cause = 0; cause < kCauseNames.size(); ++cause) {
-      CountMatrices(operation.name, static_cast<Cause>(cause), 0);
+      s.matrices.Add(MatrixLabels(op, static_cast<Cause>(cause)));
     }
   }
   for (size_t reason = 0; reason < kReasonNames.size(); ++reason) {
@@ -115,12 +136,19 @@ Metrics::Metrics(std::vector<DeviceSpec> devices)
     for (const std::string_view fault : kFaultNames) s.faults.Add(s.Device(slot, "error", fault));
     for (const std::string_view end : kJobEndNames) s.jobs.Add(s.Device(slot, "outcome", end));
     s.busy.Add(s.Device(slot));
+    s.fallbacks.Add(s.Device(slot));
   }
 }
 
 Metrics::~Metrics() = default;
 
 void Metrics::CountRequest(std::string_view op, std::optional<Reason> failure, Duration duration) {
+  if (!failure) {
+    const Series::OfGoodCall& good = series_->of_good_call.at(op);
+    good.requests.Increment();
+    good.durations.Observe(ToSeconds(duration));
+    return;
+  }
   series_->requests.Add(RequestLabels(op, failure)).Increment();
   series_->durations.Add({{"op", std::string(op)}}, SecondsBuckets()).Observe(ToSeconds(duration));
 }
@@ -130,9 +158,9 @@ void Metrics::CountRefusal(Reason reason) {
 }
 
 void Metrics::CountMatrices(std::string_view op, Cause cause, int64_t count) {
-  const std::string outcome(kCauseNames.at(static_cast<size_t>(cause)));
-  series_->matrices.Add({{"op", std::string(op)}, {"outcome", outcome}})
-      .Increment(static_cast<double>(count));
+  Counter& counter = cause == Cause{} ? series_->of_good_call.at(op).matrices
+                                      : series_->matrices.Add(MatrixLabels(op, cause));
+  counter.Increment(static_cast<double>(count));
 }
 
 void Metrics::CountBytes(int64_t in, int64_t out) {
@@ -153,6 +181,10 @@ void Metrics::CountJob(int slot, JobEnd end, size_t calls, Duration busy) {
   series_->jobs.Add(series_->Device(slot, "outcome", outcome)).Increment();
   series_->busy.Add(series_->Device(slot)).Increment(ToSeconds(busy));
   series_->merged.Observe(static_cast<double>(calls));
+}
+
+void Metrics::CountFallbacks(int slot, int64_t matrices) {
+  series_->fallbacks.Add(series_->Device(slot)).Increment(static_cast<double>(matrices));
 }
 
 void Metrics::CountReplay() { series_->replays.Increment(); }

@@ -65,7 +65,7 @@ class Server {
                           : std::make_unique<LocalSocket>(config.local_socket, admission_.arena())),
         service_({config, gate_, local_socket_.get(), [this] { return ready_.load(); },
                   [this] { return AdvertisedAddress(); }},
-                 {config.limits, admission_, engine_, metrics_, watchdog_}) {}
+                 {config.limits, admission_, engine_, metrics_, watchdog_, intake_}) {}
 
   void Run() {
     Listen();
@@ -167,6 +167,7 @@ class Server {
   Admission admission_;
   Engine engine_;
   Watchdog watchdog_{config_.limits.transfer_timeout};
+  Intake intake_{config_.limits.transport_memory()};
   std::unique_ptr<LocalSocket> local_socket_;
   Service service_;
   std::shared_ptr<void> exposer_;

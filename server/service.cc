@@ -66,21 +66,16 @@ Service::Service(Surroundings surroundings, const Facilities& facilities)
 }
 
 void Service::AddCompute() {
-  const auto start = [this](grpc::CallbackServerContext* context, const grpc::ByteBuffer* bytes,
-                            v1::ComputeResponse* response) {
-    const auto call =
-        std::make_shared<UnaryCall>(facilities_, *context, *response,
-                                    std::bind_front(&Service::Conclude, this, std::ref(*context)));
-    call->Start([&] {
-      Require(Access::kCaller, *context);
-      return Parse<v1::ComputeRequest>(*const_cast<grpc::ByteBuffer*>(bytes));
-    });
+  const auto start = [this](grpc::CallbackServerContext* context) {
+    const auto call = std::make_shared<UnaryCall>(
+        facilities_, *context, std::bind_front(&Service::Conclude, this, std::ref(*context)));
+    call->Start([&] { Require(Access::kCaller, *context); });
     return call.get();
   };
-  AddMethod(new grpc::internal::RpcServiceMethod(PathOf("Compute"),
-                                                 grpc::internal::RpcMethod::NORMAL_RPC, nullptr));
+  AddMethod(new grpc::internal::RpcServiceMethod(
+      PathOf("Compute"), grpc::internal::RpcMethod::BIDI_STREAMING, nullptr));
   MarkMethodCallback(
-      0, new grpc::internal::CallbackUnaryHandler<grpc::ByteBuffer, v1::ComputeResponse>(start));
+      0, new grpc::internal::CallbackBidiHandler<grpc::ByteBuffer, v1::ComputeResponse>(start));
 }
 
 const char* Service::PathOf(const char* name) {

@@ -63,6 +63,8 @@ void Telemetry::WorkerFaulted(const Loss& loss, std::span<const Call* const> cal
               {"request_id", List(calls, [](const Call& call) { return call.request_id; })}});
 }
 
+void Telemetry::FellBack(int slot, int64_t matrices) { metrics_.CountFallbacks(slot, matrices); }
+
 void Telemetry::JobEnded(int slot, JobEnd end, size_t calls, Duration busy) {
   metrics_.CountJob(slot, end, calls, busy);
 }

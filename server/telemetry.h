@@ -22,6 +22,7 @@ class Telemetry : public Observer {
   void WorkerPrinted(const DeviceSpec& device, std::string_view line) override;
   void WorkerFaulted(const Loss& loss, std::span<const Call* const> calls) override;
   void JobEnded(int slot, JobEnd end, size_t calls, Duration busy) override;
+  void FellBack(int slot, int64_t matrices) override;
   void Replaying(const Call& call) override;
   void Rescuing(const Call& call, RescueCause cause) override;
   void Recovered(Duration duration) override;

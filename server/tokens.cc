@@ -26,11 +26,7 @@ bool TokenFile::Contains(std::string_view token) const {
 void TokenFile::Reload() {
   if (!enabled()) return;
   std::ifstream file(path_);
-  std::vector<std::string> tokens;
-  for (std::string line; std::getline(file, line);) {
-    const std::string_view token = Trim(line);
-    if (!token.empty() && !token.starts_with('#')) tokens.emplace_back(token);
-  }
+  std::vector<std::string> tokens = ReadEntries(file);
   const std::scoped_lock lock(mutex_);
   const bool was_readable = std::exchange(readable_, file.eof());
   if (!readable_) {

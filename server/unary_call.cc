@@ -4,6 +4,8 @@
 
 #include <thread>
 
+#include "server/parse.h"
+
 namespace linalgd {
 
 void Post(std::function<void()> task) {
@@ -13,19 +15,34 @@ void Post(std::function<void()> task) {
   (*kThreads)->Run(std::move(task));
 }
 
-void UnaryCall::Start(const std::function<v1::ComputeRequest()>& read) {
+void UnaryCall::Start(const std::function<void()>& authenticate) {
   self_ = shared_from_this();
-  bool admitted = false;
-  const bool goes_on = Try([&] {
-    request_ = read();
-    exchange_.Check(request_, wire::Form::kWhole);
-    admitted = exchange_.TryAdmit();
-    if (admitted) return;
-    std::thread([self = self_] {
-      if (self->Try([&] { self->exchange_.Admit(); })) self->Submit();
-    }).detach();
-  });
-  if (goes_on && admitted) Submit();
+  if (!Try(authenticate)) return;
+  exchange_.ExpectMessage(facilities_.limits.max_message_bytes);
+  // gRPC holds this back until the handler returns, so it cannot end before the next line.
+  StartRead(&bytes_);
+  facilities_.intake.Begin(self_);
+}
+
+void UnaryCall::TurnAway(const Error& error) { Finish(conclude_(exchange_, error)); }
+
+void UnaryCall::OnReadDone(bool came) {
+  if (facilities_.intake.End(*this)) Try([&] { Admit(came); });
+}
+
+void UnaryCall::Admit(bool came) {
+  exchange_.EndMessage();
+  if (!came) throw exchange_.WhyGone();
+  const auto length = static_cast<int64_t>(bytes_.Length());
+  request_ = Parse<v1::ComputeRequest>(bytes_);
+  exchange_.Check(request_, wire::Form::kWhole);
+  if (exchange_.TryAdmit()) {
+    Submit();
+    return;
+  }
+  std::thread([self = self_, parked = facilities_.intake.Park(length)] {
+    if (self->Try([&] { self->exchange_.Admit(); })) self->Submit();
+  }).detach();
 }
 
 void UnaryCall::Submit() {
@@ -42,23 +59,25 @@ void UnaryCall::Submit() {
 }
 
 void UnaryCall::Answer(const Outcome& outcome) {
-  if (Try([&] { exchange_.Reply(outcome, response_); })) Finish(conclude_(exchange_, std::nullopt));
+  if (!Try([&] { exchange_.Reply(outcome, response_); })) return;
+  StartWriteAndFinish(&response_, {}, conclude_(exchange_, std::nullopt));
 }
 
 bool UnaryCall::Try(const std::function<void()>& step) {
   const std::optional<Error> error = Attempt(step);
-  if (error) Finish(conclude_(exchange_, error));
+  if (error) TurnAway(*error);
   return !error;
 }
 
 void UnaryCall::OnDone() {
   exchange_.End();
+  response_ = {};  // It points into the arena.
   self_.reset();
 }
 
 void UnaryCall::OnCancel() {
   cancelled_ = true;
-  if (const CallId id = id_) engine_.Cancel(id, exchange_.WhyGone());
+  if (const CallId id = id_) facilities_.engine.Cancel(id, exchange_.WhyGone());
 }
 
 }  // namespace linalgd

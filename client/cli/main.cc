@@ -82,9 +82,7 @@ void AddBench(CLI::App& app, Arguments& given) {
 
 std::string FirstToken(const std::string& path) {
   std::ifstream file(path);
-  for (std::string line; std::getline(file, line);) {
-    if (!Trim(line).empty() && !Trim(line).starts_with('#')) return std::string(Trim(line));
-  }
+  if (const auto tokens = ReadEntries(file); !tokens.empty()) return tokens.front();
   throw std::invalid_argument(Cat("--token-file: no token can be read from ", path));
 }
 

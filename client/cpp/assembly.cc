@@ -3,12 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
+#include "wire/reply.h"
+
 namespace linalgd::detail {
-namespace {
-
-constexpr size_t kFailuresSpeltOut = 8;
-
-}  // namespace
 
 bool Assembly::Receiver::Take(const std::string& name, const absl::Cord& bytes) {
   const auto found = missing_.find(name);
@@ -59,7 +56,7 @@ void Assembly::Count(const Part& part, const v1::ComputeResponse& reply) {
   std::ranges::sort(result_.failures, [](const v1::Failure& a, const v1::Failure& b) {
     return std::ranges::lexicographical_compare(a.index(), b.index());
   });
-  result_.failures.resize(std::min(result_.failures.size(), kFailuresSpeltOut));
+  result_.failures.resize(std::min<size_t>(result_.failures.size(), wire::kFailuresSpeltOut));
 
   const v1::Execution& one = reply.execution();
   v1::Execution& all = result_.execution;

@@ -12,7 +12,6 @@ namespace {
 
 // A larger part goes by stream, which gRPC moves faster.
 constexpr int64_t kLargestUnaryBytes = int64_t{256} << 10;
-constexpr int64_t kChunkBytes = int64_t{1} << 20;
 // While one part of a connection is on the wire, another is computed and a third comes back.
 constexpr int64_t kLanesPerConnection = 3;
 
@@ -29,7 +28,7 @@ class Exchange {
   Result Run() && {
     const v1::Limits limits = connections_.Limits(scope_);
     parts_.FitTo(limits);
-    message_bytes_ = std::min(kChunkBytes, limits.max_message_bytes() / 2);
+    max_message_bytes_ = limits.max_message_bytes();
     {
       const int64_t lanes =
           std::min(parts_.useful_lanes(), kLanesPerConnection * connections_.bulk_count());
@@ -44,10 +43,11 @@ class Exchange {
  private:
   void Lane() {
     try {
-      const bool small = parts_.part_bytes() <= std::min(kLargestUnaryBytes, message_bytes_);
+      const bool small =
+          parts_.part_bytes() <= std::min(kLargestUnaryBytes, max_message_bytes_ / 2);
       const std::shared_ptr<Stub> quick = small ? connections_.ForSmallCall() : nullptr;
       Stub& stub = small ? *quick : connections_.ForBulk();
-      while (const std::optional<Part> part = NextPart()) {
+      while (std::optional<Part> part = NextPart()) {
         const auto rpc = [&](grpc::ClientContext& context) {
           return small ? SendUnary(stub, context, *part) : SendStream(stub, context, *part);
         };
@@ -70,15 +70,14 @@ class Exchange {
                                                    part.piece.problem.BytesOf(operand));
   }
 
-  grpc::Status SendUnary(Stub& stub, grpc::ClientContext& context, const Part& part) {
-    v1::ComputeRequest request = part.header;
+  grpc::Status SendUnary(Stub& stub, grpc::ClientContext& context, Part& part) {
     for (int operand = 0; operand < kMaxOperands; ++operand) {
       if (!parts_.operand(operand)) continue;
-      OperandIn(request, parts_.plan().NameOf(operand))
+      OperandIn(part.header, parts_.plan().NameOf(operand))
           .set_data(wire::ToCord(BytesOf(part, operand), nullptr));
     }
     v1::ComputeResponse reply;
-    grpc::Status status = stub.Compute(&context, request, &reply);
+    grpc::Status status = stub.Compute(&context, part.header, &reply);
     if (!status.ok()) return status;
     Assembly::Receiver receiver = assembly_.Expect(part, reply);
     for (const auto& [name, tensor] : reply.outputs()) receiver.Take(name, tensor.data());
@@ -94,14 +93,11 @@ class Exchange {
     *message.mutable_header() = part.header;
     // A write fails when the server has answered early, and Finish() then says why.
     bool open = stream->Write(message);
-    for (int operand = 0; operand < kMaxOperands; ++operand) {
-      for (auto rest = BytesOf(part, operand); open && !rest.empty();) {
-        const auto bytes = rest.first(std::min<size_t>(rest.size(), message_bytes_));
-        rest = rest.subspan(bytes.size());
-        message.mutable_chunk()->set_name(parts_.plan().NameOf(operand));
-        message.mutable_chunk()->set_data(wire::ToCord(bytes, parts_.operand(operand).owner()));
-        open = stream->Write(message);
-      }
+    for (int operand = 0; open && operand < kMaxOperands; ++operand) {
+      if (!parts_.operand(operand)) continue;
+      open = wire::WriteChunks(
+          {parts_.plan().NameOf(operand), BytesOf(part, operand), parts_.operand(operand).owner()},
+          max_message_bytes_, *message.mutable_chunk(), [&] { return stream->Write(message); });
     }
     stream->WritesDone();
 
@@ -127,7 +123,7 @@ class Exchange {
   Scope& scope_;
   Parts parts_;
   Assembly assembly_;
-  int64_t message_bytes_ = 0;
+  int64_t max_message_bytes_ = 0;
   std::mutex mutex_;  // Guards `parts_.Next()`, and the next.
   std::exception_ptr error_;
 };

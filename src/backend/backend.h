@@ -49,6 +49,8 @@ class Lane {
   // Writes every byte of the outputs and of `info`. When it returns or throws a BackendError that
   // is not fatal, the device no longer touches the buffers.
   virtual void Run(const Problem& problem, const Buffers& buffers) = 0;
+  // How many matrices a fast path has handed to a sturdier one since this was last asked.
+  virtual int64_t TakeFallbackCount() { return 0; }
   // Causes a real device fault, and so throws. Does nothing on a device that has none.
   virtual void Inject(Injection /*injection*/) {}
 };
@@ -89,6 +91,11 @@ struct BackendOptions {
   int threads = 1;   // For the CPU.
   // Fills scratch memory with NaN before each use, so that tests notice a read of stale bytes.
   bool dirty_scratch = false;
+  // After this many sweeps for each row, a GPU's iteration leaves a matrix to a sturdier one. Two
+  // are usual.
+  int sweeps_per_row = 30;
+  // If not 0, a GPU's blocks get no more shared memory than this, as on a smaller card.
+  int most_shared_bytes = 0;
 };
 
 // These throw std::runtime_error with a message that gives the cause and the cure.

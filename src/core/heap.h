@@ -2,6 +2,8 @@
 
 #include <malloc.h>
 
+#include <cstdint>
+
 namespace linalgd {
 
 // By default glibc hands large freed blocks straight back to the kernel, and a program that moves
@@ -15,6 +17,12 @@ inline void KeepFreedMemory() {
   // Each heap keeps that much. Fewer heaps than this make threads queue for them.
   mallopt(M_ARENA_MAX, 32);
   // NOLINTEND(concurrency-mt-unsafe)
+}
+
+// Right below 4 GiB, since the call that counts in 64 bits needs glibc 2.33. It visits every heap.
+inline int64_t HeapBytesInUse() {
+  const struct mallinfo heap = mallinfo();  // NOLINT(concurrency-mt-unsafe): it locks each heap.
+  return int64_t{static_cast<unsigned>(heap.uordblks)} + static_cast<unsigned>(heap.hblkhd);
 }
 
 }  // namespace linalgd

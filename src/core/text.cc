@@ -70,4 +70,13 @@ std::vector<std::string> Split(std::string_view text, char separator) {
   }
 }
 
+std::vector<std::string> ReadEntries(std::istream& lines) {
+  std::vector<std::string> entries;
+  for (std::string line; std::getline(lines, line);) {
+    const std::string_view entry = Trim(line);
+    if (!entry.empty() && !entry.starts_with('#')) entries.emplace_back(entry);
+  }
+  return entries;
+}
+
 }  // namespace linalgd

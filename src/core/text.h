@@ -44,5 +44,7 @@ std::string Lowercase(std::string_view text);
 std::string_view Trim(std::string_view text);
 // The trimmed fields, empty ones too.
 std::vector<std::string> Split(std::string_view text, char separator);
+// The trimmed lines that are not blank and do not start with `#`.
+std::vector<std::string> ReadEntries(std::istream& lines);
 
 }  // namespace linalgd

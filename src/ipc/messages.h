@@ -87,6 +87,7 @@ enum class JobResult : uint8_t { kOk, kOutOfMemory, kFailed };
 struct Done {
   JobId job = 0;
   JobResult result = JobResult::kOk;
+  uint32_t fallbacks = 0;  // Matrices that needed a sturdier path.
   Text detail;
 };
 

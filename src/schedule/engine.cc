@@ -128,24 +128,17 @@ void Engine::Close(const Error& error) {
   Unlock(lock);
 }
 
-void Engine::Drain(const std::string& device) {
-  std::unique_lock lock(mutex_);
-  if (!supervisor_.Drain(device)) RefuseDevice(device);
-  Unlock(lock);
-}
+void Engine::Drain(const std::string& device) { Command(&Supervisor::Drain, device); }
 
-void Engine::Resume(const std::string& device) {
-  std::unique_lock lock(mutex_);
-  if (!supervisor_.Resume(device)) RefuseDevice(device);
-  Unlock(lock);
-}
+void Engine::Resume(const std::string& device) { Command(&Supervisor::Resume, device); }
 
-void Engine::RefuseDevice(const std::string& device) const {
+void Engine::Command(bool (Supervisor::*command)(const std::string&), const std::string& device) {
+  std::unique_lock lock(mutex_);
+  const bool known = (supervisor_.*command)(device);
+  Unlock(lock);
+  if (known) return;
   std::vector<std::string> names;
-  names.reserve(supervisor_.rescue_slot());
-  for (int slot = 0; slot < supervisor_.rescue_slot(); ++slot) {
-    names.push_back(supervisor_.device(slot).name);
-  }
+  for (const WorkerStatus& worker : status().workers) names.push_back(worker.device.name);
   Fail(Reason::kUnknownDevice, "there is no device ", Excerpt(device), "; this server has ",
        Join(names, ", "));
 }

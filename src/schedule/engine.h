@@ -64,7 +64,7 @@ class Engine {
   // have ended.
   void Unlock(std::unique_lock<std::mutex>& lock);
   void TakeInbox();
-  [[noreturn]] void RefuseDevice(const std::string& device) const;
+  void Command(bool (Supervisor::*command)(const std::string&), const std::string& device);
 
   const std::function<void(Task)> post_;
 

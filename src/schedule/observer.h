@@ -33,6 +33,8 @@ class Observer {
   virtual void WorkerFaulted(const Loss& /*loss*/, std::span<const Call* const> /*calls*/) {}
   // `busy` is the time since the worker's last job ended or this one began, whichever is later.
   virtual void JobEnded(int /*slot*/, JobEnd /*end*/, size_t /*calls*/, Duration /*busy*/) {}
+  // A fast path handed that many matrices to a sturdier one.
+  virtual void FellBack(int /*slot*/, int64_t /*matrices*/) {}
   virtual void Replaying(const Call& /*call*/) {}
   virtual void Rescuing(const Call& /*call*/, RescueCause /*cause*/) {}
   // From a loss until the device served again and the interrupted work was done.

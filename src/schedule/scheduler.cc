@@ -95,6 +95,7 @@ void Scheduler::OnDone(ProcessId process, const ipc::Done& done) {
   const Flight flight = std::move(flights_.extract(found).mapped());
   static_assert(static_cast<int>(JobEnd::kFailed) == static_cast<int>(ipc::JobResult::kFailed));
   RecordJob(flight, static_cast<JobEnd>(done.result));
+  if (done.fallbacks > 0) observer_.FellBack(flight.slot, done.fallbacks);
   for (const Flight::Part& part : flight.parts) Complete(flight, part, done);
 }
 

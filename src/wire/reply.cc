@@ -3,8 +3,6 @@
 namespace linalgd::wire {
 namespace {
 
-constexpr int kFailuresSpeltOut = 8;
-
 template <class T>
 std::span<const T> As(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const T*>(bytes.data()), bytes.size() / sizeof(T)};
@@ -74,6 +72,19 @@ absl::Cord ToCord(std::span<const std::byte> bytes, std::shared_ptr<const void> 
   const std::string_view view(reinterpret_cast<const char*>(bytes.data()), bytes.size());
   if (!owner) return absl::Cord(view);
   return absl::MakeCordFromExternal(view, [owner = std::move(owner)] {});
+}
+
+bool WriteChunks(const Streamed& tensor, int64_t max_message_bytes, v1::Chunk& chunk,
+                 const std::function<bool()>& write) {
+  const size_t most = std::min(kChunkBytes, max_message_bytes / 2);
+  chunk.set_name(tensor.name);
+  for (std::span<const std::byte> rest = tensor.bytes; !rest.empty();) {
+    const std::span<const std::byte> bytes = rest.first(std::min(rest.size(), most));
+    rest = rest.subspan(bytes.size());
+    chunk.set_data(ToCord(bytes, tensor.owner));
+    if (!write()) return false;
+  }
+  return true;
 }
 
 int64_t OutputBytes(const Plan& plan, bool in_values) {

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -13,6 +14,9 @@
 #include "wire/request.h"
 
 namespace linalgd::wire {
+
+inline constexpr int kFailuresSpeltOut = 8;
+inline constexpr int64_t kChunkBytes = int64_t{1} << 20;
 
 // How many matrices had each Cause.
 using Tally = std::array<int64_t, kCauseNames.size()>;
@@ -39,6 +43,16 @@ void WriteValues(const Payload& payload);
 
 // The bytes as a Cord. With an `owner` it points into them and keeps that alive; else it is a copy.
 absl::Cord ToCord(std::span<const std::byte> bytes, std::shared_ptr<const void> owner);
+
+struct Streamed {
+  std::string_view name;
+  std::span<const std::byte> bytes;
+  std::shared_ptr<const void> owner;  // As for ToCord.
+};
+
+// Puts each piece of a tensor in `chunk`, and calls `write`. Returns false as soon as that does.
+bool WriteChunks(const Streamed& tensor, int64_t max_message_bytes, v1::Chunk& chunk,
+                 const std::function<bool()>& write);
 
 // The size of a reply's outputs on the wire. The whole message is somewhat larger.
 int64_t OutputBytes(const Plan& plan, bool in_values);

@@ -80,6 +80,7 @@ void Worker::ServeLane(Lane& lane) {
     } catch (const std::exception& error) {
       Die(Fault::kCrash, error.what());
     }
+    done.fallbacks = static_cast<uint32_t>(lane.TakeFallbackCount());
     Send(done);
   }
 }

@@ -32,7 +32,6 @@ def server():
     flags = (
         f"--host-memory={BUDGET}",
         "--cpu-threads=2",
-        "--health-listen=127.0.0.1:0",
         *holds.PATIENT,
     )
     with LocalServer(*flags, devices="cpu") as server:
@@ -98,11 +97,6 @@ def offer(server, senders, count):
         return overload(server, calls, lambda each: sum(f.done() for f in each) > count // 2)
 
 
-def lost_its_connection(error):
-    trailers = dict(error.trailing_metadata() or ())
-    return error.code() is grpc.StatusCode.UNAVAILABLE and "linalgd-reason" not in trailers
-
-
 @pytest.mark.parametrize(
     ("form", "size"),
     [(unary, 8 * MIB), (unary, 40 * MIB), (stream, 16 * MIB)],
@@ -113,15 +107,16 @@ def test_each_call_is_right_or_refused(server, form, size):
     count = OFFERED // size
     outcomes = offer(server, [form(a) for a in inputs], count)
 
-    # gRPC may still hang up on new connections to --listen, but not on those of probes.
-    with raw.Caller(server.health_address) as probe:
-        check = probe.channel.unary_unary("/grpc.health.v1.Health/Check")
+    with raw.Caller(server.address) as newcomer:
+        check = newcomer.channel.unary_unary("/grpc.health.v1.Health/Check")
         assert check(b"", HANG_SECONDS) == SERVING
     errors = [outcome for outcome in outcomes if isinstance(outcome, Exception)]
-    # As docs/limits.md says, gRPC closes idle connections while unary messages fill its memory. A
-    # call that then finds its connection gone never reaches the server.
-    heard = [error for error in errors if form is stream or not lost_its_connection(error)]
-    assert {error.code() for error in heard} == {grpc.StatusCode.RESOURCE_EXHAUSTED}, heard
+    assert {error.code() for error in errors} == {grpc.StatusCode.RESOURCE_EXHAUSTED}, errors
+    # The refusals are the server's own, with a reason and a hint, and not gRPC's last resort.
+    for error in errors:
+        trailers = dict(error.trailing_metadata())
+        assert trailers["linalgd-reason"] == "HOST_MEMORY_BUSY"
+        assert int(trailers["grpc-retry-pushback-ms"]) > 0
     print(f"{count - len(errors)} of {count} calls were answered")
     assert len(errors) < count
     sums = [a.sum(axis=1) for a in inputs]
@@ -157,4 +152,4 @@ def test_our_clients_back_off_until_all_are_answered(server, is_local):
     for i, (result, _) in enumerate(outcomes):
         assert_array_equal(result, sums[i % 3])
     assert sum(retries for _, retries in outcomes) > 0
-    wait_until(server.health, "new connections to be taken again", HANG_SECONDS)
+    assert server.health()

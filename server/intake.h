@@ -1,0 +1,61 @@
+// Bounds the memory of unary messages that are not admitted yet. A message's size is known only
+// when it is whole, so all are read at once, and the youngest are turned away when memory runs
+// short. gRPC's own quota would do that too, but it also closes idle connections and refuses new
+// ones.
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <cstdint>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <thread>
+
+#include "core/clock.h"
+#include "core/error.h"
+
+namespace linalgd {
+
+// Thread-safe.
+class Intake {
+ public:
+  // A call whose message is on its way.
+  class Reader {
+   public:
+    virtual ~Reader() = default;
+    // May run on any thread.
+    virtual void TurnAway(const Error& error) = 0;
+
+   private:
+    friend class Intake;
+    Time since_;
+    std::optional<std::list<std::shared_ptr<Reader>>::iterator> place_;
+  };
+
+  explicit Intake(int64_t most_bytes);
+
+  void Begin(const std::shared_ptr<Reader>& reader);
+  // Returns false if the reader has been turned away.
+  bool End(Reader& reader);
+  // Counts a whole message that waits for admission, while the result lives. Throws Error.
+  std::shared_ptr<void> Park(int64_t bytes);
+
+ private:
+  void Patrol(const std::stop_token& stop);
+  void Shed();
+  Error Full() const;
+
+  const int64_t most_bytes_;
+  std::atomic<int64_t> parked_bytes_ = 0;
+
+  std::mutex mutex_;                            // Guards these three.
+  std::list<std::shared_ptr<Reader>> readers_;  // The oldest first.
+  Time last_begin_;
+  std::condition_variable_any begun_;
+
+  std::jthread patrol_;
+};
+
+}  // namespace linalgd

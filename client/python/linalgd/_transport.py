@@ -176,8 +176,7 @@ class Transport:
                 return result
 
             self._has_answered |= error.reason is not None
-            if self._closed:
-                raise RpcError(grpc.StatusCode.CANCELLED, "the client was closed in mid-call")
+            self.check_not_closed_in_mid_call()
             if not _is_unhealthy(error):
                 last_answer = error
             now = time.monotonic()
@@ -191,6 +190,10 @@ class Transport:
     def check_open(self) -> None:
         if self._closed:
             raise ValueError("the client is closed")
+
+    def check_not_closed_in_mid_call(self) -> None:
+        if self._closed:
+            raise RpcError(grpc.StatusCode.CANCELLED, "the client was closed in mid-call")
 
     def close(self) -> None:
         with self._extra_lock:

@@ -96,7 +96,7 @@ def encode_shared(call: Call[Any], part: Part, places: dict[str, Place], reply_t
     for operand in part.operands:
         name = operand.name
         body += _framing(call.op, name, operand.dtype, operand.array.shape, places[name])
-    return _reply_to(reply_to) + _prefix(number, len(body)) + body
+    return _reply_to(reply_to) + field(number, body)
 
 
 def encode_stream(call: Call[Any], part: Part, chunk_bytes: int) -> Iterator[bytes]:
@@ -112,6 +112,11 @@ def encode_stream(call: Call[Any], part: Part, chunk_bytes: int) -> Iterator[byt
             chunk = name + _prefix(Chunk.DATA_FIELD_NUMBER, size)
             framing = _prefix(ComputeStreamRequest.CHUNK_FIELD_NUMBER, len(chunk) + size) + chunk
             yield _join([framing, elements], len(framing) + size)
+
+
+def field(number: int, content: bytes) -> bytes:
+    """A field that holds an encoded message."""
+    return _prefix(number, len(content)) + content
 
 
 def decode_reply(message: bytes) -> tuple[ComputeResponse, list[Piece]]:

@@ -39,6 +39,7 @@ class Owner:
         self._closed = False
         self._ticket = b""
         self._ticket_expiry = 0.0
+        self._takes_calls = False
         self._leases: weakref.WeakKeyDictionary[Memory, Lease] = weakref.WeakKeyDictionary()
 
     def connection(self, scope: Scope) -> Connection:
@@ -53,14 +54,27 @@ class Owner:
         """The connection may have moved to another replica, or the server may be a new one."""
         self._is_certain = False
 
-    def share(self, memory: Memory, scope: Scope) -> bytes:
-        """The server's name for `memory`, which is shared now unless it still is."""
-        if (lease := self._leases.get(memory)) and lease.is_open():
-            return lease.name
+    def ticket_for_calls(self, scope: Scope) -> bytes | None:
+        """One that has not expired, or None if the socket takes no calls."""
+        if self._is_certain and not self._takes_calls:
+            return None
+        if self._needs_ticket():
+            with scope.holding(self._lock):
+                if self._needs_ticket():
+                    self._find(scope)
+        return self._ticket if self._takes_calls else None
+
+    def share(self, memory: Memory, scope: Scope, *, verify: bool) -> Lease:
+        """The lease of `memory`, which is shared now unless it still is.
+
+        Without `verify`, which costs a system call, it may be one that the server has ended.
+        """
+        if (lease := self._leases.get(memory)) and (not verify or lease.is_open()):
+            return lease
         with scope.holding(self._lock):
             if (lease := self._leases.get(memory)) and lease.is_open():
-                return lease.name
-            if not self._is_certain or time.monotonic() > self._ticket_expiry:
+                return lease
+            if self._needs_ticket():
                 self._find(scope)
             lease = self._lease(memory.file, scope)
             if lease is None:
@@ -71,7 +85,7 @@ class Owner:
             self._leases[memory] = lease
             if self._closed:
                 self.unshare(memory)
-            return lease.name
+            return lease
 
     def unshare(self, memory: Memory) -> None:
         if lease := self._leases.pop(memory, None):
@@ -82,6 +96,9 @@ class Owner:
         for reference in self._leases.keyrefs():
             if memory := reference():
                 self.unshare(memory)
+
+    def _needs_ticket(self) -> bool:
+        return not self._is_certain or time.monotonic() > self._ticket_expiry
 
     def _find(self, scope: Scope) -> Connection:
         """Leaves a fresh ticket, and the connection that gave it."""
@@ -104,8 +121,10 @@ class Owner:
 
     def _is_owner(self, connection: Connection, scope: Scope) -> bool:
         expiry = time.monotonic() + _TICKET_SECONDS
-        reply = self._transport.ask(connection.get_local_ticket, scope)
-        self._ticket, self._ticket_expiry = GetLocalTicketResponse.FromString(reply).ticket, expiry
+        message = self._transport.ask(connection.get_local_ticket, scope)
+        reply = GetLocalTicketResponse.FromString(message)
+        self._ticket, self._ticket_expiry = reply.ticket, expiry
+        self._takes_calls = reply.takes_calls
         try:
             return self._lease(None, scope) is not None
         except RpcError as error:

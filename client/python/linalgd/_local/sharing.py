@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import functools
 import math
 import os
 import threading
@@ -16,6 +17,8 @@ from linalgd._core import cutting, wire
 from linalgd._core.assembly import Assembly, Receiver
 from linalgd._core.call import Call, Operand
 from linalgd._core.cutting import Part, Plan
+from linalgd._local import packets
+from linalgd._local.lease import Lease
 from linalgd._local.memory import Memory, home_of
 from linalgd._local.owner import Owner
 from linalgd._local.pool import MOST_LOANS, Pool, rounded
@@ -142,27 +145,47 @@ class SharedCall:
         return self._transport.direct  # Unused: each try asks for the owner anew.
 
     def carry(self, part: Part, _: Connection, assembly: Assembly[Any], scope: Scope) -> Receiver:
+        if (ticket := self._owner.ticket_for_calls(scope)) is not None:
+            with contextlib.suppress(packets.DeclinedError, ConnectionError):
+                return self._try(part, ticket, assembly, scope)
+            self._transport.check_not_closed_in_mid_call()
+        return self._try(part, self._owner.connection(scope), assembly, scope)
+
+    def _try(
+        self, part: Part, way: bytes | Connection, assembly: Assembly[Any], scope: Scope
+    ) -> Receiver:
+        """Sends the part with a ticket on the lease of its outputs' buffer, or on a connection."""
         call = self.plan.call
         layout = self._whole if self.plan.part_count == 1 else _lay_out(call, part, self._homes)
-        connection = self._owner.connection(scope)
+        # The socket declines a call whose buffers were dropped, so they need no look beforehand.
+        verify = isinstance(way, Connection)
         places = {
-            name: (self._share(home, scope), offset)
+            name: (self._share(home, scope, verify).name, offset)
             for name, (home, offset) in layout.in_place.items()
         }
         buffer = self._pool.take(layout.size, scope)
         is_reusable, lent = False, None
         try:
-            name = self._share(buffer, scope)
+            lease = self._share(buffer, scope, verify)
+            name = lease.name
             content = buffer.as_bytes().data
             with self._copying:
                 for operand, offset in layout.copied:
                     wire.copy_elements(operand, content[offset : offset + operand.wire_bytes])
                     places[operand.name] = name, offset
             request = wire.encode_shared(call, part, places, (name, 0))
-            message = self._transport.compute(
-                connection, request, scope, self.lanes, meanwhile=lambda: assembly.touch(part)
-            )
-            reply = ComputeResponse.FromString(message)
+            touch = functools.partial(assembly.touch, part)
+            if isinstance(way, Connection):
+                message = self._transport.compute(way, request, scope, self.lanes, touch)
+                reply = ComputeResponse.FromString(message)
+            else:
+                scope.check()
+                packet = packets.encode_call(way, request, scope.remaining())
+                outcome = packets.decode_answer(lease.call(packet, scope, touch))
+                if isinstance(outcome, RpcError):
+                    is_reusable = self._note_failure(outcome.reason)
+                    raise outcome
+                reply = outcome
             if self.lends and (lent := self._pool.lend(buffer)) is not None:
                 content = lent.data
             pieces = _pieces(reply, part, call, name, content)
@@ -174,18 +197,27 @@ class SharedCall:
             is_reusable = True
             return receiver
         except grpc.RpcError as error:
-            reason = reason_of(error)
-            is_reusable = reason in _NOT_ADMITTED
-            if reason in (None, "UNKNOWN_BUFFER"):
-                self._owner.doubt()
+            is_reusable = self._note_failure(reason_of(error))
+            raise
+        except ConnectionError:
+            is_reusable = self._note_failure(None)
+            raise
+        except packets.DeclinedError:
+            is_reusable = True
             raise
         finally:
             if lent is None:
                 (self._pool.put_back if is_reusable else self._pool.discard)(buffer)
 
-    def _share(self, memory: Memory, scope: Scope) -> bytes:
+    def _note_failure(self, reason: str | None) -> bool:
+        """Whether the server has let go of the call's buffers."""
+        if reason in (None, "UNKNOWN_BUFFER"):
+            self._owner.doubt()
+        return reason in _NOT_ADMITTED
+
+    def _share(self, memory: Memory, scope: Scope, verify: bool) -> Lease:
         try:
-            return self._owner.share(memory, scope)
+            return self._owner.share(memory, scope, verify=verify)
         except RpcError as error:
             if error.reason == "HOST_MEMORY_BUSY" and memory in self._homes:
                 self._pool.discard_idle()  # They may be what is in the way.

@@ -7,7 +7,9 @@
 #include <random>
 
 #include "ops/operation.h"
+#include "server/log.h"
 #include "server/parse.h"
+#include "server/statuses.h"
 
 namespace linalgd {
 namespace {
@@ -27,15 +29,19 @@ bool IsPlainId(std::string_view id) {
   });
 }
 
+std::string NewRequestId() {
+  static const std::string kPrefix = Cat(std::hex, std::random_device()(), '-');
+  static std::atomic<uint64_t> last = 0;
+  return kPrefix + std::to_string(++last);
+}
+
 std::string RequestId(const grpc::ServerContextBase& context) {
   const auto given = context.client_metadata().find("x-request-id");
   if (given != context.client_metadata().end()) {
     std::string id(given->second.data(), given->second.size());
     if (IsPlainId(id)) return id;
   }
-  static const std::string kPrefix = Cat(std::hex, std::random_device()(), '-');
-  static std::atomic<uint64_t> last = 0;
-  return kPrefix + std::to_string(++last);
+  return NewRequestId();
 }
 
 Time DeadlineOf(const grpc::ServerContextBase& context) {
@@ -60,8 +66,11 @@ std::optional<Error> Attempt(const std::function<void()>& step) {
 
 Exchange::Exchange(const Facilities& facilities, grpc::ServerContextBase& context)
     : facilities_(facilities),
-      context_(context),
+      context_(&context),
       call_{.request_id = RequestId(context), .deadline = DeadlineOf(context)} {}
+
+Exchange::Exchange(const Facilities& facilities, Time deadline)
+    : facilities_(facilities), call_{.request_id = NewRequestId(), .deadline = deadline} {}
 
 void Exchange::Inject(Injection injection, bool once) {
   call_.injection = injection;
@@ -78,6 +87,16 @@ void Exchange::End() {
   transfer_.reset();
   call_.tensors = {};
   seat_.reset();
+}
+
+void Exchange::Record(const std::optional<Error>& error) const {
+  facilities_.metrics.CountRequest(op_, error ? std::optional(error->reason()) : std::nullopt, Now() - start_);
+  if (!error) return;
+  const bool our_failure = CodeOf(error->reason()) == grpc::INTERNAL;
+  const log::Level level = our_failure ? log::Level::kError : log::Level::kDebug;
+  if (!log::Enabled(level)) return;
+  log::Write(level, "call failed",
+             {{"op", op_}, {"request_id", request_id()}, {"reason", Name(error->reason())}, {"detail", error->what()}});
 }
 
 bool Exchange::has_small_reply() const {
@@ -100,7 +119,7 @@ void Exchange::Reply(const Outcome& outcome, v1::ComputeResponse& response) {
   const auto bytes = static_cast<int64_t>(response.ByteSizeLong());
   CheckReplySize(bytes);
   // Until a large reply has left, the call keeps its share of the limits, and is watched.
-  if (bytes > kLargestUnwatchedReply) {
+  if (context_ != nullptr && bytes > kLargestUnwatchedReply) {
     transfer().Expect(bytes);
   } else {
     End();
@@ -239,7 +258,7 @@ Outcome Exchange::Await() {
   std::future<Outcome> future = promise->get_future();
   const CallId id = Submit([promise](Outcome outcome) { promise->set_value(std::move(outcome)); });
   while (future.wait_for(kCancellationPoll) != std::future_status::ready) {
-    if (context_.IsCancelled()) facilities_.engine.Cancel(id, WhyGone());
+    if (context_->IsCancelled()) facilities_.engine.Cancel(id, WhyGone());
   }
   return future.get();
 }
@@ -269,11 +288,11 @@ void Exchange::ThrowIfGone() const {
   if (transfer_ && transfer_->stalled()) {
     Fail(Reason::kTransferStalled, "the client stalled the transfer (--transfer-timeout)");
   }
-  if (context_.IsCancelled()) throw WhyGone();
+  if (context_->IsCancelled()) throw WhyGone();
 }
 
 Transfer& Exchange::transfer() {
-  return transfer_ ? *transfer_ : transfer_.emplace(facilities_.watchdog, context_.c_call());
+  return transfer_ ? *transfer_ : transfer_.emplace(facilities_.watchdog, context_->c_call());
 }
 
 Error Exchange::WhyGone() const {

@@ -39,6 +39,8 @@ class Exchange {
   using Stream = grpc::ServerReaderWriter<v1::ComputeStreamResponse, grpc::ByteBuffer>;
 
   Exchange(const Facilities& facilities, grpc::ServerContextBase& context);
+  // For a call that did not come through gRPC, which takes only the steps that do not wait.
+  Exchange(const Facilities& facilities, Time deadline);
 
   void Inject(Injection injection, bool once);
 
@@ -61,12 +63,12 @@ class Exchange {
   // Lets go of the seat, the memory and the watch. It must come before the RPC is destroyed.
   void End();
 
+  // Counts the call, and logs its failure.
+  void Record(const std::optional<Error>& error) const;
+
   bool has_small_reply() const;
   // For an RPC that was cancelled.
   Error WhyGone() const;
-  Time start() const { return start_; }
-  // "unknown" until a request has named one.
-  std::string_view op() const { return op_; }
   const std::string& request_id() const { return call_.request_id; }
 
  private:
@@ -82,8 +84,8 @@ class Exchange {
   Duration EndStage(Stage stage);
 
   const Facilities& facilities_;
-  grpc::ServerContextBase& context_;
-  std::string_view op_ = "unknown";
+  grpc::ServerContextBase* context_ = nullptr;
+  std::string_view op_ = "unknown";  // Until a request has named one.
   Admission::Seat seat_;
   std::optional<Transfer> transfer_;
   wire::Request request_;

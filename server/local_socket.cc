@@ -12,6 +12,7 @@
 #include "server/secrets.h"
 #include "server/statuses.h"
 #include "server/unix_socket.h"
+#include "wire/lengths.h"
 
 namespace linalgd {
 namespace {
@@ -23,6 +24,8 @@ constexpr Duration kTicketTurn = 30s;
 // For a new connection to send its packet.
 constexpr Duration kGreetingTimeout = 5s;
 constexpr size_t kMostConnections = Limits::kSharedBuffers + 64;
+constexpr size_t kLargestPacket = wire::kMostFramingBytes;
+constexpr double kLongestTimeoutSeconds = 1e8;
 constexpr int kPollMilliseconds = 50;
 
 Descriptor Listen(const std::string& path) {
@@ -42,9 +45,10 @@ Descriptor Listen(const std::string& path) {
 
 }  // namespace
 
-LocalSocket::LocalSocket(std::string path, Arena& arena)
+LocalSocket::LocalSocket(std::string path, const Facilities& facilities)
     : path_(std::move(path)),
-      arena_(arena),
+      facilities_(facilities),
+      arena_(facilities.admission.arena()),
       listener_(Listen(path_)),
       tickets_{NewSecret(), NewSecret()},
       ticket_made_(Now()),
@@ -67,7 +71,7 @@ void LocalSocket::Loop(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
     std::vector<pollfd> watched = {
         {leases_.size() < kMostConnections ? listener_.get() : -1, POLLIN, 0}};
-    for (const Lease& lease : leases_) watched.push_back({lease.socket.descriptor(), POLLIN, 0});
+    for (const Lease& lease : leases_) watched.push_back({lease.socket->descriptor(), POLLIN, 0});
     poll(watched.data(), watched.size(), kPollMilliseconds);
 
     auto lease = leases_.begin();
@@ -76,6 +80,7 @@ void LocalSocket::Loop(const std::stop_token& stop) {
         ++lease;
         continue;
       }
+      if (const auto call = lease->call.lock()) call->Cancel();
       arena_.Disown(lease->buffer);
       lease = leases_.erase(lease);
     }
@@ -86,37 +91,64 @@ void LocalSocket::Loop(const std::stop_token& stop) {
 void LocalSocket::Accept() {
   Descriptor connection(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
   if (connection) {
-    leases_.push_back({{std::move(connection), ipc::Socket::Mode::kNonBlocking, 256}, Now(), ""});
+    leases_.push_back({std::make_shared<ipc::Socket>(std::move(connection), ipc::Socket::Mode::kNonBlocking, kLargestPacket + 1), Now(), ""});
   } else if (errno == EMFILE || errno == ENFILE) {
     std::this_thread::sleep_for(10ms);  // The connection is still waiting, so poll() would not.
   }
 }
 
 bool LocalSocket::Attend(Lease& lease, bool readable) {
-  // A client has nothing more to say after its packet, so this is its end.
-  if (!lease.buffer.empty()) return !readable && arena_.Hosts(lease.buffer);
-  if (!readable) return Now() - lease.opened < kGreetingTimeout;
+  const bool shared = !lease.buffer.empty();
+  if (!readable) return shared ? arena_.Hosts(lease.buffer) : Now() - lease.opened < kGreetingTimeout;
 
-  std::string_view ticket;
+  std::string_view packet;
   Descriptor file;
-  const ipc::Transfer transfer = lease.socket.Receive(ticket, file);
+  const ipc::Transfer transfer = lease.socket->Receive(packet, file);
   if (transfer != ipc::Transfer::kDone) return transfer == ipc::Transfer::kWouldBlock;
+  if (shared) return !file && TakeCall(lease, packet);
   v1::ShareBufferResponse response;
   try {
-    lease.buffer = Share(ticket, std::move(file));
+    lease.buffer = Share(packet, std::move(file));
     response.set_buffer(lease.buffer);
   } catch (const Error& error) {
     response.set_code(CodeOf(error.reason()));
     response.set_reason(Name(error.reason()));
     response.set_message(error.what());
   }
-  return lease.socket.Send(response.SerializeAsString()) == ipc::Transfer::kDone &&
+  return lease.socket->Send(response.SerializeAsString()) == ipc::Transfer::kDone &&
          !lease.buffer.empty();
 }
 
-std::string LocalSocket::Share(std::string_view ticket, Descriptor file) {
+bool LocalSocket::TakeCall(Lease& lease, std::string_view packet) {
+  v1::LocalComputeRequest request;
+  if (packet.size() > kLargestPacket || !request.ParseFromString(packet) || !request.has_call() ||
+      lease.calling->exchange(true)) {
+    return false;
+  }
+  const auto answer = [socket = lease.socket, calling = lease.calling](const v1::LocalComputeResponse& response) {
+    *calling = false;
+    // A client that leaves its answers unread loses its connection.
+    if (socket->Send(response.SerializeAsString()) != ipc::Transfer::kDone) shutdown(socket->descriptor(), SHUT_RDWR);
+  };
+  if (!Honours(request.ticket()) || Attempt([&] { wire::RefuseUnknown(request); })) {
+    answer(LocalCall::Declined());
+    return true;
+  }
+  const bool timed = request.has_timeout_seconds() && request.timeout_seconds() < kLongestTimeoutSeconds;
+  const Time deadline = timed ? Now() + FromSeconds(std::max(request.timeout_seconds(), 0.0)) : Time::max();
+  const auto call = std::make_shared<LocalCall>(facilities_, deadline, answer);
+  lease.call = call;
+  call->Start(request.call());
+  return true;
+}
+
+bool LocalSocket::Honours(std::string_view ticket) {
   const auto [current, previous] = Tickets();
-  if (!SameSecret(ticket, current) && !SameSecret(ticket, previous)) {
+  return SameSecret(ticket, current) || SameSecret(ticket, previous);
+}
+
+std::string LocalSocket::Share(std::string_view ticket, Descriptor file) {
+  if (!Honours(ticket)) {
     Fail(Reason::kUnauthenticated,
          "the ticket has expired or is another server's; GetLocalTicket gives one");
   }

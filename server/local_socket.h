@@ -1,4 +1,4 @@
-// --local-socket, through which clients share buffers. proto/linalgd/v1/local.proto has the
+// --local-socket, through which clients share buffers and make calls on them. proto/linalgd/v1/local.proto has the
 // protocol.
 #pragma once
 
@@ -10,14 +10,14 @@
 
 #include "core/clock.h"
 #include "ipc/socket.h"
-#include "memory/arena.h"
+#include "server/local_call.h"
 
 namespace linalgd {
 
 class LocalSocket {
  public:
   // Serves on a thread of its own. Throws std::runtime_error.
-  LocalSocket(std::string path, Arena& arena);
+  LocalSocket(std::string path, const Facilities& facilities);
   ~LocalSocket();
 
   // For a caller who has passed authentication. Thread-safe.
@@ -26,20 +26,25 @@ class LocalSocket {
  private:
   // A connection, which stands for one buffer.
   struct Lease {
-    ipc::Socket socket;
+    std::shared_ptr<ipc::Socket> socket;  // Shared with a call that is being answered.
     Time opened;
     std::string buffer;  // Empty until it has been shared.
+    std::weak_ptr<LocalCall> call;
+    std::shared_ptr<std::atomic<bool>> calling = std::make_shared<std::atomic<bool>>();
   };
 
   void Loop(const std::stop_token& stop);
   void Accept();
   // Returns whether the lease goes on.
   bool Attend(Lease& lease, bool readable);
+  bool TakeCall(Lease& lease, std::string_view packet);
+  bool Honours(std::string_view ticket);
   std::string Share(std::string_view ticket, Descriptor file);
   // The current ticket, and the one before it.
   std::array<std::string, 2> Tickets();
 
   const std::string path_;
+  const Facilities facilities_;
   Arena& arena_;
   Descriptor listener_;
   std::list<Lease> leases_;

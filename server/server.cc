@@ -62,10 +62,10 @@ class Server {
         engine_(options, telemetry_),
         local_socket_(config.local_socket.empty()
                           ? nullptr
-                          : std::make_unique<LocalSocket>(config.local_socket, admission_.arena())),
+                          : std::make_unique<LocalSocket>(config.local_socket, facilities())),
         service_({config, gate_, local_socket_.get(), [this] { return ready_.load(); },
                   [this] { return AdvertisedAddress(); }},
-                 {config.limits, admission_, engine_, metrics_, watchdog_, intake_}) {}
+                 facilities()) {}
 
   void Run() {
     Listen();
@@ -75,6 +75,8 @@ class Server {
   }
 
  private:
+  Facilities facilities() { return {config_.limits, admission_, engine_, metrics_, watchdog_, intake_}; }
+
   void Listen() {
     std::string metrics_address = config_.metrics_listen;
     if (!metrics_address.empty()) {

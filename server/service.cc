@@ -140,21 +140,8 @@ grpc::Status Service::HandleCall(grpc::ServerContext& context, Access access,
 
 grpc::Status Service::Conclude(grpc::ServerContextBase& context, const Exchange& exchange,
                                const std::optional<Error>& error) {
-  facilities_.metrics.CountRequest(exchange.op(),
-                                   error ? std::optional(error->reason()) : std::nullopt,
-                                   Now() - exchange.start());
-  if (!error) return grpc::Status::OK;
-
-  const bool our_failure = CodeOf(error->reason()) == grpc::INTERNAL;
-  const log::Level level = our_failure ? log::Level::kError : log::Level::kDebug;
-  if (log::Enabled(level)) {
-    log::Write(level, "call failed",
-               {{"op", exchange.op()},
-                {"request_id", exchange.request_id()},
-                {"reason", Name(error->reason())},
-                {"detail", error->what()}});
-  }
-  return Refuse(context, *error);
+  exchange.Record(error);
+  return error ? Refuse(context, *error) : grpc::Status::OK;
 }
 
 void Service::InjectFault(Exchange& exchange, grpc::ByteBuffer& bytes,
@@ -189,6 +176,7 @@ v1::GetLocalTicketResponse Service::GetLocalTicket(const v1::GetLocalTicketReque
   }
   v1::GetLocalTicketResponse response;
   response.set_ticket(around_.local_socket->Ticket());
+  response.set_takes_calls(true);
   return response;
 }
 

@@ -1,0 +1,61 @@
+#include "server/local_call.h"
+
+#include "server/statuses.h"
+#include "server/unary_call.h"
+
+namespace linalgd {
+namespace {
+
+constexpr size_t kLargestAnswerBytes = size_t{64} << 10;
+
+}  // namespace
+
+v1::LocalComputeResponse LocalCall::Declined() {
+  v1::LocalComputeResponse response;
+  response.set_declined(true);
+  return response;
+}
+
+void LocalCall::Start(const v1::ComputeRequest& request) {
+  bool started = false;
+  Attempt([&] {
+    if (!request.has_reply_to()) return;
+    exchange_.Check(request, wire::Form::kWhole);
+    if (!exchange_.TryAdmit()) return;
+    id_ = exchange_.Submit([self = shared_from_this()](Outcome outcome) {
+      // This may be the engine's thread, which has no time to go through a long `info`.
+      if (self->exchange_.has_small_reply()) {
+        self->Finish(outcome);
+      } else {
+        Post([self, outcome = std::move(outcome)] { self->Finish(outcome); });
+      }
+    });
+    started = true;
+  });
+  if (started) return;
+  exchange_.End();
+  answer_(Declined());
+}
+
+void LocalCall::Cancel() {
+  if (id_ != 0) facilities_.engine.Cancel(id_, exchange_.WhyGone());
+}
+
+void LocalCall::Finish(const Outcome& outcome) {
+  v1::LocalComputeResponse response;
+  const std::optional<Error> error = Attempt([&] { exchange_.Reply(outcome, *response.mutable_reply()); });
+  exchange_.End();
+  exchange_.Record(error);
+  if (error) {
+    facilities_.metrics.CountRefusal(error->reason());
+    v1::LocalError& failure = *response.mutable_error();
+    failure.set_code(CodeOf(error->reason()));
+    failure.set_reason(Name(error->reason()));
+    failure.set_message(error->what());
+    if (const auto pushback = RetryPushback(error->reason())) failure.set_retry_pushback_ms(*pushback);
+  }
+  if (response.ByteSizeLong() > kLargestAnswerBytes) response = Declined();
+  answer_(response);
+}
+
+}  // namespace linalgd

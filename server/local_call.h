@@ -1,0 +1,37 @@
+// A call that came through --local-socket, which spares it gRPC's hand-offs between threads.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "linalgd/v1/local.pb.h"
+#include "server/exchange.h"
+
+namespace linalgd {
+
+class LocalCall : public std::enable_shared_from_this<LocalCall> {
+ public:
+  // May run on any thread.
+  using Answer = std::function<void(const v1::LocalComputeResponse&)>;
+
+  LocalCall(const Facilities& facilities, Time deadline, Answer answer)
+      : facilities_(facilities), exchange_(facilities, deadline), answer_(std::move(answer)) {}
+
+  static v1::LocalComputeResponse Declined();
+
+  // Never blocks. It declines a call that it cannot start at once, whatever the cause, since gRPC can
+  // wait and explain.
+  void Start(const v1::ComputeRequest& request);
+  // Does nothing once the call has ended.
+  void Cancel();
+
+ private:
+  void Finish(const Outcome& outcome);
+
+  const Facilities facilities_;
+  Exchange exchange_;
+  Answer answer_;
+  CallId id_ = 0;
+};
+
+}  // namespace linalgd

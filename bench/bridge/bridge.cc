@@ -35,7 +35,7 @@ bool Succeeds(Body body) {
 cuda::Context& TheContext() {
   static auto* const kContext = [] {
     MakeBackend({});  // Sets up the device as a worker does.
-    return new cuda::Context(false);
+    return new cuda::Context({});
   }();
   return *kContext;
 }
@@ -102,7 +102,11 @@ int linalgd_bench_run(const Plan* plan, std::byte** operands, std::byte** output
   std::copy_n(outputs, plan->output_count(), tensors.begin() + kFirstOutput);
   tensors[kInfoTensor] = info;
   const bool queued = Succeeds([&] { cuda::Enqueue(TheContext(), plan->problem, tensors); });
-  return Succeeds([] { TheContext().Finish(); }) && queued ? 0 : 1;
+  const bool finished = Succeeds([] {
+    TheContext().Finish();
+    if (std::exchange(TheContext().fallbacks, 0) > 0) Reject("a fast path gave up on a matrix");
+  });
+  return finished && queued ? 0 : 1;
 }
 
 void linalgd_bench_free(Plan* plan) { delete plan; }

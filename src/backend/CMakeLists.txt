@@ -1,16 +1,27 @@
 find_library(OPENBLAS_LIBRARY openblas REQUIRED)
 find_path(OPENBLAS_INCLUDE_DIR lapacke.h REQUIRED)
-add_library(linalgd_cpu_backend STATIC cpu/backend.cc cpu/lapack.cc)
-target_include_directories(linalgd_cpu_backend SYSTEM PRIVATE ${OPENBLAS_INCLUDE_DIR})
-target_link_libraries(linalgd_cpu_backend PUBLIC linalgd_core PRIVATE ${OPENBLAS_LIBRARY})
+add_library(linalgd_lapack STATIC cpu/lapack.cc)
+target_include_directories(linalgd_lapack SYSTEM PRIVATE ${OPENBLAS_INCLUDE_DIR})
+target_link_libraries(linalgd_lapack PUBLIC linalgd_core PRIVATE ${OPENBLAS_LIBRARY})
+add_library(linalgd_cpu_backend STATIC cpu/backend.cc)
+target_link_libraries(linalgd_cpu_backend PUBLIC linalgd_lapack)
+
+# What needs no more of CUDA than cuda/context.h, and so runs under the tests' emulator too.
+set(portable
+  kernels/composed.cu kernels/eig.cu kernels/small_lu.cu kernels/svd.cu kernels/eigh.cu
+  kernels/cholesky.cu kernels/lstsq.cu kernels/lu.cu kernels/products.cu kernels/qr.cu
+  kernels/reflect.cu kernels/small_cholesky.cu kernels/small_substitution.cu
+  kernels/streamed_substitution.cu kernels/trsm.cu
+  kernels/tiny/cholesky.cu kernels/tiny/lstsq.cu kernels/tiny/lu.cu kernels/tiny/qr.cu
+  blocked.cc fused_direct.cc fused_orthogonal.cc paths.cc primitives.cc)
+list(TRANSFORM portable PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/cuda/)
+set_property(GLOBAL PROPERTY LINALGD_PORTABLE_CUDA_SOURCES ${portable})
 
 if(LINALGD_CUDA)
-  add_library(linalgd_cuda_backend STATIC
-    cuda/kernels/composed.cu cuda/kernels/faults.cu cuda/kernels/helpers.cu
-    cuda/kernels/small_cholesky.cu cuda/kernels/small_lu.cu cuda/kernels/small_substitution.cu
-    cuda/kernels/unblocked.cu
+  add_library(linalgd_cuda_backend STATIC ${portable}
+    cuda/kernels/faults.cu cuda/kernels/helpers.cu
     cuda/backend.cc cuda/blas.cc cuda/classify.cc cuda/context.cc cuda/discovery.cc
-    cuda/eigensolvers.cc cuda/factorizations.cc cuda/paths.cc)
+    cuda/eigensolvers.cc cuda/factorizations.cc)
   target_compile_options(linalgd_cuda_backend PRIVATE
     "$<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda;--expt-relaxed-constexpr>")
   target_link_libraries(linalgd_cuda_backend

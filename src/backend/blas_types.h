@@ -19,6 +19,13 @@ struct Triangle {
   bool right = false;
 };
 
+// What is done with the Q of a QR factorization.
+enum class Apply : uint8_t {
+  kQ,
+  kAdjoint,
+  kQToIdentity,  // As kQ where c is the leading columns of the identity, in half the time.
+};
+
 // For a library that counts in 32 bits.
 inline int Narrow(int64_t size) {
   if (size > std::numeric_limits<int>::max()) {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include "backend/scalar.h"
+#include "backend/stack.h"
 
 namespace linalgd {
 
@@ -22,6 +22,14 @@ struct Determinant {
 
   LINALGD_HD Determinant operator*(const Determinant& other) const {
     return Of(mantissa * other.mantissa, exponent + other.exponent);
+  }
+
+  // Writes entry b of `det`'s output, or of `slogdet`'s two, for a matrix whose LU had this `info`.
+  LINALGD_HD void Store(int info, const Stack<T>& first, const Stack<Real<T>>& logarithms,
+                        int64_t b) {
+    if (info != 0) mantissa = info > 0 ? T(0) : Blank<T>();
+    first(b) = logarithms ? sign() : value();
+    if (logarithms) logarithms(b) = log_abs();
   }
 
   LINALGD_HD T value() const {

@@ -113,11 +113,14 @@ LINALGD_HD Real<T> Abs(T x) {
   return kIsComplex<T> ? std::hypot(Re(x), Im(x)) : std::abs(Re(x));
 }
 
+// |x|^2 in the precision of x, and in double.
+template <class T>
+LINALGD_HD Real<T> Square(T x) {
+  return kIsComplex<T> ? (Re(x) * Re(x)) + (Im(x) * Im(x)) : Re(x) * Re(x);
+}
 template <class T>
 LINALGD_HD double SquaredAbs(T x) {
-  const double re = Re(x);
-  const double im = Im(x);
-  return (re * re) + (im * im);
+  return Square(Convert<Wide<T>>(x));
 }
 
 template <class T>
@@ -131,14 +134,35 @@ LINALGD_HD T Ldexp(T x, int exponent) {
   return FromParts<T>(std::ldexp(Re(x), exponent), std::ldexp(Im(x), exponent));
 }
 
-// c - a b, in the order that fuses into multiply-adds.
+// c + a b. nvcc must be told to fuse them, or it may move the sum past a branch. A host may have no
+// such instruction.
+#ifdef __CUDA_ARCH__
+template <class R>
+LINALGD_HD R MultiplyAdd(R a, R b, R c) {
+  return std::fma(a, b, c);
+}
+#else
+template <class R>
+LINALGD_HD R MultiplyAdd(R a, R b, R c) {
+  return c + (a * b);
+}
+#endif
+
+// c - a b.
 template <class T>
 LINALGD_HD T MinusProduct(T c, T a, T b) {
   if constexpr (kIsComplex<T>) {
-    return {(c.re - (a.re * b.re)) + (a.im * b.im), (c.im - (a.re * b.im)) - (a.im * b.re)};
+    return {MultiplyAdd(a.im, b.im, MultiplyAdd(-a.re, b.re, c.re)),
+            MultiplyAdd(-a.im, b.re, MultiplyAdd(-a.re, b.im, c.im))};
   } else {
-    return c - (a * b);
+    return MultiplyAdd(-a, b, c);
   }
+}
+
+// A real factor scales each part alone, so that Inf in one part puts no NaN in the other.
+template <class T>
+LINALGD_HD T Scaled(T value, T factor) {
+  return Im(factor) == 0 ? value * Re(factor) : value * factor;
 }
 
 // What the outputs of a failed matrix hold: NaN, or 0 in an integer.

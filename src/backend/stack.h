@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 
 #include "backend/scalar.h"
 
@@ -59,6 +60,12 @@ struct Stack {
     return {data, batch, rows, cols, row_step, col_step, matrix_step, through};
   }
 };
+
+// Whether 32 bits reach every entry of a matrix from its first.
+template <class T>
+bool HasShortSteps(const Stack<T>& a) {
+  return (a.rows * a.row_step) + (a.cols * a.col_step) <= std::numeric_limits<int32_t>::max();
+}
 
 // One number for each matrix.
 using Status = Stack<int32_t>;

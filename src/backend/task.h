@@ -1,6 +1,7 @@
 // A problem whose tensors are within a device's reach.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -43,6 +44,12 @@ class Task {
   template <class T>
   Stack<T> Output(int output) const {
     return Distinct<T>(kFirstOutput + output);
+  }
+  // Singular values up to this share of the largest count as zero.
+  template <class T>
+  double Rcond() const {
+    const auto longer = static_cast<double>(std::max(spec(0).rows, spec(0).cols));
+    return options().rcond.value_or(longer * kEpsilon<T>);
   }
   Status info() const { return Distinct<int32_t>(kInfoTensor); }
 

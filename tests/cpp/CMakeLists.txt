@@ -23,21 +23,26 @@ target_compile_options(linalgd-client-tests PRIVATE -O0)
 # One suite, linked with each backend.
 add_library(linalgd_backend_suite OBJECT
   backend/arithmetic_test.cc backend/batch_test.cc backend/cholesky_test.cc backend/fixture.cc
-  backend/generator.cc backend/lu_test.cc backend/matrix.cc backend/qr_test.cc
-  backend/spectral_test.cc)
+  backend/generator.cc backend/large_test.cc backend/lu_test.cc backend/matrix.cc
+  backend/qr_test.cc backend/spectral_test.cc)
 target_link_libraries(linalgd_backend_suite PUBLIC linalgd_ops GTest::gtest_main)
 # Only the reference arithmetic is worth the compiler's time.
 target_compile_options(linalgd_backend_suite PRIVATE -O1)
 set_source_files_properties(backend/generator.cc backend/matrix.cc
   PROPERTIES COMPILE_OPTIONS "-O2;-fcx-limited-range")
-foreach(backend IN LISTS LINALGD_BACKENDS)
+add_subdirectory(emulator)
+foreach(backend IN LISTS LINALGD_BACKENDS ITEMS emulated)
   add_executable(linalgd-${backend}-tests)
   target_link_libraries(linalgd-${backend}-tests
     PRIVATE linalgd_backend_suite linalgd_${backend}_backend)
 endforeach()
+add_library(linalgd_gpu_suite OBJECT backend/gpu_paths_test.cc)
+target_link_libraries(linalgd_gpu_suite PUBLIC linalgd_ops GTest::gtest)
+target_compile_options(linalgd_gpu_suite PRIVATE -O0)
+target_link_libraries(linalgd-emulated-tests PRIVATE linalgd_gpu_suite)
 if(LINALGD_CUDA)
   target_sources(linalgd-cuda-tests PRIVATE backend/cuda_failures_test.cc)
-  target_link_libraries(linalgd-cuda-tests PRIVATE GTest::gmock)
+  target_link_libraries(linalgd-cuda-tests PRIVATE linalgd_gpu_suite GTest::gmock)
 endif()
 
 # Compiled here too, so that clang-tidy sees it.

@@ -17,11 +17,7 @@ class Device {
   static constexpr bool kFactorsSingularMatrices = true;
 
   template <class T>
-  using Blas = Lapack<T>;
-  template <class T>
-  using Factor = Lapack<T>;
-  template <class T>
-  using Spectral = Lapack<T>;
+  using Primitives = Lapack<T>;
 
   explicit Device(bool dirty_scratch) : dirty_scratch_(dirty_scratch) {}
 
@@ -50,6 +46,20 @@ class Device {
         }
       }
     }
+  }
+
+  template <class Wanted, class Visit>
+  static void ForEachIf(int64_t count, int64_t length, Wanted wanted, Visit visit) {
+    for (int64_t b = 0; b < count; ++b) {
+      for (int64_t k = 0, end = length > 0 && wanted(b) ? length : 0; k < end; ++k) visit(b, k);
+    }
+  }
+
+  template <class V, class Read, class Write>
+  static void Move(int64_t count, int64_t rows, int64_t cols, bool /*crosswise*/, Read read,
+                   Write write) {
+    ForEach(count, rows, cols,
+            [&](int64_t b, int64_t i, int64_t j) { write(b, i, j, read(b, i, j)); });
   }
 
   template <class V, class Term, class Join, class Finish>

@@ -91,13 +91,14 @@ void Lapack<T>::Potrf(Stack<T> a, Status status) {
 }
 
 template <class T>
-void Lapack<T>::Geqrf(Stack<T> a, Stack<T> tau) {
+bool Lapack<T>::Geqrf(Stack<T> a, Stack<T> tau) {
   constexpr auto kGeqrf = Pick<T>(LAPACKE_sgeqrf, LAPACKE_dgeqrf, LAPACKE_cgeqrf, LAPACKE_zgeqrf);
   for (int64_t b = 0; b < a.count; ++b) {
     Checked(kGeqrf(LAPACK_COL_MAJOR, Narrow(a.rows), Narrow(a.cols), a.Matrix(b),
                    Narrow(a.col_step), tau.Matrix(b)),
             "geqrf");
   }
+  return true;
 }
 
 template <class T>
@@ -129,7 +130,7 @@ void Lapack<T>::Geev(Stack<T> a, Stack<T> w, Stack<T> v, Status status) {
 }
 
 template <class T>
-void Lapack<T>::Gesvd(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh, Status status) {
+bool Lapack<T>::Gesvd(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh, Status status) {
   constexpr auto kGesdd = Pick<T>(LAPACKE_sgesdd, LAPACKE_dgesdd, LAPACKE_cgesdd, LAPACKE_zgesdd);
   constexpr auto kGesvd = Pick<T>(LAPACKE_sgesvd, LAPACKE_dgesvd, LAPACKE_cgesvd, LAPACKE_zgesvd);
   const int n = Narrow(a.rows);
@@ -148,6 +149,7 @@ void Lapack<T>::Gesvd(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh, Sta
                                MatrixOrNull(u, b), n, MatrixOrNull(vh, b), n, unconverged.data()),
                         "gesvd");
   }
+  return true;
 }
 
 LINALGD_INSTANTIATE(Lapack);

@@ -21,10 +21,14 @@ class Lapack {
                    Stack<T> c);
   static bool Getrf(Stack<T> a, Stack<int32_t> pivots, Status status);
   static void Potrf(Stack<T> a, Status status);
-  static void Geqrf(Stack<T> a, Stack<T> tau);
+  static bool Geqrf(Stack<T> a, Stack<T> tau);
+  // LAPACK's is the same blocked method as the routines' own.
+  static bool Ormqr(Stack<T> /*h*/, Stack<T> /*tau*/, Apply /*apply*/, Stack<T> /*c*/) {
+    return false;
+  }
   static void Heevd(Stack<T> a, Stack<Real<T>> w, bool vectors, Status status);
   static void Geev(Stack<T> a, Stack<T> w, Stack<T> v, Status status);
-  static void Gesvd(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh, Status status);
+  static bool Gesvd(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh, Status status);
 };
 
 // Call once, before anything else here.

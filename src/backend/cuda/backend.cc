@@ -5,6 +5,7 @@
 #include <limits>
 #include <new>
 
+#include "backend/cuda/classify.h"
 #include "backend/cuda/context.h"
 #include "backend/cuda/discovery.h"
 #include "backend/cuda/kernels/faults.h"
@@ -36,10 +37,10 @@ void Select(int device) { Check(cudaSetDevice(device), "cudaSetDevice"); }
 
 class CudaLane : public Lane {
  public:
-  CudaLane(int device, bool dirty_scratch)
+  CudaLane(int device, const BackendOptions& options)
       : device_(device),
         reaches_host_(Supports(cudaDevAttrCanUseHostPointerForRegisteredMem, device)),
-        context_(dirty_scratch) {}
+        context_(options) {}
 
   void Run(const Problem& problem, const Buffers& buffers) override {
     Select(device_);
@@ -58,6 +59,8 @@ class CudaLane : public Lane {
     }
     context_.Finish();
   }
+
+  int64_t TakeFallbackCount() override { return std::exchange(context_.fallbacks, 0); }
 
   void Inject(Injection injection) override {
     Select(device_);
@@ -101,7 +104,7 @@ Gpu Choose(const std::string& uuid) {
 class CudaBackend : public Backend {
  public:
   explicit CudaBackend(const BackendOptions& options)
-      : gpu_(Choose(options.uuid)), dirty_scratch_(options.dirty_scratch) {
+      : gpu_(Choose(options.uuid)), options_(options) {
     Select(gpu_.index);
     Check(cudaDeviceGetDefaultMemPool(&pool_, gpu_.index), "cudaDeviceGetDefaultMemPool");
     // The pool keeps what was freed until ReleaseCache(), and makes no lane wait for another.
@@ -118,7 +121,7 @@ class CudaBackend : public Backend {
 
   std::unique_ptr<Lane> MakeLane() override {
     Select(gpu_.index);
-    return std::make_unique<CudaLane>(gpu_.index, dirty_scratch_);
+    return std::make_unique<CudaLane>(gpu_.index, options_);
   }
 
   bool pins_read_only() const override {
@@ -154,7 +157,7 @@ class CudaBackend : public Backend {
 
  private:
   Gpu gpu_;
-  bool dirty_scratch_;
+  BackendOptions options_;
   cudaMemPool_t pool_ = nullptr;
 };
 

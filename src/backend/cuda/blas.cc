@@ -25,6 +25,7 @@ bool EvenlySpaced(const Stacks&... stacks) {
 template <class T>
 void Cublas<T>::Trsm(Triangle triangle, Stack<T> a, Stack<T> b) {
   constexpr auto kSingle = Pick<T>(cublasStrsm_64, cublasDtrsm_64, cublasCtrsm_64, cublasZtrsm_64);
+  constexpr auto kVector = Pick<T>(cublasStrsv_64, cublasDtrsv_64, cublasCtrsv_64, cublasZtrsv_64);
   constexpr auto kBatched =
       Pick<T>(cublasStrsmBatched, cublasDtrsmBatched, cublasCtrsmBatched, cublasZtrsmBatched);
   const auto side = triangle.right ? CUBLAS_SIDE_RIGHT : CUBLAS_SIDE_LEFT;
@@ -38,8 +39,11 @@ void Cublas<T>::Trsm(Triangle triangle, Stack<T> a, Stack<T> b) {
     const Stack<T> x = b.Cols(left, width);
     if (loop) {
       for (int64_t k = 0; k < x.count; ++k) {
-        Check(kSingle(context_.blas(), side, fill, op, diagonal, x.rows, x.cols, Raw(&one),
-                      Raw(a.Matrix(k)), a.col_step, Raw(x.Matrix(k)), x.col_step),
+        Check(x.cols == 1 && !triangle.right
+                  ? kVector(context_.blas(), fill, op, diagonal, x.rows, Raw(a.Matrix(k)),
+                            a.col_step, Raw(x.Matrix(k)), 1)
+                  : kSingle(context_.blas(), side, fill, op, diagonal, x.rows, x.cols, Raw(&one),
+                            Raw(a.Matrix(k)), a.col_step, Raw(x.Matrix(k)), x.col_step),
               "trsm");
       }
       return;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "backend/blas_types.h"
+#include "backend/cuda/classify.h"
 #include "core/text.h"
 
 namespace linalgd::cuda {
@@ -27,15 +29,36 @@ Handle CreateHandle(Result (*create)(Handle*), const char* call) {
 
 }  // namespace
 
-Context::Context(bool dirty_scratch) : dirty_scratch_(dirty_scratch) {
+Context::Context(const BackendOptions& options) : options_(options) {
   cudaStream_t stream = nullptr;
   Check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "cudaStreamCreate");
-  stream_.reset(stream);
+  stream_.reset(stream, cudaStreamDestroy);
+  void* doubt = nullptr;
+  Check(cudaHostAlloc(&doubt, sizeof(int32_t), cudaHostAllocMapped), "cudaHostAlloc");
+  doubt_.reset(new (doubt) int32_t(0), cudaFreeHost);
+  int device = 0;
+  int most = 0;
+  Check(cudaGetDevice(&device), "cudaGetDevice");
+  Check(cudaDeviceGetAttribute(&most, cudaDevAttrMaxSharedMemoryPerBlockOptin, device),
+        "cudaDeviceGetAttribute");
+  shared_bytes_ = options.most_shared_bytes > 0 ? std::min(most, options.most_shared_bytes) : most;
+}
+
+void Context::Launch(const void* kernel, Grid grid, void** arguments) {
+  // Always the most, since lanes share this setting.
+  if (grid.shared_bytes > kSharedBytesOfEveryCard) {
+    Check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                               Narrow(shared_bytes_)),
+          "cudaFuncSetAttribute");
+  }
+  Check(cudaLaunchKernel(kernel, Narrow(grid.blocks), grid.threads, arguments, grid.shared_bytes,
+                         stream()),
+        "a kernel launch");
 }
 
 cublasHandle_t Context::blas() {
   if (!blas_) {
-    decltype(blas_) handle(CreateHandle(cublasCreate, "cublasCreate"));
+    decltype(blas_) handle(CreateHandle(cublasCreate, "cublasCreate"), cublasDestroy);
     Check(cublasSetStream(handle.get(), stream()), "cublasSetStream");
     // The default mode uses tensor cores only where they lose no precision: no TF32.
     Check(cublasSetMathMode(handle.get(), CUBLAS_DEFAULT_MATH), "cublasSetMathMode");
@@ -46,7 +69,7 @@ cublasHandle_t Context::blas() {
 
 cusolverDnHandle_t Context::solver() {
   if (!solver_) {
-    decltype(solver_) handle(CreateHandle(cusolverDnCreate, "cusolverDnCreate"));
+    decltype(solver_) handle(CreateHandle(cusolverDnCreate, "cusolverDnCreate"), cusolverDnDestroy);
     Check(cusolverDnSetStream(handle.get(), stream()), "cusolverDnSetStream");
     solver_ = std::move(handle);
   }
@@ -55,7 +78,8 @@ cusolverDnHandle_t Context::solver() {
 
 cusolverDnParams_t Context::solver_params() {
   if (!solver_params_) {
-    solver_params_.reset(CreateHandle(cusolverDnCreateParams, "cusolverDnCreateParams"));
+    solver_params_.reset(CreateHandle(cusolverDnCreateParams, "cusolverDnCreateParams"),
+                         cusolverDnDestroyParams);
   }
   return solver_params_.get();
 }
@@ -65,7 +89,8 @@ std::byte* Context::Allocate(int64_t bytes) {
   void* memory = nullptr;
   Check(cudaMallocAsync(&memory, size, stream()), "cudaMallocAsync");
   scratch_.push_back(memory);
-  if (dirty_scratch_) Check(cudaMemsetAsync(memory, 0xff, size, stream()), "cudaMemsetAsync");
+  if (options_.dirty_scratch)
+    Check(cudaMemsetAsync(memory, 0xff, size, stream()), "cudaMemsetAsync");
   return static_cast<std::byte*>(memory);
 }
 
@@ -85,14 +110,16 @@ void Context::Upload(void* device, const void* host, size_t bytes) {
 
 void Context::Download(void* host, const void* device, size_t bytes) {
   CopyAsync(host, device, bytes);
-  Check(cudaStreamSynchronize(stream()), "cudaStreamSynchronize");
+  Synchronize();
 }
+
+void Context::Synchronize() { Check(cudaStreamSynchronize(stream()), "cudaStreamSynchronize"); }
 
 void Context::Finish() {
   for (void* memory : std::exchange(scratch_, {})) {
     Check(cudaFreeAsync(memory, stream()), "cudaFreeAsync");
   }
-  Check(cudaStreamSynchronize(stream()), "cudaStreamSynchronize");
+  Synchronize();
   host_scratch_.clear();
 }
 

@@ -1,38 +1,73 @@
-// One lane's stream, library handles and scratch memory.
+// One lane's stream, library handles and scratch memory. Kernels see no more of CUDA than this.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <type_traits>
+#include <utility>
 #include <vector>
 
-#include "backend/cuda/classify.h"
+#include "backend/backend.h"
+#include "backend/scalar.h"
+
+// NOLINTBEGIN(readability-identifier-naming)
+struct CUstream_st;
+struct cublasContext;
+struct cusolverDnContext;
+struct cusolverDnParams;
+// NOLINTEND(readability-identifier-naming)
 
 namespace linalgd::cuda {
 
-template <auto kDestroy>
-struct Destroyer {
-  template <class Handle>
-  void operator()(Handle handle) const noexcept {
-    kDestroy(handle);
-  }
+// What a block may have without asking.
+inline constexpr int kSharedBytesOfEveryCard = 48 << 10;
+
+struct Grid {
+  int64_t blocks;
+  int threads;
+  int shared_bytes = 0;
 };
 
-// Owns a handle of CUDA or of one of its libraries.
-template <class Handle, auto kDestroy>
-using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroyer<kDestroy>>;
+// The `info` of a matrix that a fast path leaves to a sturdier one. If that fails too, it stands,
+// as LAPACK's code for no convergence.
+inline constexpr int32_t kInfoDoubtful = 1;
+
+// How long a kernel tries, and how it says that it gave up on a matrix.
+struct Patience {
+  int sweeps;  // For each row.
+  int32_t* doubt;
+
+  LINALGD_HD int32_t GiveUp() const {
+    *doubt = 1;
+    return kInfoDoubtful;
+  }
+};
 
 class Context {
  public:
   // The calling thread's current device must be the lane's, here and in every method.
-  explicit Context(bool dirty_scratch);
+  explicit Context(const BackendOptions& options);
 
-  cudaStream_t stream() const { return stream_.get(); }
+  CUstream_st* stream() const { return stream_.get(); }
   // Handles are made on first use, since they cost time and our own kernels need none.
-  cublasHandle_t blas();
-  cusolverDnHandle_t solver();
-  cusolverDnParams_t solver_params();
+  cublasContext* blas();
+  cusolverDnContext* solver();
+  cusolverDnParams* solver_params();
+
+  // The most that a block may have.
+  int64_t shared_bytes() const { return shared_bytes_; }
+  void Launch(const void* kernel, Grid grid, void** arguments);
+
+  Patience patience() const { return {options_.sweeps_per_row, doubt_.get()}; }
+  // Waits for the stream, and returns whether a kernel has given up since this was last asked.
+  bool TakeDoubt() {
+    Synchronize();
+    return std::exchange(*doubt_, 0) != 0;
+  }
+  // While it is set, iterations are left to the libraries.
+  bool sturdy = false;
+  // Matrices that took that path.
+  int64_t fallbacks = 0;
 
   // Device memory, and host memory for a library, until the next Finish().
   std::byte* Allocate(int64_t bytes);
@@ -48,13 +83,29 @@ class Context {
   void Finish();
 
  private:
-  bool dirty_scratch_;
-  Owned<cudaStream_t, cudaStreamDestroy> stream_;
-  Owned<cublasHandle_t, cublasDestroy> blas_;
-  Owned<cusolverDnHandle_t, cusolverDnDestroy> solver_;
-  Owned<cusolverDnParams_t, cusolverDnDestroyParams> solver_params_;
+  void Synchronize();
+
+  BackendOptions options_;
+  int64_t shared_bytes_ = 0;
+  std::shared_ptr<int32_t> doubt_;  // In host memory that the device can reach.
+  std::shared_ptr<CUstream_st> stream_;
+  std::shared_ptr<cublasContext> blas_;
+  std::shared_ptr<cusolverDnContext> solver_;
+  std::shared_ptr<cusolverDnParams> solver_params_;
   std::vector<void*> scratch_;
   std::vector<std::vector<std::byte>> host_scratch_;
 };
 
+template <class T>
+T* NewArray(Context& context, int64_t length) {
+  return reinterpret_cast<T*>(context.Allocate(length * int64_t{sizeof(T)}));
+}
+
 }  // namespace linalgd::cuda
+
+// Instantiates `bool Function(Context&, const Job<T>&)` for the four types.
+#define LINALGD_INSTANTIATE_KERNEL(Function, Job)               \
+  template bool Function(Context&, const Job<float>&);          \
+  template bool Function(Context&, const Job<double>&);         \
+  template bool Function(Context&, const Job<Complex<float>>&); \
+  template bool Function(Context&, const Job<Complex<double>>&)

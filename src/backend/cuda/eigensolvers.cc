@@ -8,11 +8,12 @@ namespace {
 
 constexpr auto kLower = CUBLAS_FILL_MODE_LOWER;
 
-// gesvdjBatched takes nothing larger.
-constexpr int64_t kLargestJacobiSvd = 32;
-
 // syevBatched asks for up to a third of a MiB for each matrix, however small.
 constexpr int64_t kMostEighMatrices = 4096;
+
+// It takes as long for two large matrices as a loop over several does. These are the rows that a
+// matrix may have for each matrix in the batch.
+constexpr int64_t kEighRowsPerMatrix = 160;
 
 cusolverEigMode_t Job(bool vectors) {
   return vectors ? CUSOLVER_EIG_MODE_VECTOR : CUSOLVER_EIG_MODE_NOVECTOR;
@@ -23,8 +24,9 @@ cusolverEigMode_t Job(bool vectors) {
 template <class T>
 void Eigensolvers<T>::Heevd(Stack<T> a, Stack<Real<T>> w, bool vectors, Status status) {
   const int64_t n = a.rows;
-  if (a.count > 1 && n * n * int64_t{sizeof(T)} <= std::numeric_limits<int32_t>::max() / 2) {
-    BatchedHeevd(a, w, Job(vectors), status);
+  if (a.count > 1 && n <= a.count * kEighRowsPerMatrix &&
+      n * n * int64_t{sizeof(T)} <= std::numeric_limits<int32_t>::max() / 2) {
+    BatchedHeevd(a, w, vectors, status);
     return;
   }
   constexpr cudaDataType kType = kDataType<T>;
@@ -44,8 +46,8 @@ void Eigensolvers<T>::Heevd(Stack<T> a, Stack<Real<T>> w, bool vectors, Status s
 }
 
 template <class T>
-void Eigensolvers<T>::BatchedHeevd(Stack<T> a, Stack<Real<T>> w, cusolverEigMode_t job,
-                                   Status status) {
+void Eigensolvers<T>::BatchedHeevd(Stack<T> a, Stack<Real<T>> w, bool vectors, Status status) {
+  const cusolverEigMode_t job = Job(vectors);
   constexpr cudaDataType kType = kDataType<T>;
   constexpr cudaDataType kReal = kDataType<Real<T>>;
   cusolverDnHandle_t solver = context_.solver();
@@ -94,10 +96,6 @@ void Eigensolvers<T>::Geev(Stack<T> a, Stack<T> w, Stack<T> v, Status status) {
 // gesvdp and gesvda are faster, but inaccurate on ill-conditioned matrices.
 template <class T>
 void Eigensolvers<T>::Gesvd(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh, Status status) {
-  if (a.rows <= kLargestJacobiSvd) {
-    BatchedGesvd(a, s, u, vh, status);
-    return;
-  }
   constexpr cudaDataType kType = kDataType<T>;
   constexpr cudaDataType kReal = kDataType<Real<T>>;
   cusolverDnHandle_t solver = context_.solver();
@@ -116,39 +114,6 @@ void Eigensolvers<T>::Gesvd(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> v
                            work.host, work.host_bytes, status.Matrix(b)),
           "gesvd");
   }
-}
-
-template <class T>
-void Eigensolvers<T>::BatchedGesvd(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh,
-                                   Status status) {
-  constexpr auto kSize =
-      Pick<T>(cusolverDnSgesvdjBatched_bufferSize, cusolverDnDgesvdjBatched_bufferSize,
-              cusolverDnCgesvdjBatched_bufferSize, cusolverDnZgesvdjBatched_bufferSize);
-  constexpr auto kRun = Pick<T>(cusolverDnSgesvdjBatched, cusolverDnDgesvdjBatched,
-                                cusolverDnCgesvdjBatched, cusolverDnZgesvdjBatched);
-  gesvdjInfo_t defaults = nullptr;
-  Check(cusolverDnCreateGesvdjInfo(&defaults), "cusolverDnCreateGesvdjInfo");
-  const Owned<gesvdjInfo_t, cusolverDnDestroyGesvdjInfo> owner(defaults);
-
-  // The routine needs room for the vectors even when it is not asked for them.
-  const int n = Narrow(a.rows);
-  const cusolverEigMode_t job = Job(static_cast<bool>(u));
-  const auto new_stack = [&] {
-    return Stack<T>::ColumnMajor(NewArray<T>(context_, a.count * n * n), a.count, n, n);
-  };
-  if (!u) u = new_stack();
-  const Stack<T> v = new_stack();
-  InBatches(a, [&](int64_t first, int count) {
-    int length = 0;
-    Check(kSize(context_.solver(), job, n, n, Raw(a.data), n, s.data, Raw(u.data), n, Raw(v.data),
-                n, &length, defaults, count),
-          "gesvdjBatched_bufferSize");
-    Check(kRun(context_.solver(), job, n, n, Raw(a.Matrix(first)), n, s.Matrix(first),
-               Raw(u.Matrix(first)), n, Raw(v.Matrix(first)), n, Raw(NewArray<T>(context_, length)),
-               length, status.Matrix(first), defaults, count),
-          "gesvdjBatched");
-  });
-  if (vh) Helpers<T>::CopyAdjoint(context_, v, vh);
 }
 
 LINALGD_INSTANTIATE(Eigensolvers);

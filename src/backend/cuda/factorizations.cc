@@ -1,27 +1,7 @@
-#include "backend/cuda/kernels/unblocked.h"
 #include "backend/cuda/libraries.h"
 #include "backend/cuda/vendor.h"
 
 namespace linalgd::cuda {
-namespace {
-
-// A batched routine gives each matrix a small part of the device, so it needs many of them. These
-// are the rows that a matrix may have for each matrix in the batch.
-constexpr int64_t kLuRowsPerMatrix = 64;
-constexpr int64_t kCholeskyRowsPerMatrix = 128;
-constexpr int64_t kQrRowsPerMatrix = 16;
-
-// One block of threads is quicker on so small a matrix than cuSOLVER's many launches.
-constexpr int64_t kSmallQrEntries = 1024;
-// Beyond this, matrix products beat a pass over the matrix for each step.
-constexpr int kMostUnblockedLuSteps = 128;
-
-template <class T>
-bool WorthBatching(const Stack<T>& a, int64_t rows_per_matrix) {
-  return a.count > 1 && a.rows <= a.count * rows_per_matrix;
-}
-
-}  // namespace
 
 template <class T>
 bool Factorizations<T>::Getrf(Stack<T> a, Stack<int32_t> pivots, Status status) {
@@ -29,25 +9,6 @@ bool Factorizations<T>::Getrf(Stack<T> a, Stack<int32_t> pivots, Status status) 
   if (a.rows * a.cols > std::numeric_limits<int32_t>::max()) return false;
   const int m = Narrow(a.rows);
   const int n = Narrow(a.cols);
-
-  if (WorthBatching(a, kLuRowsPerMatrix)) {
-    // getrfBatched takes only square matrices, and in cuBLAS 13.1 it calls a complex pivot zero if
-    // its square underflows.
-    if (m != n || kIsComplex<T>) {
-      if (std::min(m, n) > kMostUnblockedLuSteps) return false;
-      Unblocked<T>::Getrf(context_, a, pivots, status);
-      return true;
-    }
-    constexpr auto kBatched =
-        Pick<T>(cublasSgetrfBatched, cublasDgetrfBatched, cublasCgetrfBatched, cublasZgetrfBatched);
-    auto** each = Addresses(context_, a);
-    InBatches(a, [&](int64_t first, int count) {
-      Check(kBatched(context_.blas(), n, each + first, m, pivots.Matrix(first),
-                     status.Matrix(first), count),
-            "getrfBatched");
-    });
-    return true;
-  }
 
   constexpr auto kSize = Pick<T>(cusolverDnSgetrf_bufferSize, cusolverDnDgetrf_bufferSize,
                                  cusolverDnCgetrf_bufferSize, cusolverDnZgetrf_bufferSize);
@@ -70,17 +31,6 @@ void Factorizations<T>::Potrf(Stack<T> a, Status status) {
   constexpr auto kLower = CUBLAS_FILL_MODE_LOWER;
   cusolverDnHandle_t solver = context_.solver();
   const int n = Narrow(a.rows);
-  if (WorthBatching(a, kCholeskyRowsPerMatrix)) {
-    constexpr auto kBatched = Pick<T>(cusolverDnSpotrfBatched, cusolverDnDpotrfBatched,
-                                      cusolverDnCpotrfBatched, cusolverDnZpotrfBatched);
-    auto** each = Addresses(context_, a);
-    InBatches(a, [&](int64_t first, int count) {
-      Check(kBatched(solver, kLower, n, each + first, n, status.Matrix(first), count),
-            "potrfBatched");
-    });
-    return;
-  }
-
   cusolverDnParams_t params = context_.solver_params();
   const Workspace work(context_, "potrf_bufferSize", [&](size_t* device, size_t* host) {
     return cusolverDnXpotrf_bufferSize(solver, params, kLower, n, kDataType<T>, a.data, n,
@@ -98,27 +48,65 @@ template <class T>
 void Factorizations<T>::Geqrf(Stack<T> a, Stack<T> tau) {
   const int m = Narrow(a.rows);
   const int n = Narrow(a.cols);
-  // Not geqrfBatched: in cuBLAS 13.1 its norms underflow, and even a matrix of ones then gets a Q
-  // that is far from orthogonal.
-  if (a.rows * a.cols <= kSmallQrEntries || WorthBatching(a, kQrRowsPerMatrix)) {
-    Unblocked<T>::Geqrf(context_, a, tau);
-    return;
-  }
-
+  const int64_t step = a.col_step;
   constexpr cudaDataType kType = kDataType<T>;
   cusolverDnHandle_t solver = context_.solver();
   cusolverDnParams_t params = context_.solver_params();
   const Workspace work(context_, "geqrf_bufferSize", [&](size_t* device, size_t* host) {
-    return cusolverDnXgeqrf_bufferSize(solver, params, m, n, kType, a.data, m, kType, tau.data,
+    return cusolverDnXgeqrf_bufferSize(solver, params, m, n, kType, a.data, step, kType, tau.data,
                                        kType, device, host);
   });
   int* bad_argument = NewArray<int>(context_, 1);
   for (int64_t b = 0; b < a.count; ++b) {
-    Check(
-        cusolverDnXgeqrf(solver, params, m, n, kType, a.Matrix(b), m, kType, tau.Matrix(b), kType,
-                         work.device, work.device_bytes, work.host, work.host_bytes, bad_argument),
-        "geqrf");
+    Check(cusolverDnXgeqrf(solver, params, m, n, kType, a.Matrix(b), step, kType, tau.Matrix(b),
+                           kType, work.device, work.device_bytes, work.host, work.host_bytes,
+                           bad_argument),
+          "geqrf");
   }
+}
+
+template <class T>
+bool Factorizations<T>::Ormqr(Stack<T> h, Stack<T> tau, Apply apply, Stack<T> c) {
+  constexpr auto kApplySize = Pick<T>(cusolverDnSormqr_bufferSize, cusolverDnDormqr_bufferSize,
+                                      cusolverDnCunmqr_bufferSize, cusolverDnZunmqr_bufferSize);
+  constexpr auto kApply =
+      Pick<T>(cusolverDnSormqr, cusolverDnDormqr, cusolverDnCunmqr, cusolverDnZunmqr);
+  constexpr auto kFormSize = Pick<T>(cusolverDnSorgqr_bufferSize, cusolverDnDorgqr_bufferSize,
+                                     cusolverDnCungqr_bufferSize, cusolverDnZungqr_bufferSize);
+  constexpr auto kForm =
+      Pick<T>(cusolverDnSorgqr, cusolverDnDorgqr, cusolverDnCungqr, cusolverDnZungqr);
+  // Their workspaces are counted in 32 bits, and grow with the rows.
+  constexpr int64_t kMostRows = int64_t{1} << 16;
+  const bool form = apply == Apply::kQToIdentity;
+  if (h.map.table != nullptr || tau.map.table != nullptr || std::max(c.rows, c.cols) > kMostRows ||
+      !HasShortSteps(h) || !HasShortSteps(c) || h.col_step != c.col_step) {
+    return false;
+  }
+  cusolverDnHandle_t solver = context_.solver();
+  const int m = Narrow(c.rows);
+  const int n = Narrow(c.cols);
+  const int k = Narrow(tau.rows);
+  const int step = Narrow(c.col_step);
+  const auto adjoint = kIsComplex<T> ? CUBLAS_OP_C : CUBLAS_OP_T;
+  const auto op = apply == Apply::kAdjoint ? adjoint : CUBLAS_OP_N;
+  int length = 0;
+  Check(form ? kFormSize(solver, m, n, k, Raw(c.data), step, Raw(tau.data), &length)
+             : kApplySize(solver, CUBLAS_SIDE_LEFT, op, m, n, k, Raw(h.data), step, Raw(tau.data),
+                          Raw(c.data), step, &length),
+        "ormqr_bufferSize");
+  if (length < 0) return false;
+  auto* work = Raw(NewArray<T>(context_, length));
+  int* bad_argument = NewArray<int>(context_, 1);
+  for (int64_t b = 0; b < c.count; ++b) {
+    if (form)
+      context_.CopyAsync(c.Matrix(b), h.Matrix(b), ((int64_t{k - 1} * step) + m) * sizeof(T));
+    Check(form ? kForm(solver, m, n, k, Raw(c.Matrix(b)), step, Raw(tau.Matrix(b)), work, length,
+                       bad_argument)
+               : kApply(solver, CUBLAS_SIDE_LEFT, op, m, n, k, Raw(h.Matrix(b)), step,
+                        Raw(tau.Matrix(b)), Raw(c.Matrix(b)), step, work, length, bad_argument),
+          "ormqr");
+  }
+  return true;
 }
 
 LINALGD_INSTANTIATE(Factorizations);

@@ -1,5 +1,5 @@
-// cuBLAS and cuSOLVER. routines/primitives.h states the contracts. Each method chooses between a
-// batched call and a loop over single matrices.
+// cuBLAS and cuSOLVER, for what our kernels do not take. routines/primitives.h states the
+// contracts.
 #pragma once
 
 #include <cstdint>
@@ -23,6 +23,7 @@ class Cublas {
   Context& context_;
 };
 
+// One matrix at a time. cuBLAS's batched QR and complex LU square their entries, which underflows.
 template <class T>
 class Factorizations {
  public:
@@ -31,6 +32,7 @@ class Factorizations {
   bool Getrf(Stack<T> a, Stack<int32_t> pivots, Status status);
   void Potrf(Stack<T> a, Status status);
   void Geqrf(Stack<T> a, Stack<T> tau);
+  bool Ormqr(Stack<T> h, Stack<T> tau, Apply apply, Stack<T> c);
 
  private:
   Context& context_;
@@ -46,8 +48,7 @@ class Eigensolvers {
   void Gesvd(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh, Status status);
 
  private:
-  void BatchedHeevd(Stack<T> a, Stack<Real<T>> w, cusolverEigMode_t job, Status status);
-  void BatchedGesvd(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh, Status status);
+  void BatchedHeevd(Stack<T> a, Stack<Real<T>> w, bool vectors, Status status);
 
   Context& context_;
 };

@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "backend/blas_types.h"
+#include "backend/cuda/classify.h"
 #include "backend/cuda/context.h"
 #include "backend/cuda/kernels/helpers.h"
 #include "backend/stack.h"
@@ -54,10 +55,5 @@ struct Workspace {
   void* device = nullptr;
   void* host = nullptr;
 };
-
-template <class T>
-T* NewArray(Context& context, int64_t length) {
-  return reinterpret_cast<T*>(context.Allocate(length * int64_t{sizeof(T)}));
-}
 
 }  // namespace linalgd::cuda

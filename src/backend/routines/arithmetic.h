@@ -8,12 +8,6 @@
 
 namespace linalgd::routines {
 
-// A real factor scales each part alone, so that Inf in one part puts no NaN in the other.
-template <class T>
-LINALGD_HD T Scaled(T value, T factor) {
-  return Im(factor) == 0 ? value * Re(factor) : value * factor;
-}
-
 template <class T, class Device>
 void Matmul(Device& device, const Task& task) {
   const Options& options = task.options();

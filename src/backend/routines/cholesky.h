@@ -17,11 +17,7 @@ Stack<T> FactorCholesky(Device& device, const Task& task, int operand, int32_t o
   const Status status = NewStatus(device, l.count);
   Potrf(device, l, status);
   // An overflow on the way to a pivot makes it NaN, which libraries may take for positive.
-  device.ForEach(l.count, 1, 1, [=] LINALGD_HD(int64_t b, int64_t, int64_t) {
-    for (int64_t k = 0; k < l.rows && status(b) == 0; ++k) {
-      if (!IsFinite(l(b, k, k))) status(b) = static_cast<int32_t>(k + 1);
-    }
-  });
+  FindOnDiagonal(device, l, status, [] LINALGD_HD(T entry) { return !IsFinite(entry); });
   Report(device, task, task.Spread(operand, status), offset);
   Retire(device, l, status);
   return l;

@@ -16,32 +16,31 @@ struct Reflectors {
   Stack<T> tau;
 };
 
+inline constexpr int64_t kWidestBlock = 64;
+
 // Forms the triangle t for which a block of reflectors is I - V t V^H, from gram = V^H V.
 template <class Device, class T>
 void FormBlockFactor(Device& device, Stack<T> gram, Stack<T> tau, Stack<T> t) {
   device.ForEach(t.count, t.rows, 1, [=] LINALGD_HD(int64_t b, int64_t i, int64_t) {
-    for (int64_t j = 0; j < t.cols; ++j) {
+    T row[kWidestBlock];
+    for (int j = 0; j < t.cols; ++j) {
+      const T* overlaps = &gram(b, 0, j);
       T sum = T(i == j ? 1 : 0);
-      for (int64_t k = i; k < j; ++k) sum = MinusProduct(sum, t(b, i, k), gram(b, k, j));
-      t(b, i, j) = sum * tau(b, j);
+      for (int k = 0; k < j; ++k) sum = MinusProduct(sum, row[k], overlaps[k]);
+      row[j] = sum * tau(b, j);
     }
+    for (int j = 0; j < t.cols; ++j) t(b, i, j) = row[j];
   });
 }
-
-enum class Apply : uint8_t {
-  kQ,
-  kAdjoint,
-  kQToIdentity,  // As kQ where c is the leading columns of the identity, in half the time.
-};
 
 // Overwrites c with Q c or Q^H c. `q` is broadcast to c's batch.
 template <class Device, class T>
 void ApplyQ(Device& device, const Reflectors<T>& q, Apply apply, Stack<T> c) {
   constexpr Transpose kAdjoint = Transpose::kConjugate;
   const int64_t total = q.tau.rows;
-  if (c.empty() || total == 0) return;
+  if (Ormqr(device, q.h, q.tau, apply, c)) return;
   // Wider blocks make better products, but forming t costs the cube of the width.
-  int64_t block = std::min<int64_t>(total, c.cols >= 1024 ? 64 : 32);
+  int64_t block = std::min<int64_t>(total, c.cols >= 1024 ? kWidestBlock : kWidestBlock / 2);
   const bool shared = q.h.map.is_shared() && q.tau.map.is_shared();
   // Otherwise each matrix has its own copy of a block. Copies of a broadcast `h` shall take no more
   // room than c.

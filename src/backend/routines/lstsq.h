@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "backend/full_rank.h"
 #include "backend/routines/svd.h"
 
 namespace linalgd::routines {
@@ -19,9 +20,7 @@ void AddSquaredNorms(Device& device, Stack<T> a, Stack<double> sums) {
       Plus(), [=] LINALGD_HD(int64_t c, double sum) { sums(c / a.cols, c % a.cols) += sum; });
 }
 
-// Marks each R for which full rank is not certain. The Frobenius norms of R and of its inverse
-// bound its condition number from above, and the computed inverse is good to a factor of two while
-// that bound stays under 1 / (2 n eps). So an R that passes has no singular value near the cut.
+// Marks each R for which full rank is not certain.
 template <class Device, class T>
 Status FindDoubtful(Device& device, Stack<T> r, double rcond) {
   const int64_t n = r.rows;
@@ -34,7 +33,6 @@ Status FindDoubtful(Device& device, Stack<T> r, double rcond) {
   Retire(device, regular, doubtful);
   Trsm(device, {.upper = true}, regular, inverse);
 
-  const double limit = 0.5 / std::max(rcond, static_cast<double>(n) * kEpsilon<T>);
   // The two parts of a complex number carry the two sums.
   device.Reduce(
       r.count, n * n, Complex<double>(0),
@@ -43,8 +41,7 @@ Status FindDoubtful(Device& device, Stack<T> r, double rcond) {
       },
       Plus(),
       [=] LINALGD_HD(int64_t b, Complex<double> sums) {
-        const bool certain = sums.re * sums.im < limit * limit;  // False for NaN too.
-        if (!certain) doubtful(b) = 1;
+        if (!SurelyHasFullRank<T>(sums.re, sums.im, n, rcond)) doubtful(b) = 1;
       });
   return doubtful;
 }
@@ -118,7 +115,7 @@ void SolveDoubtful(Device& device, const Task& task, Stack<T> r, Transpose trans
       SolveBySvd(device, chosen_r, NewMap(device, places),
                  {all.y.Through(chosen, count), all.residuals.Through(chosen, count),
                   all.rank.Through(chosen, count)},
-                 Rcond<T>(task));
+                 task.Rcond<T>());
   const Status for_batch = NewStatus(device, task.count());
   Copy(device, status, for_batch.Through(chosen, count));
   Report(device, task, for_batch);
@@ -146,7 +143,7 @@ void Lstsq(Device& device, const Task& task) {
   }
 
   const Stack<T> r = NewCopy(device, a.Rows(0, k), {.part = Part::Triangle(true)});
-  const Status doubtful = FindDoubtful(device, r, Rcond<T>(task));
+  const Status doubtful = FindDoubtful(device, r, task.Rcond<T>());
   SolveDoubtful(device, task, r, trans, doubtful, systems);
   Retire(device, r, doubtful);
   Trsm(device, {.upper = true, .trans = trans}, task.Spread(0, r), systems.y);

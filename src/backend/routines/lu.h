@@ -36,18 +36,19 @@ template <class Device>
 Stack<int32_t> RowOrder(Device& device, Stack<int32_t> pivots, Status status) {
   const int64_t n = pivots.rows;
   const Stack<int32_t> order = NewStack<int32_t>(device, pivots.count, n);
-  device.ForEach(pivots.count, 1, 1, [=] LINALGD_HD(int64_t b, int64_t, int64_t) {
-    for (int64_t i = 0; i < n; ++i) order(b, i) = static_cast<int32_t>(i);
-    for (int64_t i = 0; i < n; ++i) {
-      const int64_t pivot = static_cast<volatile int32_t&>(pivots(b, i));  // Read once.
-      if (pivot <= i || pivot > n) {
-        if (status(b) == 0) status(b) = kInfoInvalidPivots;
-        return;
-      }
-      const int32_t own = order(b, i);
-      order(b, i) = order(b, pivot - 1);
-      order(b, pivot - 1) = own;
-    }
+  const Stack<int32_t> partners = NewStack<int32_t>(device, pivots.count, n);
+  device.ForEach(pivots.count, n, 1, [=] LINALGD_HD(int64_t b, int64_t i, int64_t) {
+    const int32_t pivot = static_cast<volatile int32_t&>(pivots(b, i));  // Read once.
+    const bool valid = pivot > i && pivot <= n;
+    if (!valid && status(b) == 0) status(b) = kInfoInvalidPivots;
+    partners(b, i) = valid ? pivot - 1 : static_cast<int32_t>(i);
+  });
+  // Each row traces its own way back through the exchanges.
+  device.ForEach(pivots.count, n, 1, [=] LINALGD_HD(int64_t b, int64_t i, int64_t) {
+    const int32_t* partner = partners.Matrix(b);
+    int32_t row = partner[i];
+    for (auto k = static_cast<int32_t>(i - 1); k >= 0; --k) row = partner[k] == row ? k : row;
+    order(b, i) = row;
   });
   return order;
 }
@@ -122,8 +123,7 @@ template <class T, class Device>
 void Det(Device& device, const Task& task) {
   const Lu<T> lu = FactorLu<T>(device, task);
   const Stack<T> first = task.Output<T>(0);
-  const Stack<Real<T>> log_abs = task.Output<Real<T>>(1);
-  const bool logarithm = task.op() == Op::kSlogdet;
+  const auto log_abs = task.op() == Op::kSlogdet ? task.Output<Real<T>>(1) : Stack<Real<T>>();
   device.Reduce(
       task.count(), lu.factors.rows, Determinant<T>::Of(T(1)),
       [=] LINALGD_HD(int64_t b, int64_t k) {
@@ -131,11 +131,8 @@ void Det(Device& device, const Task& task) {
         return Determinant<T>::Of(lu.pivots(b, k) == k + 1 ? pivot : -pivot);
       },
       Times(),
-      [=] LINALGD_HD(int64_t b, Determinant<T> det) {
-        if (lu.status(b) != 0) det.mantissa = T(0);
-        first(b) = logarithm ? det.sign() : det.value();
-        if (logarithm) log_abs(b) = det.log_abs();
-      });
+      [=]
+      LINALGD_HD(int64_t b, Determinant<T> det) { det.Store(lu.status(b), first, log_abs, b); });
 }
 
 }  // namespace linalgd::routines

@@ -4,11 +4,16 @@
 //   Download(host, device, bytes)   waits for queued work
 //   Upload(device, host, bytes)
 //   ForEach(count, rows, cols, f)   calls f(b, i, j) in any order, possibly all at once
+//   ForEachIf(count, length, wanted, f)
+//                                   calls f(b, k) for k < length, where wanted(b), which is rare
+//   Move<T>(count, rows, cols, crosswise, read, write)
+//                                   calls write(b, i, j, read(b, i, j)). What is written is
+//                                   contiguous along i; what is read too, or along j if crosswise
 //   Reduce(count, length, start, term, join, finish)
 //                                   calls finish(b, the join of term(b, k) over k < length)
-//   Blas<T>, Factor<T>, Spectral<T> library wrappers, made from the device
+//   Primitives<T>                   the products and factorizations, made from the device
 //
-// The functions here are the only callers of those wrappers. They take finite column-major
+// The functions here are the only callers of those. They take finite column-major
 // stacks, accept empty ones, and set a `status`, which starts as zeros, to LAPACK's `info`.
 #pragma once
 
@@ -16,6 +21,7 @@
 #include <vector>
 
 #include "backend/blas_types.h"
+#include "backend/joins.h"
 #include "backend/stack.h"
 
 namespace linalgd::routines {
@@ -71,7 +77,7 @@ void Trsm(Device& device, Triangle triangle, Stack<T> a, Stack<T> b) {
     b.cols *= b.count;
     a.count = b.count = 1;
   }
-  typename Device::template Blas<T>(device).Trsm(triangle, a, b);
+  typename Device::template Primitives<T>(device).Trsm(triangle, a, b);
 }
 
 template <class T>
@@ -88,72 +94,54 @@ template <class Device, class T>
 void Gemm(Device& device, const Product<T>& product, Stack<T> c, bool add = false) {
   if (c.empty()) return;
   if (!product.a.empty()) {
-    typename Device::template Blas<T>(device).Gemm(product.trans_a, product.trans_b, product.alpha,
-                                                   product.a, product.b, T(add ? 1 : 0), c);
+    typename Device::template Primitives<T>(device).Gemm(
+        product.trans_a, product.trans_b, product.alpha, product.a, product.b, T(add ? 1 : 0), c);
   } else if (!add) {
     Clear(device, c);
   }
 }
 
-// Returns false, having done nothing, where the library does not suit the shape.
+// Those that return false have done nothing, since the device has no good way for the shape.
 template <class Device, class T>
 bool Getrf(Device& device, Stack<T> a, Stack<int32_t> pivots, Status status) {
-  return a.empty() || typename Device::template Factor<T>(device).Getrf(a, pivots, status);
+  return a.empty() || typename Device::template Primitives<T>(device).Getrf(a, pivots, status);
 }
 
 // The lower factor. The upper triangle is left in any state.
 template <class Device, class T>
 void Potrf(Device& device, Stack<T> a, Status status) {
-  if (!a.empty()) typename Device::template Factor<T>(device).Potrf(a, status);
+  if (!a.empty()) typename Device::template Primitives<T>(device).Potrf(a, status);
 }
 
-// Returns tau.
 template <class Device, class T>
-Stack<T> Geqrf(Device& device, Stack<T> a) {
-  const Stack<T> tau = NewStack<T>(device, a.count, std::min(a.rows, a.cols));
-  if (!a.empty()) typename Device::template Factor<T>(device).Geqrf(a, tau);
-  return tau;
+bool Geqrf(Device& device, Stack<T> a, Stack<T> tau) {
+  return a.empty() || typename Device::template Primitives<T>(device).Geqrf(a, tau);
+}
+
+// Overwrites c with Q c or Q^H c. `h` and `tau` are broadcast to c's batch.
+template <class Device, class T>
+bool Ormqr(Device& device, Stack<T> h, Stack<T> tau, Apply apply, Stack<T> c) {
+  return c.empty() || tau.empty() ||
+         typename Device::template Primitives<T>(device).Ormqr(h, tau, apply, c);
 }
 
 // Reads the lower triangle, and overwrites `a`: with the eigenvectors, if they are wanted.
 template <class Device, class T>
 void Heevd(Device& device, Stack<T> a, Stack<Real<T>> w, bool vectors, Status status) {
-  if (!a.empty()) typename Device::template Spectral<T>(device).Heevd(a, w, vectors, status);
+  if (!a.empty()) typename Device::template Primitives<T>(device).Heevd(a, w, vectors, status);
 }
 
 // Destroys `a`. For real T, `w` has a column of real parts and one of imaginary parts, and `v`
 // holds a conjugate pair as LAPACK does. `v` may be null.
 template <class Device, class T>
 void Geev(Device& device, Stack<T> a, Stack<T> w, Stack<T> v, Status status) {
-  if (!a.empty()) typename Device::template Spectral<T>(device).Geev(a, w, v, status);
+  if (!a.empty()) typename Device::template Primitives<T>(device).Geev(a, w, v, status);
 }
 
 // Destroys the square `a`. `u` and `vh` may both be null.
 template <class Device, class T>
-void Gesvd(Device& device, Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh, Status status) {
-  if (!a.empty()) typename Device::template Spectral<T>(device).Gesvd(a, s, u, vh, status);
+bool Gesvd(Device& device, Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh, Status status) {
+  return a.empty() || typename Device::template Primitives<T>(device).Gesvd(a, s, u, vh, status);
 }
-
-// Joins for Reduce.
-struct Plus {
-  template <class V>
-  LINALGD_HD V operator()(V a, V b) const {
-    return a + b;
-  }
-};
-
-struct Times {
-  template <class V>
-  LINALGD_HD V operator()(V a, V b) const {
-    return a * b;
-  }
-};
-
-struct Larger {
-  template <class V>
-  LINALGD_HD V operator()(V a, V b) const {
-    return a < b ? b : a;
-  }
-};
 
 }  // namespace linalgd::routines

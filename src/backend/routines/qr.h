@@ -1,17 +1,35 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 
 #include "backend/routines/householder.h"
 #include "backend/routines/scaling.h"
 
 namespace linalgd::routines {
 
+// Factors the left half of the columns, applies that to the right half, and factors the rest of
+// that.
+template <class Device, class T>
+// NOLINTNEXTLINE(misc-no-recursion): the depth is the logarithm of the width.
+void RecursiveQr(Device& device, Stack<T> a, Stack<T> tau) {
+  if (Geqrf(device, a, tau)) return;
+  // Whole blocks of reflectors, where there are that many.
+  const int64_t left = std::min<int64_t>(std::bit_floor<uint64_t>(a.cols - 1), tau.rows);
+  if (left == 0) throw BackendError(Trouble::kBadCall, "a column is too long for QR");
+  const Reflectors<T> q{a.Cols(0, left), tau.Rows(0, left)};
+  RecursiveQr(device, q.h, q.tau);
+  ApplyQ(device, q, Apply::kAdjoint, a.Cols(left, a.cols - left));
+  RecursiveQr(device, a.Block(left, left, a.rows - left, a.cols - left),
+              tau.Rows(left, tau.rows - left));
+}
+
 // Overwrites the packed `a` with R and the reflectors.
 template <class Device, class T>
 Reflectors<T> FactorQr(Device& device, Stack<T> a) {
   const Exponents exponents = NormalizeColumns(device, a);
-  const Stack<T> tau = Geqrf(device, a);
+  const Stack<T> tau = NewStack<T>(device, a.count, std::min(a.rows, a.cols));
+  RecursiveQr(device, a, tau);
   Rescale(device, a.Rows(0, tau.rows), exponents, -1, Part::Triangle(true));
   return {a, tau};
 }
@@ -49,7 +67,7 @@ void Orgqr(Device& device, const Task& task) {
 }
 
 template <class T, class Device>
-void Ormqr(Device& device, const Task& task) {
+void MultiplyByQ(Device& device, const Task& task) {
   // c Q is (Q^H c^H)^H.
   const Options& options = task.options();
   const CopyOptions flip{.trans = options.right ? Transpose::kConjugate : Transpose::kNo};

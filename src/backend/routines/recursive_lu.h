@@ -9,25 +9,18 @@
 
 namespace linalgd::routines {
 
-// The better pivot is the greater: the larger one, or else the one that comes first.
-struct Candidate {
-  double magnitude;
-  int64_t row;
-
-  LINALGD_HD bool operator<(const Candidate& other) const {
-    return magnitude < other.magnitude || (magnitude == other.magnitude && row > other.row);
-  }
-};
-
 template <class Device, class T>
 void EliminateColumn(Device& device, Stack<T> a, Stack<int32_t> pivots, Status status, int64_t k,
                      bool pivoting) {
+  using Pivot = Candidate<Real<T>>;
   device.Reduce(
-      a.count, pivoting ? a.rows - k : 1, Candidate{-1, k},
-      [=] LINALGD_HD(int64_t b, int64_t i) { return Candidate{Abs1(a(b, k + i, k)), k + i}; },
+      a.count, pivoting ? a.rows - k : 1, Pivot{-1, Narrow(k)},
+      [=] LINALGD_HD(int64_t b, int64_t i) {
+        return Pivot{Abs1(a(b, k + i, k)), static_cast<int>(k + i)};
+      },
       Larger(),
-      [=] LINALGD_HD(int64_t b, Candidate best) {
-        pivots(b, k) = static_cast<int32_t>(best.row + 1);
+      [=] LINALGD_HD(int64_t b, Pivot best) {
+        pivots(b, k) = best.row + 1;
         if (best.magnitude == 0 && status(b) == 0) status(b) = static_cast<int32_t>(k + 1);
       });
   device.ForEach(a.count, pivoting ? a.cols : 0, 1, [=] LINALGD_HD(int64_t b, int64_t j, int64_t) {

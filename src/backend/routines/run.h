@@ -69,7 +69,7 @@ auto RoutineFor(Op op) -> void (*)(Device&, const Task&) {
     case Op::kQr: return Qr<T, Device>;
     case Op::kGeqrf: return CompactQr<T, Device>;
     case Op::kOrgqr: return Orgqr<T, Device>;
-    case Op::kOrmqr: return Ormqr<T, Device>;
+    case Op::kOrmqr: return MultiplyByQ<T, Device>;
     case Op::kEigh: case Op::kEigvalsh: return Eigh<T, Device>;
     case Op::kEig: case Op::kEigvals: return Eig<T, Device>;
     case Op::kSvd: case Op::kSvdvals: return Svd<T, Device>;

@@ -38,7 +38,10 @@ Exponents Normalize(Device& device, Stack<T> a) {
         const int excess = exponent > kHighest ? exponent - kHighest : 0;
         exponents(b) = exponent < 0 ? -exponent : -excess;
       });
-  Rescale(device, a, exponents, 1);
+  device.ForEachIf(
+      a.count, a.rows * a.cols, [=] LINALGD_HD(int64_t b) { return exponents(b) != 0; },
+      [=]
+      LINALGD_HD(int64_t b, int64_t k) { a.Matrix(b)[k] = Ldexp(a.Matrix(b)[k], exponents(b)); });
   return exponents;
 }
 

@@ -15,6 +15,7 @@ struct CopyOptions {
   Transpose trans = Transpose::kNo;
   Stack<int32_t> rows_from;  // Row i of the target is row rows_from(b, i) of the source.
   Stack<int32_t> rows_to;    // Row i of the source is row rows_to(b, i) of the target.
+  Status screen;             // If present, it is set for a matrix with NaN or Inf.
 };
 
 // The source's size decides how much is copied.
@@ -23,15 +24,20 @@ void Copy(Device& device, Stack<T> from, Stack<T> to, CopyOptions options = {}) 
   if (options.trans != Transpose::kNo) to = to.Transposed();
   // Neighbouring threads write neighbouring entries.
   const bool by_rows = to.col_step < to.row_step;
-  device.ForEach(from.count, by_rows ? from.cols : from.rows, by_rows ? from.rows : from.cols,
-                 [=] LINALGD_HD(int64_t b, int64_t inner, int64_t outer) {
-                   const int64_t i = by_rows ? outer : inner;
-                   const int64_t j = by_rows ? inner : outer;
-                   const int64_t row = options.rows_from ? options.rows_from(b, i) : i;
-                   T value = options.part.Read(from, b, row, j);
-                   if (options.trans == Transpose::kConjugate) value = Conj(value);
-                   to(b, options.rows_to ? options.rows_to(b, i) : i, j) = value;
-                 });
+  device.template Move<T>(
+      from.count, by_rows ? from.cols : from.rows, by_rows ? from.rows : from.cols,
+      by_rows != (from.col_step < from.row_step),
+      [=] LINALGD_HD(int64_t b, int64_t inner, int64_t outer) -> T {
+        const int64_t i = by_rows ? outer : inner;
+        const int64_t row = options.rows_from ? options.rows_from(b, i) : i;
+        return options.part.Read(from, b, row, by_rows ? inner : outer);
+      },
+      [=] LINALGD_HD(int64_t b, int64_t inner, int64_t outer, T value) {
+        const int64_t i = by_rows ? outer : inner;
+        if (options.screen && !IsFinite(value)) options.screen(b) = kInfoNotFinite;
+        to(b, options.rows_to ? options.rows_to(b, i) : i, by_rows ? inner : outer) =
+            options.trans == Transpose::kConjugate ? Conj(value) : value;
+      });
 }
 
 template <class Device, class T>
@@ -61,9 +67,11 @@ void Report(Device& device, const Task& task, Status status, int32_t offset = 0)
 // Replaces the matrices whose status is not 0 by the identity, so that later steps stay finite.
 template <class Device, class T>
 void Retire(Device& device, Stack<T> a, Status status) {
-  device.ForEach(a.count, a.rows, a.cols, [=] LINALGD_HD(int64_t b, int64_t i, int64_t j) {
-    if (status(b) != 0) a(b, i, j) = T(i == j ? 1 : 0);
-  });
+  device.ForEachIf(
+      a.count, a.rows * a.cols, [=] LINALGD_HD(int64_t b) { return status(b) != 0; },
+      [=] LINALGD_HD(int64_t b, int64_t k) {
+        a(b, k % a.rows, k / a.rows) = T(k % a.rows == k / a.rows ? 1 : 0);
+      });
 }
 
 // Copies to scratch, and puts the identity in place of each matrix that holds NaN or Inf, so that
@@ -72,12 +80,8 @@ void Retire(Device& device, Stack<T> a, Status status) {
 template <class Device, class T>
 Stack<T> LoadScreened(Device& device, const Task& task, Stack<T> from, BatchMap to_copy,
                       CopyOptions options) {
+  const Status status = options.screen = NewStatus(device, from.count);
   const Stack<T> copy = NewCopy(device, from, options);
-  const Status status = NewStatus(device, copy.count);
-  device.ForEach(copy.count, copy.rows * copy.cols, 1,
-                 [=] LINALGD_HD(int64_t b, int64_t k, int64_t) {
-                   if (!IsFinite(copy.Matrix(b)[k])) status(b) = kInfoNotFinite;
-                 });
   Report(device, task, status.Through(to_copy, task.count()));
   Retire(device, copy, status);
   return copy;
@@ -98,10 +102,10 @@ Stack<T> LoadForEach(Device& device, const Task& task, int operand, CopyOptions 
 // Blanks an output of the failed matrices. With `keep_positive`, only bad input counts.
 template <class Device, class T>
 void BlankFailures(Device& device, Status info, Stack<T> output, bool keep_positive) {
-  device.ForEach(output.count, output.rows * output.cols, 1,
-                 [=] LINALGD_HD(int64_t b, int64_t k, int64_t) {
-                   if (keep_positive ? info(b) < 0 : info(b) != 0) output.Matrix(b)[k] = Blank<T>();
-                 });
+  device.ForEachIf(
+      output.count, output.rows * output.cols,
+      [=] LINALGD_HD(int64_t b) { return keep_positive ? info(b) < 0 : info(b) != 0; },
+      [=] LINALGD_HD(int64_t b, int64_t k) { output.Matrix(b)[k] = Blank<T>(); });
 }
 
 }  // namespace linalgd::routines

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "backend/routines/qr.h"
+#include "backend/routines/svd_by_eigh.h"
 
 namespace linalgd::routines {
 
@@ -38,7 +38,9 @@ SvdFactors<T> Decompose(Device& device, Stack<T> a, int64_t u_cols) {
     svd.u = NewStack<T>(device, a.count, n, n);
     svd.vh = NewStack<T>(device, a.count, n, n);
   }
-  Gesvd(device, square, svd.s, svd.u, svd.vh, svd.status);
+  if (!Gesvd(device, square, svd.s, svd.u, svd.vh, svd.status)) {
+    SvdByEigh(device, square, svd.s, svd.u, svd.vh, svd.status);
+  }
   Retire(device, svd.u, svd.status);
   Retire(device, svd.vh, svd.status);
   if (tall && u_cols > 0) {
@@ -68,12 +70,6 @@ void Svd(Device& device, const Task& task) {
   Copy(device, svd.vh, task.Output<T>(wide ? 0 : 2), {.trans = trans});
 }
 
-template <class T>
-double Rcond(const Task& task) {
-  const auto longer = static_cast<double>(std::max(task.spec(0).rows, task.spec(0).cols));
-  return task.options().rcond.value_or(longer * kEpsilon<T>);
-}
-
 template <class R>
 LINALGD_HD bool CountsForRank(const Stack<R>& s, int64_t b, int64_t k, double rcond) {
   return s(b, k) > rcond * s(b, 0);
@@ -95,7 +91,7 @@ void Pinv(Device& device, const Task& task) {
   const Exponents exponents = Normalize(device, a);
   const SvdFactors<T> svd = Decompose(device, a, a.cols);
   Report(device, task, svd.status);
-  DivideBySingularValues(device, svd.vh, svd.s, Rcond<T>(task));
+  DivideBySingularValues(device, svd.vh, svd.s, task.Rcond<T>());
   const Stack<T> inverse = Stack<T>::ColumnMajor(a.data, a.count, a.cols, a.rows);
   Gemm(device, {.a = svd.vh, .b = svd.u, .trans_a = kAdjoint, .trans_b = kAdjoint}, inverse);
   Rescale(device, inverse, exponents, 1);

@@ -6,18 +6,25 @@
 
 namespace linalgd::routines {
 
+// Gives each matrix whose status is 0 the place, from 1, of the first entry of its diagonal that is
+// `bad`.
+template <class Device, class T, class Bad>
+void FindOnDiagonal(Device& device, Stack<T> a, Status status, Bad bad) {
+  const int64_t n = a.rows;
+  // Distances from the end, so that the first has the largest.
+  device.Reduce(
+      a.count, n, int64_t{0},
+      [=] LINALGD_HD(int64_t b, int64_t k) { return bad(a(b, k, k)) ? n - k : 0; }, Larger(),
+      [=] LINALGD_HD(int64_t b, int64_t distance) {
+        if (distance != 0 && status(b) == 0) status(b) = static_cast<int32_t>(n - distance + 1);
+      });
+}
+
 // Reports the first zero on each diagonal of an operand's distinct matrices, and retires those.
 template <class Device, class T>
 void RetireSingular(Device& device, const Task& task, int operand, Stack<T> a) {
-  const Status status = NewStack<int32_t>(device, a.count, 1);
-  const int64_t n = a.rows;
-  // Distances from the end, so that the first zero has the largest.
-  device.Reduce(
-      a.count, n, int64_t{0},
-      [=] LINALGD_HD(int64_t b, int64_t k) { return a(b, k, k) == T(0) ? n - k : 0; }, Larger(),
-      [=] LINALGD_HD(int64_t b, int64_t distance) {
-        status(b) = distance == 0 ? 0 : static_cast<int32_t>(n - distance + 1);
-      });
+  const Status status = NewStatus(device, a.count);
+  FindOnDiagonal(device, a, status, [] LINALGD_HD(T entry) { return entry == T(0); });
   Report(device, task, task.Spread(operand, status));
   Retire(device, a, status);
 }

@@ -15,36 +15,6 @@ constexpr Options kOptions{.upper = false, .axis = -1};
 
 bool CanFail(Op op) { return op != Op::kMatmul && op != Op::kAdd && op != Op::kSum; }
 
-// Operands that suit any operation: positive definite matrices, pivots, or reflectors' factors.
-Operand Sample(Generator& make, const Parameter& parameter, int64_t n, size_t count) {
-  const Matrices stack(count);
-  if (parameter.role == Role::kPivots) {
-    int64_t turn = 0;
-    return Operand::Pivots(Map(stack, [&](auto&) {
-      ++turn;
-      return Matrix::Of(n, 1, [&](int64_t i, int64_t) { return 1 + i + (turn % (n - i)); });
-    }));
-  }
-  if (parameter.name == "tau") {
-    return Operand::Vectors(
-        Map(stack, [&](auto&) { return make.Round(Number(0.1L / (n + 1)) * make.Random(n, 1)); }));
-  }
-  return Map(stack, [&](auto&) {
-    const Matrix g = make.Random(n, n);
-    Matrix a = Number(0.02) * (g + g.Adjoint());
-    for (int64_t i = 0; i < n; ++i) a(i, i) += 1 + i;
-    return make.Round(a);
-  });
-}
-
-std::vector<Operand> Samples(Generator& make, const Operation& operation, int64_t n, size_t count) {
-  std::vector<Operand> operands;
-  operands.reserve(operation.operands.size());
-  for (const Parameter& parameter : operation.operands)
-    operands.push_back(Sample(make, parameter, n, count));
-  return operands;
-}
-
 // Another path or batch size may round otherwise, and flip the signs of vectors.
 testing::AssertionResult Agree(const Result& got, const Result& expected, Wide eps) {
   if (got.info != expected.info) return testing::AssertionFailure() << "info " << got.info;
@@ -63,7 +33,7 @@ testing::AssertionResult Agree(const Result& got, const Result& expected, Wide e
 TEST_P(Batches, NanOrInfFailsItsOwnMatrixAlone) {
   for (const Operation& operation : AllOperations()) {
     if (!CanFail(operation.op)) continue;
-    for (const int64_t n : {3, 32, 33}) {
+    for (const int64_t n : {3, 7, 32, 33}) {
       const std::vector<Operand> good = Samples(make, operation, n, 4);
       const auto expected = Run(operation.op, good, kOptions);
       for (size_t operand = 0; operand < good.size(); ++operand) {
@@ -159,9 +129,7 @@ TEST_P(Batches, LongBatchesAreRightToTheEnd) {
   constexpr size_t kPeriod = 7;
   constexpr size_t kCount = 65541;
   for (const Operation& operation : AllOperations()) {
-    // A GPU takes `eig` one matrix at a time, and `sum` counts its batch otherwise.
-    if (operation.op == Op::kEig || operation.op == Op::kEigvals || operation.op == Op::kSum)
-      continue;
+    if (operation.op == Op::kSum) continue;  // It counts its batch otherwise.
     std::vector<Operand> operands = Samples(make, operation, 2, kPeriod);
     const auto expected = Run(operation.op, operands, kOptions);
     for (Operand& operand : operands) {

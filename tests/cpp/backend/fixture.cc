@@ -16,12 +16,15 @@ constexpr std::byte kStale{0x7e};
 struct Device {
   std::unique_ptr<Backend> backend;
   std::unique_ptr<Lane> lane;
+  std::unique_ptr<Backend> impatient_backend;
+  std::unique_ptr<Lane> impatient_lane;
+  bool impatient = false;
   std::string why_absent;
 };
 
 // It is never destroyed, since the CUDA runtime may be gone by the time the process ends.
-const Device& TheDevice() {
-  static const Device* const kDevice = [] {
+Device& TheDevice() {
+  static Device* const kDevice = [] {
     auto* device = new Device;
     try {
       ListDevices();
@@ -29,8 +32,15 @@ const Device& TheDevice() {
       device->why_absent = error.what();
       return device;
     }
-    device->backend = MakeBackend({.threads = 2, .dirty_scratch = true});
+    BackendOptions options{.threads = 2, .dirty_scratch = true};
+    // With little shared memory, small matrices take the paths of large ones.
+    const char* shared = std::getenv("LINALGD_TEST_SHARED_BYTES");  // NOLINT(concurrency-mt-unsafe)
+    if (shared != nullptr) options.most_shared_bytes = std::stoi(shared);
+    device->backend = MakeBackend(options);
     device->lane = device->backend->MakeLane();
+    options.sweeps_per_row = 0;
+    device->impatient_backend = MakeBackend(options);
+    device->impatient_lane = device->impatient_backend->MakeLane();
     return device;
   }();
   return *kDevice;
@@ -106,6 +116,35 @@ Matrices ReadAsHermitian(const Matrices& a, bool upper) {
   });
 }
 
+Operand Sample(Generator& make, const Parameter& parameter, int64_t n, size_t count) {
+  const Matrices stack(count);
+  if (parameter.role == Role::kPivots) {
+    int64_t turn = 0;
+    return Operand::Pivots(Map(stack, [&](auto&) {
+      ++turn;
+      return Matrix::Of(n, 1, [&](int64_t i, int64_t) { return 1 + i + (turn % (n - i)); });
+    }));
+  }
+  if (parameter.name == "tau") {
+    return Operand::Vectors(
+        Map(stack, [&](auto&) { return make.Round(Number(0.1L / (n + 1)) * make.Random(n, 1)); }));
+  }
+  return Map(stack, [&](auto&) {
+    const Matrix g = make.Random(n, n);
+    Matrix a = Number(0.02) * (g + g.Adjoint());
+    for (int64_t i = 0; i < n; ++i) a(i, i) += 1 + i;
+    return make.Round(a);
+  });
+}
+
+std::vector<Operand> Samples(Generator& make, const Operation& operation, int64_t n, size_t count) {
+  std::vector<Operand> operands;
+  operands.reserve(operation.operands.size());
+  for (const Parameter& parameter : operation.operands)
+    operands.push_back(Sample(make, parameter, n, count));
+  return operands;
+}
+
 std::ostream& operator<<(std::ostream& out, const Case& c) {
   return out << c.rows << " x " << c.cols << ", " << c.per_call << " a call";
 }
@@ -119,6 +158,9 @@ std::vector<Case> SquareCases() {
 std::vector<Case> RectangularCases() {
   std::vector<Case> cases;
   for (const Case& tall : std::vector<Case>{{2, 1, 0},
+                                            {8, 4, 0},
+                                            {6, 3, 0},
+                                            {9, 8, 0},
                                             {5, 3, 0},
                                             {5, 3, 1},
                                             {17, 4, 0},
@@ -136,6 +178,12 @@ std::vector<Case> AllCases() {
   std::vector<Case> cases = SquareCases();
   std::ranges::copy(RectangularCases(), std::back_inserter(cases));
   return cases;
+}
+
+Impatience::Impatience() { TheDevice().impatient = true; }
+Impatience::~Impatience() { TheDevice().impatient = false; }
+int64_t Impatience::TakeFallbackCount() const {
+  return TheDevice().impatient_lane->TakeFallbackCount();
 }
 
 void BackendTest::SetUp() {
@@ -163,7 +211,11 @@ std::vector<Tensor> BackendTest::RunTensors(Op op, std::vector<Tensor> operands,
     buffers.tensors.at(tensor) = results.back().bytes.data();
   }
   const std::vector<Tensor> before = operands;
-  TheDevice().lane->Run(plan.problem, buffers);
+  const Device& device = TheDevice();
+  (device.impatient ? device.impatient_lane : device.lane)->Run(plan.problem, buffers);
+  // The sturdier path must not hide a fast one that is broken.
+  EXPECT_EQ(device.lane->TakeFallbackCount(), 0)
+      << plan.operation->name << " of " << plan.Describe();
   for (size_t k = 0; k < operands.size(); ++k) {
     EXPECT_TRUE(operands[k].bytes == before[k].bytes) << "operand " << k << " was written";
   }
@@ -186,7 +238,12 @@ std::vector<Result> BackendTest::Run(Op op, const std::vector<Operand>& operands
     const size_t rank = outputs.back().spec.shape.size();
     for (int64_t b = 0; b < outputs.back().spec.elements(); ++b) {
       Result& result = results.emplace_back();
-      for (const Tensor& output : outputs) result.outputs.push_back(Unpack(output, rank, b));
+      for (const Tensor& output : outputs) {
+        result.outputs.push_back(Unpack(output, rank, b));
+        const int64_t each = output.spec.bytes() / outputs.back().spec.elements();
+        result.bytes.insert(result.bytes.end(), output.bytes.begin() + (b * each),
+                            output.bytes.begin() + ((b + 1) * each));
+      }
       result.info = static_cast<int>(result.outputs.back()(0).real());
       result.outputs.pop_back();
     }

@@ -8,6 +8,7 @@
 #include <optional>
 #include <vector>
 
+#include "ops/operation.h"
 #include "ops/plan.h"
 #include "tests/cpp/backend/generator.h"
 
@@ -35,6 +36,7 @@ struct Operand {
 struct Result {
   Matrices outputs;
   int info = 0;
+  std::vector<std::byte> bytes;  // Of all outputs.
 
   const Matrix& operator[](size_t output) const { return outputs.at(output); }
 };
@@ -43,6 +45,21 @@ Matrices Outputs(const std::vector<Result>& results, size_t output);
 
 // With NaN wherever an operation on one triangle must not look.
 Matrices ReadAsHermitian(const Matrices& a, bool upper);
+
+// Operands that suit any operation: positive definite matrices, pivots, or reflectors' factors.
+Operand Sample(Generator& make, const Parameter& parameter, int64_t n, size_t count);
+std::vector<Operand> Samples(Generator& make, const Operation& operation, int64_t n, size_t count);
+
+// While it lives, a GPU's own iterations give up at once.
+class Impatience {
+ public:
+  Impatience();
+  Impatience(const Impatience&) = delete;
+  Impatience& operator=(const Impatience&) = delete;
+  ~Impatience();
+
+  int64_t TakeFallbackCount() const;
+};
 
 // A size, and how many matrices go in one call: GPU libraries have other routines for few.
 struct Case {
@@ -84,7 +101,11 @@ class BackendTest : public testing::TestWithParam<DType> {
   Generator make{GetParam()};
 };
 
+// LAPACK's own thresholds.
 inline constexpr Wide kThreshold = 30;
+inline constexpr Wide kEighThreshold = 60;
+inline constexpr Wide kEigThreshold = 20;
+inline constexpr Wide kSvdThreshold = 50;
 inline constexpr Number kNan(std::numeric_limits<Wide>::quiet_NaN(),
                              std::numeric_limits<Wide>::quiet_NaN());
 

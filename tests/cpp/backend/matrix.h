@@ -30,6 +30,10 @@ struct Matrix {
   bool operator==(const Matrix&) const = default;
 
   Matrix Apply(Transpose trans) const;
+  // Each column times its entry of the column `factors`.
+  Matrix ScaledBy(const Matrix& factors) const {
+    return Of(rows, cols, [&](int64_t i, int64_t j) { return (*this)(i, j) * factors(j); });
+  }
   Matrix Adjoint() const { return Apply(Transpose::kConjugate); }
   // The leading block, padded with zeros if it is larger.
   Matrix Resized(int64_t new_rows, int64_t new_cols) const;

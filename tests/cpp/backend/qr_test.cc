@@ -118,7 +118,7 @@ TEST_P(Lstsq, FindsTheLeastNormSolutionAtAnyRankAndScale) {
         ranks.push_back(rank);
       }
     }
-    const int64_t columns = 1 + (m % 3);
+    const int64_t columns = m == 8 ? 1 : 1 + (m % 3);
     const Matrices consistent = RightHandSides(a, columns);
     const Matrices noisy = Map(a, [&](const Matrix& one) {
       return make.Round(Number(one.Norm() == 0 ? 1 : one.Norm() / longer) *

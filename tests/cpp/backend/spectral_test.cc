@@ -11,11 +11,6 @@ LINALGD_BACKEND_SUITE(Eigh);
 LINALGD_BACKEND_SUITE(Eig);
 LINALGD_BACKEND_SUITE(Svd);
 
-// LAPACK's own thresholds.
-constexpr Wide kEighThreshold = 60;
-constexpr Wide kEigThreshold = 20;
-constexpr Wide kSvdThreshold = 50;
-
 bool Ascends(const Matrix& column) {
   return std::ranges::is_sorted(column.entries, {}, [](Number value) { return value.real(); });
 }

@@ -1,6 +1,6 @@
 #include "backend/cuda/kernels/composed.h"
 #include "backend/cuda/kernels/device.cuh"
-#include "backend/routines/run.h"
+#include "backend/routines/subset.h"
 
 namespace linalgd::cuda {
 
@@ -12,6 +12,12 @@ Task MakeTask(Context& context, const Problem& problem, const PerTensor<std::byt
 void RunComposed(Context& context, const Task& task) {
   Device device(context);
   routines::Run(device, task);
+}
+
+void RunComposedOn(Context& context, const Kind& kind, const Task& task,
+                   const std::vector<int32_t>& chosen) {
+  Device device(context);
+  routines::RunOn(device, kind, task, chosen);
 }
 
 }  // namespace linalgd::cuda

@@ -3,50 +3,22 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <cstring>
 
-#include "backend/cuda/context.h"
-#include "backend/cuda/libraries.h"
+#include "backend/cuda/kernels/warp.cuh"
+#include "backend/cuda/primitives.h"
 #include "core/shape.h"
 
 namespace linalgd::cuda {
 
-inline constexpr int kWarp = 32;
-inline constexpr unsigned kWholeWarp = 0xffffffff;
 inline constexpr int kBlock = 256;
 
-inline void CheckLaunch() { Check(cudaGetLastError(), "a kernel launch"); }
-
 // A grid of bounded size, whose threads stride over the rest.
-inline unsigned BlocksFor(int64_t threads) {
-  return static_cast<unsigned>(std::min<int64_t>(CeilDiv(threads, kBlock), 1 << 16));
+inline Grid GridFor(int64_t threads) {
+  return {std::min<int64_t>(CeilDiv(threads, kBlock), 1 << 16), kBlock};
 }
 
 __device__ inline int64_t ThreadNumber() { return int64_t{blockIdx.x} * kBlock + threadIdx.x; }
 __device__ inline int64_t ThreadCount() { return int64_t{gridDim.x} * kBlock; }
-
-// A shuffle of any plain value; `move` is the intrinsic for one word.
-template <class V, class Move>
-__device__ V Shuffle(V value, Move move) {
-  unsigned words[sizeof(V) / sizeof(unsigned)];
-  memcpy(words, &value, sizeof(V));
-#pragma unroll
-  for (unsigned& word : words) word = move(word);
-  memcpy(&value, words, sizeof(V));
-  return value;
-}
-
-// Every lane gets the result.
-template <class V, class Join>
-__device__ V JoinWarp(V value, Join join) {
-  for (int distance = kWarp / 2; distance > 0; distance /= 2) {
-    const auto exchange = [&](unsigned word) {
-      return __shfl_xor_sync(kWholeWarp, word, distance);
-    };
-    value = join(value, Shuffle(value, exchange));
-  }
-  return value;
-}
 
 template <class Visit>
 __global__ void ForEachKernel(int64_t total, int64_t rows, int64_t cols, const Visit visit) {
@@ -57,6 +29,66 @@ __global__ void ForEachKernel(int64_t total, int64_t rows, int64_t cols, const V
     visit(b, k - column * rows, column - b * cols);
   }
 }
+
+// A warp looks at 32 parts of matrices, and then goes through those that are wanted.
+template <class Wanted, class Visit>
+__global__ void ForEachIfKernel(int64_t count, int64_t length, int64_t parts, const Wanted wanted,
+                                const Visit visit) {
+  const int lane = threadIdx.x % kWarp;
+  const int64_t run = (length + parts - 1) / parts;
+  for (int64_t first = ThreadNumber() - lane; first < count * parts; first += ThreadCount()) {
+    const bool own = first + lane < count * parts && wanted((first + lane) / parts);
+    for (unsigned left = __ballot_sync(kWholeWarp, own); left != 0; left &= left - 1) {
+      const int64_t item = first + __ffs(left) - 1;
+      const int64_t start = item % parts * run;
+      for (int64_t k = start + lane; k < min(start + run, length); k += kWarp)
+        visit(item / parts, k);
+    }
+  }
+}
+
+// A block takes a square of a matrix, and turns it in shared memory if reads and writes cross.
+template <class V, class Read, class Write>
+__global__ void MoveKernel(int64_t rows, int64_t cols, unsigned down, unsigned across,
+                           bool crosswise, const Read read, const Write write) {
+  constexpr int kWarps = kBlock / kWarp;
+  auto* square = reinterpret_cast<V(*)[kWarp + 1]>(DynamicShared());
+  const unsigned strip = blockIdx.x / down;
+  const int64_t b = strip / across;
+  const int64_t top = int64_t{blockIdx.x % down} * kWarp;
+  const int64_t left = int64_t{strip % across} * kWarp;
+  const int lane = threadIdx.x % kWarp;
+  const int warp = threadIdx.x / kWarp;
+  V values[kWarp / kWarps] = {};
+#pragma unroll
+  for (int k = 0; k < kWarp / kWarps; ++k) {
+    const int64_t i = top + (crosswise ? warp + (k * kWarps) : lane);
+    const int64_t j = left + (crosswise ? lane : warp + (k * kWarps));
+    if (i < rows && j < cols) values[k] = read(b, i, j);
+  }
+  if (crosswise) {
+#pragma unroll
+    for (int k = 0; k < kWarp / kWarps; ++k) square[warp + (k * kWarps)][lane] = values[k];
+    __syncthreads();
+  }
+#pragma unroll
+  for (int k = 0; k < kWarp / kWarps; ++k) {
+    const int j = warp + (k * kWarps);
+    if (top + lane < rows && left + j < cols) {
+      write(b, top + lane, left + j, crosswise ? square[lane][j] : values[k]);
+    }
+  }
+}
+
+template <class Read, class Write>
+struct MoveEach {
+  Read read;
+  Write write;
+
+  __device__ void operator()(int64_t b, int64_t i, int64_t j) const {
+    write(b, i, j, read(b, i, j));
+  }
+};
 
 // How a reduction is spread: `lanes` threads, one or a warp, take each of an item's `parts`.
 struct Spread {
@@ -94,18 +126,14 @@ __global__ void ReduceKernel(Spread spread, V start, const Term term, const Join
 
 class Device {
  public:
-  // cuBLAS documents a layout of its own for the factors of a singular matrix.
+  // cuSOLVER has given singular matrices pivots that are out of range (PyTorch issue 53879).
   static constexpr bool kFactorsSingularMatrices = false;
 
   template <class T>
-  using Blas = Cublas<T>;
-  template <class T>
-  using Factor = Factorizations<T>;
-  template <class T>
-  using Spectral = Eigensolvers<T>;
+  using Primitives = cuda::Primitives<T>;
 
   explicit Device(Context& context) : context_(context) {}
-  // The library wrappers are made from this.
+  // Primitives are made from this.
   operator Context&() const { return context_; }
 
   std::byte* Allocate(int64_t bytes) { return context_.Allocate(bytes); }
@@ -116,8 +144,30 @@ class Device {
   void ForEach(int64_t count, int64_t rows, int64_t cols, Visit visit) {
     const int64_t total = count * rows * cols;
     if (total == 0) return;
-    ForEachKernel<<<BlocksFor(total), kBlock, 0, context_.stream()>>>(total, rows, cols, visit);
-    CheckLaunch();
+    Launch(context_, ForEachKernel<Visit>, GridFor(total), total, rows, cols, visit);
+  }
+
+  template <class Wanted, class Visit>
+  void ForEachIf(int64_t count, int64_t length, Wanted wanted, Visit visit) {
+    constexpr int64_t kEntriesPerPart = 512;
+    const int64_t parts = CeilDiv(length, kEntriesPerPart);
+    if (count * parts == 0) return;
+    Launch(context_, ForEachIfKernel<Wanted, Visit>, GridFor(count * parts), count, length, parts,
+           wanted, visit);
+  }
+
+  template <class V, class Read, class Write>
+  void Move(int64_t count, int64_t rows, int64_t cols, bool crosswise, Read read, Write write) {
+    // A smaller matrix would leave most of a square's threads idle.
+    constexpr int64_t kLeastSide = 24;
+    if (count == 0 || std::min(rows, cols) < kLeastSide) {
+      return ForEach(count, rows, cols, MoveEach<Read, Write>{read, write});
+    }
+    const int down = Narrow(CeilDiv(rows, kWarp));
+    const int across = Narrow(CeilDiv(cols, kWarp));
+    Launch(context_, MoveKernel<V, Read, Write>,
+           {count * down * across, kBlock, kWarp * (kWarp + 1) * sizeof(V)}, rows, cols, down,
+           across, crosswise, read, write);
   }
 
   template <class V, class Term, class Join, class Finish>
@@ -126,10 +176,9 @@ class Device {
     constexpr int64_t kMostParts = 8192;
     if (count == 0) return;
     const auto launch = [&](Spread spread, const V* joined, V* partial) {
-      const unsigned blocks = BlocksFor(spread.count * spread.parts * spread.lanes);
-      ReduceKernel<<<blocks, kBlock, 0, context_.stream()>>>(spread, start, term, join, finish,
-                                                             joined, partial);
-      CheckLaunch();
+      Launch(context_, ReduceKernel<V, Term, Join, Finish>,
+             GridFor(spread.count * spread.parts * spread.lanes), spread, start, term, join, finish,
+             joined, partial);
     };
     const int64_t parts = std::clamp<int64_t>(length / kTermsPerPart, 1, kMostParts);
     V* partial = parts > 1 ? reinterpret_cast<V*>(Allocate(count * parts * sizeof(V))) : nullptr;

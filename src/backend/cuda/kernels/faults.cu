@@ -1,8 +1,8 @@
 #undef NDEBUG  // One of the faults is an assertion.
 #include <cassert>
 
-#include "backend/cuda/kernels/device.cuh"
 #include "backend/cuda/kernels/faults.h"
+#include "backend/cuda/kernels/launch.cuh"
 
 namespace linalgd::cuda {
 namespace {
@@ -18,8 +18,7 @@ __global__ void FaultKernel(Injection injection, int* nowhere, unsigned one) {
 }  // namespace
 
 void LaunchFault(Context& context, Injection injection) {
-  FaultKernel<<<1, 1, 0, context.stream()>>>(injection, nullptr, 1);
-  CheckLaunch();
+  Launch(context, FaultKernel, {1, 1}, injection, nullptr, 1);
 }
 
 }  // namespace linalgd::cuda

@@ -12,13 +12,6 @@ T** Helpers<T>::Addresses(Context& context, Stack<T> stack) {
   return addresses;
 }
 
-template <class T>
-void Helpers<T>::CopyAdjoint(Context& context, Stack<T> from, Stack<T> to) {
-  Device(context).ForEach(
-      to.count, to.rows, to.cols,
-      [=] __device__(int64_t b, int64_t i, int64_t j) { to(b, i, j) = Conj(from(b, j, i)); });
-}
-
 LINALGD_INSTANTIATE(Helpers);
 
 }  // namespace linalgd::cuda

@@ -11,7 +11,6 @@ class Helpers {
  public:
   // The address of each matrix, in device memory.
   static T** Addresses(Context& context, Stack<T> stack);
-  static void CopyAdjoint(Context& context, Stack<T> from, Stack<T> to);
 };
 
 }  // namespace linalgd::cuda

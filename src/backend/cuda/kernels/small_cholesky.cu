@@ -1,5 +1,5 @@
+#include "backend/cuda/kernels/direct.h"
 #include "backend/cuda/kernels/group.cuh"
-#include "backend/cuda/kernels/small.h"
 #include "core/info.h"
 
 namespace linalgd::cuda {
@@ -21,7 +21,7 @@ __global__ void __launch_bounds__(kGroupThreads<T, N>, kGroupBlocks<T, N, 64>)
 #pragma unroll
     for (int i = 0; i < N; ++i) tile(i, lane) = column[i];
     __syncwarp();
-    tile.Read(lane, column);
+    tile.rows[lane].Read(column);
     __syncwarp();
   }
 
@@ -37,12 +37,13 @@ __global__ void __launch_bounds__(kGroupThreads<T, N>, kGroupBlocks<T, N, 64>)
     column[k] = lane > k ? quotient : T(lane == k ? root : 0);
     tile(k, lane) = column[k];
     __syncwarp();
-    tile.Scan(k, k + 1, N - 1,
-              [&](int i, T entry) { column[i] = MinusProduct(column[i], Conj(entry), column[k]); });
+    tile.rows[k].Scan(k + 1, N - 1, [&](int i, T entry) {
+      column[i] = MinusProduct(column[i], Conj(entry), column[k]);
+    });
   }
 
   if (group.Vote(!finite) != 0) info = kInfoNotFinite;
-  if (!job.upper) tile.Read(min(lane, n - 1), column);
+  if (!job.upper) tile.rows[min(lane, n - 1)].Read(column);
   if (!group.live || lane >= n) return;
   if (lane == 0) job.info(group.b) = info;
   T* target = job.out.Matrix(group.b) + lane;
@@ -55,12 +56,14 @@ __global__ void __launch_bounds__(kGroupThreads<T, N>, kGroupBlocks<T, N, 64>)
 }  // namespace
 
 template <class T>
-void SmallCholesky<T>::Launch(Context& context, const CholeskyJob<T>& job) {
-  LaunchGroups<T>(job.a.rows, job.info.count, [&](auto size, int blocks, int threads) {
-    CholeskyKernel<T, size.value><<<blocks, threads, 0, context.stream()>>>(job);
+bool TrySmallCholesky(Context& context, const CholeskyJob<T>& job) {
+  if (!IsSmallSystem(job.a)) return false;
+  LaunchGroups<T>(job.a.rows, job.info.count, [&](auto size, Grid grid) {
+    Launch(context, CholeskyKernel<T, size.value>, grid, job);
   });
+  return true;
 }
 
-LINALGD_INSTANTIATE(SmallCholesky);
+LINALGD_INSTANTIATE_KERNEL(TrySmallCholesky, CholeskyJob);
 
 }  // namespace linalgd::cuda

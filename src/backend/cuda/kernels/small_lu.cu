@@ -1,6 +1,6 @@
 // LU with partial pivoting. A lane keeps one row in registers. Rows never move: lanes exchange
 // their places in the factors instead, and each pivot row is broadcast through the tile.
-#include "backend/cuda/kernels/small.h"
+#include "backend/cuda/kernels/direct.h"
 #include "backend/cuda/kernels/sweeps.cuh"
 #include "backend/determinant.h"
 #include "core/info.h"
@@ -8,15 +8,9 @@
 namespace linalgd::cuda {
 namespace {
 
-// The leading bits of a magnitude, which order as it does.
-__device__ unsigned Key(float magnitude) { return __float_as_uint(magnitude) & 0x7fffffff; }
-__device__ unsigned Key(double magnitude) { return __double2hiint(magnitude) & 0x7fffffff; }
-__device__ unsigned RestOfKey(float /*magnitude*/) { return 0; }
-__device__ unsigned RestOfKey(double magnitude) { return __double2loint(magnitude); }
-
 // Among lanes with the same key, LAPACK's choice: the largest, and then the first in place.
 template <int N>
-__device__ __noinline__ bool WinsTie(bool tied, unsigned rest, int place) {
+__device__ LINALGD_NOINLINE bool WinsTie(bool tied, unsigned rest, int place) {
   const uint64_t own = tied ? (uint64_t{rest} << 8) + (N - place) : 0;
   uint64_t best = own;
   for (int distance = N / 2; distance > 0; distance /= 2) {
@@ -24,27 +18,6 @@ __device__ __noinline__ bool WinsTie(bool tied, unsigned rest, int place) {
   }
   return own == best;
 }
-
-// Divides many times by one number, at a third of the latency. One correction of the product with
-// the reciprocal gives the rounded quotient, so that exact answers stay exact.
-template <class T>
-class Divisor {
- public:
-  __device__ explicit Divisor(T value) : value_(value), reciprocal_(T(1) / value) {}
-
-  __device__ T Divide(T x) const {
-    const T guess = x * reciprocal_;
-    const T quotient = MinusProduct(guess, -MinusProduct(x, guess, value_), reciprocal_);
-    // The reciprocal of a tiny number overflows where the quotient need not.
-    return IsFinite(quotient) ? quotient : DivideSlowly(x, value_);
-  }
-
- private:
-  __device__ __noinline__ static T DivideSlowly(T x, T value) { return x / value; }
-
-  T value_;
-  T reciprocal_;
-};
 
 template <class T, int N>
 struct Row {
@@ -66,12 +39,12 @@ __device__ int Eliminate(const Group<T, N>& group, int rows, int steps, bool no_
     const bool candidate = no_pivot ? row.place == k : row.place >= k && row.place < rows;
     const Real<T> magnitude = Abs1(row.at[k]);
     const unsigned key = candidate ? Key(magnitude) + 1 : 0;
-    bool chosen = key == GroupMax<N>(key);
+    bool chosen = key == LargestOfLanes<N>(key);
     if (__popc(__ballot_sync(kWholeWarp, chosen)) > kWarp / N) {
       chosen = WinsTie<N>(chosen, RestOfKey(magnitude), row.place);
     }
     if (chosen) {
-      tile.Write(k, row.at, k);
+      tile.rows[k].Write(row.at, k);
       tile(k, N) = row.rhs;
       tile.order[k] = row.place;
     }
@@ -84,28 +57,13 @@ __device__ int Eliminate(const Group<T, N>& group, int rows, int steps, bool no_
     if (pivot == T(0) && info == 0) info = k + 1;
     if (row.place > k && row.place < rows && pivot != T(0)) {
       const T factor = row.at[k] = row.at[k] / pivot;
-      tile.Scan(k, k + 1, N - 1,
-                [&](int j, T top) { row.at[j] = MinusProduct(row.at[j], factor, top); });
+      tile.rows[k].Scan(k + 1, N - 1,
+                        [&](int j, T top) { row.at[j] = MinusProduct(row.at[j], factor, top); });
       row.rhs = MinusProduct(row.rhs, factor, tile(k, N));
     }
   }
   __syncwarp();
   return info;
-}
-
-// Returns this lane's entry of the solution for the carried right-hand side.
-template <class T, int N>
-__device__ T SubstituteBack(const Group<T, N>& group, int n) {
-  const int lane = group.lane;
-  const Divisor<T> diagonal(lane < n ? group.tile(lane, lane) : T(1));
-  T y = lane < n ? group.tile(lane, N) : T(0);
-#pragma unroll
-  for (int k = N - 1; k > 0; --k) {
-    if (k >= n) continue;
-    const T x = group.From(k, diagonal.Divide(y));
-    if (lane < k) y = MinusProduct(y, group.tile(lane, k), x);
-  }
-  return diagonal.Divide(y);
 }
 
 template <class T, int N>
@@ -128,10 +86,7 @@ __device__ void StoreDeterminant(const Group<T, N>& group, const LuJob<T>& job, 
   for (int distance = N / 2; distance > 0; distance /= 2) {
     det = det * group.From(lane ^ distance, det);
   }
-  if (!group.live || lane != 0) return;
-  if (info != 0) det.mantissa = info > 0 ? T(0) : Blank<T>();
-  job.out(group.b) = job.log_abs ? det.sign() : det.value();
-  if (job.log_abs) job.log_abs(group.b) = det.log_abs();
+  if (group.live && lane == 0) det.Store(info, job.out, job.log_abs, group.b);
 }
 
 template <class T, int N>
@@ -152,14 +107,14 @@ __global__ void __launch_bounds__(kGroupThreads<T, N>, kGroupBlocks<T, N, 32>)
 #pragma unroll
   for (int i = 0; i < N; ++i) tile(i, lane) = row.at[i];
   __syncwarp();
-  tile.Read(lane, row.at);
+  tile.rows[lane].Read(row.at);
   __syncwarp();
 
   int info = Eliminate(group, rows, steps, job.no_pivot, row);
   if (group.Vote(!finite) != 0) info = kInfoNotFinite;
 
   if (one_rhs) {
-    const T x = SubstituteBack(group, rows);
+    const T x = SweepAcross<true>(group, rows, Sweep::kDivide, lane < rows ? tile(lane, N) : T(0));
     if (group.live && lane < rows) job.out.Matrix(group.b)[lane] = info == 0 ? x : Blank<T>();
   } else if (job.goal == LuGoal::kDeterminant) {
     StoreDeterminant(group, job, row.pivot, info);
@@ -172,7 +127,7 @@ __global__ void __launch_bounds__(kGroupThreads<T, N>, kGroupBlocks<T, N, 32>)
 #pragma unroll
       for (int j = 0; j < N; ++j) tile(j, row.place) = row.at[j];
     } else {
-      tile.Write(row.place, row.at);
+      tile.rows[row.place].Write(row.at);
     }
     tile.order[row.place] = lane;
     __syncwarp();
@@ -193,15 +148,16 @@ __global__ void __launch_bounds__(kGroupThreads<T, N>, kGroupBlocks<T, N, 32>)
 }  // namespace
 
 template <class T>
-void SmallLu<T>::Launch(Context& context, const LuJob<T>& job) {
+bool TrySmallLu(Context& context, const LuJob<T>& job) {
+  if (!IsSmallSystem(job.a, job.rhs)) return false;
   LuJob<T> oriented = job;
   if (job.goal == LuGoal::kInverse) oriented.out = job.out.Transposed();
-  LaunchGroups<T>(std::max(job.a.rows, job.a.cols), job.info.count,
-                  [&](auto size, int blocks, int threads) {
-                    LuKernel<T, size.value><<<blocks, threads, 0, context.stream()>>>(oriented);
-                  });
+  LaunchGroups<T>(std::max(job.a.rows, job.a.cols), job.info.count, [&](auto size, Grid grid) {
+    Launch(context, LuKernel<T, size.value>, grid, oriented);
+  });
+  return true;
 }
 
-LINALGD_INSTANTIATE(SmallLu);
+LINALGD_INSTANTIATE_KERNEL(TrySmallLu, LuJob);
 
 }  // namespace linalgd::cuda

@@ -1,4 +1,4 @@
-#include "backend/cuda/kernels/small.h"
+#include "backend/cuda/kernels/direct.h"
 #include "backend/cuda/kernels/sweeps.cuh"
 #include "core/info.h"
 
@@ -77,7 +77,8 @@ __global__ void __launch_bounds__(kGroupThreads<T, N>, kGroupBlocks<T, N, 32>)
     info = job.verdict(group.b);
     finite = true;
   }
-  finite &= SolveColumns(group, n, SweepsFor(job), job.rhs, job.out);
+  finite &= job.rhs.cols == 1 ? SolveOneColumn(group, n, SweepsFor(job), job.rhs, job.out)
+                              : SolveColumns(group, n, SweepsFor(job), job.rhs, job.out);
   if (group.Vote(!finite) != 0) info = kInfoNotFinite;
   if (group.live && lane == 0) job.info(group.b) = info;
   group.BlankIf(info != 0, job.out);
@@ -86,12 +87,14 @@ __global__ void __launch_bounds__(kGroupThreads<T, N>, kGroupBlocks<T, N, 32>)
 }  // namespace
 
 template <class T>
-void SmallSubstitution<T>::Launch(Context& context, const SubstitutionJob<T>& job) {
-  LaunchGroups<T>(job.a.rows, job.info.count, [&](auto size, int blocks, int threads) {
-    SubstitutionKernel<T, size.value><<<blocks, threads, 0, context.stream()>>>(job);
+bool TrySmallSubstitution(Context& context, const SubstitutionJob<T>& job) {
+  if (!IsSmallSystem(job.a, job.rhs)) return false;
+  LaunchGroups<T>(job.a.rows, job.info.count, [&](auto size, Grid grid) {
+    Launch(context, SubstitutionKernel<T, size.value>, grid, job);
   });
+  return true;
 }
 
-LINALGD_INSTANTIATE(SmallSubstitution);
+LINALGD_INSTANTIATE_KERNEL(TrySmallSubstitution, SubstitutionJob);
 
 }  // namespace linalgd::cuda

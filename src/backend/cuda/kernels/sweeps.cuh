@@ -1,7 +1,9 @@
-// Substitution with triangles that lie in a tile. Each lane keeps one right-hand side in registers.
+// Substitution with triangles that lie in a tile. Each lane keeps one right-hand side in registers,
+// or one entry of the only one.
 #pragma once
 
 #include "backend/cuda/kernels/group.cuh"
+#include "backend/cuda/kernels/lane_solve.cuh"
 
 namespace linalgd::cuda {
 
@@ -20,7 +22,7 @@ __device__ void SweepForward(Tile<T, N>& tile, int n, Sweep sweep, T (&x)[N]) {
 #pragma unroll
   for (int i = 0; i < N; ++i) {
     if (i >= n) break;
-    tile.Scan(i, 0, i - 1, [&](int j, T entry) { x[i] = MinusProduct(x[i], entry, x[j]); });
+    tile.rows[i].Scan(0, i - 1, [&](int j, T entry) { x[i] = MinusProduct(x[i], entry, x[j]); });
     if (sweep != Sweep::kUnit) x[i] = x[i] / tile(i, i);
   }
 }
@@ -30,7 +32,8 @@ __device__ void SweepBackward(Tile<T, N>& tile, int n, Sweep sweep, T (&x)[N]) {
 #pragma unroll
   for (int i = N - 1; i >= 0; --i) {
     if (i >= n) continue;
-    tile.Scan(i, i + 1, N - 1, [&](int j, T entry) { x[i] = MinusProduct(x[i], entry, x[j]); });
+    tile.rows[i].Scan(i + 1, N - 1,
+                      [&](int j, T entry) { x[i] = MinusProduct(x[i], entry, x[j]); });
     if (sweep == Sweep::kUnit) continue;
     x[i] = x[i] / (sweep == Sweep::kDivide ? tile(i, i) : Conj(tile(i, i)));
   }
@@ -75,6 +78,29 @@ __device__ bool SolveColumns(const Group<T, N>& group, int n, Sweeps sweeps, con
       }
     }
   }
+  return finite;
+}
+
+template <bool kBackward, class T, int N>
+__device__ T SweepAcross(const Group<T, N>& group, int n, Sweep sweep, T y) {
+  const int lane = group.lane;
+  const T diagonal = lane < n && sweep != Sweep::kUnit ? group.tile(lane, lane) : T(1);
+  return SolveAcrossLanes<N, kBackward>(lane, n, y,
+                                        sweep == Sweep::kDivide ? diagonal : Conj(diagonal),
+                                        [&](int k) { return group.tile(lane, k); });
+}
+
+// As SolveColumns.
+template <class T, int N>
+__device__ bool SolveOneColumn(const Group<T, N>& group, int n, Sweeps sweeps, const Stack<T>& rhs,
+                               const Stack<T>& out) {
+  const int lane = group.lane;
+  T x = lane < n ? rhs.Matrix(group.b)[sweeps.gather ? group.tile.order[lane] : lane] : T(0);
+  const bool finite = IsFinite(x);
+  if (sweeps.forward != Sweep::kSkip) x = SweepAcross<false>(group, n, sweeps.forward, x);
+  if (sweeps.backward != Sweep::kSkip) x = SweepAcross<true>(group, n, sweeps.backward, x);
+  if (group.live && lane < n)
+    out.Matrix(group.b)[sweeps.scatter ? group.tile.order[lane] : lane] = x;
   return finite;
 }
 

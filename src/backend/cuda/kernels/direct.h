@@ -1,0 +1,123 @@
+// The LU, Cholesky and triangular families. The kernels read and write their tensors once, screen
+// for NaN and Inf on the way, and write `info` and the blanks of a failed matrix themselves.
+//
+// Each function returns false, having done nothing, for a job that does not suit it. The `Tiny`
+// ones keep a matrix in one thread's registers and the `Small` ones a row in each lane's, and both
+// need row-major stacks. The others give a matrix a team of threads, and take any layout.
+#pragma once
+
+#include <cstdint>
+
+#include "backend/blas_types.h"
+#include "backend/cuda/context.h"
+#include "backend/stack.h"
+#include "core/options.h"
+
+namespace linalgd::cuda {
+
+// A matrix has a lane for each row, within one warp.
+inline constexpr int64_t kLargestSmallOrder = 32;
+
+// One group of lanes walks through all the right-hand sides of its matrix, so not too many.
+template <class T>
+bool IsSmallSystem(const Stack<T>& a, const Stack<T>& rhs = {}) {
+  constexpr int64_t kMostColumns = 256;
+  return a.rows <= kLargestSmallOrder && a.cols <= kLargestSmallOrder && rhs.cols <= kMostColumns;
+}
+
+// Where a panel lies in a larger matrix that has been screened. Pivots and failures are counted
+// from its first row, and `info` keeps the first failure.
+struct Panel {
+  bool is_panel = false;
+  int first = 0;
+};
+
+enum class LuGoal : uint8_t { kFactors, kDeterminant, kSolve, kInverse };
+
+template <class T>
+struct LuJob {
+  LuGoal goal = LuGoal::kFactors;
+  bool no_pivot = false;
+  Stack<T> a;
+  Stack<T> rhs;
+  Stack<T> out;  // The factors, the determinant or its sign, the solution, or the inverse.
+  Stack<int32_t> pivots;
+  Stack<Real<T>> log_abs;  // If present, `out` gets the sign.
+  Status info;
+  Panel panel;
+  Stack<int32_t>
+      order;  // If present, it gets the row of `a` that each row of the factors came from.
+};
+
+template <class T>
+bool TryTinyLu(Context& context, const LuJob<T>& job);
+template <class T>
+bool TrySmallLu(Context& context, const LuJob<T>& job);
+template <class T>
+bool TryLu(Context& context, const LuJob<T>& job);
+
+// What follows the LU of a panel of up to 32 columns, in a column-major matrix: its row exchanges
+// in all other columns, and the rows of U to its right.
+template <class T>
+struct ExchangeJob {
+  Stack<T> rows;  // All the columns, from the panel's first row down.
+  int first = 0;
+  Stack<int32_t> pivots;
+  Stack<int32_t> order;
+};
+
+template <class T>
+bool TryExchange(Context& context, const ExchangeJob<T>& job);
+
+template <class T>
+struct CholeskyJob {
+  Stack<T> a;  // A panel is tall.
+  Stack<T> out;
+  Status info;
+  bool upper = false;
+  Panel panel;
+};
+
+template <class T>
+bool TryTinyCholesky(Context& context, const CholeskyJob<T>& job);
+template <class T>
+bool TrySmallCholesky(Context& context, const CholeskyJob<T>& job);
+template <class T>
+bool TryCholesky(Context& context, const CholeskyJob<T>& job);
+
+enum class Factors : uint8_t { kTriangle, kCholesky, kLu };
+
+template <class T>
+struct SubstitutionJob {
+  Factors factors = Factors::kTriangle;
+  bool upper = false;
+  bool unit = false;
+  Transpose trans = Transpose::kNo;
+  Stack<T> a;
+  Stack<int32_t> pivots;
+  Status verdict;  // If present, the `info` of the factorization, which then judges `a`.
+  Stack<T> rhs;    // If absent, the identity: the inverse from a Cholesky factor.
+  Stack<T> out;
+  Status info;  // If absent, nothing is screened.
+};
+
+template <class T>
+bool TryTinySubstitution(Context& context, const SubstitutionJob<T>& job);
+template <class T>
+bool TrySmallSubstitution(Context& context, const SubstitutionJob<T>& job);
+// For a few right-hand sides and a triangle of any order, which it reads from where it lies.
+template <class T>
+bool TryStreamedSubstitution(Context& context, const SubstitutionJob<T>& job);
+
+// Overwrites x with the solution. For many right-hand sides and a triangle that fits a block.
+template <class T>
+struct TrsmJob {
+  Triangle triangle;
+  Stack<T> a;
+  Stack<T> x;
+};
+
+template <class T>
+bool TryTrsm(Context& context, const TrsmJob<T>& job);
+
+}  // namespace linalgd::cuda

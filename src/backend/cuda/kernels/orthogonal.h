@@ -1,0 +1,63 @@
+// QR and least squares, with a team of threads for each matrix. The kernels take stacks of any
+// layout and entries of any magnitude. Each function returns false, having done nothing, for a job
+// that does not suit it.
+#pragma once
+
+#include "backend/cuda/context.h"
+#include "backend/stack.h"
+
+namespace linalgd::cuda {
+
+// Outputs that are absent are not made.
+template <class T>
+struct QrJob {
+  Stack<T> a;
+  Stack<T> h;  // R and the reflectors, as LAPACK has them. It may be `a`.
+  Stack<T> tau;
+  Stack<T> r;
+  Stack<T> q;
+  Status info;  // If absent, nothing is screened.
+};
+
+// out = Q c, or Q^H c. With `conjugate`, the reflectors' conjugates are taken.
+template <class T>
+struct ReflectJob {
+  Stack<T> h;
+  Stack<T> tau;
+  Stack<T> c;  // If absent, the leading columns of the identity.
+  Stack<T> out;
+  bool adjoint = false;
+  bool conjugate = false;
+  Status info;  // If absent, nothing is screened.
+};
+
+// A matrix whose full rank is not certain, or whose size is extreme, gets the `info` kInfoDoubtful
+// and raises the context's doubt.
+template <class T>
+struct LstsqJob {
+  Stack<T> a;
+  Stack<T> rhs;
+  double rcond = 0;
+  Stack<T> x;
+  Stack<Real<T>> residuals;
+  Stack<int32_t> rank;
+  Status info;
+  Patience patience;
+};
+
+// The `Tiny` ones give a matrix one thread, and need row-major stacks and `info`.
+template <class T>
+bool TryTinyQr(Context& context, const QrJob<T>& job);
+// The second works in device memory, which is slow unless the matrix is narrow.
+template <class T>
+bool TryQr(Context& context, const QrJob<T>& job);
+template <class T>
+bool TryQrOfAnySize(Context& context, const QrJob<T>& job);
+template <class T>
+bool TryReflect(Context& context, const ReflectJob<T>& job);
+template <class T>
+bool TryTinyLstsq(Context& context, const LstsqJob<T>& job);
+template <class T>
+bool TryLstsq(Context& context, const LstsqJob<T>& job);
+
+}  // namespace linalgd::cuda

@@ -1,0 +1,50 @@
+// Eigenvalues and singular values, with a team of threads for each matrix. The kernels take stacks
+// of any layout, and screen, scale and sort by themselves. A matrix that does not converge gets the
+// `info` kInfoDoubtful and raises the context's doubt.
+#pragma once
+
+#include "backend/cuda/context.h"
+#include "backend/stack.h"
+
+namespace linalgd::cuda {
+
+template <class T>
+struct EighJob {
+  Stack<T> a;
+  Stack<T> b;  // Present in a generalized problem.
+  bool upper = false;
+  Stack<Real<T>> values;
+  Stack<T> vectors;  // May be absent, or be `a`.
+  Status info;
+  Patience patience;
+};
+
+// For a matrix that is not wide. `u` is thin or full, and both it and `vh` may be absent.
+template <class T>
+struct SvdJob {
+  Stack<T> a;
+  Stack<T> u;
+  Stack<Real<T>> s;
+  Stack<T> vh;
+  Status info;
+  Patience patience;
+};
+
+template <class T>
+struct EigJob {
+  Stack<T> a;
+  Stack<Complex<Real<T>>> values;
+  Stack<Complex<Real<T>>> vectors;  // May be absent.
+  Status info;
+  Patience patience;
+};
+
+// These return false, having done nothing, for a matrix that is too large for them.
+template <class T>
+bool TryEigh(Context& context, const EighJob<T>& job);
+template <class T>
+bool TrySvd(Context& context, const SvdJob<T>& job);
+template <class T>
+bool TryEig(Context& context, const EigJob<T>& job);
+
+}  // namespace linalgd::cuda

@@ -1,0 +1,33 @@
+// What the routines ask of a GPU, as routines/primitives.h states it. Each method chooses among our
+// kernels, blocked methods and the libraries.
+#pragma once
+
+#include "backend/blas_types.h"
+#include "backend/cuda/context.h"
+#include "backend/stack.h"
+
+namespace linalgd::cuda {
+
+template <class T>
+class Primitives {
+ public:
+  explicit Primitives(Context& context) : context_(context) {}
+
+  void Trsm(Triangle triangle, Stack<T> a, Stack<T> b);
+  void Gemm(Transpose trans_a, Transpose trans_b, T alpha, Stack<T> a, Stack<T> b, T beta,
+            Stack<T> c);
+
+  bool Getrf(Stack<T> a, Stack<int32_t> pivots, Status status);
+  void Potrf(Stack<T> a, Status status);
+  bool Geqrf(Stack<T> a, Stack<T> tau);
+  bool Ormqr(Stack<T> h, Stack<T> tau, Apply apply, Stack<T> c);
+
+  void Heevd(Stack<T> a, Stack<Real<T>> w, bool vectors, Status status);
+  void Geev(Stack<T> a, Stack<T> w, Stack<T> v, Status status);
+  bool Gesvd(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh, Status status);
+
+ private:
+  Context& context_;
+};
+
+}  // namespace linalgd::cuda

@@ -1,0 +1,49 @@
+// The SVD of a square A from the Hermitian matrix [0 A; A^H 0], whose eigenvalues are the singular
+// values and their negatives, with the eigenvectors (u, v) and (u, -v). Nothing is squared, so it
+// is backward stable. It has several times the arithmetic of a bidiagonal SVD, but a GPU's library
+// does that in batches and on matrix products, and the other one matrix at a time and on neither.
+#pragma once
+
+#include <cstdint>
+
+#include "backend/routines/qr.h"
+
+namespace linalgd::routines {
+
+// Vectors for the values s and t are orthogonal only to eps |A| / (s + t). QR mends that. As they
+// come largest first, it changes a vector by no more than its own small value makes harmless.
+template <class Device, class T>
+void Orthonormalize(Device& device, Stack<T> given, Stack<T> out, Transpose trans) {
+  const Reflectors<T> factors = FactorQr(device, NewCopy(device, given));
+  const Stack<T> q = FormQ(device, factors, given.cols);
+  const Stack<T> r = factors.h;
+  device.ForEach(q.count, q.rows, q.cols, [=] LINALGD_HD(int64_t b, int64_t i, int64_t j) {
+    if (Re(r(b, j, j)) < 0) q(b, i, j) = -q(b, i, j);
+  });
+  Copy(device, q, out, {.trans = trans});
+}
+
+// As Gesvd.
+template <class Device, class T>
+void SvdByEigh(Device& device, Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh,
+               Status status) {
+  const int64_t n = a.rows;
+  const Stack<T> both = NewStack<T>(device, a.count, 2 * n, 2 * n);
+  const Stack<Real<T>> w = NewStack<Real<T>>(device, a.count, 2 * n);
+  Clear(device, both);
+  Copy(device, a, both.Block(n, 0, n, n), {.trans = Transpose::kConjugate});
+  Heevd(device, both, w, static_cast<bool>(u), status);
+  // The lower half ascends from minus the largest singular value, with the vectors (u, -v).
+  device.ForEach(a.count, n, 1, [=] LINALGD_HD(int64_t b, int64_t k, int64_t) {
+    s(b, k) = w(b, k) < 0 ? -w(b, k) : 0;
+  });
+  if (!u) return;
+  Retire(device, both, status);
+  const Stack<T> v = both.Block(n, 0, n, n);
+  device.ForEach(v.count, n, n,
+                 [=] LINALGD_HD(int64_t b, int64_t i, int64_t j) { v(b, i, j) = -v(b, i, j); });
+  Orthonormalize(device, both.Block(0, 0, n, n), u, Transpose::kNo);
+  Orthonormalize(device, v, vh, Transpose::kConjugate);
+}
+
+}  // namespace linalgd::routines

@@ -1,0 +1,76 @@
+// What only the GPU's paths promise. It also runs under the emulator.
+#include "core/text.h"
+#include "ops/operation.h"
+#include "tests/cpp/backend/fixture.h"
+
+namespace linalgd::test {
+namespace {
+
+LINALGD_BACKEND_SUITE(GpuPaths);
+
+TEST_P(GpuPaths, MatricesThatDoNotConvergeGoToTheLibraryAndAreCounted) {
+  for (const int64_t n : {6, 40}) {
+    const Matrix g = make.Random(n, n);
+    const Matrix dense = make.Round(g + g.Adjoint());
+    Matrix bad = dense;
+    bad(1, 0) = kNan;
+    // Only the dense ones need a sweep.
+    const Matrices a = {Matrix::Identity(n), dense, bad, make.Round(Number(3) * dense)};
+    for (const Op op :
+         {Op::kEigh, Op::kEigvalsh, Op::kEig, Op::kEigvals, Op::kSvd, Op::kSvdvals, Op::kPinv}) {
+      SCOPED_TRACE(Cat(OperationOf(op).name, ", order ", n));
+      const auto expected = Run(op, {a});
+      const Impatience impatience;
+      const auto results = Run(op, {a});
+      EXPECT_EQ(impatience.TakeFallbackCount(), 2);
+      EXPECT_EQ(results[0].outputs, expected[0].outputs);
+      EXPECT_EQ(results[2].info, kInfoNotFinite);
+      // The values, whose order `eig` leaves open.
+      const size_t output = op == Op::kSvd ? 1 : 0;
+      for (const size_t t : {1, 3}) {
+        const Wide norm = expected[t][output].Norm();
+        EXPECT_EQ(results[t].info, 0);
+        EXPECT_NEAR(results[t][output].Norm(), norm, std::sqrt(eps()) * norm);
+      }
+    }
+  }
+}
+
+TEST_P(GpuPaths, ALeastSquaresProblemOfLowRankFallsBackTwice) {
+  const Matrices a = {make.Conditioned(12, 8, 2), make.Conditioned(12, 8, 2, 5)};
+  const Matrices b = make.RandomLike(a, 12, 1);
+  const auto expected = Run(Op::kLstsq, {a, b});
+  const Impatience impatience;
+  const auto results = Run(Op::kLstsq, {a, b});
+  EXPECT_EQ(impatience.TakeFallbackCount(), 1);
+  EXPECT_EQ(results[0].outputs, expected[0].outputs);
+  EXPECT_EQ(results[1][2](0), Number(5));
+  EXPECT_LT(Ratio(results[1][0] - expected[1][0], 12 * expected[1][0].Norm() * eps()), kThreshold);
+}
+
+// The others are singular, tiny, huge or not finite, and so take other turns in the kernels.
+TEST_P(GpuPaths, TheBitsOfASmallAnswerDoNotDependOnItsBatch) {
+  constexpr size_t kCount = 37;
+  for (const Operation& operation : AllOperations()) {
+    if (operation.op == Op::kSum) continue;
+    for (const int64_t n : {3, 8, 13, 32}) {
+      SCOPED_TRACE(Cat(operation.name, ", order ", n));
+      std::vector<Operand> operands = Samples(make, operation, n, n < 32 ? kCount : 6);
+      Matrices& a = operands[0].matrices;
+      a[1] = a[1].Resized(n, n / 2).Resized(n, n);
+      a[2] = make.Round(Number(make.smallest() / eps()) * a[2]);
+      a[3](n - 1, 0) = kNan;
+      a[4] = make.Round(Number(eps() / make.smallest()) * a[4]);
+      const Options options{.upper = false};
+      const auto together = Run(operation.op, operands, options);
+      const auto alone = Run(operation.op, operands, options, 1);
+      for (size_t b = 0; b < together.size(); ++b) {
+        EXPECT_EQ(together[b].info, alone[b].info) << b;
+        EXPECT_TRUE(together[b].bytes == alone[b].bytes) << b;
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace linalgd::test

@@ -1,0 +1,116 @@
+// A backend that runs the GPU's paths and kernels on the CPU, with LAPACK for cuBLAS and cuSOLVER.
+// It shows that the algorithms and their barriers are right, and nothing about nvcc or a card.
+#include "backend/backend.h"
+
+#include <cstring>
+
+#include "backend/cpu/lapack.h"
+#include "backend/cuda/libraries.h"
+#include "backend/cuda/paths.h"
+
+namespace linalgd {
+namespace cuda {
+namespace {
+
+constexpr int kHopperSharedBytes = 227 << 10;
+
+class EmulatedLane : public Lane {
+ public:
+  explicit EmulatedLane(const BackendOptions& options) : context_(options) {}
+
+  void Run(const Problem& problem, const Buffers& buffers) override {
+    Enqueue(context_, problem, buffers.tensors);
+    context_.Finish();
+  }
+  int64_t TakeFallbackCount() override { return std::exchange(context_.fallbacks, 0); }
+
+ private:
+  Context context_;
+};
+
+class EmulatedBackend : public Backend {
+ public:
+  explicit EmulatedBackend(BackendOptions options) : options_(std::move(options)) {}
+
+  BackendInfo info() const override { return {.model = "emulator"}; }
+  std::unique_ptr<Lane> MakeLane() override { return std::make_unique<EmulatedLane>(options_); }
+
+ private:
+  BackendOptions options_;
+};
+
+}  // namespace
+
+Context::Context(const BackendOptions& options)
+    : options_(options),
+      shared_bytes_(options.most_shared_bytes > 0 ? options.most_shared_bytes : kHopperSharedBytes),
+      doubt_(std::make_shared<int32_t>(0)) {}
+
+std::byte* Context::Allocate(int64_t bytes) {
+  return host_scratch_.emplace_back(std::max<int64_t>(bytes, 1), std::byte{0xff}).data();
+}
+void Context::Upload(void* device, const void* host, size_t bytes) {
+  std::memcpy(device, host, bytes);
+}
+void Context::Download(void* host, const void* device, size_t bytes) {
+  std::memcpy(host, device, bytes);
+}
+void Context::Synchronize() {}
+void Context::Finish() { host_scratch_.clear(); }
+
+using cpu::Lapack;
+
+template <class T>
+void Cublas<T>::Trsm(Triangle triangle, Stack<T> a, Stack<T> b) {
+  Lapack<T>::Trsm(triangle, a, b);
+}
+template <class T>
+void Cublas<T>::Gemm(Transpose trans_a, Transpose trans_b, T alpha, Stack<T> a, Stack<T> b, T beta,
+                     Stack<T> c) {
+  Lapack<T>::Gemm(trans_a, trans_b, alpha, a, b, beta, c);
+}
+
+template <class T>
+bool Factorizations<T>::Getrf(Stack<T> a, Stack<int32_t> pivots, Status status) {
+  return Lapack<T>::Getrf(a, pivots, status);
+}
+template <class T>
+void Factorizations<T>::Potrf(Stack<T> a, Status status) {
+  Lapack<T>::Potrf(a, status);
+}
+template <class T>
+void Factorizations<T>::Geqrf(Stack<T> a, Stack<T> tau) {
+  Lapack<T>::Geqrf(a, tau);
+}
+template <class T>
+bool Factorizations<T>::Ormqr(Stack<T> h, Stack<T> tau, Apply apply, Stack<T> c) {
+  return Lapack<T>::Ormqr(h, tau, apply, c);
+}
+
+template <class T>
+void Eigensolvers<T>::Heevd(Stack<T> a, Stack<Real<T>> w, bool vectors, Status status) {
+  Lapack<T>::Heevd(a, w, vectors, status);
+}
+template <class T>
+void Eigensolvers<T>::Geev(Stack<T> a, Stack<T> w, Stack<T> v, Status status) {
+  Lapack<T>::Geev(a, w, v, status);
+}
+template <class T>
+void Eigensolvers<T>::Gesvd(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh, Status status) {
+  Lapack<T>::Gesvd(a, s, u, vh, status);
+}
+
+LINALGD_INSTANTIATE(Cublas);
+LINALGD_INSTANTIATE(Factorizations);
+LINALGD_INSTANTIATE(Eigensolvers);
+
+}  // namespace cuda
+
+std::unique_ptr<Backend> MakeBackend(const BackendOptions& options) {
+  cpu::InitializeLapack();
+  return std::make_unique<cuda::EmulatedBackend>(options);
+}
+
+std::string ListDevices() { return "device\t0\temulator\temulator\n"; }
+
+}  // namespace linalgd

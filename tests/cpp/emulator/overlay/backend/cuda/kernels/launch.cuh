@@ -1,0 +1,27 @@
+// Takes the place of the file of this name in src/.
+#pragma once
+
+#include <cmath>
+#include <type_traits>
+
+#include "tests/cpp/emulator/threads.h"
+
+#define LINALGD_NOINLINE
+
+namespace linalgd::cuda {
+
+template <class... Parameters>
+void Launch(Context& /*context*/, void (*kernel)(Parameters...), Grid grid,
+            std::type_identity_t<Parameters>... arguments) {
+  emulator::RunGrid(grid, [&] { kernel(arguments...); });
+}
+
+inline std::byte* DynamicShared() { return emulator::place.shared; }
+
+// With as large an error as the hardware's may have.
+template <class R>
+R EstimateInverseRoot(R x) {
+  return R(1 + 0x1p-22) / std::sqrt(x);
+}
+
+}  // namespace linalgd::cuda

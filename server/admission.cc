@@ -1,10 +1,10 @@
 #include "server/admission.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "core/error.h"
-#include "ops/operation.h"
 #include "wire/reply.h"
 
 namespace linalgd {
@@ -12,49 +12,96 @@ namespace {
 
 constexpr int64_t kLargestUncountedValues = int64_t{16} << 10;
 
-std::string LargestTensor(const Plan& plan) {
-  const auto* largest = std::ranges::max_element(plan.tensors, {}, &TensorSpec::bytes);
-  const auto index = static_cast<int>(largest - plan.tensors.begin());
-  return Cat('`', plan.NameOf(index), "` of shape ", ToString(largest->shape));
+// A smaller resident tensor costs less to send to the device again than to keep track of there.
+constexpr int64_t kLargestUnmirrored = int64_t{64} << 10;
+
+std::string LargestTensor(const wire::Request& request) {
+  const auto largest = std::ranges::max_element(request.values, {}, &wire::Value::bytes);
+  std::string text = Cat('`', largest->name, '`');
+  for (const wire::Step& step : request.steps) {
+    const auto* tensor = std::ranges::find(step.values, largest - request.values.begin());
+    if (!step.plan || tensor == step.values.end()) continue;
+    return text + " of shape " +
+           ToString(step.plan->tensors.at(tensor - step.values.begin()).shape);
+  }
+  return text;
 }
 
+Use UseOf(const wire::Value& value) {
+  return value.source == wire::Source::kComputed ? Use::kOutput : Use::kInput;
+}
+
+// What passes between the steps of a pipeline has a place too: a CPU needs it, and so does a GPU
+// that is short of memory.
 Layout LayoutOf(const wire::Request& request) {
-  PerTensor<bool> shared{};
-  std::ranges::transform(request.shared, shared.begin(),
-                         [](auto& place) { return place.has_value(); });
-  Layout layout(request.plan.problem, shared);
+  Layout layout;
+  for (const wire::Value& value : request.values) {
+    const bool elsewhere = value.shared || value.kept || value.source == wire::Source::kHandle;
+    layout.Add(UseOf(value), elsewhere ? 0 : value.bytes);
+  }
   // A reply in `values` is built on the heap, and then copied once more for the wire.
-  const int64_t values = request.reply_in_values ? wire::OutputBytes(request.plan, true) : 0;
+  const int64_t values = request.reply_in_values ? wire::OutputBytes(request, true) : 0;
   if (values > kLargestUncountedValues) layout.AddSpare(2 * std::min(values, int64_t{1} << 60));
   return layout;
 }
 
-[[noreturn]] void RefuseForNow(const Layout& layout, std::string_view why) {
-  Fail(Reason::kHostMemoryBusy, "no room for ",
-       FormatBytes(layout.input_bytes() + layout.output_bytes()), " of tensors: ", why,
+int64_t KeptBytes(const wire::Request& request) {
+  int64_t total = 0;
+  for (const wire::Value& value : request.values) {
+    if (value.kept) total = SumOfSizes(total, Aligned(value.bytes));
+  }
+  return total;
+}
+
+std::shared_ptr<Mirror> MirrorFor(const wire::Value& value) {
+  const bool computed = value.source == wire::Source::kComputed;
+  const bool stays = computed && !value.fetched && !value.kept;
+  const bool read_again = value.kept || value.readers > (computed ? 0 : 1);
+  if (value.bytes == 0 || !(stays || (read_again && value.bytes > kLargestUnmirrored)))
+    return nullptr;
+  return std::make_shared<Mirror>(value.bytes, stays);
+}
+
+[[noreturn]] void RefuseForNow(int64_t bytes, std::string_view why) {
+  Fail(Reason::kHostMemoryBusy, "no room for ", FormatBytes(bytes), " of tensors: ", why,
        "; retry shortly");
 }
 
 }  // namespace
 
 void Admission::CheckSize(const wire::Request& request) const {
-  const Plan& plan = request.plan;
   const auto refuse = [&](Reason reason, const auto&... why) {
-    Fail(reason, plan.operation->name, " of ", plan.Describe(), ": ", why...);
+    Fail(reason, request.Describe(), ": ", why...);
   };
-  const Layout layout = LayoutOf(request);
-  if (const int64_t bytes = layout.input_bytes() + layout.output_bytes();
-      bytes > limits_.host_memory) {
-    refuse(Reason::kCallTooLarge, "operands and results take ", FormatBytes(bytes), ", most of it ",
-           LargestTensor(plan), ", but --host-memory is ", FormatBytes(limits_.host_memory));
+  const int64_t kept = KeptBytes(request);
+  if (kept > limits_.resident_memory) {
+    refuse(Reason::kResidentMemoryFull, "it would keep ", FormatBytes(kept),
+           ", but --resident-memory is ", FormatBytes(limits_.resident_memory));
   }
-  if (const int64_t count = plan.problem.batch.count(); count > limits_.max_matrices) {
+  if (const int64_t bytes = LayoutOf(request).bytes() + kept; bytes > limits_.host_memory) {
+    refuse(Reason::kCallTooLarge, "operands and results take ", FormatBytes(bytes), ", most of it ",
+           LargestTensor(request), ", but --host-memory is ", FormatBytes(limits_.host_memory));
+  }
+  int64_t count = 0;
+  double flops = 0;
+  for (const wire::Step& step : request.steps) {
+    if (!step.plan) continue;
+    count = SumOfSizes(count, step.plan->problem.batch.count());
+    flops += EstimateFlops(step.plan->cost, step.plan->problem);
+  }
+  if (count > limits_.max_matrices) {
     refuse(Reason::kTooManyMatrices, "the batch has ", count, " matrices, but --max-matrices is ",
            limits_.max_matrices);
   }
-  if (const double flops = EstimateFlops(plan.cost, plan.problem); flops > limits_.max_flops) {
+  if (flops > limits_.max_flops) {
     refuse(Reason::kTooMuchWork, "it takes about ", flops, " operations, but --max-flops is ",
            limits_.max_flops);
+  }
+  const double longest = ToSeconds(Limits::kLongestTtl);
+  if (const double ttl = request.ttl_seconds.value_or(longest);
+      std::isnan(ttl) || ttl <= 0 || ttl > longest) {
+    Reject(request.operation, ": `ttl_seconds` is ", ttl, "; expected more than 0 and at most ",
+           longest);
   }
 }
 
@@ -70,57 +117,92 @@ Admission::Seat Admission::TakeSeat() {
   return seat;
 }
 
-Placement Admission::Borrow(const Plan& plan, int tensor, const wire::Request::Shared& place) {
-  const int64_t bytes = plan.problem.BytesOf(tensor);
-  if (bytes == 0) return {};
+Placement Admission::Borrow(const wire::Request& request, const wire::Value& value,
+                            const wire::Value::Shared& place) {
+  if (value.bytes == 0) return {};
   Placement placement{arena_->Borrow(place.buffer), place.offset};
   if (!placement.region) {
-    Fail(Reason::kUnknownBuffer, plan.operation->name, ": the buffer of `", plan.NameOf(tensor),
+    Fail(Reason::kUnknownBuffer, request.operation, ": the buffer of `", value.name,
          "` is not shared with this server, or was dropped while it was idle; share it again");
   }
-  if (place.offset + bytes > placement.region->size) {
-    Reject(plan.operation->name, ": `", plan.NameOf(tensor), "` ends at byte ",
-           place.offset + bytes, " of its buffer, which has ", placement.region->size);
+  if (place.offset + value.bytes > placement.region->size) {
+    Reject(request.operation, ": `", value.name, "` ends at byte ", place.offset + value.bytes,
+           " of its buffer, which has ", placement.region->size);
   }
   return placement;
 }
 
-PerTensor<Placement> Admission::Reserve(const wire::Request& request, Time deadline) {
-  if (auto places = TryReserve(request, deadline)) return std::move(*places);
-  RefuseForNow(LayoutOf(request),
-               Cat("other calls hold the ", FormatBytes(limits_.host_memory), " of --host-memory"));
-}
-
-std::optional<PerTensor<Placement>> Admission::TryReserve(const wire::Request& request,
-                                                          Time deadline) {
-  // First, so that making room cannot drop them.
-  PerTensor<Placement> borrowed;
-  for (int tensor = 0; tensor < kTensors; ++tensor) {
-    if (const auto& place = request.shared.at(tensor))
-      borrowed.at(tensor) = Borrow(request.plan, tensor, *place);
-  }
-  const Layout layout = LayoutOf(request);
-  int64_t total = layout.input_bytes() + layout.output_bytes();
+// The places of the values that exist already.
+std::vector<Placement> Admission::BorrowAll(const wire::Request& request, int64_t own_bytes) {
+  std::vector<Placement> places(request.values.size());
   std::set<const Segment*> buffers;
-  for (const auto& [region, offset] : borrowed) {
-    if (region && buffers.insert(region->segment.get()).second) total += region->size;
+  int64_t total = own_bytes;
+  for (size_t index = 0; index < places.size(); ++index) {
+    const wire::Value& value = request.values[index];
+    Placement& place = places[index];
+    if (value.source == wire::Source::kHandle)
+      place = residents_.Use(value.message->handle()).place;
+    if (!value.shared) continue;
+    place = Borrow(request, value, *value.shared);
+    if (place.region && buffers.insert(place.region->segment.get()).second)
+      total += place.region->size;
   }
   if (total > limits_.host_memory) {
-    Fail(Reason::kCallTooLarge, request.plan.operation->name,
+    Fail(Reason::kCallTooLarge, request.operation,
          ": with the whole of its shared buffers it takes ", FormatBytes(total),
          ", but --host-memory is ", FormatBytes(limits_.host_memory));
   }
+  return places;
+}
+
+std::vector<Placement> Admission::Reserve(const wire::Request& request, Time deadline) {
+  if (auto places = TryReserve(request, deadline)) return std::move(*places);
+  const int64_t kept = KeptBytes(request);
+  const int64_t bytes = LayoutOf(request).bytes() + kept;
+  // Calls end by themselves, but resident tensors do not, so a retry would not help.
+  const int64_t resident = arena_->use().resident;
+  if (resident + kept > limits_.resident_memory || resident + bytes > limits_.host_memory) {
+    Fail(Reason::kResidentMemoryFull, request.Describe(), " takes ", FormatBytes(bytes),
+         " and keeps ", FormatBytes(kept), " of it, but resident tensors hold ",
+         FormatBytes(resident), ", with --resident-memory at ",
+         FormatBytes(limits_.resident_memory), " and --host-memory at ",
+         FormatBytes(limits_.host_memory), "; release some");
+  }
+  RefuseForNow(bytes,
+               Cat("other calls hold the ", FormatBytes(limits_.host_memory), " of --host-memory"));
+}
+
+bool Admission::TryReserveKept(const wire::Request& request, Time deadline,
+                               std::vector<Placement>& places) {
+  for (size_t index = 0; index < places.size(); ++index) {
+    const wire::Value& value = request.values[index];
+    if (!value.kept || value.bytes == 0) continue;
+    places[index].region = arena_->ReserveResident(UseOf(value), Aligned(value.bytes), deadline);
+    if (!places[index].region) return false;
+  }
+  return true;
+}
+
+std::optional<std::vector<Placement>> Admission::TryReserve(const wire::Request& request,
+                                                            Time deadline) {
+  const Layout layout = LayoutOf(request);
+  // First, so that making room cannot drop them.
+  std::vector<Placement> places = BorrowAll(request, layout.bytes());
+  deadline = std::min(deadline, Now() + limits_.admission_wait);
   std::optional<Reservation> reservation;
   try {
-    reservation = arena_->Reserve(layout.input_bytes(), layout.output_bytes(),
-                                  std::min(deadline, Now() + limits_.admission_wait));
+    if (!TryReserveKept(request, deadline, places)) return std::nullopt;
+    reservation = arena_->Reserve(layout.input_bytes(), layout.output_bytes(), deadline);
   } catch (const std::system_error& error) {
-    RefuseForNow(layout, Cat(error.what(), ", so --host-memory may be more than the machine has"));
+    RefuseForNow(layout.bytes(),
+                 Cat(error.what(), ", so --host-memory may be more than the machine has"));
   }
   if (!reservation) return std::nullopt;
-  PerTensor<Placement> places = layout.Place(*reservation);
-  for (int tensor = 0; tensor < kTensors; ++tensor) {
-    if (borrowed.at(tensor).region) places.at(tensor) = borrowed.at(tensor);
+  std::vector<Placement> own = layout.Place(*reservation);
+  for (size_t index = 0; index < places.size(); ++index) {
+    const wire::Value& value = request.values[index];
+    if (own[index].region) places[index] = std::move(own[index]);
+    if (value.source != wire::Source::kHandle) places[index].mirror = MirrorFor(value);
   }
   return places;
 }

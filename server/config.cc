@@ -63,9 +63,10 @@ class Flags {
            });
   }
 
-  void Size(const std::string& name, int64_t& value, int64_t most, const std::string& help) {
+  CLI::Option* Size(const std::string& name, int64_t& value, int64_t most,
+                    const std::string& help) {
     constexpr int64_t kLeast = int64_t{64} << 10;
-    Parsed(name, "SIZE", FormatBytes(value), help, [&value, most](const std::string& text) {
+    return Parsed(name, "SIZE", FormatBytes(value), help, [&value, most](const std::string& text) {
       value = ParseSize(text);
       if (value >= kLeast && value <= most) return;
       throw std::invalid_argument(
@@ -147,9 +148,28 @@ void AddDevices(Flags& flags, Config& config) {
   flags.Switch("--check", config.check, "Diagnoses driver, libraries and devices, then exits");
 }
 
+void SettleLimits(Limits& limits) {
+  if (limits.resident_memory == 0) limits.resident_memory = limits.host_memory / 2;
+  if (limits.resident_memory >= limits.host_memory) {
+    throw CLI::ValidationError("--resident-memory",
+                               Cat("it must leave calls some of the ",
+                                   FormatBytes(limits.host_memory), " of --host-memory"));
+  }
+  if (limits.handle_ttl > Limits::kLongestTtl) {
+    throw CLI::ValidationError("--handle-ttl",
+                               Cat("the most is ", ToSeconds(Limits::kLongestTtl), 's'));
+  }
+}
+
 void AddLimits(Flags& flags, Limits& limits) {
   flags.Group("Limits");
   flags.Size("--host-memory", limits.host_memory, int64_t{1} << 50, "The budget for all tensors");
+  flags
+      .Size("--resident-memory", limits.resident_memory, int64_t{1} << 50,
+            "The share of it for resident tensors; half by default")
+      ->default_str("");
+  flags.Number<int64_t>("--max-handles", limits.max_handles, 1 << 20, "Resident tensors at once");
+  flags.Time("--handle-ttl", limits.handle_ttl, 1ms, "How long one lasts unused, by default");
   flags.Size("--max-message-size", limits.max_message_bytes, std::numeric_limits<int32_t>::max(),
              "The largest unary call; more goes by stream");
   flags.Number<int64_t>("--max-calls", limits.max_calls, 16384, "Calls admitted at once");
@@ -192,6 +212,7 @@ std::variant<Config, int> ParseFlags(int argc, const char* const* argv) {
   flags.Choice("--log-level", config.log_level, {"debug", "info", "warning", "error"});
   try {
     app.parse(argc, argv);
+    SettleLimits(config.limits);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;
   }

@@ -12,6 +12,9 @@ namespace linalgd {
 
 struct Limits {
   int64_t host_memory = 0;
+  int64_t resident_memory = 0;
+  int64_t max_handles = 65536;
+  Duration handle_ttl = std::chrono::minutes(10);
   int64_t max_message_bytes = int64_t{64} << 20;
   int64_t max_calls = 512;
   int64_t max_connections = 1024;
@@ -21,6 +24,7 @@ struct Limits {
   Duration transfer_timeout = std::chrono::seconds(30);
   Duration job_timeout = std::chrono::seconds(600);
 
+  static constexpr Duration kLongestTtl = std::chrono::hours(7 * 24);
   static constexpr int kStreamsPerConnection = 256;
   static constexpr int kSharedBuffers = 1024;
   // What gRPC may hold of messages before they are admitted.

@@ -10,6 +10,7 @@
 #include "server/log.h"
 #include "server/parse.h"
 #include "server/statuses.h"
+#include "wire/receive.h"
 
 namespace linalgd {
 namespace {
@@ -85,23 +86,30 @@ void Exchange::RunUnary(const v1::ComputeRequest& message, v1::ComputeResponse& 
 
 void Exchange::End() {
   transfer_.reset();
-  call_.tensors = {};
+  places_.clear();
   seat_.reset();
 }
 
 void Exchange::Record(const std::optional<Error>& error) const {
-  facilities_.metrics.CountRequest(op_, error ? std::optional(error->reason()) : std::nullopt, Now() - start_);
+  facilities_.metrics.CountRequest(op_, error ? std::optional(error->reason()) : std::nullopt,
+                                   Now() - start_);
   if (!error) return;
   const bool our_failure = CodeOf(error->reason()) == grpc::INTERNAL;
   const log::Level level = our_failure ? log::Level::kError : log::Level::kDebug;
   if (!log::Enabled(level)) return;
   log::Write(level, "call failed",
-             {{"op", op_}, {"request_id", request_id()}, {"reason", Name(error->reason())}, {"detail", error->what()}});
+             {{"op", op_},
+              {"request_id", request_id()},
+              {"reason", Name(error->reason())},
+              {"detail", error->what()}});
 }
 
 bool Exchange::has_small_reply() const {
-  const auto& region = call_.tensors[kInfoTensor].region;
-  return !region || region->size <= static_cast<int64_t>(kLargestCopiedOutput);
+  size_t bytes = 0;
+  for (const wire::Value& value : request_.values) {
+    if (value.fetched && !value.shared) bytes += value.bytes * (request_.reply_in_values ? 2 : 1);
+  }
+  return bytes <= kLargestCopiedOutput;
 }
 
 void Exchange::Reply(const Outcome& outcome, v1::ComputeResponse& response) {
@@ -113,11 +121,12 @@ void Exchange::Reply(const Outcome& outcome, v1::ComputeResponse& response) {
     } else {
       const bool copy = payload.bytes.size() <= kLargestCopiedOutput;
       payload.tensor->set_data(
-          wire::ToCord(payload.bytes, copy ? nullptr : call_.tensors[kInfoTensor].region));
+          wire::ToCord(payload.bytes, copy ? nullptr : places_[payload.value].region));
     }
   }
   const auto bytes = static_cast<int64_t>(response.ByteSizeLong());
   CheckReplySize(bytes);
+  Keep(reply);
   // Until a large reply has left, the call keeps its share of the limits, and is watched.
   if (context_ != nullptr && bytes > kLargestUnwatchedReply) {
     transfer().Expect(bytes);
@@ -150,12 +159,21 @@ void Exchange::RunStream(Stream& stream) {
     Admit();
     ReceiveChunks(stream);
   }
+  try {
+    SendReply(stream, Await());
+  } catch (...) {
+    if (promise_) facilities_.admission.residents().Revoke(*promise_);
+    throw;
+  }
+}
 
+void Exchange::SendReply(Stream& stream, const Outcome& outcome) {
   v1::ComputeStreamResponse header;
-  const wire::Reply reply = Describe(Await(), *header.mutable_header());
+  const wire::Reply reply = Describe(outcome, *header.mutable_header());
   if (request_.reply_in_values) std::ranges::for_each(reply.payloads, wire::WriteValues);
   const auto header_bytes = static_cast<int64_t>(header.ByteSizeLong());
   CheckReplySize(header_bytes);
+  Keep(reply);
   transfer().Expect(header_bytes);
   if (!stream.Write(header)) ThrowIfGone();
   if (!request_.reply_in_values) {
@@ -166,13 +184,18 @@ void Exchange::RunStream(Stream& stream) {
 
 void Exchange::Check(const v1::ComputeRequest& message, wire::Form form) {
   op_ = wire::OperationName(message);
-  request_ = wire::Decode(message, form);
-  const Plan& plan = request_.plan;
-  facilities_.admission.CheckSize(request_);
+  Admission& admission = facilities_.admission;
+  request_ = wire::Decode(message, form, [&](const v1::Tensor& operand) {
+    return admission.residents().Use(operand.handle()).spec;
+  });
+  admission.CheckSize(request_);
   if ((form == wire::Form::kWhole && !message.has_reply_to()) || request_.reply_in_values) {
-    CheckReplySize(wire::OutputBytes(plan, request_.reply_in_values));
+    CheckReplySize(wire::OutputBytes(request_, request_.reply_in_values));
   }
-  if (form == wire::Form::kWhole) seat_ = facilities_.admission.TakeSeat();
+  if (form == wire::Form::kWhole) seat_ = admission.TakeSeat();
+  if (const int64_t handles = request_.kept_count(); handles > 0) {
+    promise_ = admission.residents().Begin(request_.key, handles);
+  }
 }
 
 bool Exchange::TryAdmit() {
@@ -183,14 +206,14 @@ bool Exchange::TryAdmit() {
 
 void Exchange::Admit() { Settle(facilities_.admission.Reserve(request_, call_.deadline)); }
 
-void Exchange::Settle(PerTensor<Placement> places) {
-  call_.tensors = std::move(places);
+void Exchange::Settle(std::vector<Placement> places) {
+  places_ = std::move(places);
   admitting_ = EndStage(Stage::kAdmit);
-  wire::CopyOperands(request_, operand_places());
+  wire::CopyOperands(request_, addresses());
 }
 
 void Exchange::ReceiveChunks(Stream& stream) {
-  wire::ChunkReceiver receiver(request_, operand_places());
+  wire::ChunkReceiver receiver(request_, addresses());
   transfer().Expect(wire::kChunkBytes / 16);
   for (grpc::ByteBuffer bytes; stream.Read(&bytes);) {
     const auto message = Parse<v1::ComputeStreamRequest>(bytes);
@@ -206,20 +229,27 @@ void Exchange::ReceiveChunks(Stream& stream) {
 
 CallId Exchange::Submit(std::function<void(Outcome)> finish) {
   receiving_ = EndStage(Stage::kReceive);
-  const Plan& plan = request_.plan;
-  if (!plan.needs_worker()) {
-    std::fill_n(call_.tensors[kInfoTensor].data(), plan.problem.BytesOf(kInfoTensor), std::byte{0});
+  Call call = call_;
+  for (const auto& [plan, values, outputs] : request_.steps) {
+    if (!plan) continue;
+    if (!plan->needs_worker()) {
+      std::fill_n(places_[values[kInfoTensor]].data(), plan->problem.BytesOf(kInfoTensor),
+                  std::byte{0});
+      continue;
+    }
+    Step& step = call.steps.emplace_back(*plan);
+    std::ranges::transform(values, step.tensors.begin(),
+                           [&](int value) { return value < 0 ? Placement() : places_[value]; });
+  }
+  if (call.steps.empty()) {
     finish({});
     return 0;
   }
-  Call call = call_;
-  call.plan = plan;
   call.finish = std::move(finish);
   return facilities_.engine.Submit(std::move(call));
 }
 
 wire::Reply Exchange::Describe(const Outcome& outcome, v1::ComputeResponse& response) {
-  const Plan& plan = request_.plan;
   if (outcome.error) throw Error(*outcome.error);
   Metrics& metrics = facilities_.metrics;
   metrics.TimeStage(Stage::kQueue, outcome.queued);
@@ -227,20 +257,24 @@ wire::Reply Exchange::Describe(const Outcome& outcome, v1::ComputeResponse& resp
   stage_start_ = Now();
 
   int64_t bytes_in = 0;
-  PerTensor<std::byte*> tensors{};
-  for (int tensor = 0; tensor < kTensors; ++tensor) {
-    if (tensor < kFirstOutput) {
-      bytes_in += plan.problem.BytesOf(tensor);
-      call_.tensors.at(tensor) = {};  // Other calls can have the room while the reply travels.
+  for (size_t index = 0; index < places_.size(); ++index) {
+    const wire::Value& value = request_.values[index];
+    if (value.source != wire::Source::kComputed && value.source != wire::Source::kHandle)
+      bytes_in += value.bytes;
+    // Other calls can have the room while the reply travels.
+    if (!value.fetched && !value.kept) places_[index] = {};
+  }
+  wire::Reply reply = wire::Describe(request_, addresses(), response);
+  for (const wire::Kept& kept : reply.kept)
+    kept.tensor->set_handle(facilities_.admission.residents().NewHandle());
+  for (size_t step = 0; step < reply.tallies.size(); ++step) {
+    const auto& plan = request_.steps[step].plan;
+    for (size_t cause = 0; plan && cause < kCauseNames.size(); ++cause) {
+      const int64_t count = reply.tallies[step].at(cause);
+      if (count > 0) metrics.CountMatrices(plan->operation->name, static_cast<Cause>(cause), count);
     }
-    tensors.at(tensor) = call_.tensors.at(tensor).data();
   }
-  wire::Reply reply = wire::Describe(request_, tensors, response);
-  for (size_t cause = 0; cause < reply.tally.size(); ++cause) {
-    const int64_t count = reply.tally.at(cause);
-    if (count > 0) metrics.CountMatrices(op_, static_cast<Cause>(cause), count);
-  }
-  metrics.CountBytes(bytes_in, wire::OutputBytes(plan, false));
+  metrics.CountBytes(bytes_in, wire::OutputBytes(request_, false));
 
   v1::Execution& execution = *response.mutable_execution();
   execution.mutable_devices()->Assign(outcome.devices.begin(), outcome.devices.end());
@@ -251,6 +285,18 @@ wire::Reply Exchange::Describe(const Outcome& outcome, v1::ComputeResponse& resp
   execution.set_compute_seconds(ToSeconds(outcome.computed));
   execution.set_request_id(call_.request_id);
   return reply;
+}
+
+void Exchange::Keep(const wire::Reply& reply) {
+  if (!promise_) return;
+  std::vector<std::pair<std::string, Resident>> tensors;
+  tensors.reserve(reply.kept.size());
+  for (const auto& [output, tensor] : reply.kept) {
+    tensors.emplace_back(tensor->handle(), Resident{output->spec, places_[output->value]});
+  }
+  const auto& ttl = request_.ttl_seconds;
+  facilities_.admission.residents().Commit(promise_, std::move(tensors),
+                                           ttl ? FromSeconds(*ttl) : facilities_.limits.handle_ttl);
 }
 
 Outcome Exchange::Await() {
@@ -269,7 +315,7 @@ void Exchange::SendChunks(Stream& stream, const wire::Payload& payload) {
     transfer().Expect(static_cast<int64_t>(message.chunk().data().size()));
     return stream.Write(message);
   };
-  if (!wire::WriteChunks({payload.name, payload.bytes, call_.tensors[kInfoTensor].region},
+  if (!wire::WriteChunks({payload.name, payload.bytes, places_[payload.value].region},
                          facilities_.limits.max_message_bytes, *message.mutable_chunk(), write)) {
     ThrowIfGone();
     Fail(Reason::kCancelled, "the client has gone");
@@ -279,8 +325,8 @@ void Exchange::SendChunks(Stream& stream, const wire::Payload& payload) {
 void Exchange::CheckReplySize(int64_t bytes) const {
   const int64_t most = facilities_.limits.max_message_bytes;
   if (bytes <= most) return;
-  Fail(Reason::kReplyTooLarge, op_, " of ", request_.plan.Describe(), ": the reply takes ",
-       FormatBytes(bytes), ", but --max-message-size is ", FormatBytes(most), "; use ComputeStream",
+  Fail(Reason::kReplyTooLarge, request_.Describe(), ": the reply takes ", FormatBytes(bytes),
+       ", but --max-message-size is ", FormatBytes(most), "; use ComputeStream",
        request_.reply_in_values ? " and ENCODING_DATA" : "");
 }
 
@@ -303,8 +349,10 @@ Error Exchange::WhyGone() const {
   return {Reason::kCancelled, "the client has gone"};
 }
 
-std::array<std::byte*, kMaxOperands> Exchange::operand_places() const {
-  return {call_.tensors[0].data(), call_.tensors[1].data(), call_.tensors[2].data()};
+std::vector<std::byte*> Exchange::addresses() const {
+  std::vector<std::byte*> addresses(places_.size());
+  std::ranges::transform(places_, addresses.begin(), &Placement::data);
+  return addresses;
 }
 
 Duration Exchange::EndStage(Stage stage) {

@@ -67,20 +67,25 @@ class Exchange {
   void Record(const std::optional<Error>& error) const;
 
   bool has_small_reply() const;
+  Admission::Seat seat() const { return seat_; }
+  Time deadline() const { return call_.deadline; }
   // For an RPC that was cancelled.
   Error WhyGone() const;
   const std::string& request_id() const { return call_.request_id; }
 
  private:
-  void Settle(PerTensor<Placement> places);
+  void Settle(std::vector<Placement> places);
   void ReceiveChunks(Stream& stream);
   wire::Reply Describe(const Outcome& outcome, v1::ComputeResponse& response);
+  // The last step that may fail before the reply leaves, so that a failed call keeps nothing.
+  void Keep(const wire::Reply& reply);
+  void SendReply(Stream& stream, const Outcome& outcome);
   Outcome Await();
   void SendChunks(Stream& stream, const wire::Payload& payload);
   void CheckReplySize(int64_t bytes) const;
   void ThrowIfGone() const;
   Transfer& transfer();
-  std::array<std::byte*, kMaxOperands> operand_places() const;
+  std::vector<std::byte*> addresses() const;
   Duration EndStage(Stage stage);
 
   const Facilities& facilities_;
@@ -89,7 +94,9 @@ class Exchange {
   Admission::Seat seat_;
   std::optional<Transfer> transfer_;
   wire::Request request_;
-  Call call_;
+  std::vector<Placement> places_;  // For each of its values.
+  std::shared_ptr<Residents::Promise> promise_;
+  Call call_;  // Without its steps.
   const Time start_ = Now();
   Time stage_start_ = start_;
   Duration admitting_{};

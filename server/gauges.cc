@@ -31,6 +31,10 @@ std::vector<prometheus::MetricFamily> CollectGauges(const Snapshot& snapshot) {
   host({{"kind", "mapped"}}, snapshot.arena.mapped);
   host({{"kind", "used"}}, snapshot.arena.used);
   host({{"kind", "shared"}}, snapshot.arena.shared);
+  host({{"kind", "resident"}}, snapshot.arena.resident);
+  gauge("linalgd_resident_tensors", "Live handles.")({}, snapshot.resident.tensors);
+  gauge("linalgd_resident_bytes", "Their tensors.")({}, snapshot.resident.bytes);
+  gauge("linalgd_resident_budget_bytes", "--resident-memory.")({}, snapshot.arena.resident_budget);
 
   const auto state = gauge("linalgd_worker_state", "1 for the state that a worker is in.");
   const auto standby = gauge("linalgd_standby_ready", "1 while a standby could take over at once.");

@@ -22,6 +22,7 @@ void LocalCall::Start(const v1::ComputeRequest& request) {
     if (!request.has_reply_to()) return;
     exchange_.Check(request, wire::Form::kWhole);
     if (!exchange_.TryAdmit()) return;
+    seat_ = exchange_.seat();
     id_ = exchange_.Submit([self = shared_from_this()](Outcome outcome) {
       // This may be the engine's thread, which has no time to go through a long `info`.
       if (self->exchange_.has_small_reply()) {
@@ -34,6 +35,7 @@ void LocalCall::Start(const v1::ComputeRequest& request) {
   });
   if (started) return;
   exchange_.End();
+  seat_.reset();
   answer_(Declined());
 }
 
@@ -41,20 +43,30 @@ void LocalCall::Cancel() {
   if (id_ != 0) facilities_.engine.Cancel(id_, exchange_.WhyGone());
 }
 
+void LocalCall::CancelIfOverdue() {
+  if (Now() >= exchange_.deadline()) Cancel();
+}
+
 void LocalCall::Finish(const Outcome& outcome) {
   v1::LocalComputeResponse response;
-  const std::optional<Error> error = Attempt([&] { exchange_.Reply(outcome, *response.mutable_reply()); });
+  const std::optional<Error> error =
+      Attempt([&] { exchange_.Reply(outcome, *response.mutable_reply()); });
   exchange_.End();
-  exchange_.Record(error);
+  if (response.ByteSizeLong() > kLargestAnswerBytes) {
+    response = Declined();  // It is counted when it comes through gRPC.
+  } else {
+    exchange_.Record(error);
+  }
   if (error) {
     facilities_.metrics.CountRefusal(error->reason());
     v1::LocalError& failure = *response.mutable_error();
     failure.set_code(CodeOf(error->reason()));
     failure.set_reason(Name(error->reason()));
     failure.set_message(error->what());
-    if (const auto pushback = RetryPushback(error->reason())) failure.set_retry_pushback_ms(*pushback);
+    if (const auto pushback = RetryPushback(error->reason()))
+      failure.set_retry_pushback_ms(*pushback);
   }
-  if (response.ByteSizeLong() > kLargestAnswerBytes) response = Declined();
+  const Admission::Seat seat = std::move(seat_);
   answer_(response);
 }
 

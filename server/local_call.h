@@ -19,17 +19,20 @@ class LocalCall : public std::enable_shared_from_this<LocalCall> {
 
   static v1::LocalComputeResponse Declined();
 
-  // Never blocks. It declines a call that it cannot start at once, whatever the cause, since gRPC can
-  // wait and explain.
+  // Never blocks. It declines a call that it cannot start at once, whatever the cause, since gRPC
+  // can wait and explain.
   void Start(const v1::ComputeRequest& request);
-  // Does nothing once the call has ended.
+  // These do nothing once the call has ended.
   void Cancel();
+  void CancelIfOverdue();
 
  private:
   void Finish(const Outcome& outcome);
 
   const Facilities facilities_;
   Exchange exchange_;
+  // It outlasts the exchange's own, so that a drain waits for the answer.
+  Admission::Seat seat_;
   Answer answer_;
   CallId id_ = 0;
 };

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "core/error.h"
+#include "core/secrets.h"
 #include "linalgd/v1/local.pb.h"
 #include "server/config.h"
-#include "server/secrets.h"
 #include "server/statuses.h"
 #include "server/unix_socket.h"
 #include "wire/lengths.h"
@@ -91,7 +91,10 @@ void LocalSocket::Loop(const std::stop_token& stop) {
 void LocalSocket::Accept() {
   Descriptor connection(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
   if (connection) {
-    leases_.push_back({std::make_shared<ipc::Socket>(std::move(connection), ipc::Socket::Mode::kNonBlocking, kLargestPacket + 1), Now(), ""});
+    leases_.push_back(
+        {std::make_shared<ipc::Socket>(std::move(connection), ipc::Socket::Mode::kNonBlocking,
+                                       kLargestPacket + 1),
+         Now(), ""});
   } else if (errno == EMFILE || errno == ENFILE) {
     std::this_thread::sleep_for(10ms);  // The connection is still waiting, so poll() would not.
   }
@@ -99,7 +102,9 @@ void LocalSocket::Accept() {
 
 bool LocalSocket::Attend(Lease& lease, bool readable) {
   const bool shared = !lease.buffer.empty();
-  if (!readable) return shared ? arena_.Hosts(lease.buffer) : Now() - lease.opened < kGreetingTimeout;
+  if (const auto call = lease.call.lock()) call->CancelIfOverdue();
+  if (!readable)
+    return shared ? arena_.Hosts(lease.buffer) : Now() - lease.opened < kGreetingTimeout;
 
   std::string_view packet;
   Descriptor file;
@@ -125,17 +130,21 @@ bool LocalSocket::TakeCall(Lease& lease, std::string_view packet) {
       lease.calling->exchange(true)) {
     return false;
   }
-  const auto answer = [socket = lease.socket, calling = lease.calling](const v1::LocalComputeResponse& response) {
+  const auto answer = [socket = lease.socket,
+                       calling = lease.calling](const v1::LocalComputeResponse& response) {
     *calling = false;
     // A client that leaves its answers unread loses its connection.
-    if (socket->Send(response.SerializeAsString()) != ipc::Transfer::kDone) shutdown(socket->descriptor(), SHUT_RDWR);
+    if (socket->Send(response.SerializeAsString()) != ipc::Transfer::kDone)
+      shutdown(socket->descriptor(), SHUT_RDWR);
   };
   if (!Honours(request.ticket()) || Attempt([&] { wire::RefuseUnknown(request); })) {
     answer(LocalCall::Declined());
     return true;
   }
-  const bool timed = request.has_timeout_seconds() && request.timeout_seconds() < kLongestTimeoutSeconds;
-  const Time deadline = timed ? Now() + FromSeconds(std::max(request.timeout_seconds(), 0.0)) : Time::max();
+  const bool timed =
+      request.has_timeout_seconds() && request.timeout_seconds() < kLongestTimeoutSeconds;
+  const Time deadline =
+      timed ? Now() + FromSeconds(std::max(request.timeout_seconds(), 0.0)) : Time::max();
   const auto call = std::make_shared<LocalCall>(facilities_, deadline, answer);
   lease.call = call;
   call->Start(request.call());

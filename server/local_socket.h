@@ -1,5 +1,5 @@
-// --local-socket, through which clients share buffers and make calls on them. proto/linalgd/v1/local.proto has the
-// protocol.
+// --local-socket, through which clients share buffers and make calls on them.
+// proto/linalgd/v1/local.proto has the protocol.
 #pragma once
 
 #include <array>

@@ -12,6 +12,7 @@
 #include "ops/operation.h"
 #include "server/gauges.h"
 #include "server/statuses.h"
+#include "wire/request.h"
 
 namespace linalgd {
 namespace {
@@ -100,8 +101,8 @@ struct Metrics::Series {
   // every good call touches are kept at hand.
   struct OfGoodCall {
     Counter& requests;
-    Counter& matrices;
     Histogram& durations;
+    Counter* matrices = nullptr;  // Of an operation that computes.
   };
   std::map<std::string_view, OfGoodCall> of_good_call;
 };
@@ -114,16 +115,18 @@ Metrics::Metrics(std::vector<DeviceSpec> devices)
   for (size_t stage = 0; stage < kStageNames.size(); ++stage) {
     s.stages.at(stage) = &stages.Add({{"stage", kStageNames.at(stage)}}, SecondsBuckets());
   }
+  const auto add = [&](std::string_view op) -> Series::OfGoodCall& {
+    s.requests.Add(RequestLabels(op, Reason::kInternal));
+    s.requests.Add(RequestLabels(op, Reason::kNoDevice));
+    const Series::OfGoodCall good{s.requests.Add(RequestLabels(op, std::nullopt)),
+                                  s.durations.Add({{"op", std::string(op)}}, SecondsBuckets())};
+    return s.of_good_call.emplace(op, good).first->second;
+  };
+  std::ranges::for_each(wire::kMovingOperations, add);
   for (const Operation& operation : AllOperations()) {
-    const std::string op(operation.name);
-    s.of_good_call.emplace(operation.name,
-                           Series::OfGoodCall{s.requests.Add(RequestLabels(op, std::nullopt)),
-                                              s.matrices.Add(MatrixLabels(op, Cause{})),
-                                              s.durations.Add({{"op", op}}, SecondsBuckets())});
-    s.requests.Add(RequestLabels(operation.name, Reason::kInternal));
-    s.requests.Add(RequestLabels(operation.name, Reason::kNoDevice));
+    add(operation.name).matrices = &s.matrices.Add(MatrixLabels(operation.name, Cause{}));
     for (size_t cause = 0; cause < kCauseNames.size(); ++cause) {
-      s.matrices.Add(MatrixLabels(op, static_cast<Cause>(cause)));
+      s.matrices.Add(MatrixLabels(operation.name, static_cast<Cause>(cause)));
     }
   }
   for (size_t reason = 0; reason < kReasonNames.size(); ++reason) {
@@ -158,7 +161,7 @@ void Metrics::CountRefusal(Reason reason) {
 }
 
 void Metrics::CountMatrices(std::string_view op, Cause cause, int64_t count) {
-  Counter& counter = cause == Cause{} ? series_->of_good_call.at(op).matrices
+  Counter& counter = cause == Cause{} ? *series_->of_good_call.at(op).matrices
                                       : series_->matrices.Add(MatrixLabels(op, cause));
   counter.Increment(static_cast<double>(count));
 }

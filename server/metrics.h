@@ -11,6 +11,7 @@
 
 #include "core/clock.h"
 #include "core/error.h"
+#include "memory/residents.h"
 #include "schedule/engine.h"
 #include "schedule/observer.h"
 
@@ -24,6 +25,7 @@ struct Snapshot {
   ArenaUse arena;
   int64_t calls_in_flight = 0;
   bool standby = false;
+  ResidentUse resident;
 };
 
 // Thread-safe.

@@ -50,6 +50,12 @@ void RaiseDescriptorLimit() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+std::string HostName() {
+  std::array<char, 256> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
 class Server {
  public:
   Server(const Config& config, const EngineOptions& options, Descriptor signals)
@@ -75,19 +81,23 @@ class Server {
   }
 
  private:
-  Facilities facilities() { return {config_.limits, admission_, engine_, metrics_, watchdog_, intake_}; }
+  Facilities facilities() {
+    return {config_.limits, admission_, engine_, metrics_, watchdog_, intake_};
+  }
 
   void Listen() {
     std::string metrics_address = config_.metrics_listen;
     if (!metrics_address.empty()) {
       exposer_ = metrics_.Expose(metrics_address, [this] {
         return Snapshot{engine_.status(), admission_.arena().use(), admission_.calls_in_flight(),
-                        !config_.no_standby};
+                        !config_.no_standby, admission_.residents().use()};
       });
     }
     {
       const std::scoped_lock lock(starting_);
       listeners_.emplace_back(config_, gate_, service_);
+      admission_.residents().Identify(
+          Cat(HostName(), ' ', listeners_.front().address(), ' ', config_.advertise_address));
       if (!config_.health_listen.empty()) listeners_.emplace_back(config_.health_listen);
     }
     const std::string& address = listeners_.front().address();
@@ -128,6 +138,7 @@ class Server {
     for (int stalled = watchdog_.Patrol(); stalled > 0; --stalled) {
       metrics_.CountRefusal(Reason::kTransferStalled);
     }
+    admission_.residents().Sweep();
     admission_.arena().Trim(now - kIdleSlabLife);
     if (now >= next_token_reload_) {
       gate_.ReloadTokens();

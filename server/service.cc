@@ -27,6 +27,11 @@ void Describe(const WorkerStatus& worker, v1::WorkerStatus& message) {
 
 void Describe(const Limits& limits, v1::Limits& message) {
   message.set_host_memory_bytes(limits.host_memory);
+  message.set_resident_memory_bytes(limits.resident_memory);
+  message.set_max_handles(limits.max_handles);
+  message.set_default_ttl_seconds(ToSeconds(limits.handle_ttl));
+  message.set_max_ttl_seconds(ToSeconds(Limits::kLongestTtl));
+  message.set_max_pipeline_steps(wire::kMostSteps);
   message.set_max_message_bytes(limits.max_message_bytes);
   message.set_max_calls(limits.max_calls);
   message.set_max_matrices(limits.max_matrices);
@@ -58,6 +63,7 @@ Service::Service(Surroundings surroundings, const Facilities& facilities)
       PathOf("ComputeStream"), grpc::internal::RpcMethod::BIDI_STREAMING,
       new grpc::internal::BidiStreamingHandler<Service, grpc::ByteBuffer,
                                                v1::ComputeStreamResponse>(stream, this)));
+  AddSimple("Release", Access::kCaller, &Service::Release);
   AddSimple("GetServerInfo", Access::kCaller, &Service::GetServerInfo);
   AddSimple("GetLocalTicket", Access::kCaller, &Service::GetLocalTicket);
   AddSimple("GetStatus", Access::kCaller, &Service::GetStatus);
@@ -158,6 +164,17 @@ void Service::InjectFault(Exchange& exchange, grpc::ByteBuffer& bytes,
   exchange.RunUnary(request.call(), *response.mutable_reply());
 }
 
+v1::ReleaseResponse Service::Release(const v1::ReleaseRequest& request) {
+  Residents& residents = facilities_.admission.residents();
+  for (const std::string& key : request.keys()) residents.Revoke(key);
+  std::optional<Error> error;
+  for (const std::string& handle : request.handles()) {
+    if (auto failure = Attempt([&] { residents.Release(handle); })) error = std::move(failure);
+  }
+  if (error) throw Error(*error);
+  return {};
+}
+
 v1::GetServerInfoResponse Service::GetServerInfo(const v1::GetServerInfoRequest& /*request*/) {
   v1::GetServerInfoResponse response;
   response.set_version(LINALGD_VERSION);
@@ -187,6 +204,9 @@ v1::GetStatusResponse Service::GetStatus(const v1::GetStatusRequest& /*request*/
   response.set_serving(around_.serving());
   response.set_queued_calls(status.queued_calls);
   response.set_rescue_pid(status.rescue_pid);
+  const ResidentUse resident = facilities_.admission.residents().use();
+  response.set_resident_tensors(resident.tensors);
+  response.set_resident_bytes(resident.bytes);
   return response;
 }
 

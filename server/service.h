@@ -41,6 +41,7 @@ class Service final : public grpc::Service {
   void AddSimple(const char* name, Access access, Response (Service::*answer)(const Request&));
   const char* PathOf(const char* name);
 
+  v1::ReleaseResponse Release(const v1::ReleaseRequest& request);
   v1::GetServerInfoResponse GetServerInfo(const v1::GetServerInfoRequest& request);
   v1::GetLocalTicketResponse GetLocalTicket(const v1::GetLocalTicketRequest& request);
   v1::GetStatusResponse GetStatus(const v1::GetStatusRequest& request);

@@ -21,6 +21,8 @@ constexpr grpc::StatusCode CodeOf(Reason reason) {
     case Reason::kDeviceOutOfMemory:
     case Reason::kHostMemoryBusy:
     case Reason::kTooManyCalls:
+    case Reason::kResidentMemoryFull:
+    case Reason::kTooManyHandles:
       return grpc::RESOURCE_EXHAUSTED;
     case Reason::kNoDevice:
     case Reason::kShuttingDown:
@@ -38,6 +40,11 @@ constexpr grpc::StatusCode CodeOf(Reason reason) {
       return grpc::FAILED_PRECONDITION;
     case Reason::kUnknownDevice:
     case Reason::kUnknownBuffer:
+    case Reason::kHandleExpired:
+    case Reason::kHandleReleased:
+    case Reason::kServerRestarted:
+    case Reason::kWrongReplica:
+    case Reason::kUnknownHandle:
       return grpc::NOT_FOUND;
     case Reason::kDeadlineExceeded:
     case Reason::kTransferStalled:

@@ -58,8 +58,8 @@ void Telemetry::WorkerFaulted(const Loss& loss, std::span<const Call* const> cal
               {"error", Name(fault)},
               {"detail", loss.detail},
               {"calls", calls.size()},
-              {"op", List(calls, [](const Call& call) { return call.plan.operation->name; })},
-              {"shape", List(calls, [](const Call& call) { return call.plan.Describe(); })},
+              {"op", List(calls, [](const Call& call) { return call.plan().operation->name; })},
+              {"shape", List(calls, [](const Call& call) { return call.plan().Describe(); })},
               {"request_id", List(calls, [](const Call& call) { return call.request_id; })}});
 }
 
@@ -76,8 +76,8 @@ void Telemetry::Rescuing(const Call& call, RescueCause cause) {
   log::Write(cause == RescueCause::kCoolDown ? Level::kDebug : Level::kWarning,
              "call sent to the CPU",
              {{"cause", kRescueCauseNames.at(static_cast<size_t>(cause))},
-              {"op", call.plan.operation->name},
-              {"shape", call.plan.Describe()},
+              {"op", call.plan().operation->name},
+              {"shape", call.plan().Describe()},
               {"request_id", call.request_id}});
 }
 

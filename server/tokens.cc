@@ -4,8 +4,8 @@
 #include <stdexcept>
 #include <utility>
 
+#include "core/secrets.h"
 #include "server/log.h"
-#include "server/secrets.h"
 
 namespace linalgd {
 

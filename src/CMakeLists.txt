@@ -13,16 +13,17 @@ add_library(linalgd_ipc STATIC ipc/messages.cc ipc/socket.cc)
 target_link_libraries(linalgd_ipc PUBLIC linalgd_core)
 
 add_library(linalgd_engine STATIC
-  memory/arena.cc memory/segment.cc
-  schedule/dispatch.cc schedule/engine.cc schedule/pieces.cc schedule/recovery.cc
-  schedule/scheduler.cc
+  memory/arena.cc memory/residents.cc memory/segment.cc
+  schedule/affinity.cc schedule/dispatch.cc schedule/engine.cc schedule/pieces.cc
+  schedule/recovery.cc schedule/scheduler.cc
   supervise/child.cc supervise/exits.cc supervise/subprocesses.cc supervise/supervisor.cc)
 target_link_libraries(linalgd_engine PUBLIC linalgd_ipc linalgd_ops)
 
-add_library(linalgd_worker STATIC worker/runner.cc worker/self_test.cc)
+add_library(linalgd_worker STATIC worker/device_cache.cc worker/runner.cc worker/self_test.cc)
 target_link_libraries(linalgd_worker PUBLIC linalgd_ipc linalgd_ops)
 
-add_library(linalgd_wire STATIC wire/lengths.cc wire/reply.cc wire/request.cc)
+add_library(linalgd_wire STATIC
+  wire/fields.cc wire/lengths.cc wire/operands.cc wire/receive.cc wire/reply.cc wire/request.cc)
 target_link_libraries(linalgd_wire PUBLIC linalgd_messages linalgd_ops)
 
 if(LINALGD_SANITIZER)

@@ -1,25 +1,10 @@
 #include "client/cpp/assembly.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "wire/reply.h"
 
 namespace linalgd::detail {
-
-bool Assembly::Receiver::Take(const std::string& name, const absl::Cord& bytes) {
-  const auto found = missing_.find(name);
-  if (found == missing_.end() || bytes.size() > found->second.size()) return false;
-  for (const std::string_view chunk : bytes.Chunks()) {
-    std::memcpy(found->second.data(), chunk.data(), chunk.size());
-    found->second = found->second.subspan(chunk.size());
-  }
-  return true;
-}
-
-bool Assembly::Receiver::whole() const {
-  return std::ranges::all_of(missing_, [](const auto& entry) { return entry.second.empty(); });
-}
 
 Assembly::Assembly(const Plan& plan) : plan_(plan) {
   for (int tensor = kFirstOutput; tensor < kFirstOutput + plan.output_count(); ++tensor) {
@@ -27,7 +12,7 @@ Assembly::Assembly(const Plan& plan) : plan_(plan) {
   }
 }
 
-Assembly::Receiver Assembly::Expect(const Part& part, const v1::ComputeResponse& reply) {
+Receiver Assembly::Expect(const Part& part, const v1::ComputeResponse& reply) {
   const std::scoped_lock lock(mutex_);
   const bool with_info = reply.failure_count() > 0;
   if (with_info && !blocks_[kInfoTensor]) {
@@ -36,9 +21,9 @@ Assembly::Receiver Assembly::Expect(const Part& part, const v1::ComputeResponse&
   Receiver receiver;
   for (int tensor = kFirstOutput; tensor < kTensors; ++tensor) {
     if (!blocks_.at(tensor) || (tensor == kInfoTensor && !with_info)) continue;
-    receiver.missing_.emplace(plan_.NameOf(tensor),
-                              std::span(blocks_.at(tensor).get() + part.piece.offsets.at(tensor),
-                                        part.piece.problem.BytesOf(tensor)));
+    receiver.Await(plan_.NameOf(tensor),
+                   std::span(blocks_.at(tensor).get() + part.piece.offsets.at(tensor),
+                             part.piece.problem.BytesOf(tensor)));
   }
   return receiver;
 }

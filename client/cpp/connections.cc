@@ -10,6 +10,8 @@
 #include <random>
 #include <sstream>
 
+#include "client/cpp/replica.h"
+
 namespace linalgd::detail {
 namespace {
 
@@ -23,32 +25,6 @@ std::string ReadFile(const std::string& path) {
   std::ostringstream content;
   if (!(content << std::ifstream(path).rdbuf())) throw std::invalid_argument("cannot read " + path);
   return std::move(content).str();
-}
-
-std::shared_ptr<grpc::Channel> MakeChannel(const std::string& address, const ClientOptions& options,
-                                           bool balanced) {
-  grpc::ChannelArguments arguments;
-  arguments.SetMaxReceiveMessageSize(-1);
-  // Channels with equal arguments would otherwise share their connections.
-  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
-  // Finds a host that vanished in mid-call.
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 300'000);
-  // gRPC's defaults, 2 minutes and 30 seconds, outlast a restart and our retries.
-  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
-  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
-  arguments.SetInt(GRPC_ARG_DNS_MIN_TIME_BETWEEN_RESOLUTIONS_MS, 1000);
-  if (balanced) {
-    arguments.SetServiceConfigJSON(
-        R"({"loadBalancingConfig": [{"round_robin": {}}], "healthCheckConfig": {"serviceName": ""}})");
-  }
-  if (!options.tls_server_name.empty()) arguments.SetSslTargetNameOverride(options.tls_server_name);
-  const bool tls = options.tls || !options.tls_ca.empty() || !options.tls_cert.empty();
-  const auto credentials =
-      tls ? grpc::SslCredentials(
-                {ReadFile(options.tls_ca), ReadFile(options.tls_key), ReadFile(options.tls_cert)})
-          : grpc::InsecureChannelCredentials();
-  return grpc::CreateCustomChannel(address, credentials, arguments);
 }
 
 std::string Trailer(const grpc::ClientContext& context, const char* name) {
@@ -89,6 +65,40 @@ bool IsTurnedAway(const RpcError& error) {
 
 }  // namespace
 
+std::shared_ptr<grpc::Channel> MakeChannel(const std::string& address, const ClientOptions& options,
+                                           const Routing& routing) {
+  grpc::ChannelArguments arguments;
+  arguments.SetMaxReceiveMessageSize(-1);
+  // Channels with equal arguments would otherwise share their connections.
+  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  // Finds a host that vanished in mid-call.
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 300'000);
+  // gRPC's defaults, 2 minutes and 30 seconds, outlast a restart and our retries.
+  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
+  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
+  arguments.SetInt(GRPC_ARG_DNS_MIN_TIME_BETWEEN_RESOLUTIONS_MS, 1000);
+  if (routing.balanced) {
+    arguments.SetServiceConfigJSON(
+        R"({"loadBalancingConfig": [{"round_robin": {}}], "healthCheckConfig": {"serviceName": ""}})");
+  }
+  if (!options.tls_server_name.empty()) {
+    arguments.SetSslTargetNameOverride(options.tls_server_name);
+  } else if (!routing.authority.empty()) {
+    arguments.SetString(GRPC_ARG_DEFAULT_AUTHORITY, routing.authority);
+  }
+  const bool tls = options.tls || !options.tls_ca.empty() || !options.tls_cert.empty();
+  const auto credentials =
+      tls ? grpc::SslCredentials(
+                {ReadFile(options.tls_ca), ReadFile(options.tls_key), ReadFile(options.tls_cert)})
+          : grpc::InsecureChannelCredentials();
+  return grpc::CreateCustomChannel(address, credentials, arguments);
+}
+
+void Authorize(grpc::ClientContext& context, const std::string& token) {
+  if (!token.empty()) context.AddMetadata("authorization", "Bearer " + token);
+}
+
 void Scope::Cancel() {
   const std::scoped_lock lock(mutex_);
   cancelled_ = true;
@@ -118,8 +128,9 @@ bool Scope::Sleep(Clock::duration time) {
 }
 
 Connections::Connections(const std::string& address, const ClientOptions& options)
-    : options_(options),
-      first_channel_(MakeChannel(address, options, false)),
+    : address_(address),
+      options_(options),
+      first_channel_(MakeChannel(address, options, {})),
       first_(first_channel_),
       health_(first_channel_) {
   if (!std::ranges::all_of(options.token, [](char c) { return c >= ' ' && c <= '~'; })) {
@@ -127,8 +138,8 @@ Connections::Connections(const std::string& address, const ClientOptions& option
   }
   if (options.connections < 1) throw std::invalid_argument("`connections` must be 1 or more");
   for (int k = 0; k < options.connections; ++k) {
-    small_.emplace_back(MakeChannel(address, options, true));
-    bulk_.emplace_back(MakeChannel(address, options, true));
+    small_.emplace_back(MakeChannel(address, options, {.balanced = true}));
+    bulk_.emplace_back(MakeChannel(address, options, {.balanced = true}));
   }
 }
 
@@ -148,7 +159,7 @@ void Connections::Send(Scope& scope, const Rpc& rpc, bool retry) const {
   bool was_busy = false;
   for (auto step = 20ms;; step = std::min(2 * step, 1000ms)) {
     grpc::ClientContext context;
-    if (!options_.token.empty()) context.AddMetadata("authorization", "Bearer " + options_.token);
+    Authorize(context, options_.token);
     const grpc::Status status = scope.Within(context, rpc);
     if (status.ok()) return;
 
@@ -174,6 +185,26 @@ v1::Limits Connections::Limits(Scope& scope) {
   Send(scope, [&](auto& context) { return first_.GetServerInfo(&context, {}, &info); }, true);
   const std::scoped_lock lock(mutex_);
   return limits_.emplace(info.limits());
+}
+
+std::shared_ptr<Replica> Connections::Home(Scope& scope) {
+  {
+    const std::scoped_lock lock(mutex_);
+    if (home_) return home_;
+  }
+  v1::GetServerInfoResponse info;
+  Send(
+      scope, [&](auto& context) { return ForSmallCall()->GetServerInfo(&context, {}, &info); },
+      true);
+  auto chosen = std::make_shared<Replica>(address_, info.advertise_address(), options_);
+  const std::scoped_lock lock(mutex_);
+  if (!home_) home_ = std::move(chosen);
+  return home_;
+}
+
+void Connections::GiveUpHome(const std::shared_ptr<Replica>& home) {
+  const std::scoped_lock lock(mutex_);
+  if (home_ == home) home_.reset();
 }
 
 void Connections::ForgetLimits() {

@@ -19,6 +19,17 @@ using Clock = std::chrono::system_clock;  // The one that gRPC's deadlines take.
 using Stub = v1::LinearAlgebraService::Stub;
 using Rpc = std::function<grpc::Status(grpc::ClientContext&)>;
 
+class Replica;
+
+struct Routing {
+  bool balanced = false;  // Over the healthy replicas, not to the first.
+  std::string authority;  // In place of the address's.
+};
+
+std::shared_ptr<grpc::Channel> MakeChannel(const std::string& address, const ClientOptions& options,
+                                           const Routing& routing);
+void Authorize(grpc::ClientContext& context, const std::string& token);
+
 // What the RPCs of one call share: a deadline, and being cancelled. Thread-safe.
 class Scope {
  public:
@@ -59,7 +70,12 @@ class Connections {
   v1::Limits Limits(Scope& scope);
   void ForgetLimits();
 
+  // The replica for new resident tensors: a healthy one, and the same until it is given up.
+  std::shared_ptr<Replica> Home(Scope& scope);
+  void GiveUpHome(const std::shared_ptr<Replica>& home);
+
  private:
+  const std::string address_;
   const ClientOptions options_;
   const std::shared_ptr<grpc::Channel> first_channel_;
   Stub first_;
@@ -69,8 +85,9 @@ class Connections {
   std::atomic<size_t> turn_ = 0;
   std::atomic<int> small_calls_ = 0;
 
-  std::mutex mutex_;  // Guards the next.
+  std::mutex mutex_;  // Guards these two.
   std::optional<v1::Limits> limits_;
+  std::shared_ptr<Replica> home_;
 };
 
 }  // namespace linalgd::detail

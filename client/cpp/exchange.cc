@@ -5,7 +5,7 @@
 
 #include "client/cpp/assembly.h"
 #include "client/cpp/parts.h"
-#include "wire/reply.h"
+#include "client/cpp/stream.h"
 
 namespace linalgd::detail {
 namespace {
@@ -14,11 +14,6 @@ namespace {
 constexpr int64_t kLargestUnaryBytes = int64_t{256} << 10;
 // While one part of a connection is on the wire, another is computed and a third comes back.
 constexpr int64_t kLanesPerConnection = 3;
-
-// With a reason, so that it is not taken for a broken connection and retried.
-[[noreturn]] void RefuseReply() {
-  throw RpcError({grpc::INTERNAL, "the server's reply does not fit the request"}, "INTERNAL");
-}
 
 class Exchange {
  public:
@@ -79,7 +74,7 @@ class Exchange {
     v1::ComputeResponse reply;
     grpc::Status status = stub.Compute(&context, part.header, &reply);
     if (!status.ok()) return status;
-    Assembly::Receiver receiver = assembly_.Expect(part, reply);
+    Receiver receiver = assembly_.Expect(part, reply);
     for (const auto& [name, tensor] : reply.outputs()) receiver.Take(name, tensor.data());
     receiver.Take("info", reply.info().data());
     if (!receiver.whole()) RefuseReply();
@@ -88,34 +83,19 @@ class Exchange {
   }
 
   grpc::Status SendStream(Stub& stub, grpc::ClientContext& context, const Part& part) {
-    const auto stream = stub.ComputeStream(&context);
-    v1::ComputeStreamRequest message;
-    *message.mutable_header() = part.header;
-    // A write fails when the server has answered early, and Finish() then says why.
-    bool open = stream->Write(message);
-    for (int operand = 0; open && operand < kMaxOperands; ++operand) {
+    std::vector<wire::Streamed> operands;
+    for (int operand = 0; operand < kMaxOperands; ++operand) {
       if (!parts_.operand(operand)) continue;
-      open = wire::WriteChunks(
-          {parts_.plan().NameOf(operand), BytesOf(part, operand), parts_.operand(operand).owner()},
-          max_message_bytes_, *message.mutable_chunk(), [&] { return stream->Write(message); });
+      operands.push_back(
+          {parts_.plan().NameOf(operand), BytesOf(part, operand), parts_.operand(operand).owner()});
     }
-    stream->WritesDone();
-
-    v1::ComputeStreamResponse first;
-    if (!stream->Read(&first)) {
-      grpc::Status status = stream->Finish();
-      if (status.ok()) RefuseReply();
-      return status;
-    }
-    Assembly::Receiver receiver = assembly_.Expect(part, first.header());
-    bool fits = first.has_header();
-    for (v1::ComputeStreamResponse next; stream->Read(&next);) {
-      fits &= receiver.Take(next.chunk().name(), next.chunk().data());
-    }
-    grpc::Status status = stream->Finish();
-    if (!status.ok()) return status;
-    if (!fits || !receiver.whole()) RefuseReply();
-    assembly_.Count(part, first.header());
+    v1::ComputeResponse reply;
+    grpc::Status status = ExchangeStream(stub, context, {part.header, operands, max_message_bytes_},
+                                         [&](const v1::ComputeResponse& header) {
+                                           reply = header;
+                                           return assembly_.Expect(part, reply);
+                                         });
+    if (status.ok()) assembly_.Count(part, reply);
     return status;
   }
 

@@ -1,11 +1,6 @@
 #include "client/cpp/parts.h"
 
 #include <algorithm>
-#include <stdexcept>
-
-#include "core/error.h"
-#include "ops/operation.h"
-#include "wire/request.h"
 
 namespace linalgd::detail {
 namespace {
@@ -14,19 +9,6 @@ constexpr int64_t kPartBytes = int64_t{4} << 20;
 // Each part carries a shared operand anew. Unless the server's limits force more, that may add
 // this share to the bytes that a call moves.
 constexpr double kRepeatShare = 1.0 / 8;
-
-v1::DType CommonType(const Request& request) {
-  bool complex = false;
-  bool wide = false;
-  for (const auto& [name, tensor] : request.operands) {
-    if (!tensor || name == "pivots") continue;
-    const auto dtype = static_cast<DType>(tensor.dtype());
-    complex |= IsComplex(dtype);
-    wide |= RealOf(dtype) != DType::kFloat32;
-  }
-  const DType real = wide ? DType::kFloat64 : DType::kFloat32;
-  return static_cast<v1::DType>(complex ? ComplexOf(real) : real);
-}
 
 Batch WithEveryAxis(const Plan& plan) {
   const Shape& shape = plan.batch_shape;
@@ -45,35 +27,11 @@ Batch WithEveryAxis(const Plan& plan) {
 
 }  // namespace
 
-v1::Tensor& OperandIn(v1::ComputeRequest& header, std::string_view name) {
-  const auto* chosen = v1::ComputeRequest::descriptor()->FindFieldByNumber(header.operation_case());
-  auto* call = v1::ComputeRequest::GetReflection()->MutableMessage(&header, chosen);
-  const auto* field = call->GetDescriptor()->FindFieldByName(name);
-  return *google::protobuf::DownCastMessage<v1::Tensor>(
-      call->GetReflection()->MutableMessage(call, field));
-}
-
-Parts::Parts(const Request& request) : header_(request.header) {
-  const Operation* operation = FindOperation(wire::OperationName(header_));
-  if (operation == nullptr) throw std::invalid_argument("the request has no operation");
-  const v1::DType common = CommonType(request);
-  for (const auto& [name, tensor] : request.operands) {
-    const int index = operation->IndexOf(name);
-    if (index < 0)
-      throw std::invalid_argument(Cat(operation->name, " has no operand `", name, '`'));
-    if (!tensor) continue;
-    operands_.at(index) =
-        operation->operands[index].role == Role::kPivots ? tensor : tensor.As(common);
-    v1::Tensor& message = OperandIn(header_, name);
-    message.set_dtype(operands_.at(index).dtype());
-    message.mutable_shape()->Assign(tensor.shape().begin(), tensor.shape().end());
-  }
-  header_.set_reply_encoding(v1::ENCODING_UNSPECIFIED);
-  try {
-    plan_ = wire::Decode(header_, wire::Form::kStreamHeader).plan;
-  } catch (const Error& error) {
-    throw std::invalid_argument(error.what());
-  }
+Parts::Parts(const Request& request) {
+  Prepared prepared = Prepare(request);
+  header_ = std::move(prepared.header);
+  operands_ = std::move(prepared.operands);
+  plan_ = std::move(prepared.plan);
   problem_ = {plan_.problem.kind, WithEveryAxis(plan_)};
   most_ = problem_.batch.count();
   part_bytes_ = problem_.bytes();

@@ -5,7 +5,7 @@
 #include <optional>
 #include <span>
 
-#include "linalgd/operations.h"
+#include "client/cpp/prepare.h"
 #include "linalgd/v1/admin.pb.h"
 #include "ops/plan.h"
 
@@ -42,8 +42,5 @@ class Parts {
   int64_t useful_lanes_ = 1;
   std::optional<int64_t> next_ = 0;
 };
-
-// The message of the operand that has this name.
-v1::Tensor& OperandIn(v1::ComputeRequest& header, std::string_view name);
 
 }  // namespace linalgd::detail

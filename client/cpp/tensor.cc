@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "client/cpp/remote.h"
 #include "core/shape.h"
 #include "core/text.h"
 
@@ -34,6 +35,15 @@ To Narrowed(std::complex<double> value) {
   }
 }
 
+void CheckShape(v1::DType dtype, const Tensor::Axes& shape, int64_t bytes) {
+  const TensorSpec spec{static_cast<DType>(dtype), shape};
+  if (std::ranges::any_of(shape, [](int64_t axis) { return axis < 0; }) || !Fits(spec) ||
+      spec.bytes() != bytes) {
+    throw std::invalid_argument(Cat("a tensor of shape ", ToString(shape), " cannot have ",
+                                    bytes / SizeOf(spec.dtype), " elements"));
+  }
+}
+
 }  // namespace
 
 Tensor::Tensor(v1::DType dtype, Axes shape, std::span<const std::byte> bytes,
@@ -42,15 +52,24 @@ Tensor::Tensor(v1::DType dtype, Axes shape, std::span<const std::byte> bytes,
   if (dtype == v1::DTYPE_UNSPECIFIED || !v1::DType_IsValid(dtype)) {
     throw std::invalid_argument("a tensor holds float, double, their std::complex, or int32_t");
   }
-  const TensorSpec spec{static_cast<DType>(dtype), shape_};
-  if (std::ranges::any_of(shape_, [](int64_t axis) { return axis < 0; }) || !Fits(spec) ||
-      spec.bytes() != std::ssize(bytes)) {
-    throw std::invalid_argument(Cat("a tensor of shape ", ToString(shape_), " cannot have ",
-                                    std::ssize(bytes) / SizeOf(spec.dtype), " elements"));
-  }
+  CheckShape(dtype, shape_, std::ssize(bytes));
+}
+
+std::string Tensor::handle() const {
+  return remote_ && remote_->is_resident() ? remote_->name() : "";
+}
+
+Tensor Tensor::Reshape(Axes shape) const {
+  if (!*this) throw std::invalid_argument("there is no tensor to reshape");
+  CheckShape(dtype_, shape, TensorSpec{static_cast<DType>(dtype_), shape_}.bytes());
+  Tensor view = *this;
+  view.shape_ = std::move(shape);
+  return view;
 }
 
 void Tensor::Require(v1::DType dtype) const {
+  if (remote_)
+    throw std::invalid_argument("the elements are on the server: download or fetch them");
   if (dtype == dtype_) return;
   throw std::invalid_argument(Cat("the tensor holds ", Name(static_cast<DType>(dtype_)), ", not ",
                                   Name(static_cast<DType>(dtype))));
@@ -58,6 +77,12 @@ void Tensor::Require(v1::DType dtype) const {
 
 Tensor Tensor::As(v1::DType dtype) const {
   if (dtype == dtype_) return *this;
+  if (remote_) {
+    throw std::invalid_argument(Cat("a tensor on the server holds ",
+                                    Name(static_cast<DType>(dtype_)), " and cannot become ",
+                                    Name(static_cast<DType>(dtype)),
+                                    "; give the other operands its type, or upload it in theirs"));
+  }
   if (dtype < v1::DTYPE_FLOAT32 || dtype > v1::DTYPE_COMPLEX128) {
     throw std::invalid_argument("a tensor can be converted only to a floating-point type");
   }

@@ -34,11 +34,15 @@ class BackendError : public std::runtime_error {
   Fault fault_;
 };
 
-// Where a problem's tensors are, in host memory. Operands are never written.
+// Where a problem's tensors are. Operands are never written.
 struct Buffers {
-  PerTensor<std::byte*> tensors{};
+  PerTensor<std::byte*> tensors{};  // In host memory.
   // All of them lie in memory that Backend::Pin() took.
   bool pinned = false;
+  // Places from Backend::Allocate(), where there are any. An operand is read from there. An output
+  // is written there, and to the host as well unless it `stays`.
+  PerTensor<std::byte*> on_device{};
+  PerTensor<bool> stays{};
 };
 
 // One thread's share of a device. Lanes run side by side.
@@ -49,6 +53,8 @@ class Lane {
   // Writes every byte of the outputs and of `info`. When it returns or throws a BackendError that
   // is not fatal, the device no longer touches the buffers.
   virtual void Run(const Problem& problem, const Buffers& buffers) = 0;
+  // Copies to memory from Backend::Allocate(), and waits for that.
+  virtual void Fill(std::byte* /*device*/, std::span<const std::byte> /*host*/) {}
   // How many matrices a fast path has handed to a sturdier one since this was last asked.
   virtual int64_t TakeFallbackCount() { return 0; }
   // Causes a real device fault, and so throws. Does nothing on a device that has none.
@@ -81,6 +87,9 @@ class Backend {
   virtual bool Pin(std::span<std::byte> /*memory*/, bool /*read_only*/) { return false; }
   virtual void Unpin(std::byte* /*memory*/) noexcept {}
 
+  // Device memory that outlasts a job. Null if there is no room, or the device has no memory of its
+  // own. No lane may be using it when it is freed.
+  virtual std::shared_ptr<std::byte> Allocate(int64_t /*bytes*/) { return nullptr; }
   // Hands cached device memory back to the driver.
   virtual void ReleaseCache() {}
   virtual MemoryUse memory_use() { return {}; }

@@ -22,6 +22,7 @@ inline constexpr int64_t kMostMergedBytes = int64_t{1} << 20;
 
 using JobId = uint64_t;
 using SegmentId = uint64_t;
+using MirrorId = uint64_t;
 
 class Text {
  public:
@@ -38,6 +39,14 @@ struct Location {
   int64_t offset = 0;
 };
 
+// Where a piece lies in a tensor that the device may keep.
+struct Mirrored {
+  MirrorId mirror = 0;  // 0 for any other tensor.
+  int64_t bytes = 0;    // Of the whole tensor.
+  int64_t offset = 0;
+  bool stays = false;  // What is written there need not reach the host.
+};
+
 // One call's share of a job.
 struct JobPart {
   int64_t count = 0;
@@ -48,6 +57,7 @@ struct JobHeader {
   JobId id = 0;
   Problem problem;
   Injection injection = Injection::kNone;
+  PerTensor<Mirrored> mirrors;  // None in a job of several parts.
 };
 
 // With no parts, it asks for the light self-test. With several, they are run as one batch.
@@ -66,7 +76,11 @@ struct Forget {
   SegmentId segment = 0;
 };
 
-using ToWorker = std::variant<Job, Attach, Forget>;
+struct DropMirror {
+  MirrorId mirror = 0;
+};
+
+using ToWorker = std::variant<Job, Attach, Forget, DropMirror>;
 
 // The self-test has passed.
 struct Ready {

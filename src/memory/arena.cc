@@ -14,8 +14,10 @@ constexpr Duration kGuestGrace = std::chrono::seconds(1);
 
 }  // namespace
 
-Arena::Arena(int64_t budget)
-    : budget_(budget), largest_slab_(Aligned(std::min(kLargestSlab, budget / 8))) {}
+Arena::Arena(int64_t budget, int64_t resident_budget)
+    : budget_(budget),
+      resident_budget_(resident_budget),
+      largest_slab_(Aligned(std::min(kLargestSlab, budget / 8))) {}
 
 std::optional<Reservation> Arena::Reserve(int64_t input_bytes, int64_t output_bytes,
                                           Time deadline) {
@@ -49,6 +51,20 @@ std::optional<Reservation> Arena::Reserve(int64_t input_bytes, int64_t output_by
   return Reservation{Own(claims->first), Own(claims->second)};
 }
 
+std::shared_ptr<const Region> Arena::ReserveResident(Use use, int64_t bytes, Time deadline) {
+  std::optional<Claim> claim;
+  std::unique_lock lock(mutex_);
+  changed_.wait_until(lock, deadline, [&] {
+    const auto attempt = [&] { return (claim = ClaimOne(use, bytes, 0, true)).has_value(); };
+    if (attempt() || (!TakeIdle(Time::max(), true).empty() && attempt())) return true;
+    if (resident_ + bytes > resident_budget_) return false;
+    return (!TakeIdle(Time::max()).empty() && attempt()) ||
+           (!TakeIdleGuests(Now() - kGuestGrace).empty() && attempt());
+  });
+  lock.unlock();
+  return claim ? Own(*claim) : nullptr;
+}
+
 std::optional<std::pair<Arena::Claim, Arena::Claim>> Arena::ClaimBoth(int64_t input_bytes,
                                                                       int64_t output_bytes) {
   const std::optional<Claim> input = ClaimOne(Use::kInput, input_bytes, output_bytes);
@@ -64,7 +80,7 @@ std::optional<std::pair<Arena::Claim, Arena::Claim>> Arena::ClaimBoth(int64_t in
 }
 
 // A new slab leaves `leave` bytes of the budget if it can.
-std::optional<Arena::Claim> Arena::ClaimOne(Use use, int64_t size, int64_t leave) {
+std::optional<Arena::Claim> Arena::ClaimOne(Use use, int64_t size, int64_t leave, bool resident) {
   if (size == 0) return Claim{};
   const auto cut = [&](Slab& slab, std::map<int64_t, int64_t>::iterator gap) {
     const auto [offset, room] = *gap;
@@ -75,22 +91,26 @@ std::optional<Arena::Claim> Arena::ClaimOne(Use use, int64_t size, int64_t leave
     return Claim{&slab, offset, size};
   };
 
+  const int64_t largest = resident ? std::min(largest_slab_, resident_budget_ / 8) : largest_slab_;
   for (Slab& slab : slabs_) {
     // A small tensor must not keep a huge segment alive.
-    if (slab.segment->use() != use || slab.segment->size() > std::max(largest_slab_, 2 * size)) {
+    if (slab.segment->use() != use || slab.resident != resident ||
+        slab.segment->size() > std::max(largest, 2 * size)) {
       continue;
     }
     const auto gap = std::ranges::find_if(slab.gaps, [&](auto& g) { return g.second >= size; });
     if (gap != slab.gaps.end()) return cut(slab, gap);
   }
 
-  const int64_t room = (budget_ - mapped_) / kAlignment * kAlignment;
+  const int64_t share = resident ? resident_budget_ - resident_ : budget_;
+  const int64_t room = std::min(budget_ - mapped_, share) / kAlignment * kAlignment;
   if (size > room) return std::nullopt;
-  const int64_t grown =
-      std::min({std::max(kFirstSlab, mapped_), largest_slab_, (room - leave) / 2});
+  const int64_t grown = std::min({std::max(kFirstSlab, mapped_), largest, (room - leave) / 2});
   const int64_t slab_size = std::max(size, grown / kAlignment * kAlignment);
-  Slab& slab = slabs_.emplace_back(
-      Slab{.segment = std::make_shared<Segment>(slab_size, use), .gaps = {{0, slab_size}}});
+  Slab& slab = slabs_.emplace_back(Slab{.segment = std::make_shared<Segment>(slab_size, use),
+                                        .gaps = {{0, slab_size}},
+                                        .resident = resident});
+  if (resident) resident_ += slab_size;
   mapped_ += slab_size;
   return cut(slab, slab.gaps.begin());
 }
@@ -123,11 +143,13 @@ std::shared_ptr<const Region> Arena::Own(const Claim& claim) {
           }};
 }
 
-Arena::Slabs Arena::TakeIdle(Time cutoff) {
+Arena::Slabs Arena::TakeIdle(Time cutoff, bool resident_only) {
   Slabs idle;
   for (auto slab = slabs_.begin(); slab != slabs_.end();) {
     const auto current = slab++;
     if (current->used > 0 || current->last_used > cutoff) continue;
+    if (resident_only && !current->resident) continue;
+    if (current->resident) resident_ -= current->segment->size();
     mapped_ -= current->segment->size();
     idle.splice(idle.end(), slabs_, current);
   }
@@ -197,7 +219,7 @@ void Arena::Trim(Time cutoff) {
 
 ArenaUse Arena::use() const {
   const std::scoped_lock lock(mutex_);
-  return {budget_, mapped_, used_, shared_};
+  return {budget_, mapped_, used_, shared_, resident_, resident_budget_};
 }
 
 }  // namespace linalgd

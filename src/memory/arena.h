@@ -36,17 +36,23 @@ struct ArenaUse {
   int64_t budget = 0;
   int64_t mapped = 0;
   int64_t used = 0;
-  int64_t shared = 0;  // The part of `mapped` that is clients' buffers.
+  int64_t shared = 0;    // The part of `mapped` that is clients' buffers.
+  int64_t resident = 0;  // And the part that is slabs for resident tensors.
+  int64_t resident_budget = 0;
 };
 
 // Thread-safe. It must be owned by a shared_ptr, which its regions keep alive.
 class Arena : public std::enable_shared_from_this<Arena> {
  public:
-  explicit Arena(int64_t budget);
+  // Resident tensors have slabs of their own, within their share of the budget, so that however
+  // they are scattered the rest is left to calls.
+  explicit Arena(int64_t budget, int64_t resident_budget = 0);
 
   // Reserves both or neither; the sizes are multiples of kAlignment. Callers are served in turn.
   // Returns nothing if there is no room by `deadline`. Throws std::system_error.
   std::optional<Reservation> Reserve(int64_t input_bytes, int64_t output_bytes, Time deadline);
+  // The same for one resident tensor, which keeps no caller waiting. Null if there is no room.
+  std::shared_ptr<const Region> ReserveResident(Use use, int64_t bytes, Time deadline);
 
   // Counts a client's buffer against the budget, or returns false if there is no room now. It is
   // dropped like a slab when it is idle, except in its first second of that.
@@ -70,6 +76,7 @@ class Arena : public std::enable_shared_from_this<Arena> {
     std::map<int64_t, int64_t> gaps;  // Offset to size.
     int64_t used = 0;
     Time last_used;
+    bool resident = false;
   };
   struct Claim {
     Slab* slab = nullptr;
@@ -85,13 +92,14 @@ class Arena : public std::enable_shared_from_this<Arena> {
   using Slabs = std::list<Slab>;
 
   std::optional<std::pair<Claim, Claim>> ClaimBoth(int64_t input_bytes, int64_t output_bytes);
-  std::optional<Claim> ClaimOne(Use use, int64_t size, int64_t leave);
+  std::optional<Claim> ClaimOne(Use use, int64_t size, int64_t leave, bool resident = false);
   void Release(const Claim& claim);
-  Slabs TakeIdle(Time cutoff);
+  Slabs TakeIdle(Time cutoff, bool resident_only = false);
   Slabs TakeIdleGuests(Time cutoff);
   std::shared_ptr<const Region> Own(const Claim& claim);
 
   const int64_t budget_;
+  const int64_t resident_budget_;
   const int64_t largest_slab_;
 
   mutable std::mutex mutex_;  // Guards all below.
@@ -101,6 +109,7 @@ class Arena : public std::enable_shared_from_this<Arena> {
   int64_t shared_ = 0;
   std::list<int> line_;  // A place for each waiting caller.
   int64_t mapped_ = 0;
+  int64_t resident_ = 0;
   int64_t used_ = 0;
 };
 

@@ -6,11 +6,13 @@
 namespace linalgd {
 namespace {
 
-// cuSOLVER has no batched general eigensolver, and no batched SVD above this order.
-constexpr int64_t kLargestBatchedSvd = 32;
+// Beyond this order a GPU takes an SVD or a general eigenproblem one matrix at a time.
+constexpr int64_t kLargestBatchedOrder = 512;
 
 // One iterative cuSOLVER call is bound by launches, so its time grows with the order.
-double LoopSeconds(int64_t n) { return 1e-3 + (1e-4 * static_cast<double>(n)); }
+double LoopSeconds(int64_t n) {
+  return n > kLargestBatchedOrder ? 1e-4 * static_cast<double>(n) : 0;
+}
 
 template <bool kVectors>
 void PlanEigh(Planner& call) {
@@ -61,7 +63,7 @@ void PlanPinv(Planner& call) {
 Cost SvdCost(int64_t m, int64_t n) {
   const int64_t k = std::min(m, n);
   return {.factor_flops = (6 * Volume(m, n, k)) + (20 * Volume(k, k, k + 50)),
-          .gpu_loop_seconds = k > kLargestBatchedSvd ? LoopSeconds(k) : 0};
+          .gpu_loop_seconds = LoopSeconds(k)};
 }
 
 std::vector<Operation> SpectralOperations() {

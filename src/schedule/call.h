@@ -25,9 +25,14 @@ struct Outcome {
   Duration computed{};
 };
 
-struct Call {
-  Plan plan;
+struct Step {
+  Plan plan;  // It must need a worker.
   PerTensor<Placement> tensors;
+};
+
+struct Call {
+  // One, or for a pipeline several, which run in order on one process.
+  std::vector<Step> steps;
   std::string request_id;
   Time deadline = Time::max();
   Injection injection = Injection::kNone;
@@ -35,6 +40,10 @@ struct Call {
   // Called once, from inside the scheduler, which it must not call. After an error a worker may
   // still be writing the outputs; the scheduler keeps their regions until it cannot.
   std::function<void(Outcome)> finish;
+  size_t current = 0;  // The scheduler's place in `steps`.
+
+  const Plan& plan() const { return steps[current].plan; }
+  bool is_pipeline() const { return steps.size() > 1; }
 };
 
 }  // namespace linalgd

@@ -16,6 +16,22 @@ constexpr Duration kIsolationSlice = 100ms;
 constexpr Duration kInjectedHangAllowance = 2s;
 constexpr Duration kProbeAllowance = 60s;
 
+void AddPart(const Step& step, const Piece& piece, ipc::Job& job, Belongings& belongings) {
+  ipc::JobPart& part = job.parts.emplace_back(ipc::JobPart{.count = piece.problem.batch.count()});
+  for (int tensor = 0; tensor < kTensors; ++tensor) {
+    const auto& [region, offset, mirror] = step.tensors.at(tensor);
+    if (!region) continue;
+    const int64_t skipped = piece.offsets.at(tensor);
+    part.tensors.at(tensor) = {region->segment->id(), region->offset + offset + skipped};
+    if (std::ranges::count(belongings.segments, region->segment) == 0) {
+      belongings.segments.push_back(region->segment);
+    }
+    if (!mirror) continue;
+    job.mirrors.at(tensor) = {mirror->id, mirror->bytes, skipped, mirror->stays};
+    belongings.mirrors.push_back(mirror);
+  }
+}
+
 }  // namespace
 
 void Scheduler::Dispatch() {
@@ -23,6 +39,7 @@ void Scheduler::Dispatch() {
   const Time now = clock_();
   for (auto next = queue_.begin(); next != queue_.end();) {
     const TicketPtr& ticket = *next++;
+    RestartIfStranded(*ticket);
     if (now < ticket->call.deadline) continue;
     End(ticket, Error(Reason::kDeadlineExceeded, "the deadline passed while the call was queued"));
   }
@@ -87,6 +104,7 @@ std::optional<Usable> Scheduler::ChooseForReplay(const Ticket& ticket) const {
   std::optional<Usable> best;
   for (int slot = 0; slot < supervisor_.rescue_slot(); ++slot) {
     const std::optional<Usable> worker = supervisor_.usable(slot);
+    if (worker && ticket.process != 0 && ticket.process != worker->process) continue;
     if (worker && (!best || badness(*worker) < badness(*best))) best = worker;
   }
   return best;
@@ -120,13 +138,14 @@ bool Scheduler::StartShared(const Usable& worker, const Load& load) {
   const Processor processor = supervisor_.device(worker.slot).processor;
   const bool bulk_fits = load.bulk < std::max(worker.lanes - 1, 1);
   const auto found = std::ranges::find_if(queue_, [&](const TicketPtr& ticket) {
-    return ticket->Awaits(Route::kShared) && (bulk_fits || IsSmall(ticket->call.plan, processor));
+    return ticket->Awaits(Route::kShared) && MayRunOn(*ticket, worker.process) &&
+           (bulk_fits || IsSmall(ticket->call.plan(), processor));
   });
   if (found == queue_.end()) return false;
   // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): it leaves the queue.
   const TicketPtr ticket = *found;
   Flight flight{.parts = {TakePiece(ticket, processor)},
-                .bulk = !IsSmall(ticket->call.plan, processor)};
+                .bulk = !IsSmall(ticket->call.plan(), processor)};
   if (!flight.bulk && ticket->may_merge && flight.parts[0].range.count == ticket->count()) {
     Merge(flight, processor);
   }
@@ -135,12 +154,12 @@ bool Scheduler::StartShared(const Usable& worker, const Load& load) {
 }
 
 void Scheduler::Merge(Flight& flight, Processor processor) {
-  const Plan& first = flight.parts[0].ticket->call.plan;
+  const Plan& first = flight.parts[0].ticket->call.plan();
   Problem merged{first.problem.kind, Batch::Dense(first.problem.batch.count())};
   for (auto next = queue_.begin(); next != queue_.end() && flight.parts.size() < ipc::kMostParts;) {
     Ticket& other = **next;
     if (!other.may_merge || other.next != 0 || !other.Awaits(Route::kShared) ||
-        other.call.plan.problem.kind != merged.kind || !IsSmall(other.call.plan, processor)) {
+        other.call.plan().problem.kind != merged.kind || !IsSmall(other.call.plan(), processor)) {
       ++next;
       continue;
     }
@@ -171,7 +190,7 @@ void Scheduler::DispatchRescue() {
 
 // The call goes to the back of the queue, so that calls take turns piece by piece.
 Flight::Part Scheduler::TakePiece(const TicketPtr& ticket, Processor processor) {
-  const Plan& plan = ticket->call.plan;
+  const Plan& plan = ticket->call.plan();
   const bool replay = !ticket->lost.empty();
   const Range open =
       replay ? ticket->lost.front() : Range{ticket->next, ticket->count() - ticket->next};
@@ -194,40 +213,32 @@ void Scheduler::Launch(const Usable& worker, Flight flight) {
   flight.slot = worker.slot;
   flight.started = clock_();
   ipc::Job job{{.id = ++last_job_id_}, {}};
-  std::vector<std::shared_ptr<Segment>> segments;
+  Belongings belongings;
   int64_t matrices = 0;
 
   for (const auto& [ticket, range] : flight.parts) {
     Call& call = ticket->call;
-    const Piece piece = Slice(call.plan.problem, range.begin, range.count);
+    const Piece piece = Slice(call.plan().problem, range.begin, range.count);
     job.problem = piece.problem;
     if (!call.inject_once || !ticket->started) job.injection = call.injection;
     if (!ticket->started) ticket->started = flight.started;
     ++ticket->running_jobs;
     matrices += range.count;
+    Bind(*ticket, worker);
 
-    ipc::JobPart& part = job.parts.emplace_back(ipc::JobPart{.count = range.count});
-    for (int tensor = 0; tensor < kTensors; ++tensor) {
-      const auto& [region, offset] = call.tensors.at(tensor);
-      if (!region) continue;
-      part.tensors.at(tensor) = {region->segment->id(),
-                                 region->offset + offset + piece.offsets.at(tensor)};
-      if (std::ranges::find(segments, region->segment) == segments.end()) {
-        segments.push_back(region->segment);
-      }
-    }
+    AddPart(call.steps[call.current], piece, job, belongings);
   }
   if (flight.parts.size() > 1) job.problem.batch = Batch::Dense(matrices);
 
   Duration allowance = kProbeAllowance;
   if (!flight.parts.empty()) {
-    allowance = Allowance(flight.parts[0].ticket->call.plan.cost, job.problem,
+    allowance = Allowance(flight.parts[0].ticket->call.plan().cost, job.problem,
                           supervisor_.device(worker.slot).processor, options_.job_timeout);
   }
   if (job.injection == Injection::kHang) allowance = std::min(allowance, kInjectedHangAllowance);
   flight.deadline = flight.started + allowance;
   flights_.emplace(job.id, std::move(flight));
-  host_.Send(worker.process, job, segments);
+  host_.Send(worker.process, job, belongings);
 }
 
 }  // namespace linalgd

@@ -16,10 +16,11 @@ constexpr double kLongestRescueSeconds = 60;
 constexpr int64_t kMostRescues = 64;
 
 Error FaultsWorkers(const Call& call, std::string_view and_then) {
-  return {Reason::kCallFaultsWorkers,
-          Cat(call.plan.operation->name, " of ", call.plan.Describe(), " brings down the workers ",
-              "that run it, and ", and_then, ". Do not retry; the server's log has the faults ",
-              "under the request id ", call.request_id)};
+  return {
+      Reason::kCallFaultsWorkers,
+      Cat(call.plan().operation->name, " of ", call.plan().Describe(), " brings down the workers ",
+          "that run it, and ", and_then, ". Do not retry; the server's log has the faults ",
+          "under the request id ", call.request_id)};
 }
 
 // A call, and whether it had the lost worker to itself.
@@ -79,7 +80,9 @@ void Scheduler::HandleLoss(const Loss& loss) {
   for (const auto& [ticket, alone] : suspects) {
     if (loss.fault == Fault::kUnkillable) hostages_.emplace(loss.process, ticket);
     if (!ticket->ended) Judge(ticket, loss, alone);
-    if (!ticket->ended) observer_.Replaying(ticket->call);
+    if (ticket->ended) continue;
+    if (ticket->call.is_pipeline()) Restart(*ticket);
+    observer_.Replaying(ticket->call);
   }
 }
 
@@ -99,7 +102,8 @@ void Scheduler::Judge(const TicketPtr& ticket, const Loss& loss, bool alone) {
     End(ticket, FaultsWorkers(call, Cat("the CPU's too (", loss.detail, ')')));
   } else if (++ticket->faults >= 2 && alone) {
     ticket->culprit = true;
-    if (call.injection == Injection::kNone) cool_down_.AddCulprit(call.plan.problem.kind, clock_());
+    if (call.injection == Injection::kNone)
+      cool_down_.AddCulprit(call.plan().problem.kind, clock_());
     if (!TryRescue(*ticket, RescueCause::kCulprit)) {
       End(ticket, FaultsWorkers(call, "the CPU has no room for it"));
     }
@@ -111,9 +115,11 @@ void Scheduler::Judge(const TicketPtr& ticket, const Loss& loss, bool alone) {
 
 bool Scheduler::TryRescue(Ticket& ticket, RescueCause cause) {
   const int slot = supervisor_.rescue_slot();
-  const Plan& plan = ticket.call.plan;
-  const double seconds =
-      EstimateSeconds(plan.cost, plan.problem, Processor::kCpu) / supervisor_.device(slot).threads;
+  double seconds = 0;
+  for (const auto& [plan, tensors] : ticket.call.steps) {
+    seconds += EstimateSeconds(plan.cost, plan.problem, Processor::kCpu) /
+               supervisor_.device(slot).threads;
+  }
   const auto rescues = std::ranges::count_if(
       tickets_, [](const auto& entry) { return entry.second->route == Route::kRescue; });
   supervisor_.WantRescue(true);

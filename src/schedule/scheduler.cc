@@ -10,7 +10,7 @@ namespace {
 constexpr Duration kRescueIdleLife = std::chrono::minutes(5);
 
 Error Explain(const Call& call, const DeviceSpec& device, const ipc::Done& done) {
-  const std::string what = Cat(call.plan.operation->name, " of ", call.plan.Describe());
+  const std::string what = Cat(call.plan().operation->name, " of ", call.plan().Describe());
   if (done.result == ipc::JobResult::kOutOfMemory) {
     return {Reason::kDeviceOutOfMemory,
             Cat(what, ": one matrix and its workspace do not fit in the free memory of ",
@@ -35,19 +35,24 @@ TicketPtr Scheduler::MakeTicket(Call call) {
   ticket->id = ++last_call_id_;
   ticket->call = std::move(call);
   ticket->submitted = clock_();
-  ticket->unfinished = ticket->count();
-  ticket->may_merge =
-      !ticket->call.plan.problem.broadcasts() && ticket->call.injection == Injection::kNone;
+  ticket->BeginStep(0);
+  const Call& taken = ticket->call;
+  ticket->anchor = ChooseAnchor(taken);
+  ticket->may_merge = !taken.is_pipeline() && !taken.plan().problem.broadcasts() &&
+                      taken.injection == Injection::kNone &&
+                      std::ranges::none_of(taken.steps[0].tensors, [](const Placement& place) {
+                        return place.mirror != nullptr;
+                      });
   return ticket;
 }
 
 void Scheduler::Submit(std::span<const TicketPtr> tickets) {
   const Time now = clock_();
   for (const TicketPtr& ticket : tickets) {
-    if (cool_down_.Applies(ticket->call.plan.problem.kind, now) &&
-        !TryRescue(*ticket, RescueCause::kCoolDown)) {
-      ticket->route = Route::kAlone;
-    }
+    const bool cooling = std::ranges::any_of(ticket->call.steps, [&](const Step& step) {
+      return cool_down_.Applies(step.plan.problem.kind, now);
+    });
+    if (cooling && !TryRescue(*ticket, RescueCause::kCoolDown)) ticket->route = Route::kAlone;
     tickets_.emplace(ticket->id, ticket);
     queue_.push_back(ticket);
   }
@@ -119,7 +124,16 @@ void Scheduler::Complete(const Flight& flight, const Flight::Part& part, const i
   std::vector<std::string>& devices = ticket.outcome.devices;
   if (std::ranges::find(devices, device.name) == devices.end()) devices.push_back(device.name);
   ticket.unfinished -= part.range.count;
-  if (ticket.lost.empty() && ticket.running_jobs == 0) Settle(ticket, flight.slot);
+  if (ticket.unfinished == 0 && ticket.call.current + 1 < ticket.call.steps.size()) {
+    ticket.BeginStep(ticket.call.current + 1);
+    Requeue(part.ticket);
+    return;
+  }
+  // What a loss interrupted is a piece, or the whole of a pipeline.
+  if (ticket.call.is_pipeline() ? ticket.unfinished == 0
+                                : ticket.lost.empty() && ticket.running_jobs == 0) {
+    Settle(ticket, flight.slot);
+  }
   if (ticket.unfinished == 0) End(part.ticket);
 }
 

@@ -1,6 +1,6 @@
 // Cuts and merges calls into jobs, and runs them again when a worker is lost. Like the supervisor,
 // it is a state machine without I/O, and is not thread-safe. dispatch.cc decides what runs where,
-// and recovery.cc what follows a loss.
+// affinity.cc which calls belong on one process, and recovery.cc what follows a loss.
 #pragma once
 
 #include <atomic>
@@ -29,7 +29,7 @@ class Scheduler {
   Scheduler(const SchedulerOptions& options, Supervisor& supervisor, ProcessHost& host,
             Observer& observer, Supervisor::Clock clock);
 
-  // The call's plan must need a worker. Thread-safe, since it touches no other state.
+  // Thread-safe, since it touches no other state.
   TicketPtr MakeTicket(Call call);
   // The calls may finish before this returns.
   void Submit(std::span<const TicketPtr> tickets);
@@ -71,6 +71,14 @@ class Scheduler {
   void Merge(Flight& flight, Processor processor);
   void Launch(const Usable& worker, Flight flight);
   Load LoadOf(ProcessId process) const;
+
+  // affinity.cc
+  static std::shared_ptr<Mirror> ChooseAnchor(const Call& call);
+  bool IsUsable(ProcessId process) const;
+  bool MayRunOn(const Ticket& ticket, ProcessId process) const;
+  void Bind(Ticket& ticket, const Usable& worker);
+  void RestartIfStranded(Ticket& ticket);
+  static void Restart(Ticket& ticket);
 
   // recovery.cc
   void HandleLoss(const Loss& loss);

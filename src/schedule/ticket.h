@@ -42,11 +42,15 @@ struct Ticket {
   std::optional<Time> started;
   bool ended = false;
 
+  // These four are of the current step.
   int64_t next = 0;       // The first matrix that was never handed out.
   std::list<Range> lost;  // Handed out to a worker that was lost.
   int64_t unfinished = 0;
   int running_jobs = 0;
+
   bool may_merge = true;
+  ProcessId process = 0;           // That a pipeline has begun on.
+  std::shared_ptr<Mirror> anchor;  // The operand whose device the call goes to.
 
   Route route = Route::kShared;
   int unreaped = 0;  // Lost workers that may still write its outputs.
@@ -56,7 +60,13 @@ struct Ticket {
   int last_lost_slot = -1;
   std::vector<std::shared_ptr<Incident>> incidents;
 
-  int64_t count() const { return call.plan.problem.batch.count(); }
+  int64_t count() const { return call.plan().problem.batch.count(); }
+  void BeginStep(size_t step) {
+    call.current = step;
+    next = 0;
+    lost.clear();
+    unfinished = count();
+  }
   bool has_work() const { return !ended && (!lost.empty() || next < count()); }
   // How its next piece must run. A replay is alone, whatever ended the worker.
   Route next_route() const {

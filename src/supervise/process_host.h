@@ -3,10 +3,11 @@
 
 #include <cstdint>
 #include <memory>
-#include <span>
 #include <string>
+#include <vector>
 
 #include "ipc/messages.h"
+#include "memory/mirror.h"
 #include "memory/segment.h"
 #include "ops/cost.h"
 
@@ -30,15 +31,20 @@ struct Exit {
   std::string last_output;
 };
 
+// What a job names, and the worker keeps until the server has dropped it.
+struct Belongings {
+  std::vector<std::shared_ptr<Segment>> segments;
+  std::vector<std::shared_ptr<Mirror>> mirrors;
+};
+
 class ProcessHost {
  public:
   virtual ~ProcessHost() = default;
 
   // Returns the pid. Throws std::exception.
   virtual int Spawn(ProcessId process, const DeviceSpec& device) = 0;
-  // Never blocks. `segments` are those that the job names.
-  virtual void Send(ProcessId process, const ipc::Job& job,
-                    std::span<const std::shared_ptr<Segment>> segments) = 0;
+  // Never blocks.
+  virtual void Send(ProcessId process, const ipc::Job& job, const Belongings& belongings) = 0;
   virtual void Kill(ProcessId process) = 0;
 };
 

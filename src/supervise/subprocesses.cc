@@ -43,10 +43,10 @@ int Subprocesses::Spawn(ProcessId process, const DeviceSpec& device) {
   return pid;
 }
 
-void Subprocesses::Send(ProcessId process, const ipc::Job& job,
-                        std::span<const std::shared_ptr<Segment>> segments) {
+void Subprocesses::Send(ProcessId process, const ipc::Job& job, const Belongings& belongings) {
   Link& link = links_.at(process);
-  for (const auto& segment : segments) {
+  for (const auto& mirror : belongings.mirrors) link.mirrored.try_emplace(mirror->id, mirror);
+  for (const auto& segment : belongings.segments) {
     if (!link.attached.try_emplace(segment->id(), segment).second) continue;
     ForgetDropped();  // First, so that the memory in use stays within the budget.
     const ipc::Attach attach{segment->id(), segment->size(), segment->use() == Use::kInput};
@@ -68,11 +68,15 @@ void Subprocesses::Flush(Link& link) {
 
 void Subprocesses::ForgetDropped() {
   for (auto& [process, link] : links_) {
-    std::erase_if(link.attached, [&link = link](const auto& entry) {
-      if (!entry.second.expired()) return false;
-      link.outbox.push_back({ipc::Encode(ipc::ToWorker(ipc::Forget{entry.first})), nullptr});
-      return true;
-    });
+    const auto tell = [&outbox = link.outbox]<class Message>(auto& known, Message) {
+      std::erase_if(known, [&](const auto& entry) {
+        if (!entry.second.expired()) return false;
+        outbox.push_back({ipc::Encode(ipc::ToWorker(Message{entry.first})), nullptr});
+        return true;
+      });
+    };
+    tell(link.attached, ipc::Forget());
+    tell(link.mirrored, ipc::DropMirror());
     Flush(link);
   }
 }

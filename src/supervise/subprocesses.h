@@ -35,8 +35,7 @@ class Subprocesses : public ProcessHost {
 
   // A worker dies with the thread that spawned it, so one lasting thread must make these calls.
   int Spawn(ProcessId process, const DeviceSpec& device) override;
-  void Send(ProcessId process, const ipc::Job& job,
-            std::span<const std::shared_ptr<Segment>> segments) override;
+  void Send(ProcessId process, const ipc::Job& job, const Belongings& belongings) override;
   void Kill(ProcessId process) override;
   void KillAll();
 
@@ -57,13 +56,14 @@ class Subprocesses : public ProcessHost {
     std::unique_ptr<Child> child;
     std::deque<Letter> outbox;
     std::map<ipc::SegmentId, std::weak_ptr<Segment>> attached;
+    std::map<ipc::MirrorId, std::weak_ptr<Mirror>> mirrored;
     bool connected = true;
     bool killed = false;
   };
 
   static void Flush(Link& link);
   static void Read(ProcessId process, Link& link, Supervisor& supervisor, const DoneListener& done);
-  // Tells the workers to unmap the segments that the arena has dropped.
+  // Tells the workers to let go of the segments and mirrors that the server has dropped.
   void ForgetDropped();
 
   std::filesystem::path folder_;

@@ -5,6 +5,7 @@
 
 #include "core/error.h"
 #include "core/shape.h"
+#include "wire/request.h"
 
 namespace linalgd::wire {
 namespace {
@@ -14,10 +15,24 @@ using google::protobuf::FieldDescriptor;
 using google::protobuf::internal::WireFormatLite;
 using google::protobuf::io::CodedInputStream;
 
+// What each step of a pipeline may add to the framing.
+constexpr int64_t kFramingOfAStep = 512;
+
+struct Count {
+  int64_t framing = 0;
+  int steps = 0;
+};
+
+void CountStep(const std::string& path, Count& count) {
+  if (path.find("`steps`") != std::string::npos) Reject(path, "a step cannot be a pipeline");
+  if (++count.steps > kMostSteps) Reject(path, "it has more than ", kMostSteps, " `steps`");
+  count.framing -= kFramingOfAStep;
+}
+
 // Returns false at malformed bytes, where the parser stops too.
-// NOLINTNEXTLINE(misc-no-recursion): no message of the API contains itself.
-bool Scan(const Descriptor& type, const std::string& path, CodedInputStream& input,
-          int64_t& framing) {
+// NOLINTNEXTLINE(misc-no-recursion): a pipeline within a pipeline is refused.
+bool Scan(const Descriptor& type, const std::string& path, CodedInputStream& input, Count& count) {
+  int64_t& framing = count.framing;
   for (uint32_t tag = input.ReadTag(); tag != 0; tag = input.ReadTag()) {
     const FieldDescriptor* field = type.FindFieldByNumber(WireFormatLite::GetTagFieldNumber(tag));
     if (field == nullptr) {
@@ -30,10 +45,11 @@ bool Scan(const Descriptor& type, const std::string& path, CodedInputStream& inp
     const int start = input.CurrentPosition();
 
     if (delimited && field->message_type() != nullptr) {
+      if (field->name() == "steps") CountStep(path, count);
       int length = 0;
       if (!input.ReadVarintSizeAsInt(&length)) return false;
       const auto outer = input.PushLimit(length);
-      if (!Scan(*field->message_type(), Cat(path, '`', field->name(), "`: "), input, framing))
+      if (!Scan(*field->message_type(), Cat(path, '`', field->name(), "`: "), input, count))
         return false;
       input.PopLimit(outer);
     } else if (!WireFormatLite::SkipField(&input, tag)) {
@@ -56,8 +72,8 @@ bool Scan(const Descriptor& type, const std::string& path, CodedInputStream& inp
 
 void CheckLengths(const Descriptor& type, google::protobuf::io::ZeroCopyInputStream& bytes) {
   CodedInputStream input(&bytes);
-  int64_t framing = 0;
-  if (!Scan(type, "", input, framing)) Reject("the request is not a valid ", type.full_name());
+  Count count;
+  if (!Scan(type, "", input, count)) Reject("the request is not a valid ", type.full_name());
 }
 
 }  // namespace linalgd::wire

@@ -1,5 +1,7 @@
 #include "wire/reply.h"
 
+#include "core/sizes.h"
+
 namespace linalgd::wire {
 namespace {
 
@@ -14,47 +16,74 @@ void AddValues(const Payload& payload) {
   payload.tensor->mutable_values()->Assign(numbers.begin(), numbers.end());
 }
 
-}  // namespace
+void SetSpec(const TensorSpec& spec, v1::Tensor& tensor) {
+  tensor.set_dtype(static_cast<v1::DType>(spec.dtype));
+  tensor.mutable_shape()->Assign(spec.shape.begin(), spec.shape.end());
+}
 
-Reply Describe(const Request& request, const PerTensor<std::byte*>& tensors,
-               v1::ComputeResponse& message) {
-  const Plan& plan = request.plan;
-  const auto bytes_of = [&](int tensor) {
-    return std::span<const std::byte>(tensors.at(tensor), plan.tensors.at(tensor).bytes());
-  };
-  Reply reply;
-  const auto add = [&](std::string_view name, int index, v1::Tensor& tensor) {
-    const TensorSpec& spec = plan.tensors.at(index);
-    tensor.set_dtype(static_cast<v1::DType>(spec.dtype));
-    tensor.mutable_shape()->Assign(spec.shape.begin(), spec.shape.end());
-    if (const auto& shared = request.shared.at(index)) {
-      tensor.mutable_shared()->set_buffer(shared->buffer);
-      tensor.mutable_shared()->set_offset(shared->offset);
-    } else {
-      reply.payloads.push_back({name, spec.dtype, bytes_of(index), &tensor});
-    }
-  };
-  for (int output = 0; output < plan.output_count(); ++output) {
-    const std::string_view name = plan.output_names[output];
-    add(name, kFirstOutput + output, (*message.mutable_outputs())[name]);
-  }
-
-  const auto infos = As<int32_t>(bytes_of(kInfoTensor));
+Tally CountFailures(const Plan& plan, std::span<const int32_t> infos,
+                    v1::ComputeResponse& message) {
+  Tally tally{};
   int64_t failures = 0;
-  for (int64_t matrix = 0; matrix < std::ssize(infos); ++matrix) {
+  int32_t any = 0;
+  for (const int32_t info : infos) any |= info;  // This loop vectorizes, and the next does not.
+  for (int64_t matrix = 0; any != 0 && matrix < std::ssize(infos); ++matrix) {
     const int32_t info = infos[matrix];
     if (info == 0) continue;
     const Cause cause = plan.CauseOf(info);
-    ++reply.tally.at(static_cast<size_t>(cause));
+    ++tally.at(static_cast<size_t>(cause));
     if (++failures > kFailuresSpeltOut) continue;
     v1::Failure& failure = *message.add_failures();
     for (const int64_t index : Unravel(matrix, plan.batch_shape)) failure.add_index(index);
     failure.set_cause(static_cast<v1::FailureCause>(cause));
     failure.set_info(info);
   }
-  reply.tally[0] = std::ssize(infos) - failures;
+  tally[0] = std::ssize(infos) - failures;
   message.set_failure_count(failures);
-  if (failures > 0) add("info", kInfoTensor, *message.mutable_info());
+  return tally;
+}
+
+void DescribeStep(const Request& request, size_t index, std::span<std::byte* const> places,
+                  v1::ComputeResponse& message, Reply& reply) {
+  const Step& step = request.steps[index];
+  const auto bytes_of = [&](int value) {
+    return std::span<const std::byte>(places[value], request.values[value].bytes);
+  };
+  for (const Output& output : step.outputs) {
+    if (!output.fetched && !output.kept) continue;
+    v1::Tensor& tensor = (*message.mutable_outputs())[output.name];
+    SetSpec(output.spec, tensor);
+    if (output.kept) reply.kept.push_back({&output, &tensor});
+    if (const auto& shared = request.values[output.value].shared) {
+      tensor.mutable_shared()->set_buffer(shared->buffer);
+      tensor.mutable_shared()->set_offset(shared->offset);
+    } else if (output.fetched) {
+      reply.payloads.push_back({request.NameOf(index, output.name), output.value, output.spec.dtype,
+                                bytes_of(output.value), &tensor});
+    }
+  }
+  Tally& tally = reply.tallies.emplace_back();
+  if (!step.plan) return;
+  const int info = step.values[kInfoTensor];
+  tally = CountFailures(*step.plan, As<int32_t>(bytes_of(info)), message);
+  if (message.failure_count() == 0) return;
+  SetSpec(step.plan->tensors[kInfoTensor], *message.mutable_info());
+  reply.payloads.push_back(
+      {request.values[info].name, info, DType::kInt32, bytes_of(info), message.mutable_info()});
+}
+
+}  // namespace
+
+Reply Describe(const Request& request, std::span<std::byte* const> places,
+               v1::ComputeResponse& message) {
+  Reply reply;
+  int64_t failures = 0;
+  for (size_t step = 0; step < request.steps.size(); ++step) {
+    v1::ComputeResponse& own = request.is_pipeline() ? *message.add_steps() : message;
+    DescribeStep(request, step, places, own, reply);
+    failures += own.failure_count();
+  }
+  message.set_failure_count(failures);
   return reply;
 }
 
@@ -87,11 +116,15 @@ bool WriteChunks(const Streamed& tensor, int64_t max_message_bytes, v1::Chunk& c
   return true;
 }
 
-int64_t OutputBytes(const Plan& plan, bool in_values) {
+int64_t OutputBytes(const Request& request, bool in_values) {
   int64_t total = 0;
-  for (int output = 0; output < plan.output_count(); ++output) {
-    const TensorSpec& spec = plan.tensors.at(kFirstOutput + output);
-    total += spec.bytes() * (in_values ? SizeOf(DType::kFloat64) / SizeOf(RealOf(spec.dtype)) : 1);
+  for (const Step& step : request.steps) {
+    for (const Output& output : step.outputs) {
+      if (!output.fetched) continue;
+      const int64_t widening =
+          in_values ? SizeOf(DType::kFloat64) / SizeOf(RealOf(output.spec.dtype)) : 1;
+      total = SumOfSizes(total, request.values[output.value].bytes * widening);
+    }
   }
   return total;
 }

@@ -23,20 +23,28 @@ using Tally = std::array<int64_t, kCauseNames.size()>;
 
 // A tensor of a reply whose elements have yet to be written.
 struct Payload {
-  std::string_view name;
+  std::string name;
+  int value;
   DType dtype;
   std::span<const std::byte> bytes;
   v1::Tensor* tensor;
 };
 
+// One whose handle has yet to be written.
+struct Kept {
+  const Output* output;
+  v1::Tensor* tensor;
+};
+
 struct Reply {
-  Tally tally{};
+  std::vector<Tally> tallies;  // For each step.
   std::vector<Payload> payloads;
+  std::vector<Kept> kept;
 };
 
 // Fills in the failures, and each tensor's dtype and shape. An output in shared memory gets its
-// place, and is no payload. Throws Error for an impossible `info`.
-Reply Describe(const Request& request, const PerTensor<std::byte*>& tensors,
+// place, and is no payload. `places` has one for each Value. Throws Error for an impossible `info`.
+Reply Describe(const Request& request, std::span<std::byte* const> places,
                v1::ComputeResponse& message);
 
 void WriteValues(const Payload& payload);
@@ -55,6 +63,6 @@ bool WriteChunks(const Streamed& tensor, int64_t max_message_bytes, v1::Chunk& c
                  const std::function<bool()>& write);
 
 // The size of a reply's outputs on the wire. The whole message is somewhat larger.
-int64_t OutputBytes(const Plan& plan, bool in_values);
+int64_t OutputBytes(const Request& request, bool in_values);
 
 }  // namespace linalgd::wire

@@ -1,270 +1,289 @@
 #include "wire/request.h"
 
-#include <google/protobuf/descriptor.h>
-#include <google/protobuf/unknown_field_set.h>
-
 #include <algorithm>
-#include <bit>
-#include <cmath>
-#include <cstring>
-#include <limits>
-#include <vector>
+#include <charconv>
 
 #include "core/error.h"
 #include "ops/operation.h"
+#include "wire/operands.h"
 
 namespace linalgd::wire {
 namespace {
 
-using google::protobuf::FieldDescriptor;
-using google::protobuf::Message;
+constexpr size_t kShortestKey = 16;
+constexpr size_t kLongestKey = 64;
 
-static_assert(std::endian::native == std::endian::little, "`data` is copied as it comes");
-
-const FieldDescriptor* OperationField(const v1::ComputeRequest& message) {
-  return v1::ComputeRequest::descriptor()->FindFieldByNumber(message.operation_case());
-}
-
-std::vector<const FieldDescriptor*> FieldsOf(const Message& message) {
-  std::vector<const FieldDescriptor*> fields;
-  message.GetReflection()->ListFields(message, &fields);
-  return fields;
-}
-
-double OptionValue(const Message& message, const FieldDescriptor* field) {
-  const auto* reflection = message.GetReflection();
-  switch (field->cpp_type()) {
-    case FieldDescriptor::CPPTYPE_BOOL:
-      return reflection->GetBool(message, field) ? 1 : 0;
-    case FieldDescriptor::CPPTYPE_ENUM:
-      return reflection->GetEnumValue(message, field);
-    case FieldDescriptor::CPPTYPE_INT64:
-      return static_cast<double>(reflection->GetInt64(message, field));
-    default:
-      return reflection->GetDouble(message, field);
+// Puts `context` before the text of what `body` throws.
+template <class Body, class... Parts>
+auto Within(Body body, const Parts&... context) {
+  try {
+    return body();
+  } catch (const Error& error) {
+    Fail(error.reason(), context..., ": ", error.what());
   }
 }
 
-TensorSpec SpecOf(const Operation& operation, int operand, const v1::Tensor& tensor, Form form) {
-  const auto& [name, role] = operation.operands[operand];
-  // Before the shape is copied, since it may be millions long.
-  if (tensor.shape_size() > kMaxRank) {
-    Reject(operation.name, ": `", name, "` has ", tensor.shape_size(), " axes; the most is ",
-           kMaxRank);
-  }
-  TensorSpec spec{static_cast<DType>(tensor.dtype()),
-                  {tensor.shape().begin(), tensor.shape().end()}};
-  if (spec.present()) return spec;
-  const bool empty = std::ranges::count(spec.shape, 0) > 0;
-  const bool bytes = !tensor.data().empty() || tensor.has_shared() ||
-                     (form == Form::kStreamHeader && tensor.values().empty() && !empty);
-  if (role != Role::kPivots && bytes) {
-    Reject(operation.name, ": `", name, "` comes as bytes, so it needs a `dtype`");
-  }
-  spec.dtype = role == Role::kPivots ? DType::kInt32 : DType::kFloat64;
-  return spec;
-}
+class Decoder {
+ public:
+  Decoder(Form form, const Lookup& lookup) : form_(form), lookup_(lookup) {}
 
-bool IsInt32(double value) {
-  return value == std::trunc(value) && value >= std::numeric_limits<int32_t>::min() &&
-         value <= std::numeric_limits<int32_t>::max();
-}
+  Request Decode(const v1::ComputeRequest& message) && {
+    RefuseUnknown(message);
+    request_.operation = OperationName(message);
+    request_.values.reserve(kTensors);
+    if (message.has_pipeline()) {
+      Within([&] { AddSteps(message.pipeline()); }, "pipeline");
+    } else {
+      AddStep(message);
+    }
+    if (message.reply_encoding() != v1::ENCODING_UNSPECIFIED) {
+      request_.reply_in_values = message.reply_encoding() == v1::ENCODING_VALUES;
+    }
+    Within(
+        [&] {
+          if (message.has_keep() || message.has_upload()) ChooseKept(message.keep());
+          ChooseFetched(message);
+          if (message.has_reply_to()) PlaceOutputs(message);
+        },
+        request_.operation);
+    return std::move(request_);
+  }
 
-void CheckElements(const Plan& plan, int operand, const v1::Tensor& tensor) {
-  const TensorSpec& spec = plan.tensors.at(operand);
-  const auto refuse = [&](const auto&... what) {
-    Reject(plan.operation->name, ": `", plan.operation->operands[operand].name, "` of shape ",
-           ToString(spec.shape), " and dtype ", Name(spec.dtype), " has ", what...);
+ private:
+  struct Operand {
+    TensorSpec spec;
+    int value = -1;
+    bool is_new = false;
   };
-  const auto bytes = static_cast<int64_t>(tensor.data().size());
-  const int64_t numbers = spec.bytes() / SizeOf(RealOf(spec.dtype));
-  if (tensor.values().empty()) {
-    if (bytes == spec.bytes()) return;
-    if (bytes == 0) refuse("neither `data` nor `values`; expected ", numbers, " numbers");
-    refuse(bytes, " bytes of `data`; expected ", spec.bytes());
-  }
-  if (bytes > 0) refuse("both `data` and `values`; expected one of them");
-  if (tensor.values_size() != numbers) {
-    refuse(tensor.values_size(), " `values`; expected ", numbers,
-           IsComplex(spec.dtype) ? ", two for each element" : "");
-  }
-  if (spec.dtype != DType::kInt32) return;
-  const auto bad = std::ranges::find_if_not(tensor.values(), IsInt32);
-  if (bad != tensor.values().end()) refuse("the value ", *bad, "; expected 32-bit integers");
-}
 
-void SetShared(Request& request, int tensor, const v1::SharedPlace& place, int64_t skip,
-               int64_t alignment) {
-  const Plan& plan = request.plan;
-  const int64_t offset = place.offset();
-  // A misaligned access would be a sticky error on a GPU.
-  if (offset < 0 || offset >= int64_t{1} << 60 || offset % alignment != 0) {
-    Reject(plan.operation->name, ": the shared `", plan.NameOf(tensor), "` has the offset ", offset,
-           "; expected a multiple of ", alignment, " within its buffer");
-  }
-  request.shared.at(tensor) = {place.buffer(), offset + skip};
-}
-
-void PlaceOutputs(Request& request, const v1::SharedPlace& place) {
-  const Plan& plan = request.plan;
-  if (request.reply_in_values) Reject("`reply_to` cannot take a reply in `values`");
-  int64_t end = 0;
-  for (int tensor = kFirstOutput; tensor < kFirstOutput + plan.output_count(); ++tensor) {
-    SetShared(request, tensor, place, end, SizeOf(DType::kComplex128));
-    end += Aligned(plan.problem.BytesOf(tensor));
-  }
-  // A replay needs the operands as they came.
-  for (int operand = 0; operand < kMaxOperands; ++operand) {
-    const auto& shared = request.shared.at(operand);
-    if (!shared || shared->buffer != place.buffer()) continue;
-    if (std::max(shared->offset, place.offset()) <
-        std::min(shared->offset + plan.problem.BytesOf(operand), place.offset() + end)) {
-      Reject(plan.operation->name, ": `reply_to` overlaps `", plan.NameOf(operand), '`');
+  void AddSteps(const v1::Pipeline& pipeline) {
+    if (pipeline.steps().empty() || pipeline.steps_size() > kMostSteps) {
+      Reject("it has ", pipeline.steps_size(), " `steps`; expected 1 to ", kMostSteps);
+    }
+    for (const v1::ComputeRequest& step : pipeline.steps()) {
+      Within(
+          [&] {
+            RefuseUnknown(step);
+            if (step.has_pipeline()) Reject("a step cannot be a pipeline");
+            if (step.has_keep() || step.has_reply_to() || step.reply_encoding() != 0) {
+              Reject(
+                  "`keep`, `reply_to` and `reply_encoding` belong beside `pipeline`, not in a "
+                  "step");
+            }
+            AddStep(step);
+          },
+          "step ", int64_t{std::ssize(request_.steps)});
     }
   }
-}
 
-template <class T>
-void CopyValues(const v1::Tensor& tensor, std::byte* place) {
-  std::ranges::transform(tensor.values(), reinterpret_cast<T*>(place),
-                         [](double value) { return static_cast<T>(value); });
-}
-
-void CopyCord(const absl::Cord& cord, std::byte* place) {
-  for (const std::string_view chunk : cord.Chunks()) {
-    std::memcpy(place, chunk.data(), chunk.size());
-    place += chunk.size();
+  void AddStep(const v1::ComputeRequest& message) {
+    const Message* call = OperationIn(message);
+    if (call == nullptr) Reject("the request has no operation, such as `solve`");
+    const std::string_view name = OperationName(message);
+    if (const Operation* operation = FindOperation(name)) {
+      AddComputation(*operation, *call);
+    } else {
+      Within([&] { AddMove(message); }, name);
+    }
   }
-}
+
+  void AddComputation(const Operation& operation, const Message& call) {
+    std::array<Operand, kMaxOperands> operands;
+    Operands specs;
+    Options options;
+    for (const FieldDescriptor* field : FieldsOf(call)) {
+      const int index = operation.IndexOf(field->name());
+      if (index < 0) {
+        SetOption(options, field->name(), OptionValue(call, field));
+        continue;
+      }
+      const auto& tensor = google::protobuf::DownCastMessage<v1::Tensor>(
+          call.GetReflection()->GetMessage(call, field));
+      const Parameter& parameter = operation.operands[index];
+      const DType implied = parameter.role == Role::kPivots ? DType::kInt32 : DType::kNone;
+      operands.at(index) =
+          Within([&] { return Take(parameter.name, tensor, implied); }, operation.name);
+      specs.at(index) = std::move(operands.at(index).spec);
+    }
+
+    Step step;
+    const Plan& plan = step.plan.emplace(MakePlan(operation, specs, options));
+    step.values.fill(-1);
+    for (int tensor = 0; tensor < kTensors; ++tensor) {
+      const TensorSpec& spec = plan.tensors.at(tensor);
+      if (!spec.present()) continue;
+      const std::string_view name = plan.NameOf(tensor);
+      int& value = step.values.at(tensor);
+      if (tensor < kFirstOutput) {
+        value = operands.at(tensor).value;
+        if (operands.at(tensor).is_new) Within([&] { Measure(name, spec, value); }, operation.name);
+        ++request_.values[value].readers;
+        continue;
+      }
+      value = AddValue(
+          name, {.dtype = spec.dtype, .bytes = spec.bytes(), .fetched = tensor == kInfoTensor});
+      if (tensor != kInfoTensor) step.outputs.push_back({name, spec, value});
+    }
+    request_.steps.push_back(std::move(step));
+  }
+
+  // `upload` or `download`.
+  void AddMove(const v1::ComputeRequest& message) {
+    const bool up = message.has_upload();
+    if (!(up ? message.upload().has_a() : message.download().has_a()))
+      Reject("the operand `a` is missing");
+    const v1::Tensor& tensor = up ? message.upload().a() : message.download().a();
+    if (!up && tensor.handle().empty()) Reject("`a` must have a `handle`");
+    Operand operand = Take("a", tensor, DType::kNone);
+    CheckShape("a", operand.spec);
+    if (operand.is_new) Measure("a", operand.spec, operand.value);
+    request_.steps.push_back({.outputs = {{"a", std::move(operand.spec), operand.value}}});
+  }
+
+  Operand Take(std::string_view name, const v1::Tensor& tensor, DType implied) {
+    const Source source = SourceOf(name, tensor, form_);
+    if (source == Source::kComputed) {
+      if (!request_.is_pipeline()) Reject('`', name, "` has `earlier`, which needs a pipeline");
+      const Output* output = Within([&] { return &Find(tensor.earlier()); }, '`', name, '`');
+      return {ViewOf(name, tensor, output->spec), output->value};
+    }
+    request_.reply_in_values |= !tensor.values().empty();
+    TensorSpec spec =
+        source == Source::kHandle
+            ? ViewOf(name, tensor, Within([&] { return lookup_(tensor); }, '`', name, '`'))
+            : SpecOf(name, tensor, source, implied);
+    return {std::move(spec), AddValue(name, {.source = source, .message = &tensor}), true};
+  }
+
+  // For a new operand, once its shape is known to be sound.
+  void Measure(std::string_view name, const TensorSpec& spec, int index) {
+    Value& value = request_.values[index];
+    value.dtype = spec.dtype;
+    value.bytes = spec.bytes();
+    if (value.source == Source::kMessage) CheckElements(name, *value.message, spec);
+    if (value.source == Source::kShared)
+      value.shared = SharedAt(name, value.message->shared(), SizeOf(spec.dtype));
+  }
+
+  int AddValue(std::string_view name, Value value) {
+    value.name = request_.NameOf(request_.steps.size(), name);
+    request_.values.push_back(std::move(value));
+    return static_cast<int>(request_.values.size() - 1);
+  }
+
+  // Among the steps so far.
+  Output& Find(std::string_view name) {
+    size_t step = 0;
+    std::string_view within = name;
+    if (request_.is_pipeline()) {
+      const auto [dot, error] = std::from_chars(name.begin(), name.end(), step);
+      if (error != std::errc() || dot == name.end() || *dot != '.') {
+        Reject(Excerpt(name), " is not a step's number, a dot and an output, as in \"0.x\"");
+      }
+      within = {dot + 1, name.end()};
+      if (step >= request_.steps.size()) {
+        Reject(Excerpt(name), " names step ", step, ", which is later or missing: ",
+               request_.steps.empty()
+                   ? "no step is earlier"
+                   : Cat("the last one that it may name is ", request_.steps.size() - 1));
+      }
+    }
+    std::vector<Output>& outputs = request_.steps[step].outputs;
+    const auto found = std::ranges::find(outputs, within, &Output::name);
+    if (found != outputs.end()) return *found;
+    std::vector<std::string> names;
+    for (const Output& output : outputs) names.push_back(request_.NameOf(step, output.name));
+    Reject(Excerpt(name), " is no output; expected ", Join(names, " or "));
+  }
+
+  void ChooseKept(const v1::Keep& keep) {
+    if (keep.has_ttl_seconds()) request_.ttl_seconds = keep.ttl_seconds();
+    request_.key = keep.key();
+    if (!keep.key().empty() &&
+        (keep.key().size() < kShortestKey || keep.key().size() > kLongestKey)) {
+      Reject("the `key` of `keep` has ", keep.key().size(), " characters; expected ", kShortestKey,
+             " to ", kLongestKey);
+    }
+    for (const std::string& name : keep.outputs()) Within([&] { Keep(Find(name)); }, "`keep`");
+    if (!keep.outputs().empty()) return;
+    if (request_.is_pipeline()) Reject("`keep` must name its `outputs`, as in \"0.x\"");
+    for (Output& output : request_.steps[0].outputs) Keep(output);
+  }
+
+  void Keep(Output& output) {
+    Value& value = request_.values[output.value];
+    if (value.source == Source::kHandle) Reject('`', value.name, "` is resident already");
+    if (value.shared)
+      Reject('`', value.name, "` is `shared`, so it cannot be kept; send its `data`");
+    output.kept = value.kept = true;
+  }
+
+  void ChooseFetched(const v1::ComputeRequest& message) {
+    const auto fetch = [&](Output& output) {
+      Value& value = request_.values[output.value];
+      if (value.shared) Reject('`', value.name, "` is `shared`, so it cannot be fetched");
+      output.fetched = value.fetched = true;
+    };
+    const auto& names = message.pipeline().fetch();
+    for (const std::string& name : names) Within([&] { fetch(Find(name)); }, "`fetch`");
+    if (request_.is_pipeline() && (!names.empty() || message.has_keep())) return;
+    for (Output& output : request_.steps.back().outputs) {
+      if (!output.kept) fetch(output);
+    }
+  }
+
+  void PlaceOutputs(const v1::ComputeRequest& message) {
+    const Step& step = request_.steps[0];
+    if (request_.is_pipeline() || !step.plan || message.has_keep()) {
+      Reject("`reply_to` does not go with `keep`, `upload`, `download` or `pipeline`");
+    }
+    if (request_.reply_in_values) Reject("`reply_to` cannot take a reply in `values`");
+    const Value::Shared first =
+        SharedAt(step.outputs[0].name, message.reply_to(), SizeOf(DType::kComplex128));
+    int64_t end = first.offset;
+    for (const Output& output : step.outputs) {
+      Value& value = request_.values[output.value];
+      value.shared = {first.buffer, end};
+      end += Aligned(value.bytes);
+    }
+    // A replay needs the operands as they came.
+    for (const Value& value : request_.values) {
+      if (value.source != Source::kShared || !value.shared || value.shared->buffer != first.buffer)
+        continue;
+      const int64_t begin = value.shared->offset;
+      if (std::max(begin, first.offset) < std::min(begin + value.bytes, end)) {
+        Reject("`reply_to` overlaps `", value.name, '`');
+      }
+    }
+  }
+
+  const Form form_;
+  const Lookup& lookup_;
+  Request request_;
+};
 
 }  // namespace
 
-std::string_view OperationName(const v1::ComputeRequest& message) {
-  const FieldDescriptor* field = OperationField(message);
-  return field != nullptr ? field->name() : "unknown";
+std::string Request::NameOf(size_t step, std::string_view tensor) const {
+  return (is_pipeline() ? std::to_string(step) + '.' : "").append(tensor);
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): no message of the API contains itself.
-void RefuseUnknown(const Message& message) {
-  const auto* reflection = message.GetReflection();
-  constexpr std::string_view kAdvice = "; the server may be older than the client";
-  if (const auto& unknown = reflection->GetUnknownFields(message); !unknown.empty()) {
-    Fail(Reason::kUnknownField, message.GetDescriptor()->name(), " has the unknown field number ",
-         unknown.field(0).number(), kAdvice);
-  }
-  for (const FieldDescriptor* field : FieldsOf(message)) {
-    if (field->is_repeated()) continue;
-    if (field->cpp_type() == FieldDescriptor::CPPTYPE_MESSAGE) {
-      try {
-        RefuseUnknown(reflection->GetMessage(message, field));
-      } catch (const Error& error) {
-        Fail(error.reason(), '`', field->name(), "`: ", error.what());
-      }
-    } else if (field->cpp_type() == FieldDescriptor::CPPTYPE_ENUM) {
-      const int value = reflection->GetEnumValue(message, field);
-      if (field->enum_type()->FindValueByNumber(value) != nullptr) continue;
-      Fail(Reason::kUnknownField, '`', field->name(), "` has the unknown value ", value, kAdvice);
-    }
-  }
+int64_t Request::kept_count() const {
+  int64_t count = 0;
+  for (const Step& step : steps) count += std::ranges::count(step.outputs, true, &Output::kept);
+  return count;
 }
 
-Request Decode(const v1::ComputeRequest& message, Form form) {
-  RefuseUnknown(message);
-  const Operation* operation = FindOperation(OperationName(message));
-  if (operation == nullptr) Reject("the request has no operation, such as `solve`");
-  const Message& call =
-      v1::ComputeRequest::GetReflection()->GetMessage(message, OperationField(message));
-
-  Request request;
-  Operands operands;
-  Options options;
-  for (const FieldDescriptor* field : FieldsOf(call)) {
-    const int operand = operation->IndexOf(field->name());
-    if (operand < 0) {
-      SetOption(options, field->name(), OptionValue(call, field));
-      continue;
-    }
-    const auto& tensor = google::protobuf::DownCastMessage<v1::Tensor>(
-        call.GetReflection()->GetMessage(call, field));
-    operands.at(operand) = SpecOf(*operation, operand, tensor, form);
-    const bool has_values = !tensor.values().empty();
-    request.reply_in_values |= has_values;
-    if (form == Form::kWhole || has_values || !tensor.data().empty() || tensor.has_shared()) {
-      request.inline_operands.at(operand) = &tensor;
-    }
-  }
-  if (message.reply_encoding() != v1::ENCODING_UNSPECIFIED) {
-    request.reply_in_values = message.reply_encoding() == v1::ENCODING_VALUES;
-  }
-
-  request.plan = MakePlan(*operation, operands, options);
-  for (int operand = 0; operand < kMaxOperands; ++operand) {
-    const v1::Tensor* tensor = request.inline_operands.at(operand);
-    if (tensor == nullptr) continue;
-    if (!tensor->has_shared()) {
-      CheckElements(request.plan, operand, *tensor);
-      continue;
-    }
-    if (!tensor->data().empty() || !tensor->values().empty()) {
-      Reject(operation->name, ": `", request.plan.NameOf(operand),
-             "` is `shared`, so it must have ", "neither `data` nor `values`");
-    }
-    SetShared(request, operand, tensor->shared(), 0, SizeOf(operands.at(operand).dtype));
-    request.inline_operands.at(operand) = nullptr;
-  }
-  if (message.has_reply_to()) PlaceOutputs(request, message.reply_to());
-  return request;
+std::string Request::Describe() const {
+  if (is_pipeline())
+    return Cat("pipeline of ", steps.size(), steps.size() == 1 ? " step" : " steps");
+  if (const auto& plan = steps[0].plan) return Cat(operation, " of ", plan->Describe());
+  const TensorSpec& spec = steps[0].outputs[0].spec;
+  return Cat(operation, " of ", Name(spec.dtype), ' ', ToString(spec.shape));
 }
 
-void CopyOperands(const Request& request, const std::array<std::byte*, kMaxOperands>& places) {
-  for (int operand = 0; operand < kMaxOperands; ++operand) {
-    const v1::Tensor* tensor = request.inline_operands.at(operand);
-    if (tensor == nullptr) continue;
-    const DType number = RealOf(request.plan.tensors.at(operand).dtype);
-    if (tensor->values().empty()) {
-      CopyCord(tensor->data(), places.at(operand));
-    } else if (number == DType::kFloat64) {
-      CopyValues<double>(*tensor, places.at(operand));
-    } else if (number == DType::kFloat32) {
-      CopyValues<float>(*tensor, places.at(operand));
-    } else {
-      CopyValues<int32_t>(*tensor, places.at(operand));
-    }
-  }
-}
-
-ChunkReceiver::ChunkReceiver(const Request& request,
-                             const std::array<std::byte*, kMaxOperands>& places)
-    : plan_(request.plan), places_(places) {
-  for (int operand = 0; operand < kMaxOperands; ++operand) {
-    if (request.inline_operands.at(operand) != nullptr || request.shared.at(operand)) continue;
-    expected_.at(operand) = plan_.tensors.at(operand).bytes();
-  }
-}
-
-void ChunkReceiver::Take(const v1::Chunk& chunk) {
-  const int operand = plan_.operation->IndexOf(chunk.name());
-  if (operand < 0) {
-    Reject(plan_.operation->name, ": a chunk names ", Excerpt(chunk.name()),
-           ", which is no operand");
-  }
-  const auto size = static_cast<int64_t>(chunk.data().size());
-  int64_t& received = received_.at(operand);
-  if (size > expected_.at(operand) - received) {
-    Reject(plan_.operation->name, ": `", chunk.name(), "` has got ", received + size,
-           " bytes in chunks; expected ", expected_.at(operand));
-  }
-  CopyCord(chunk.data(), places_.at(operand) + received);
-  received += size;
-}
-
-void ChunkReceiver::Finish() const {
-  for (int operand = 0; operand < kMaxOperands; ++operand) {
-    if (received_.at(operand) == expected_.at(operand)) continue;
-    Reject(plan_.operation->name, ": the stream ended when `",
-           plan_.operation->operands[operand].name, "` had ", received_.at(operand),
-           " bytes; expected ", expected_.at(operand));
-  }
+Request Decode(const v1::ComputeRequest& message, Form form, const Lookup& lookup) {
+  return Decoder(form, lookup).Decode(message);
 }
 
 }  // namespace linalgd::wire

@@ -1,65 +1,87 @@
-// From a ComputeRequest to a plan. Fields are matched to operands and options by their names, so a
+// From a ComputeRequest to plans. Fields are matched to operands and options by their names, so a
 // new operation needs no code here.
 #pragma once
 
-#include <array>
-#include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "linalgd/v1/compute.pb.h"
 #include "ops/plan.h"
+#include "wire/fields.h"
 
 namespace linalgd::wire {
 
+inline constexpr int kMostSteps = 1024;
+
+// The operations that have no descriptor, since they compute nothing themselves.
+inline constexpr auto kMovingOperations =
+    std::to_array<std::string_view>({"upload", "download", "pipeline"});
+
 enum class Form : uint8_t {
   kWhole,
-  kStreamHeader,  // Operands without `data`, `values` or `shared` follow in chunks.
+  kStreamHeader,  // Operands that have only a dtype and a shape follow in chunks.
 };
 
-struct Request {
-  Plan plan;
-  // The operands whose elements are in the message, which must outlive this.
-  std::array<const v1::Tensor*, kMaxOperands> inline_operands{};
-  bool reply_in_values = false;
+enum class Source : uint8_t { kMessage, kChunks, kShared, kHandle, kComputed };
 
-  // The tensors that lie in a client's buffers. Outputs are all there, or none is.
+// The elements of one tensor, whichever steps use them and in whatever shapes.
+struct Value {
+  std::string name;  // As a chunk names it.
+  Source source = Source::kComputed;
+  DType dtype = DType::kNone;
+  int64_t bytes = 0;
+  const v1::Tensor* message = nullptr;  // Of an operand, in the request, which must outlive it.
+
   struct Shared {
     std::string buffer;
     int64_t offset = 0;
   };
-  PerTensor<std::optional<Shared>> shared;
+  std::optional<Shared> shared;  // Its place, if that is in a client's buffer.
+
+  int readers = 0;
+  bool fetched = false;  // It reaches the reply, as `info` always may.
+  bool kept = false;
 };
 
-// The operation's name, or "unknown": never a caller's text.
-std::string_view OperationName(const v1::ComputeRequest& message);
+struct Output {
+  std::string_view name;
+  TensorSpec spec;
+  int value = 0;
+  bool fetched = false;
+  bool kept = false;
+};
+
+struct Step {
+  std::optional<Plan> plan;  // None for `upload` and `download`, whose output is their operand.
+  PerTensor<int> values{};   // For each of the plan's tensors; -1 for one that is absent.
+  std::vector<Output> outputs;
+};
+
+// A single operation is one step.
+struct Request {
+  std::string_view operation;
+  std::vector<Step> steps;
+  std::vector<Value> values;
+  bool reply_in_values = false;
+  std::optional<double> ttl_seconds;
+  std::string key;
+
+  bool is_pipeline() const { return operation == "pipeline"; }
+  // How chunks, `keep` and `fetch` name a tensor of a step.
+  std::string NameOf(size_t step, std::string_view tensor) const;
+  int64_t kept_count() const;
+  // For a message: "solve of float64 (8, 3, 3) (3)".
+  std::string Describe() const;
+};
+
+// Gives the type and shape behind an operand that is a handle, or throws Error.
+using Lookup = std::function<TensorSpec(const v1::Tensor&)>;
 
 // Checks everything, and allocates no tensor. Throws Error.
-Request Decode(const v1::ComputeRequest& message, Form form);
-
-// Throws Error if the message, or one inside it, has a field or an enum value that we do not know.
-void RefuseUnknown(const google::protobuf::Message& message);
-
-// Copies the inline operands to their places.
-void CopyOperands(const Request& request, const std::array<std::byte*, kMaxOperands>& places);
-
-// Puts the chunks of a stream in their places.
-class ChunkReceiver {
- public:
-  ChunkReceiver(const Request& request, const std::array<std::byte*, kMaxOperands>& places);
-
-  // Throws Error for a chunk that does not fit.
-  void Take(const v1::Chunk& chunk);
-  // Throws Error unless every operand is whole.
-  void Finish() const;
-
- private:
-  const Plan& plan_;
-  std::array<std::byte*, kMaxOperands> places_;
-  std::array<int64_t, kMaxOperands> expected_{};
-  std::array<int64_t, kMaxOperands> received_{};
-};
+Request Decode(const v1::ComputeRequest& message, Form form, const Lookup& lookup);
 
 }  // namespace linalgd::wire

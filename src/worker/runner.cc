@@ -14,6 +14,7 @@ void Runner::Run(const Problem& problem, const Buffers& buffers) {
     Buffers shifted = buffers;
     for (int tensor = 0; tensor < kTensors; ++tensor) {
       shifted.tensors.at(tensor) += piece.offsets.at(tensor);
+      if (std::byte*& copy = shifted.on_device.at(tensor)) copy += piece.offsets.at(tensor);
     }
     const int64_t length = piece.problem.batch.count();
     try {
@@ -26,10 +27,31 @@ void Runner::Run(const Problem& problem, const Buffers& buffers) {
         continue;
       }
       const auto turn = turns_.Own();
+      cache_.Shed();
       backend_.ReleaseCache();
       lane_.Run(piece.problem, shifted);
     }
     done += length;
+  }
+}
+
+void Runner::RunMirrored(const Problem& problem, Buffers buffers,
+                         const PerTensor<ipc::Mirrored>& mirrors) {
+  PerTensor<std::shared_ptr<DeviceCache::Copy>> copies;
+  for (int tensor = 0; tensor < kTensors; ++tensor) {
+    const ipc::Mirrored& mirror = mirrors.at(tensor);
+    const auto& copy = copies.at(tensor) = cache_.Get(mirror);
+    if (!copy) continue;
+    buffers.on_device.at(tensor) = copy->data() + mirror.offset;
+    buffers.stays.at(tensor) = mirror.stays;
+    if (tensor >= kFirstOutput) continue;
+    copy->Fill(lane_, mirror.offset,
+               std::span(buffers.tensors.at(tensor), problem.BytesOf(tensor)));
+  }
+  Run(problem, buffers);
+  for (int tensor = kFirstOutput; tensor < kTensors; ++tensor) {
+    const int64_t begin = mirrors.at(tensor).offset;
+    if (copies.at(tensor)) copies.at(tensor)->MarkValid(begin, begin + problem.BytesOf(tensor));
   }
 }
 

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "backend/backend.h"
+#include "worker/device_cache.h"
 #include "worker/pinned.h"
 
 namespace linalgd {
@@ -34,13 +35,16 @@ struct Share {
   Buffers buffers;
 };
 
-// Both methods throw BackendError. Trouble::kOutOfMemory then means that one matrix does not fit.
+// The methods throw BackendError. Trouble::kOutOfMemory then means that one matrix does not fit.
 class Runner {
  public:
-  Runner(Backend& backend, Lane& lane, DeviceTurns& turns)
-      : backend_(backend), lane_(lane), turns_(turns) {}
+  Runner(Backend& backend, Lane& lane, DeviceTurns& turns, DeviceCache& cache)
+      : backend_(backend), lane_(lane), turns_(turns), cache_(cache) {}
 
   void Run(const Problem& problem, const Buffers& buffers);
+  // The same, reading and writing the device's own copies of the tensors that have `mirrors`.
+  void RunMirrored(const Problem& problem, Buffers buffers,
+                   const PerTensor<ipc::Mirrored>& mirrors);
   // Runs the shares, which do not broadcast, as the one batch `problem`.
   void RunMerged(const Problem& problem, std::span<const Share> shares);
 
@@ -48,6 +52,7 @@ class Runner {
   Backend& backend_;
   Lane& lane_;
   DeviceTurns& turns_;
+  DeviceCache& cache_;
   std::unique_ptr<PinnedMemory> staging_;
 };
 

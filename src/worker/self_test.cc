@@ -10,9 +10,10 @@
 namespace linalgd {
 namespace {
 
-// On a GPU, our kernels take the first order and the libraries the second.
-constexpr int64_t kSmallOrder = 5;
-constexpr int64_t kLibraryOrder = 33;
+// On a GPU, a matrix of these orders gets a thread, a few lanes, and a block or cuBLAS.
+constexpr int64_t kTinyOrder = 3;
+constexpr int64_t kSmallOrder = 9;
+constexpr int64_t kLargeOrder = 33;
 
 struct Array {
   Shape shape;
@@ -63,13 +64,17 @@ void Expect(Lane& lane, Op op, std::vector<Array> operands, const Array& expecte
     specs.at(k) = {DType::kFloat64, operands[k].shape};
     buffers.tensors.at(k) = reinterpret_cast<std::byte*>(operands[k].values.data());
   }
-  std::vector<double> output(expected.values.size(), NAN);
-  int32_t info = -1;
-  buffers.tensors[kFirstOutput] = reinterpret_cast<std::byte*>(output.data());
-  buffers.tensors[kInfoTensor] = reinterpret_cast<std::byte*>(&info);
   const Plan plan = MakePlan(OperationOf(op), specs, {});
+  PerTensor<std::vector<double>> results;
+  for (int tensor = kFirstOutput; tensor < kInfoTensor; ++tensor) {
+    results.at(tensor).resize(CeilDiv(plan.problem.BytesOf(tensor), sizeof(double)), NAN);
+    buffers.tensors.at(tensor) = reinterpret_cast<std::byte*>(results.at(tensor).data());
+  }
+  int32_t info = -1;
+  buffers.tensors[kInfoTensor] = reinterpret_cast<std::byte*>(&info);
   lane.Run(plan.problem, buffers);
 
+  const std::vector<double>& output = results[kFirstOutput];
   for (size_t k = 0; k < output.size(); ++k) {
     const double known = expected.values[k];
     if (info == 0 && std::abs(output[k] - known) <= 1e-11 * (1 + std::abs(known))) continue;
@@ -85,14 +90,22 @@ void Expect(Lane& lane, Op op, std::vector<Array> operands, const Array& expecte
 
 void SelfTest(Lane& lane, Thoroughness thoroughness) {
   const System small(kSmallOrder);
-  const System large(kLibraryOrder);
+  const System large(kLargeOrder);
   Expect(lane, Op::kSolve, {small.a, small.b}, small.x);
   Expect(lane, Op::kMatmul, {large.a, large.x}, large.b);
   Expect(lane, Op::kCholesky, {large.a}, large.l);
   if (thoroughness == Thoroughness::kLight) return;
-  // With these, every file of our kernels has been loaded and run.
-  Expect(lane, Op::kCholesky, {small.a}, small.l);
-  Expect(lane, Op::kCholeskySolve, {small.l, small.b}, small.x);
+  for (const System& system : {System(kTinyOrder), small, large}) {
+    Expect(lane, Op::kSolve, {system.a, system.b}, system.x);
+    Expect(lane, Op::kCholesky, {system.a}, system.l);
+    Expect(lane, Op::kCholeskySolve, {system.l, system.b}, system.x);
+    Expect(lane, Op::kLstsq, {system.a, system.b}, system.x);
+  }
+  // The identity plus a matrix of ones has the eigenvalue n + 1 once, and otherwise 1.
+  const Array ones =
+      MakeMatrix(kTinyOrder, kTinyOrder, [](auto i, auto j) { return i == j ? 2 : 1; });
+  Expect(lane, Op::kEigvalsh, {ones}, {{kTinyOrder}, {1, 1, kTinyOrder + 1}});
+  Expect(lane, Op::kSvdvals, {ones}, {{kTinyOrder}, {kTinyOrder + 1, 1, 1}});
 }
 
 }  // namespace linalgd

@@ -48,6 +48,8 @@ void Worker::Start(const BackendOptions& options) {
   while (std::ssize(lanes_) < info.lanes) lanes_.push_back(backend_->MakeLane());
   SelfTest(*lanes_.front(), Thoroughness::kFull);
   SampleMemory();
+  // The other half is for the jobs' own tensors and workspace, and for the standby.
+  cache_ = std::make_unique<DeviceCache>(*backend_, total_memory_ / 2);
   for (size_t lane = 1; lane < lanes_.size(); ++lane) {
     std::thread([this, lane] { ServeLane(*lanes_[lane]); }).detach();
   }
@@ -64,7 +66,7 @@ void Worker::Beat(Duration interval) {
 }
 
 void Worker::ServeLane(Lane& lane) {
-  Runner runner(*backend_, lane, turns_);
+  Runner runner(*backend_, lane, turns_, *cache_);
   while (true) {
     ipc::Done done;
     try {
@@ -107,6 +109,8 @@ Worker::Assignment Worker::NextAssignment() {
       }
     } else if (const auto* forget = std::get_if<ipc::Forget>(&*message)) {
       segments_.erase(forget->segment);
+    } else if (const auto* drop = std::get_if<ipc::DropMirror>(&*message)) {
+      cache_->Drop(drop->mirror);
     } else {
       Assignment assignment{std::get<ipc::Job>(*std::move(message)), {}};
       for (const ipc::JobPart& part : assignment.job.parts) {
@@ -147,7 +151,7 @@ void Worker::Execute(Lane& lane, Runner& runner, const Assignment& assignment) {
   Buffers& buffers = shares.front().buffers;
   buffers.pinned = true;
   for (const auto& [id, segment] : assignment.segments) buffers.pinned &= segment->Pin();
-  runner.Run(job.problem, buffers);
+  runner.RunMirrored(job.problem, buffers, job.mirrors);
 }
 
 void Worker::Probe(Lane& lane) {

@@ -50,6 +50,7 @@ class Worker {
   std::unique_ptr<Backend> backend_;
   std::vector<std::unique_ptr<Lane>> lanes_;
   DeviceTurns turns_;
+  std::unique_ptr<DeviceCache> cache_;
 
   std::mutex reading_;  // Guards reads of the socket, and `segments_`.
   Segments segments_;

@@ -7,8 +7,9 @@ endif()
 find_package(GTest CONFIG REQUIRED)
 
 add_executable(linalgd-unit-tests
-  engine/arena_test.cc engine/engine_test.cc engine/quarantine_test.cc engine/recovery_test.cc
-  engine/scheduling_test.cc engine/world.cc unit/problem_test.cc unit/worker_test.cc)
+  engine/arena_test.cc engine/engine_test.cc engine/pipeline_test.cc engine/quarantine_test.cc
+  engine/recovery_test.cc engine/residents_test.cc engine/scheduling_test.cc engine/world.cc
+  unit/device_cache_test.cc unit/problem_test.cc unit/worker_test.cc)
 target_link_libraries(linalgd-unit-tests PRIVATE linalgd_engine linalgd_worker GTest::gmock_main)
 target_compile_options(linalgd-unit-tests PRIVATE -O0 -Wno-sign-compare)
 
@@ -16,7 +17,7 @@ if(LINALGD_SANITIZER)
   return()
 endif()
 
-add_executable(linalgd-client-tests client/client_test.cc)
+add_executable(linalgd-client-tests client/client_test.cc client/resident_test.cc)
 target_link_libraries(linalgd-client-tests PRIVATE linalgd_client linalgd_engine GTest::gmock_main)
 target_compile_options(linalgd-client-tests PRIVATE -O0)
 

@@ -45,11 +45,7 @@ class CudaLane : public Lane {
   void Run(const Problem& problem, const Buffers& buffers) override {
     Select(device_);
     try {
-      if (buffers.pinned && reaches_host_ && problem.bytes() <= kLargestDirectBytes) {
-        Enqueue(context_, problem, buffers.tensors);
-      } else {
-        EnqueueWithCopies(problem, buffers);
-      }
+      EnqueueWithCopies(problem, buffers);
     } catch (const BackendError& error) {
       if (!error.fatal()) context_.Finish();
       throw;
@@ -57,6 +53,12 @@ class CudaLane : public Lane {
       context_.Finish();
       throw BackendError(Trouble::kOutOfMemory, "the worker is out of host memory");
     }
+    context_.Finish();
+  }
+
+  void Fill(std::byte* device, std::span<const std::byte> host) override {
+    Select(device_);
+    context_.CopyAsync(device, host.data(), host.size());
     context_.Finish();
   }
 
@@ -69,18 +71,22 @@ class CudaLane : public Lane {
   }
 
  private:
-  void EnqueueWithCopies(const Problem& problem, const Buffers& host) {
-    PerTensor<std::byte*> device{};
+  void EnqueueWithCopies(const Problem& problem, const Buffers& buffers) {
+    const bool direct = buffers.pinned && reaches_host_ && problem.bytes() <= kLargestDirectBytes;
+    PerTensor<std::byte*> device = buffers.on_device;
     for (int tensor = 0; tensor < kTensors; ++tensor) {
-      if (problem.kind.matrices.at(tensor).dtype == DType::kNone) continue;
-      device.at(tensor) = context_.Allocate(problem.BytesOf(tensor));
-    }
-    for (int tensor = 0; tensor < kFirstOutput; ++tensor) {
-      context_.CopyAsync(device.at(tensor), host.tensors.at(tensor), problem.BytesOf(tensor));
+      std::byte*& place = device.at(tensor);
+      if (place != nullptr || problem.kind.matrices.at(tensor).dtype == DType::kNone) continue;
+      std::byte* host = buffers.tensors.at(tensor);
+      place = direct ? host : context_.Allocate(problem.BytesOf(tensor));
+      if (!direct && tensor < kFirstOutput)
+        context_.CopyAsync(place, host, problem.BytesOf(tensor));
     }
     Enqueue(context_, problem, device);
     for (int tensor = kFirstOutput; tensor < kTensors; ++tensor) {
-      context_.CopyAsync(host.tensors.at(tensor), device.at(tensor), problem.BytesOf(tensor));
+      std::byte* host = buffers.tensors.at(tensor);
+      if (device.at(tensor) == host || buffers.stays.at(tensor)) continue;
+      context_.CopyAsync(host, device.at(tensor), problem.BytesOf(tensor));
     }
   }
 
@@ -113,6 +119,9 @@ class CudaBackend : public Backend {
     Check(cudaMemPoolSetAttribute(pool_, cudaMemPoolAttrReleaseThreshold, &keep), "cudaMemPoolSet");
     Check(cudaMemPoolSetAttribute(pool_, cudaMemPoolReuseAllowInternalDependencies, &allowed),
           "cudaMemPoolSet");
+    cudaStream_t stream = nullptr;
+    Check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "cudaStreamCreate");
+    allocating_.reset(stream, cudaStreamDestroy);
   }
 
   BackendInfo info() const override {
@@ -142,8 +151,26 @@ class CudaBackend : public Backend {
     cudaHostUnregister(memory);
   }
 
+  std::shared_ptr<std::byte> Allocate(int64_t bytes) override {
+    Select(gpu_.index);
+    void* memory = nullptr;
+    try {
+      Check(cudaMallocAsync(&memory, bytes, allocating_.get()), "cudaMallocAsync");
+    } catch (const BackendError& error) {
+      if (error.fatal()) throw;
+      return nullptr;
+    }
+    // After this, any stream may use it.
+    Check(cudaStreamSynchronize(allocating_.get()), "cudaStreamSynchronize");
+    return {static_cast<std::byte*>(memory), [this](std::byte* unused) {
+              cudaSetDevice(gpu_.index);
+              cudaFreeAsync(unused, allocating_.get());
+            }};
+  }
+
   void ReleaseCache() override {
     Select(gpu_.index);
+    Check(cudaStreamSynchronize(allocating_.get()), "cudaStreamSynchronize");
     Check(cudaMemPoolTrimTo(pool_, 0), "cudaMemPoolTrimTo");
   }
 
@@ -159,6 +186,7 @@ class CudaBackend : public Backend {
   Gpu gpu_;
   BackendOptions options_;
   cudaMemPool_t pool_ = nullptr;
+  std::shared_ptr<CUstream_st> allocating_;
 };
 
 // The environment must not trade precision for speed behind our back.

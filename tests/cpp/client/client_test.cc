@@ -6,18 +6,17 @@
 #include <cmath>
 #include <cstdlib>
 #include <numeric>
-#include <regex>
 #include <thread>
 
 #include "client/cpp/parts.h"
 #include "core/clock.h"
-#include "supervise/child.h"
-#include "tests/cpp/programs.h"
+#include "tests/cpp/client/server.h"
 
 namespace linalgd {
 namespace {
 
 using namespace std::chrono_literals;
+using test::Values;
 using testing::DoubleNear;
 using testing::ElementsAre;
 using testing::HasSubstr;
@@ -27,35 +26,13 @@ using Numbers = std::vector<double>;
 
 class ClientTest : public testing::Test {
  protected:
-  void SetUp() override {
-    for (const Time deadline = Now() + 60s; address_.empty(); std::this_thread::sleep_for(5ms)) {
-      ASSERT_LT(Now(), deadline);
-      server_.ReadOutput();
-    }
+  Client Connect(const ClientOptions& options = {}) const {
+    return Client(server_.address(), options);
   }
 
-  Client Connect(const ClientOptions& options = {}) const { return Client(address_, options); }
-
  private:
-  std::string address_;
-  Child server_{test::ProgramFolder() / "linalgd",
-                {"--listen=127.0.0.1:0", "--metrics-listen=off", "--devices=cpu", "--no-standby",
-                 "--host-memory=1MiB", "--max-message-size=64KiB"},
-                {},
-                -1,
-                [this](std::string_view line) {
-                  std::cmatch match;
-                  if (std::regex_search(line.begin(), line.end(), match,
-                                        std::regex("listening address=(\\S+)"))) {
-                    address_ = match[1];
-                  }
-                }};
+  test::Server server_;
 };
-
-Numbers Values(const Tensor& tensor) {
-  const Tensor converted = tensor.As(v1::DTYPE_FLOAT64);
-  return {converted.values<double>().begin(), converted.values<double>().end()};
-}
 
 Tensor Counting(const Tensor::Axes& shape) {
   Numbers values(Product(shape));

@@ -7,7 +7,7 @@
 #include <csignal>
 #include <future>
 
-#include "ops/operation.h"
+#include "tests/cpp/engine/world.h"
 #include "tests/cpp/programs.h"
 
 namespace linalgd::test {
@@ -17,18 +17,14 @@ using namespace std::chrono_literals;
 
 // The inverse of a 1 x 1 matrix; NaN on an error.
 double Invert(Engine& engine, Arena& arena, double value, bool cancel) {
-  const Plan plan = MakePlan(OperationOf(Op::kInv), {{{DType::kFloat64, {1, 1}}}}, {});
-  const Layout layout(plan.problem);
-  const auto tensors =
-      layout.Place(arena.Reserve(layout.input_bytes(), layout.output_bytes(), Time::max())
-                       .value_or(Reservation()));
+  const Step step = InverseStep(arena, 1, 1);
+  const auto& tensors = step.tensors;
   *reinterpret_cast<double*>(tensors[0].data()) = value;
   const auto promise = std::make_shared<std::promise<bool>>();
   std::future<bool> succeeded = promise->get_future();
-  const CallId id =
-      engine.Submit({.plan = plan, .tensors = tensors, .finish = [promise](const Outcome& outcome) {
-                       promise->set_value(!outcome.error);
-                     }});
+  const CallId id = engine.Submit({.steps = {step}, .finish = [promise](const Outcome& outcome) {
+                                     promise->set_value(!outcome.error);
+                                   }});
   if (cancel) engine.Cancel(id, {Reason::kCancelled, "gone"});
   return succeeded.get() ? *reinterpret_cast<double*>(tensors[kFirstOutput].data()) : NAN;
 }

@@ -27,6 +27,18 @@ FakeDevice Gpu(int index) {
   return {.spec = {Cat("cuda:", index), Processor::kGpu, Cat("GPU-", index)}};
 }
 
+Step InverseStep(Arena& arena, int64_t count, int64_t order) {
+  Step step{MakePlan(OperationOf(Op::kInv), {{{DType::kFloat64, {count, order, order}}}}, {})};
+  Layout layout;
+  for (int tensor = 0; tensor < kTensors; ++tensor) {
+    layout.Add(tensor < kFirstOutput ? Use::kInput : Use::kOutput,
+               step.plan.problem.BytesOf(tensor));
+  }
+  const auto reservation = arena.Reserve(layout.input_bytes(), layout.output_bytes(), Now() + 10s);
+  std::ranges::copy(layout.Place(reservation.value_or(Reservation())), step.tensors.begin());
+  return step;
+}
+
 bool FakeCall::IsRight() const {
   const auto* output = reinterpret_cast<const double*>(tensors[kFirstOutput].data());
   return std::equal(input.begin(), input.end(), output, [](double a, double b) { return a == -b; });
@@ -46,20 +58,24 @@ World::World(std::vector<FakeDevice> fakes, const SupervisorOptions& options)
       scheduler({}, supervisor, *this, *this, [this] { return now; }) {}
 
 std::shared_ptr<FakeCall> World::Submit(const CallOptions& options) {
-  const Plan plan =
-      MakePlan(OperationOf(Op::kInv),
-               {{{DType::kFloat64, {options.count, options.order, options.order}}}}, {});
-  const Layout layout(plan.problem);
+  std::vector<Step> steps = {InverseStep(*arena, options.count, options.order)};
+  steps[0].tensors[0].mirror = options.mirror;
+  while (std::ssize(steps) < options.steps) {
+    Placement& between = steps.back().tensors[kFirstOutput];
+    between.mirror = std::make_shared<Mirror>(steps[0].plan.problem.BytesOf(0), true);
+    Step next = InverseStep(*arena, options.count, options.order);
+    next.tensors[0] = between;
+    steps.push_back(std::move(next));
+  }
   auto call = std::make_shared<FakeCall>();
-  call->tensors = layout.Place(
-      arena->Reserve(layout.input_bytes(), layout.output_bytes(), Time()).value_or(Reservation()));
-  call->input.resize(plan.tensors[0].elements());
+  call->tensors = steps.back().tensors;
+  call->input.resize(steps[0].plan.tensors[0].elements());
   std::iota(call->input.begin(), call->input.end(), next_number_);
   next_number_ += static_cast<double>(call->input.size());
   if (options.marker != 0) call->input[0] = options.marker;
-  std::ranges::copy(call->input, reinterpret_cast<double*>(call->tensors[0].data()));
+  std::ranges::copy(call->input, reinterpret_cast<double*>(steps[0].tensors[0].data()));
   const TicketPtr ticket =
-      scheduler.MakeTicket({plan, call->tensors, "test", now + options.timeout, options.injection,
+      scheduler.MakeTicket({std::move(steps), "test", now + options.timeout, options.injection,
                             options.once, [this, call](Outcome outcome) {
                               call->outcome = std::move(outcome);
                               call->finished = now;
@@ -87,12 +103,13 @@ bool World::Until(const std::function<bool()>& condition, Duration limit) {
       if (process.ends_at && now >= *process.ends_at && process.device->killable) {
         // Its last act is a late copy of rubbish into the outputs of its jobs.
         for (const auto& [job, due] : process.jobs) {
-          for (const auto& part : job.parts) std::ranges::fill(Numbers(job, part, kFirstOutput), 0);
+          for (const auto& part : job.parts)
+            std::ranges::fill(Numbers(process, job, part, kFirstOutput), 0);
         }
         supervisor.OnExit(id, process.exit);
         entry = processes_.erase(entry);
       } else {
-        if (!process.ends_at && !process.stopped) Step(id, process);
+        if (!process.ends_at && !process.stopped) Advance(id, process);
         ++entry;
       }
     }
@@ -106,7 +123,7 @@ std::string World::Await(const FakeCall& call) {
   return call.Verdict();
 }
 
-void World::Step(ProcessId id, Process& process) {
+void World::Advance(ProcessId id, Process& process) {
   supervisor.OnHeartbeat(id, {});
   if (!process.ready && now >= process.ready_at) {
     process.ready = true;
@@ -125,8 +142,8 @@ bool World::Execute(ProcessId id, Process& process, const ipc::Job& job) {
   const FakeDevice& device = *process.device;
   const bool gpu = device.spec.processor == Processor::kGpu;
   const auto holds = [&](double marker) {
-    return std::ranges::any_of(job.parts,
-                               [&](auto& part) { return Numbers(job, part, 0)[0] == marker; });
+    return std::ranges::any_of(
+        job.parts, [&](auto& part) { return Numbers(process, job, part, 0)[0] == marker; });
   };
   std::optional<Fault> fault = job.parts.empty() ? std::nullopt : device.fails_jobs;
   if (job.parts.empty() && !device.passes_probes) fault = Fault::kSelfTest;
@@ -136,19 +153,25 @@ bool World::Execute(ProcessId id, Process& process, const ipc::Job& job) {
   if (fault || job.injection == Injection::kHang || (gpu && holds(kHangsGpus))) return false;
 
   for (const ipc::JobPart& part : job.parts) {
-    std::ranges::transform(Numbers(job, part, 0), Numbers(job, part, kFirstOutput).begin(),
-                           std::negate<>());
+    std::ranges::transform(Numbers(process, job, part, 0),
+                           Numbers(process, job, part, kFirstOutput).begin(), std::negate<>());
   }
   scheduler.OnDone(id,
                    {job.id, holds(kTooLarge) ? ipc::JobResult::kOutOfMemory : ipc::JobResult::kOk});
   return true;
 }
 
-std::span<double> World::Numbers(const ipc::Job& job, const ipc::JobPart& part, int tensor) const {
+std::span<double> World::Numbers(Process& process, const ipc::Job& job, const ipc::JobPart& part,
+                                 int tensor) const {
   const auto [segment, offset] = part.tensors.at(tensor);
   const MatrixSpec& matrix = job.problem.kind.matrices.at(tensor);
-  return {reinterpret_cast<double*>(segments_.at(segment)->data() + offset),
-          static_cast<size_t>(part.count * matrix.rows * matrix.cols)};
+  const auto count = static_cast<size_t>(part.count * matrix.rows * matrix.cols);
+  if (const ipc::Mirrored& copy = job.mirrors.at(tensor); copy.stays) {
+    std::vector<double>& numbers = process.device_memory[copy.mirror];
+    numbers.resize(copy.bytes / sizeof(double));
+    return std::span(numbers).subspan(copy.offset / sizeof(double), count);
+  }
+  return {reinterpret_cast<double*>(segments_.at(segment)->data() + offset), count};
 }
 
 void World::KillWorker(int slot) {
@@ -169,9 +192,8 @@ int World::Spawn(ProcessId id, const DeviceSpec& spec) {
   return static_cast<int>(1000 + id);
 }
 
-void World::Send(ProcessId id, const ipc::Job& job,
-                 std::span<const std::shared_ptr<Segment>> segments) {
-  for (const auto& segment : segments) segments_[segment->id()] = segment;
+void World::Send(ProcessId id, const ipc::Job& job, const Belongings& belongings) {
+  for (const auto& segment : belongings.segments) segments_[segment->id()] = segment;
   processes_.at(id).jobs.push_back({job, now + kJobTime});
   if (!job.parts.empty()) jobs.push_back(job);
 }

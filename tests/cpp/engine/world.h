@@ -33,11 +33,14 @@ struct FakeDevice {
 
 FakeDevice Gpu(int index);
 
+// `inv` of `count` matrices of the given order, with room for its tensors.
+Step InverseStep(Arena& arena, int64_t count, int64_t order);
+
 // A call of `inv` on `count` matrices of the given order, whose numbers are all its own.
 struct FakeCall {
   CallId id = 0;
   std::vector<double> input;
-  PerTensor<Placement> tensors;
+  PerTensor<Placement> tensors;  // Of its last step.
   std::optional<Outcome> outcome;
   Time finished;
 
@@ -55,6 +58,9 @@ struct CallOptions {
   Injection injection = Injection::kNone;
   bool once = false;
   Duration timeout = 24h;
+  // An odd number. Each step takes the output of the one before, which stays on the device.
+  int steps = 1;
+  std::shared_ptr<Mirror> mirror;  // Of the operand.
 };
 
 class World : private ProcessHost, private Observer {
@@ -109,20 +115,21 @@ class World : private ProcessHost, private Observer {
     std::optional<Time> ends_at;
     Exit exit;
     std::vector<Running> jobs;
+    std::map<ipc::MirrorId, std::vector<double>> device_memory;
   };
 
   int Spawn(ProcessId id, const DeviceSpec& spec) override;
-  void Send(ProcessId id, const ipc::Job& job,
-            std::span<const std::shared_ptr<Segment>> segments) override;
+  void Send(ProcessId id, const ipc::Job& job, const Belongings& belongings) override;
   void Kill(ProcessId id) override;
   void WorkerFaulted(const Loss& loss, std::span<const Call* const> calls) override;
   void Rescuing(const Call& call, RescueCause cause) override;
   void Recovered(Duration duration) override;
 
-  void Step(ProcessId id, Process& process);
+  void Advance(ProcessId id, Process& process);
   // Returns whether the job has ended.
   bool Execute(ProcessId id, Process& process, const ipc::Job& job);
-  std::span<double> Numbers(const ipc::Job& job, const ipc::JobPart& part, int tensor) const;
+  std::span<double> Numbers(Process& process, const ipc::Job& job, const ipc::JobPart& part,
+                            int tensor) const;
 
   std::map<ProcessId, Process> processes_;
   std::map<ipc::SegmentId, std::shared_ptr<Segment>> segments_;

@@ -13,6 +13,7 @@
 #include "memory/layout.h"
 #include "schedule/pieces.h"
 #include "wire/lengths.h"
+#include "wire/receive.h"
 #include "wire/reply.h"
 #include "wire/request.h"
 
@@ -40,22 +41,32 @@ void CheckPieces(const Plan& plan) {
   }
 }
 
-void Serve(const v1::ComputeRequest& message, wire::Form form, std::string_view chunks) {
-  const wire::Request request = wire::Decode(message, form);
-  const Plan& plan = request.plan;
-  CheckPieces(plan);
-  const Layout layout(plan.problem);
-  if (layout.input_bytes() + layout.output_bytes() > kLargestCall) return;
+// Every handle names such a tensor.
+TensorSpec LookUp(const v1::Tensor& /*operand*/) { return {DType::kComplex64, {2, 2}}; }
 
-  // Blocks of the exact sizes, so that AddressSanitizer sees a byte too many.
-  PerTensor<std::vector<std::byte>> blocks;
-  PerTensor<std::byte*> tensors{};
-  for (int tensor = 0; tensor < kTensors; ++tensor) {
-    Require(plan.problem.BytesOf(tensor) == plan.tensors.at(tensor).bytes());
-    blocks.at(tensor).resize(plan.problem.BytesOf(tensor));
-    tensors.at(tensor) = blocks.at(tensor).data();
+void Serve(const v1::ComputeRequest& message, wire::Form form, std::string_view chunks) {
+  const wire::Request request = wire::Decode(message, form, LookUp);
+  for (const wire::Step& step : request.steps) {
+    if (!step.plan) continue;
+    CheckPieces(*step.plan);
+    for (int tensor = 0; tensor < kTensors; ++tensor) {
+      const int value = step.values.at(tensor);
+      Require(step.plan->problem.BytesOf(tensor) ==
+              (value < 0 ? 0 : request.values.at(value).bytes));
+    }
   }
-  const std::array places = {tensors[0], tensors[1], tensors[2]};
+  Layout layout;
+  for (const wire::Value& value : request.values) layout.Add(Use::kInput, value.bytes);
+  if (layout.bytes() > kLargestCall) return;
+
+  // Blocks of the exact sizes, so that AddressSanitizer sees a byte too many. As `info`, their
+  // bytes say that every matrix has failed.
+  std::vector<std::vector<std::byte>> blocks;
+  std::vector<std::byte*> places;
+  places.reserve(request.values.size());
+  for (const wire::Value& value : request.values) {
+    places.push_back(blocks.emplace_back(value.bytes, std::byte{0xff}).data());
+  }
   wire::CopyOperands(request, places);
   wire::ChunkReceiver receiver(request, places);
   while (chunks.starts_with(kSeparator)) {
@@ -67,8 +78,7 @@ void Serve(const v1::ComputeRequest& message, wire::Form form, std::string_view 
   receiver.Finish();
 
   v1::ComputeResponse response;
-  std::ranges::fill(blocks[kInfoTensor], std::byte{0xff});  // Every matrix fails.
-  std::ranges::for_each(wire::Describe(request, tensors, response).payloads, wire::WriteValues);
+  std::ranges::for_each(wire::Describe(request, places, response).payloads, wire::WriteValues);
 }
 
 }  // namespace

@@ -12,9 +12,25 @@ BATCHES = ([], [2, 1], [0], [1 << 20, 1 << 20])
 
 def seeds():
     for field in compute_pb2.ComputeRequest.DESCRIPTOR.oneofs_by_name["operation"].fields:
+        if field.name == "pipeline":
+            yield pipeline()
+            continue
         for batch in BATCHES:
             for form in ("values", "data", "chunks", "shared"):
                 yield seed(field, batch, form)
+
+
+def pipeline():
+    steps = [
+        {"upload": {"a": {"shape": [4], "values": [3, 1, 1, 2]}}},
+        {"lu_factor": {"a": {"earlier": "0.a", "shape": [2, 2]}}},
+        {"det": {"a": {"earlier": "1.lu"}}},
+        {"inv": {"a": {"handle": "h"}}},
+    ]
+    return compute_pb2.ComputeRequest(
+        pipeline={"steps": steps, "fetch": ["2.det"]},
+        keep={"outputs": ["1.pivots"], "ttl_seconds": 1, "key": 16 * "k"},
+    ).SerializeToString()
 
 
 def seed(field, batch, form):

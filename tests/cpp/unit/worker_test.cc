@@ -59,7 +59,8 @@ class RunnerTest : public testing::Test {
  protected:
   CrampedDevice device;
   DeviceTurns turns;
-  Runner runner{device, device, turns};
+  DeviceCache cache{device, 0};
+  Runner runner{device, device, turns, cache};
 };
 
 TEST_F(RunnerTest, HalvesAJobUntilItFits) {

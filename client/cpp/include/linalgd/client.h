@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "linalgd/operations.h"
+#include "linalgd/pipeline.h"
 #include "linalgd/v1/admin.pb.h"
 #include "linalgd/v1/compute.pb.h"
 
@@ -42,6 +43,12 @@ struct RunOptions {
   std::optional<std::chrono::milliseconds> timeout;  // In place of the client's.
   // Whether a failed matrix throws LinAlgError. If not, its outputs are NaN.
   bool check = true;
+  // The outputs that become resident and do not come back: all, or those named. A pipeline says
+  // that by itself.
+  bool keep_all = false;
+  std::vector<std::string> keep;
+  // How long they last unused, in place of the server's default.
+  std::optional<std::chrono::milliseconds> ttl;
 };
 
 struct Result {
@@ -55,12 +62,28 @@ struct Result {
   const Tensor& operator[](const std::string& output) const { return outputs.at(output); }
 };
 
+struct PipelineResult {
+  std::vector<Result> steps;           // Each has its fetched outputs, and its failures.
+  std::map<std::string, Tensor> kept;  // By names such as "0.x".
+  v1::Execution execution;
+
+  // What came back for an output of the pipeline, and its resident tensor, in that output's shape.
+  // These throw std::invalid_argument if that was not asked for.
+  Tensor Fetched(const Tensor& output) const;
+  Tensor Kept(const Tensor& output) const;
+};
+
 class LinAlgError : public std::runtime_error {
  public:
   explicit LinAlgError(Result result);
+  // For a pipeline, whose first step with a failure gives result().
+  explicit LinAlgError(PipelineResult result);
   const Result& result() const { return *result_; }
+  // Null for a single operation.
+  const PipelineResult* pipeline() const { return pipeline_.get(); }
 
  private:
+  std::shared_ptr<const PipelineResult> pipeline_;
   std::shared_ptr<const Result> result_;
 };
 
@@ -80,29 +103,35 @@ class RpcError : public std::runtime_error {
 namespace detail {
 class Connections;
 class Scope;
+void Cancel(Scope& scope);
 }  // namespace detail
 
 // A call that runs on a thread of its own. Destroying this cancels it, and waits for it to end.
-class Pending {
+template <class Outcome>
+class PendingOf {
  public:
-  Pending(std::shared_ptr<detail::Scope> scope, std::future<Result> future)
+  PendingOf(std::shared_ptr<detail::Scope> scope, std::future<Outcome> future)
       : scope_(std::move(scope)), future_(std::move(future)) {}
-  Pending(Pending&&) noexcept = default;
-  ~Pending() { Cancel(); }
+  PendingOf(PendingOf&&) noexcept = default;
+  ~PendingOf() { Cancel(); }
 
   // Returns whether Get() would return at once.
   bool WaitFor(std::chrono::milliseconds time) const {
     return future_.wait_for(time) == std::future_status::ready;
   }
   // Waits, and returns or throws as Client::Run() does. It may be called once.
-  Result Get() { return future_.get(); }
+  Outcome Get() { return future_.get(); }
   // Get() then throws RpcError with CANCELLED, unless the call has ended.
-  void Cancel();
+  void Cancel() {
+    if (scope_) detail::Cancel(*scope_);
+  }
 
  private:
   std::shared_ptr<detail::Scope> scope_;
-  std::future<Result> future_;
+  std::future<Outcome> future_;
 };
+
+using Pending = PendingOf<Result>;
 
 // Thread-safe, and cheap to copy. The methods throw RpcError.
 class Client {
@@ -112,9 +141,18 @@ class Client {
   explicit Client(const std::string& address, const ClientOptions& options = {});
 
   // Runs an operation at any size. It is cut into parts, balanced over the healthy replicas, and
-  // retried. Also throws std::invalid_argument, and LinAlgError.
+  // retried. A call that uses or makes resident tensors goes whole to their replica. Also throws
+  // std::invalid_argument, and LinAlgError.
   Result Run(const Request& request, const RunOptions& options = {}) const;
   Pending Start(Request request, const RunOptions& options = {}) const;
+  PipelineResult Run(const Pipeline& pipeline, const RunOptions& options = {}) const;
+  PendingOf<PipelineResult> Start(Pipeline pipeline, const RunOptions& options = {}) const;
+
+  // A resident tensor serves as any operand. A client keeps all of them on one replica.
+  Tensor Upload(const Tensor& tensor, const RunOptions& options = {}) const;
+  Tensor Download(const Tensor& resident, const RunOptions& options = {}) const;
+  // At once, for all its copies. Releasing it again is no error.
+  void Release(const Tensor& resident) const;
 
   // These are about one replica: the first that can be reached. They are tried once.
   v1::GetServerInfoResponse ServerInfo() const;

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "linalgd/v1/tensor.pb.h"
@@ -24,8 +25,13 @@ inline constexpr v1::DType kDTypeOf<std::complex<double>> = v1::DTYPE_COMPLEX128
 template <>
 inline constexpr v1::DType kDTypeOf<int32_t> = v1::DTYPE_INT32;
 
-// A dense row-major array that does not change. Copies share their elements. The constructors and
-// values() throw std::invalid_argument.
+namespace detail {
+class Remote;
+}  // namespace detail
+
+// A dense row-major array that does not change. Copies share their elements. Those may be on the
+// server: a resident tensor, which is released when its last copy is destroyed, or an output in a
+// Pipeline. The constructors, values(), Reshape() and As() throw std::invalid_argument.
 class Tensor {
  public:
   using Axes = std::vector<int64_t>;
@@ -50,6 +56,11 @@ class Tensor {
   Tensor(v1::DType dtype, Axes shape, std::span<const std::byte> bytes,
          std::shared_ptr<const void> owner);
 
+  // For the client's own use.
+  Tensor(v1::DType dtype, Axes shape, std::shared_ptr<const detail::Remote> remote)
+      : dtype_(dtype), shape_(std::move(shape)), remote_(std::move(remote)) {}
+  const std::shared_ptr<const detail::Remote>& remote() const { return remote_; }
+
   explicit operator bool() const { return dtype_ != v1::DTYPE_UNSPECIFIED; }
   v1::DType dtype() const { return dtype_; }
   const Axes& shape() const { return shape_; }
@@ -62,6 +73,11 @@ class Tensor {
     return {reinterpret_cast<const T*>(bytes_.data()), bytes_.size() / sizeof(T)};
   }
 
+  // Empty unless it is resident.
+  std::string handle() const;
+
+  // The same elements, wherever they are.
+  Tensor Reshape(Axes shape) const;
   // In a floating-point type. A real type drops imaginary parts.
   Tensor As(v1::DType dtype) const;
 
@@ -72,6 +88,7 @@ class Tensor {
   Axes shape_;
   std::span<const std::byte> bytes_;
   std::shared_ptr<const void> owner_;
+  std::shared_ptr<const detail::Remote> remote_;
 };
 
 }  // namespace linalgd

@@ -43,7 +43,7 @@ class GetServerInfoRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class Limits(_message.Message):
-    __slots__ = ("host_memory_bytes", "max_message_bytes", "max_calls", "max_matrices", "max_flops", "max_rank", "admission_wait_seconds", "transfer_timeout_seconds", "job_timeout_seconds", "max_connections", "max_streams_per_connection", "transport_memory_bytes", "max_shared_buffers")
+    __slots__ = ("host_memory_bytes", "max_message_bytes", "max_calls", "max_matrices", "max_flops", "max_rank", "admission_wait_seconds", "transfer_timeout_seconds", "job_timeout_seconds", "max_connections", "max_streams_per_connection", "transport_memory_bytes", "max_shared_buffers", "resident_memory_bytes", "max_handles", "default_ttl_seconds", "max_ttl_seconds", "max_pipeline_steps")
     HOST_MEMORY_BYTES_FIELD_NUMBER: _ClassVar[int]
     MAX_MESSAGE_BYTES_FIELD_NUMBER: _ClassVar[int]
     MAX_CALLS_FIELD_NUMBER: _ClassVar[int]
@@ -57,6 +57,11 @@ class Limits(_message.Message):
     MAX_STREAMS_PER_CONNECTION_FIELD_NUMBER: _ClassVar[int]
     TRANSPORT_MEMORY_BYTES_FIELD_NUMBER: _ClassVar[int]
     MAX_SHARED_BUFFERS_FIELD_NUMBER: _ClassVar[int]
+    RESIDENT_MEMORY_BYTES_FIELD_NUMBER: _ClassVar[int]
+    MAX_HANDLES_FIELD_NUMBER: _ClassVar[int]
+    DEFAULT_TTL_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    MAX_TTL_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    MAX_PIPELINE_STEPS_FIELD_NUMBER: _ClassVar[int]
     host_memory_bytes: int
     max_message_bytes: int
     max_calls: int
@@ -70,7 +75,12 @@ class Limits(_message.Message):
     max_streams_per_connection: int
     transport_memory_bytes: int
     max_shared_buffers: int
-    def __init__(self, host_memory_bytes: _Optional[int] = ..., max_message_bytes: _Optional[int] = ..., max_calls: _Optional[int] = ..., max_matrices: _Optional[int] = ..., max_flops: _Optional[float] = ..., max_rank: _Optional[int] = ..., admission_wait_seconds: _Optional[float] = ..., transfer_timeout_seconds: _Optional[float] = ..., job_timeout_seconds: _Optional[float] = ..., max_connections: _Optional[int] = ..., max_streams_per_connection: _Optional[int] = ..., transport_memory_bytes: _Optional[int] = ..., max_shared_buffers: _Optional[int] = ...) -> None: ...
+    resident_memory_bytes: int
+    max_handles: int
+    default_ttl_seconds: float
+    max_ttl_seconds: float
+    max_pipeline_steps: int
+    def __init__(self, host_memory_bytes: _Optional[int] = ..., max_message_bytes: _Optional[int] = ..., max_calls: _Optional[int] = ..., max_matrices: _Optional[int] = ..., max_flops: _Optional[float] = ..., max_rank: _Optional[int] = ..., admission_wait_seconds: _Optional[float] = ..., transfer_timeout_seconds: _Optional[float] = ..., job_timeout_seconds: _Optional[float] = ..., max_connections: _Optional[int] = ..., max_streams_per_connection: _Optional[int] = ..., transport_memory_bytes: _Optional[int] = ..., max_shared_buffers: _Optional[int] = ..., resident_memory_bytes: _Optional[int] = ..., max_handles: _Optional[int] = ..., default_ttl_seconds: _Optional[float] = ..., max_ttl_seconds: _Optional[float] = ..., max_pipeline_steps: _Optional[int] = ...) -> None: ...
 
 class GetServerInfoResponse(_message.Message):
     __slots__ = ("version", "limits", "operations", "advertise_address")
@@ -113,16 +123,20 @@ class GetStatusRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class GetStatusResponse(_message.Message):
-    __slots__ = ("workers", "serving", "queued_calls", "rescue_pid")
+    __slots__ = ("workers", "serving", "queued_calls", "rescue_pid", "resident_tensors", "resident_bytes")
     WORKERS_FIELD_NUMBER: _ClassVar[int]
     SERVING_FIELD_NUMBER: _ClassVar[int]
     QUEUED_CALLS_FIELD_NUMBER: _ClassVar[int]
     RESCUE_PID_FIELD_NUMBER: _ClassVar[int]
+    RESIDENT_TENSORS_FIELD_NUMBER: _ClassVar[int]
+    RESIDENT_BYTES_FIELD_NUMBER: _ClassVar[int]
     workers: _containers.RepeatedCompositeFieldContainer[WorkerStatus]
     serving: bool
     queued_calls: int
     rescue_pid: int
-    def __init__(self, workers: _Optional[_Iterable[_Union[WorkerStatus, _Mapping]]] = ..., serving: bool = ..., queued_calls: _Optional[int] = ..., rescue_pid: _Optional[int] = ...) -> None: ...
+    resident_tensors: int
+    resident_bytes: int
+    def __init__(self, workers: _Optional[_Iterable[_Union[WorkerStatus, _Mapping]]] = ..., serving: bool = ..., queued_calls: _Optional[int] = ..., rescue_pid: _Optional[int] = ..., resident_tensors: _Optional[int] = ..., resident_bytes: _Optional[int] = ...) -> None: ...
 
 class DrainDeviceRequest(_message.Message):
     __slots__ = ("device",)

@@ -6,6 +6,7 @@ import grpc
 from linalgd.v1 import admin_pb2 as linalgd_dot_v1_dot_admin__pb2
 from linalgd.v1 import compute_pb2 as linalgd_dot_v1_dot_compute__pb2
 from linalgd.v1 import local_pb2 as linalgd_dot_v1_dot_local__pb2
+from linalgd.v1 import resident_pb2 as linalgd_dot_v1_dot_resident__pb2
 
 
 class LinearAlgebraServiceStub(object):
@@ -31,6 +32,11 @@ class LinearAlgebraServiceStub(object):
                 '/linalgd.v1.LinearAlgebraService/ComputeStream',
                 request_serializer=linalgd_dot_v1_dot_compute__pb2.ComputeStreamRequest.SerializeToString,
                 response_deserializer=linalgd_dot_v1_dot_compute__pb2.ComputeStreamResponse.FromString,
+                )
+        self.Release = channel.unary_unary(
+                '/linalgd.v1.LinearAlgebraService/Release',
+                request_serializer=linalgd_dot_v1_dot_resident__pb2.ReleaseRequest.SerializeToString,
+                response_deserializer=linalgd_dot_v1_dot_resident__pb2.ReleaseResponse.FromString,
                 )
         self.GetServerInfo = channel.unary_unary(
                 '/linalgd.v1.LinearAlgebraService/GetServerInfo',
@@ -81,6 +87,13 @@ class LinearAlgebraServiceServicer(object):
 
     def ComputeStream(self, request_iterator, context):
         """The same call with its bytes in chunks, at any size.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Release(self, request, context):
+        """Lets go of resident tensors. It is never refused for lack of room.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -140,6 +153,11 @@ def add_LinearAlgebraServiceServicer_to_server(servicer, server):
                     servicer.ComputeStream,
                     request_deserializer=linalgd_dot_v1_dot_compute__pb2.ComputeStreamRequest.FromString,
                     response_serializer=linalgd_dot_v1_dot_compute__pb2.ComputeStreamResponse.SerializeToString,
+            ),
+            'Release': grpc.unary_unary_rpc_method_handler(
+                    servicer.Release,
+                    request_deserializer=linalgd_dot_v1_dot_resident__pb2.ReleaseRequest.FromString,
+                    response_serializer=linalgd_dot_v1_dot_resident__pb2.ReleaseResponse.SerializeToString,
             ),
             'GetServerInfo': grpc.unary_unary_rpc_method_handler(
                     servicer.GetServerInfo,
@@ -217,6 +235,23 @@ class LinearAlgebraService(object):
         return grpc.experimental.stream_stream(request_iterator, target, '/linalgd.v1.LinearAlgebraService/ComputeStream',
             linalgd_dot_v1_dot_compute__pb2.ComputeStreamRequest.SerializeToString,
             linalgd_dot_v1_dot_compute__pb2.ComputeStreamResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def Release(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/linalgd.v1.LinearAlgebraService/Release',
+            linalgd_dot_v1_dot_resident__pb2.ReleaseRequest.SerializeToString,
+            linalgd_dot_v1_dot_resident__pb2.ReleaseResponse.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
 

@@ -14,7 +14,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17linalgd/v1/tensor.proto\x12\nlinalgd.v1\"-\n\x0bSharedPlace\x12\x0e\n\x06\x62uffer\x18\x01 \x01(\x0c\x12\x0e\n\x06offset\x18\x02 \x01(\x03\"\x84\x01\n\x06Tensor\x12 \n\x05\x64type\x18\x01 \x01(\x0e\x32\x11.linalgd.v1.DType\x12\r\n\x05shape\x18\x02 \x03(\x03\x12\x10\n\x04\x64\x61ta\x18\x03 \x01(\x0c\x42\x02\x08\x01\x12\x0e\n\x06values\x18\x04 \x03(\x01\x12\'\n\x06shared\x18\x05 \x01(\x0b\x32\x17.linalgd.v1.SharedPlace*\x80\x01\n\x05\x44Type\x12\x15\n\x11\x44TYPE_UNSPECIFIED\x10\x00\x12\x11\n\rDTYPE_FLOAT32\x10\x01\x12\x11\n\rDTYPE_FLOAT64\x10\x02\x12\x13\n\x0f\x44TYPE_COMPLEX64\x10\x03\x12\x14\n\x10\x44TYPE_COMPLEX128\x10\x04\x12\x0f\n\x0b\x44TYPE_INT32\x10\x05\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17linalgd/v1/tensor.proto\x12\nlinalgd.v1\"-\n\x0bSharedPlace\x12\x0e\n\x06\x62uffer\x18\x01 \x01(\x0c\x12\x0e\n\x06offset\x18\x02 \x01(\x03\"\xa5\x01\n\x06Tensor\x12 \n\x05\x64type\x18\x01 \x01(\x0e\x32\x11.linalgd.v1.DType\x12\r\n\x05shape\x18\x02 \x03(\x03\x12\x10\n\x04\x64\x61ta\x18\x03 \x01(\x0c\x42\x02\x08\x01\x12\x0e\n\x06values\x18\x04 \x03(\x01\x12\'\n\x06shared\x18\x05 \x01(\x0b\x32\x17.linalgd.v1.SharedPlace\x12\x0e\n\x06handle\x18\x06 \x01(\t\x12\x0f\n\x07\x65\x61rlier\x18\x07 \x01(\t*\x80\x01\n\x05\x44Type\x12\x15\n\x11\x44TYPE_UNSPECIFIED\x10\x00\x12\x11\n\rDTYPE_FLOAT32\x10\x01\x12\x11\n\rDTYPE_FLOAT64\x10\x02\x12\x13\n\x0f\x44TYPE_COMPLEX64\x10\x03\x12\x14\n\x10\x44TYPE_COMPLEX128\x10\x04\x12\x0f\n\x0b\x44TYPE_INT32\x10\x05\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -23,10 +23,10 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   DESCRIPTOR._options = None
   _globals['_TENSOR'].fields_by_name['data']._options = None
   _globals['_TENSOR'].fields_by_name['data']._serialized_options = b'\010\001'
-  _globals['_DTYPE']._serialized_start=222
-  _globals['_DTYPE']._serialized_end=350
+  _globals['_DTYPE']._serialized_start=255
+  _globals['_DTYPE']._serialized_end=383
   _globals['_SHAREDPLACE']._serialized_start=39
   _globals['_SHAREDPLACE']._serialized_end=84
   _globals['_TENSOR']._serialized_start=87
-  _globals['_TENSOR']._serialized_end=219
+  _globals['_TENSOR']._serialized_end=252
 # @@protoc_insertion_point(module_scope)

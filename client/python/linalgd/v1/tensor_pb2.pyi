@@ -31,15 +31,19 @@ class SharedPlace(_message.Message):
     def __init__(self, buffer: _Optional[bytes] = ..., offset: _Optional[int] = ...) -> None: ...
 
 class Tensor(_message.Message):
-    __slots__ = ("dtype", "shape", "data", "values", "shared")
+    __slots__ = ("dtype", "shape", "data", "values", "shared", "handle", "earlier")
     DTYPE_FIELD_NUMBER: _ClassVar[int]
     SHAPE_FIELD_NUMBER: _ClassVar[int]
     DATA_FIELD_NUMBER: _ClassVar[int]
     VALUES_FIELD_NUMBER: _ClassVar[int]
     SHARED_FIELD_NUMBER: _ClassVar[int]
+    HANDLE_FIELD_NUMBER: _ClassVar[int]
+    EARLIER_FIELD_NUMBER: _ClassVar[int]
     dtype: DType
     shape: _containers.RepeatedScalarFieldContainer[int]
     data: bytes
     values: _containers.RepeatedScalarFieldContainer[float]
     shared: SharedPlace
-    def __init__(self, dtype: _Optional[_Union[DType, str]] = ..., shape: _Optional[_Iterable[int]] = ..., data: _Optional[bytes] = ..., values: _Optional[_Iterable[float]] = ..., shared: _Optional[_Union[SharedPlace, _Mapping]] = ...) -> None: ...
+    handle: str
+    earlier: str
+    def __init__(self, dtype: _Optional[_Union[DType, str]] = ..., shape: _Optional[_Iterable[int]] = ..., data: _Optional[bytes] = ..., values: _Optional[_Iterable[float]] = ..., shared: _Optional[_Union[SharedPlace, _Mapping]] = ..., handle: _Optional[str] = ..., earlier: _Optional[str] = ...) -> None: ...

@@ -45,7 +45,8 @@ bool TryCholesky(Context& context, const CholeskyJob<T>& job) {
     lower.a = job.a.Transposed();
     lower.out = job.out.Transposed();
   }
-  return LaunchBlocks<Cholesky<T>>(context, lower, job.info.count, ThreadsForProducts(job.a.rows));
+  return LaunchBlocks<Cholesky<T>>(context, lower, job.info.count,
+                                   ThreadsForProducts<T>(job.a.rows));
 }
 
 LINALGD_INSTANTIATE_KERNEL(TryCholesky, CholeskyJob);

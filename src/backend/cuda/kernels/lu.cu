@@ -242,7 +242,7 @@ __global__ void ExchangeKernel(const ExchangeJob<T> job, int columns_each, int b
 template <class T>
 bool TryLu(Context& context, const LuJob<T>& job) {
   const int64_t longer = std::max(job.a.rows, job.a.cols + job.rhs.cols);
-  return LaunchBlocks<Lu<T>>(context, job, job.info.count, ThreadsForProducts(longer));
+  return LaunchBlocks<Lu<T>>(context, job, job.info.count, ThreadsForProducts<T>(longer));
 }
 
 template <class T>

@@ -53,7 +53,7 @@ class Qr {
 template <class T>
 bool TryQr(Context& context, const QrJob<T>& job) {
   const Stack<T>& a = job.a;
-  return HasShortSteps(a) && LaunchForReflectors<Qr<T>>(context, job, a.count, a.rows, a.cols);
+  return HasShortSteps(a) && LaunchForReflectors<Qr<T>, T>(context, job, a.count, a.rows, a.cols);
 }
 
 template <class T>

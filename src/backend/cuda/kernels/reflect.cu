@@ -61,7 +61,7 @@ template <class T>
 bool TryReflect(Context& context, const ReflectJob<T>& job) {
   const Stack<T>& out = job.out;
   return HasShortSteps(job.h) && HasShortSteps(out) &&
-         LaunchForReflectors<Reflections<T>>(context, job, out.count, out.rows, out.cols);
+         LaunchForReflectors<Reflections<T>, T>(context, job, out.count, out.rows, out.cols);
 }
 
 LINALGD_INSTANTIATE_KERNEL(TryReflect, ReflectJob);

@@ -112,13 +112,16 @@ inline int LanesFor(int64_t work, int64_t each) {
   return static_cast<int>(std::min<uint64_t>(std::bit_ceil<uint64_t>(CeilDiv(work, each)), kWarp));
 }
 
-// For a factorization whose threads take rows in a panel, and tiles in a product.
-inline int64_t ThreadsForProducts(int64_t rows) {
-  return rows <= 48 ? kWarp : (rows <= 64 ? rows : 2 * rows);
+// For a factorization whose threads take rows in a panel, and tiles in a product. Three float32
+// matrices of order 128 share a multiprocessor, which more threads for each would only crowd.
+template <class T>
+int64_t ThreadsForProducts(int64_t rows) {
+  if (rows <= 64) return rows <= 48 ? kWarp : rows;
+  return sizeof(T) == 4 && rows <= 160 ? std::max<int64_t>(rows, 128) : 2 * rows;
 }
 
 // For an algorithm whose threads, or in a tall matrix whose warps, take columns.
-template <class Algorithm>
+template <class Algorithm, class T>
 bool LaunchForReflectors(Context& context, const typename Algorithm::Job& job, int64_t count,
                          int64_t rows, int64_t cols) {
   constexpr int64_t kMostRowsForLanes = 64;
@@ -127,7 +130,7 @@ bool LaunchForReflectors(Context& context, const typename Algorithm::Job& job, i
       LaunchLanes<Algorithm>(context, job, count, LanesFor(cols, kColumnsPerLane))) {
     return true;
   }
-  return LaunchBlocks<Algorithm>(context, job, count, ThreadsForProducts(std::max(rows, cols)));
+  return LaunchBlocks<Algorithm>(context, job, count, ThreadsForProducts<T>(std::max(rows, cols)));
 }
 
 }  // namespace linalgd::cuda

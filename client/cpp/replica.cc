@@ -1,0 +1,96 @@
+#include "client/cpp/replica.h"
+
+#include <absl/strings/str_split.h>
+#include <absl/strings/strip.h>
+#include <netdb.h>
+
+#include <algorithm>
+#include <array>
+#include <vector>
+
+#include "client/cpp/connections.h"
+#include "client/cpp/remote.h"
+
+namespace linalgd::detail {
+namespace {
+
+constexpr auto kAbandonTimeout = std::chrono::seconds(2);
+
+// Each as a numeric HOST:PORT in one spelling.
+std::vector<std::string> Resolve(std::string_view address, int flags) {
+  const size_t colon = address.rfind(':');
+  const bool has_port = colon != std::string_view::npos && !address.ends_with(']');
+  const std::string port(has_port ? address.substr(colon + 1) : "443");
+  const std::string host(absl::StripSuffix(
+      absl::StripPrefix(address.substr(0, has_port ? colon : address.size()), "["), "]"));
+  const addrinfo hints{.ai_flags = flags, .ai_socktype = SOCK_STREAM};
+  addrinfo* list = nullptr;
+  if (getaddrinfo(host.c_str(), port.c_str(), &hints, &list) != 0) return {};
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(list, freeaddrinfo);
+  std::vector<std::string> found;
+  for (const addrinfo* entry = list; entry != nullptr; entry = entry->ai_next) {
+    std::array<char, NI_MAXHOST> number{};
+    std::array<char, NI_MAXSERV> service{};
+    if (getnameinfo(entry->ai_addr, entry->ai_addrlen, number.data(), number.size(), service.data(),
+                    service.size(), NI_NUMERICHOST | NI_NUMERICSERV) == 0) {
+      found.push_back(std::string(number.data()) + ':' + service.data());
+    }
+  }
+  return found;
+}
+
+bool IsList(std::string_view target) {
+  return target.starts_with("ipv4:") || target.starts_with("ipv6:");
+}
+
+// The HOST:PORT that the system's resolver is asked for. Nothing for any other kind of target.
+std::optional<std::string_view> DnsName(std::string_view target) {
+  if (!absl::ConsumePrefix(&target, "dns:///")) absl::ConsumePrefix(&target, "dns:");
+  if (IsList(target) || target.starts_with("unix") || target.find('/') != std::string_view::npos)
+    return std::nullopt;
+  return target;
+}
+
+std::shared_ptr<grpc::Channel> Dial(const std::string& target, const std::string& advertised,
+                                    const ClientOptions& options) {
+  if (!ResolverLists(target, advertised)) return MakeChannel(target, options, {});
+  // The certificate is for the service's name, not for a replica's address.
+  return MakeChannel((advertised.starts_with('[') ? "ipv6:" : "ipv4:") + advertised, options,
+                     {.authority = std::string(DnsName(target).value_or(""))});
+}
+
+}  // namespace
+
+bool ResolverLists(const std::string& target, const std::string& address) {
+  const std::vector<std::string> wanted = Resolve(address, AI_NUMERICHOST);
+  const auto lists = [&](std::string_view name, int flags) {
+    return !wanted.empty() && std::ranges::count(Resolve(name, flags), wanted[0]) > 0;
+  };
+  if (const auto name = DnsName(target)) return lists(*name, 0);
+  if (!IsList(target)) return false;
+  const std::vector<std::string> entries =
+      absl::StrSplit(absl::StripPrefix(std::string_view(target).substr(5), "///"), ',');
+  return std::ranges::any_of(
+      entries, [&](const std::string& entry) { return lists(entry, AI_NUMERICHOST); });
+}
+
+Replica::Replica(const std::string& target, const std::string& advertised,
+                 const ClientOptions& options)
+    : token_(options.token), stub_(Dial(target, advertised, options)) {}
+
+void Replica::Abandon(const v1::ReleaseRequest& request) noexcept {
+  grpc::ClientContext context;
+  Authorize(context, token_);
+  context.set_deadline(Clock::now() + kAbandonTimeout);
+  v1::ReleaseResponse response;
+  (void)stub_.Release(&context, request, &response);
+}
+
+Remote::~Remote() {
+  if (!replica_) return;
+  v1::ReleaseRequest request;
+  request.add_handles(name_);
+  replica_->Abandon(request);
+}
+
+}  // namespace linalgd::detail

@@ -1,0 +1,189 @@
+#include "memory/residents.h"
+
+#include <algorithm>
+
+#include "core/secrets.h"
+
+namespace linalgd {
+namespace {
+
+// A handle is SERVER-START-SECRET, in so many hexadecimal digits.
+constexpr size_t kNameDigits = 12;
+constexpr size_t kHandleLength = (2 * (kNameDigits + 1)) + 32;
+
+constexpr size_t kMostEndsRemembered = 65536;
+// Keys are dropped in a sweep, so one comes this often even if no handle is due.
+constexpr Duration kLongestSweepInterval = std::chrono::seconds(1);
+
+std::string Hex(std::string_view bytes) {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  std::string text;
+  for (const unsigned char byte : bytes) text.append({kDigits[byte >> 4], kDigits[byte & 15]});
+  return text;
+}
+
+// FNV-1a, which unlike std::hash is the same in every release.
+std::string Digest(std::string_view name) {
+  uint64_t hash = 0xcbf29ce484222325;
+  for (const unsigned char letter : name) hash = (hash ^ letter) * 0x100000001b3;
+  return Hex({reinterpret_cast<const char*>(&hash), kNameDigits / 2});
+}
+
+}  // namespace
+
+struct Residents::Promise {
+  bool revoked = false;
+  std::vector<std::string> handles;
+};
+
+Residents::Residents(int64_t most_handles, Clock clock)
+    : most_handles_(most_handles),
+      clock_(std::move(clock)),
+      start_(Hex(NewSecret()).substr(0, kNameDigits)) {}
+
+void Residents::Identify(std::string_view name) { naming_.set_value(Digest(name)); }
+
+std::string Residents::NewHandle() const {
+  return server_.get() + '-' + start_ + '-' + Hex(NewSecret());
+}
+
+Resident Residents::Use(const std::string& handle) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = entries_.find(handle);
+  if (found == entries_.end()) throw WhyMissing(handle);
+  if (HasExpired(found->second)) {
+    Remove(found, Reason::kHandleExpired);
+    throw WhyMissing(handle);
+  }
+  Resident tensor = found->second->tensor;
+  tensor.place.region = {tensor.place.region.get(),
+                         [entry = found->second, clock = clock_](const Region* /*region*/) mutable {
+                           entry->expires = clock() + entry->ttl;
+                           entry.reset();
+                         }};
+  return tensor;
+}
+
+bool Residents::HasExpired(const std::shared_ptr<Entry>& entry) const {
+  return entry.use_count() == 1 && clock_() >= entry->expires.load();
+}
+
+// The handle is a secret, so no message repeats it.
+Error Residents::WhyMissing(const std::string& handle) const {
+  if (const auto end = ends_.find(handle); end != ends_.end()) {
+    return {end->second, end->second == Reason::kHandleReleased
+                             ? "the handle has been released"
+                             : "the handle went unused for its lifetime, and has expired; upload "
+                               "the tensor again, perhaps with a longer ttl"};
+  }
+  if (handle.size() != kHandleLength || handle[kNameDigits] != '-') {
+    return {Reason::kUnknownHandle, "that is not a handle"};
+  }
+  if (!handle.starts_with(server_.get())) {
+    return {Reason::kWrongReplica,
+            "the handle is from another server; send its calls to the replica that made it, or, if "
+            "that is gone, upload the tensor again"};
+  }
+  if (handle.compare(kNameDigits + 1, kNameDigits, start_) != 0) {
+    return {Reason::kServerRestarted,
+            "the server has restarted since it made the handle; upload the tensor again"};
+  }
+  return {Reason::kUnknownHandle, "the handle never existed, or ended long ago"};
+}
+
+Residents::Entries::iterator Residents::Remove(Entries::iterator entry, Reason why) {
+  ends_.emplace(ended_.emplace_back(entry->first), why);
+  if (ended_.size() > kMostEndsRemembered) {
+    ends_.erase(ended_.front());
+    ended_.pop_front();
+  }
+  bytes_ -= entry->second->tensor.spec.bytes();
+  return entries_.erase(entry);
+}
+
+void Residents::RequireRoom(int64_t handles) const {
+  if (std::ssize(entries_) + handles <= most_handles_) return;
+  Fail(Reason::kTooManyHandles, "the server has ", entries_.size(),
+       " resident tensors, and may have ", most_handles_,
+       " (--max-handles); release some, or stack small ones into one");
+}
+
+std::shared_ptr<Residents::Promise> Residents::Begin(const std::string& key, int64_t handles) {
+  auto promise = std::make_shared<Promise>();
+  const std::scoped_lock lock(mutex_);
+  if (!key.empty()) {
+    if (const auto earlier = std::exchange(keys_[key], promise).lock()) RevokeLocked(*earlier);
+  }
+  RequireRoom(handles);
+  return promise;
+}
+
+void Residents::Commit(const std::shared_ptr<Promise>& promise,
+                       std::vector<std::pair<std::string, Resident>> tensors, Duration ttl) {
+  const std::scoped_lock lock(mutex_);
+  if (promise->revoked) {
+    Fail(Reason::kCancelled, "the `key` of `keep` was released, or used by a later call");
+  }
+  RequireRoom(std::ssize(tensors));
+  const Time expires = clock_() + ttl;
+  next_sweep_ = std::min(next_sweep_, expires);
+  for (auto& [handle, tensor] : tensors) {
+    bytes_ += tensor.spec.bytes();
+    entries_.emplace(handle, std::make_shared<Entry>(std::move(tensor), ttl, promise, expires));
+    promise->handles.push_back(std::move(handle));
+  }
+}
+
+void Residents::RevokeLocked(Promise& promise) {
+  promise.revoked = true;
+  for (const std::string& handle : std::exchange(promise.handles, {})) {
+    const auto found = entries_.find(handle);
+    if (found != entries_.end()) Remove(found, Reason::kHandleReleased);
+  }
+}
+
+void Residents::Revoke(Promise& promise) {
+  const std::scoped_lock lock(mutex_);
+  RevokeLocked(promise);
+}
+
+void Residents::Revoke(const std::string& key) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = keys_.find(key);
+  if (found == keys_.end()) return;
+  if (const auto promise = found->second.lock()) RevokeLocked(*promise);
+}
+
+void Residents::Release(const std::string& handle) {
+  std::shared_ptr<Entry> last_owner;  // Freed after the lock is released.
+  const std::scoped_lock lock(mutex_);
+  if (const auto found = entries_.find(handle); found != entries_.end()) {
+    last_owner = found->second;
+    Remove(found, Reason::kHandleReleased);
+  } else if (const Error why = WhyMissing(handle); why.reason() == Reason::kWrongReplica) {
+    throw Error(why);
+  }
+}
+
+void Residents::Sweep() {
+  const std::scoped_lock lock(mutex_);
+  const Time now = clock_();
+  if (now < next_sweep_) return;
+  next_sweep_ = now + kLongestSweepInterval;
+  for (auto entry = entries_.begin(); entry != entries_.end();) {
+    if (HasExpired(entry->second)) {
+      entry = Remove(entry, Reason::kHandleExpired);
+    } else {
+      next_sweep_ = std::min(next_sweep_, entry->second->expires.load());
+      ++entry;
+    }
+  }
+  std::erase_if(keys_, [](const auto& key) { return key.second.expired(); });
+}
+
+ResidentUse Residents::use() const {
+  const std::scoped_lock lock(mutex_);
+  return {std::ssize(entries_), bytes_};
+}
+
+}  // namespace linalgd

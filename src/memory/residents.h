@@ -1,0 +1,94 @@
+// The tensors that stay between calls, by their handles. proto/linalgd/v1/resident.proto has the
+// rules.
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <functional>
+#include <future>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "core/clock.h"
+#include "core/error.h"
+#include "memory/layout.h"
+
+namespace linalgd {
+
+struct Resident {
+  TensorSpec spec;
+  Placement place;
+};
+
+struct ResidentUse {
+  int64_t tensors = 0;
+  int64_t bytes = 0;
+};
+
+// Thread-safe. The methods throw Error.
+class Residents {
+ public:
+  using Clock = std::function<Time()>;
+  // One attempt of a call to keep tensors.
+  struct Promise;
+
+  Residents(int64_t most_handles, Clock clock);
+
+  // `name` tells this replica from others, and is the same after a restart. Until it is given,
+  // calls that name or make a handle wait.
+  void Identify(std::string_view name);
+
+  // The tensor's life stands still until its place is dropped, and then starts anew.
+  Resident Use(const std::string& handle);
+
+  // Revokes earlier promises with this key, if it is not empty.
+  std::shared_ptr<Promise> Begin(const std::string& key, int64_t handles);
+  std::string NewHandle() const;
+  // Makes the handles good, or throws if the promise has been revoked.
+  void Commit(const std::shared_ptr<Promise>& promise,
+              std::vector<std::pair<std::string, Resident>> tensors, Duration ttl);
+  // These three do nothing to what is gone already.
+  void Revoke(Promise& promise);
+  void Revoke(const std::string& key);
+  void Release(const std::string& handle);
+
+  // Frees what has expired. Call it often.
+  void Sweep();
+
+  ResidentUse use() const;
+
+ private:
+  struct Entry {
+    Resident tensor;
+    Duration ttl;
+    std::shared_ptr<Promise> promise;
+    std::atomic<Time> expires;
+  };
+  using Entries = std::unordered_map<std::string, std::shared_ptr<Entry>>;
+
+  bool HasExpired(const std::shared_ptr<Entry>& entry) const;
+  Entries::iterator Remove(Entries::iterator entry, Reason why);
+  void RevokeLocked(Promise& promise);
+  void RequireRoom(int64_t handles) const;
+  Error WhyMissing(const std::string& handle) const;
+
+  const int64_t most_handles_;
+  const Clock clock_;
+  const std::string start_;
+  std::promise<std::string> naming_;
+  const std::shared_future<std::string> server_ = naming_.get_future();
+
+  mutable std::mutex mutex_;  // Guards all below.
+  Entries entries_;
+  int64_t bytes_ = 0;
+  std::unordered_map<std::string, std::weak_ptr<Promise>> keys_;
+  // How the latest handles ended, and their order.
+  std::unordered_map<std::string, Reason> ends_;
+  std::deque<std::string> ended_;
+  Time next_sweep_;
+};
+
+}  // namespace linalgd

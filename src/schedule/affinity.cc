@@ -1,0 +1,75 @@
+// The part of the scheduler that sends calls to the process whose device has their tensors.
+#include <algorithm>
+
+#include "schedule/scheduler.h"
+
+namespace linalgd {
+namespace {
+
+// An operand that is less than this share of its step's bytes is not worth waiting for one device.
+constexpr int64_t kAnchorShare = 8;
+
+}  // namespace
+
+std::shared_ptr<Mirror> Scheduler::ChooseAnchor(const Call& call) {
+  std::shared_ptr<Mirror> anchor;
+  std::vector<const Mirror*> written;
+  for (const auto& [plan, tensors] : call.steps) {
+    for (int tensor = 0; tensor < kTensors; ++tensor) {
+      const auto& mirror = tensors.at(tensor).mirror;
+      if (!mirror) continue;
+      if (tensor >= kFirstOutput) {
+        written.push_back(mirror.get());
+      } else if (mirror->bytes >= plan.problem.bytes() / kAnchorShare &&
+                 (!anchor || mirror->bytes > anchor->bytes) &&
+                 std::ranges::count(written, mirror.get()) == 0) {
+        anchor = mirror;
+      }
+    }
+  }
+  return anchor;
+}
+
+bool Scheduler::IsUsable(ProcessId process) const {
+  for (int slot = 0; process != 0 && slot <= supervisor_.rescue_slot(); ++slot) {
+    const std::optional<Usable> worker = supervisor_.usable(slot);
+    if (worker && worker->process == process) return true;
+  }
+  return false;
+}
+
+bool Scheduler::MayRunOn(const Ticket& ticket, ProcessId process) const {
+  if (ticket.process != 0) return ticket.process == process;
+  return !ticket.anchor || ticket.anchor->home == process || !IsUsable(ticket.anchor->home);
+}
+
+void Scheduler::Bind(Ticket& ticket, const Usable& worker) {
+  if (ticket.call.is_pipeline()) ticket.process = worker.process;
+  // A CPU keeps no copies, so nothing is gained by going back to it.
+  if (supervisor_.device(worker.slot).processor != Processor::kGpu) return;
+  for (const Placement& place : ticket.call.steps[ticket.call.current].tensors) {
+    if (place.mirror && !IsUsable(place.mirror->home)) place.mirror->home = worker.process;
+  }
+}
+
+// A process may leave service between two pieces, and take a pipeline's tensors with it.
+void Scheduler::RestartIfStranded(Ticket& ticket) {
+  if (ticket.process == 0 || ticket.running_jobs > 0 || IsUsable(ticket.process)) return;
+  ++ticket.outcome.attempts;
+  Restart(ticket);
+  observer_.Replaying(ticket.call);
+}
+
+void Scheduler::Restart(Ticket& ticket) {
+  ticket.process = 0;
+  ticket.BeginStep(0);
+  ticket.outcome.devices.clear();
+  // A drained process may come back, and its results need not have the bits of the next one's.
+  for (const Step& step : ticket.call.steps) {
+    for (const Placement& place : std::span(step.tensors).subspan(kFirstOutput)) {
+      if (place.mirror) *place.mirror = {place.mirror->bytes, place.mirror->stays};
+    }
+  }
+}
+
+}  // namespace linalgd

@@ -1,0 +1,27 @@
+// Reading a request's fields by reflection, so that a new operation needs no code in wire/.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "linalgd/v1/compute.pb.h"
+
+namespace linalgd::wire {
+
+using google::protobuf::FieldDescriptor;
+using google::protobuf::Message;
+
+// The operation's name, or "unknown": never a caller's text.
+std::string_view OperationName(const v1::ComputeRequest& message);
+// Null if there is none.
+const Message* OperationIn(const v1::ComputeRequest& message);
+
+// Those that are set.
+std::vector<const FieldDescriptor*> FieldsOf(const Message& message);
+double OptionValue(const Message& message, const FieldDescriptor* field);
+
+// Throws Error if the message, or one inside it that is not in a list, has a field or an enum value
+// that we do not know.
+void RefuseUnknown(const Message& message);
+
+}  // namespace linalgd::wire

@@ -1,0 +1,37 @@
+// Puts the elements of a request's operands in their places. `places` has one for each Value.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string_view>
+#include <unordered_map>
+
+#include "wire/request.h"
+
+namespace linalgd::wire {
+
+// Those that are in the message.
+void CopyOperands(const Request& request, std::span<std::byte* const> places);
+
+// Those that come in the chunks of a stream.
+class ChunkReceiver {
+ public:
+  ChunkReceiver(const Request& request, std::span<std::byte* const> places);
+
+  // Throws Error for a chunk that does not fit.
+  void Take(const v1::Chunk& chunk);
+  // Throws Error unless every operand is whole.
+  void Finish() const;
+
+ private:
+  struct Progress {
+    std::byte* place;
+    int64_t expected;
+    int64_t received = 0;
+  };
+
+  const Request& request_;
+  std::unordered_map<std::string_view, Progress> operands_;
+};
+
+}  // namespace linalgd::wire

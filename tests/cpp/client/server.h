@@ -1,0 +1,49 @@
+#pragma once
+
+#include <regex>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "core/clock.h"
+#include "linalgd/tensor.h"
+#include "supervise/child.h"
+#include "tests/cpp/programs.h"
+
+namespace linalgd::test {
+
+// A server on loopback, with limits so low that small calls travel in parts.
+class Server {
+ public:
+  Server() {
+    for (const Time deadline = Now() + std::chrono::seconds(60); address_.empty();) {
+      if (Now() > deadline) throw std::runtime_error("the server did not start");
+      std::this_thread::sleep_for(std::chrono::milliseconds(5));
+      child_.ReadOutput();
+    }
+  }
+
+  const std::string& address() const { return address_; }
+
+ private:
+  std::string address_;
+  Child child_{ProgramFolder() / "linalgd",
+               {"--listen=127.0.0.1:0", "--metrics-listen=off", "--devices=cpu", "--no-standby",
+                "--host-memory=1MiB", "--max-message-size=64KiB"},
+               {},
+               -1,
+               [this](std::string_view line) {
+                 std::cmatch match;
+                 if (std::regex_search(line.begin(), line.end(), match,
+                                       std::regex("listening address=(\\S+)"))) {
+                   address_ = match[1];
+                 }
+               }};
+};
+
+inline std::vector<double> Values(const Tensor& tensor) {
+  const Tensor converted = tensor.As(v1::DTYPE_FLOAT64);
+  return {converted.values<double>().begin(), converted.values<double>().end()};
+}
+
+}  // namespace linalgd::test

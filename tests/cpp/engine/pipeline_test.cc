@@ -1,0 +1,96 @@
+// What passes between steps lies in the memory of one fake process, so a step that runs anywhere
+// else gives a wrong answer.
+#include <gmock/gmock.h>
+
+#include "tests/cpp/engine/world.h"
+
+namespace linalgd::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::SizeIs;
+
+// Several pieces for each step.
+constexpr CallOptions kLong{.count = 3000, .order = 32, .steps = 3};
+
+void AwaitReady(World& world) {
+  ASSERT_TRUE(world.Until([&] { return world.state(0) == WorkerState::kReady; }));
+}
+
+TEST(Pipeline, StaysOnOneOfSeveralDevices) {
+  World world({Gpu(0), Gpu(1)});
+  const auto first = world.Submit(kLong);
+  const auto second = world.Submit({.count = 5, .steps = 7});
+  EXPECT_EQ(world.Await(*first), "OK");
+  EXPECT_EQ(world.Await(*second), "OK");
+  EXPECT_THAT(first->devices(), SizeIs(1));
+  EXPECT_GT(world.jobs.size(), 7 + 3);
+}
+
+TEST(Pipeline, RunsAgainAsAWholeWheneverItsWorkerIsKilled) {
+  for (Duration delay = 0ms; delay < 5 * World::kJobTime; delay += 2ms) {
+    World world({Gpu(0)});
+    AwaitReady(world);
+    const auto call = world.Submit({.count = 5, .steps = 5});
+    world.Pass(delay);
+    world.KillWorker(0);
+    EXPECT_EQ(world.Await(*call), "OK");
+    EXPECT_EQ(call->attempts(), 2);
+  }
+}
+
+TEST(Pipeline, MovesAsAWholeWhenItsDeviceIsDrained) {
+  World world({Gpu(0), Gpu(1)});
+  AwaitReady(world);
+  const auto call = world.Submit({.count = 5, .steps = 5});
+  world.Pass(2 * World::kJobTime);
+  world.supervisor.Drain("cuda:0");
+  EXPECT_EQ(world.Await(*call), "OK");
+  EXPECT_THAT(call->devices(), ElementsAre("cuda:1"));
+  EXPECT_EQ(call->attempts(), 2);
+}
+
+TEST(Pipeline, WhoseSecondStepFaultsGpusEndsOnTheCpu) {
+  World world({Gpu(0), Gpu(1)});
+  const auto call = world.Submit({.count = 5, .marker = -kFaultsGpus, .steps = 3});
+  EXPECT_EQ(world.Await(*call), "OK");
+  EXPECT_THAT(call->devices(), ElementsAre("cpu"));
+  EXPECT_THAT(world.faults, SizeIs(2));
+  EXPECT_THAT(world.rescues, ElementsAre(RescueCause::kCulprit));
+}
+
+TEST(Pipeline, StopsBetweenStepsAtItsDeadline) {
+  World world({Gpu(0)});
+  AwaitReady(world);
+  const auto call = world.Submit({.timeout = 3 * World::kJobTime, .steps = 99});
+  EXPECT_EQ(world.Await(*call), "DEADLINE_EXCEEDED");
+  EXPECT_LE(world.jobs.size(), 4);
+}
+
+TEST(Affinity, CallsFollowTheDeviceThatHasTheirOperand) {
+  World world({Gpu(0), Gpu(1)});
+  AwaitReady(world);
+  CallOptions options{.count = 3000, .order = 32};
+  const auto spread = world.Submit(options);
+  EXPECT_EQ(world.Await(*spread), "OK");
+  EXPECT_THAT(spread->devices(), SizeIs(2));
+
+  options.mirror = std::make_shared<Mirror>(int64_t{3000} * 32 * 32 * 8);
+  const auto run = [&] {
+    const auto call = world.Submit(options);
+    EXPECT_EQ(world.Await(*call), "OK");
+    return call->devices();
+  };
+  const std::vector<std::string> home = run();
+  ASSERT_THAT(home, SizeIs(1));
+  EXPECT_EQ(run(), home);
+  EXPECT_EQ(run(), home);
+
+  world.supervisor.Drain(home[0]);
+  const std::vector<std::string> next = run();
+  EXPECT_THAT(next, SizeIs(1));
+  EXPECT_NE(next, home);
+}
+
+}  // namespace
+}  // namespace linalgd::test

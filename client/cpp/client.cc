@@ -61,14 +61,15 @@ PipelineResult RunAndCheck(Connections& connections, Scope& scope, const Pipelin
 
 template <class Work>
 auto RunNow(Connections& connections, const Work& work, const RunOptions& options) {
-  Scope scope(connections.DeadlineFor(options.timeout));
+  Scope scope(connections.DeadlineFor(options.timeout), options.on_transfer);
   return RunAndCheck(connections, scope, work, options);
 }
 
 template <class Work>
 auto RunLater(const std::shared_ptr<Connections>& connections, Work work,
               const RunOptions& options) {
-  auto scope = std::make_shared<Scope>(connections->DeadlineFor(options.timeout));
+  auto scope =
+      std::make_shared<Scope>(connections->DeadlineFor(options.timeout), options.on_transfer);
   return PendingOf(
       scope, std::async(std::launch::async, [connections, scope, work = std::move(work), options] {
         return RunAndCheck(*connections, *scope, work, options);
@@ -76,7 +77,7 @@ auto RunLater(const std::shared_ptr<Connections>& connections, Work work,
 }
 
 Tensor Move(Connections& connections, const WholeCall& call, const RunOptions& options) {
-  Scope scope(connections.DeadlineFor(options.timeout));
+  Scope scope(connections.DeadlineFor(options.timeout), options.on_transfer);
   return call.Run(connections, scope).steps[0]["a"];
 }
 

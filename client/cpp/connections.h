@@ -30,12 +30,16 @@ std::shared_ptr<grpc::Channel> MakeChannel(const std::string& address, const Cli
                                            const Routing& routing);
 void Authorize(grpc::ClientContext& context, const std::string& token);
 
-// What the RPCs of one call share: a deadline, and being cancelled. Thread-safe.
+// What the RPCs of one call share: a deadline, being cancelled, and a watcher. Thread-safe.
 class Scope {
  public:
-  explicit Scope(Clock::time_point deadline) : deadline_(deadline) {}
+  explicit Scope(Clock::time_point deadline, std::function<void(int64_t)> on_transfer = {})
+      : deadline_(deadline), on_transfer_(std::move(on_transfer)) {}
 
   Clock::time_point deadline() const { return deadline_; }
+  void Transferred(size_t bytes) const {
+    if (on_transfer_) on_transfer_(static_cast<int64_t>(bytes));
+  }
   void Cancel();
   grpc::Status Within(grpc::ClientContext& context, const Rpc& rpc);
   // Returns false if the call is cancelled first.
@@ -43,6 +47,7 @@ class Scope {
 
  private:
   const Clock::time_point deadline_;
+  const std::function<void(int64_t)> on_transfer_;
   std::mutex mutex_;  // Guards all below.
   std::condition_variable changed_;
   std::list<grpc::ClientContext*> contexts_;

@@ -79,6 +79,7 @@ class Exchange {
     receiver.Take("info", reply.info().data());
     if (!receiver.whole()) RefuseReply();
     assembly_.Count(part, reply);
+    scope_.Transferred(part.piece.problem.bytes());
     return status;
   }
 
@@ -90,11 +91,12 @@ class Exchange {
           {parts_.plan().NameOf(operand), BytesOf(part, operand), parts_.operand(operand).owner()});
     }
     v1::ComputeResponse reply;
-    grpc::Status status = ExchangeStream(stub, context, {part.header, operands, max_message_bytes_},
-                                         [&](const v1::ComputeResponse& header) {
-                                           reply = header;
-                                           return assembly_.Expect(part, reply);
-                                         });
+    grpc::Status status =
+        ExchangeStream(stub, scope_, context, {part.header, operands, max_message_bytes_},
+                       [&](const v1::ComputeResponse& header) {
+                         reply = header;
+                         return assembly_.Expect(part, reply);
+                       });
     if (status.ok()) assembly_.Count(part, reply);
     return status;
   }

@@ -7,7 +7,8 @@ void RefuseReply() {
   throw RpcError({grpc::INTERNAL, "the server's reply does not fit the request"}, "INTERNAL");
 }
 
-grpc::Status ExchangeStream(Stub& stub, grpc::ClientContext& context, const Outgoing& request,
+grpc::Status ExchangeStream(Stub& stub, const Scope& scope, grpc::ClientContext& context,
+                            const Outgoing& request,
                             const std::function<Receiver(const v1::ComputeResponse&)>& expect) {
   const auto stream = stub.ComputeStream(&context);
   v1::ComputeStreamRequest message;
@@ -15,8 +16,11 @@ grpc::Status ExchangeStream(Stub& stub, grpc::ClientContext& context, const Outg
   // A write fails when the server has answered early, and Finish() then says why.
   bool open = stream->Write(message);
   for (const wire::Streamed& operand : request.operands) {
-    open = open && wire::WriteChunks(operand, request.max_message_bytes, *message.mutable_chunk(),
-                                     [&] { return stream->Write(message); });
+    open = open &&
+           wire::WriteChunks(operand, request.max_message_bytes, *message.mutable_chunk(), [&] {
+             scope.Transferred(message.chunk().data().size());
+             return stream->Write(message);
+           });
   }
   stream->WritesDone();
 
@@ -30,6 +34,7 @@ grpc::Status ExchangeStream(Stub& stub, grpc::ClientContext& context, const Outg
   bool fits = first.has_header();
   for (v1::ComputeStreamResponse next; stream->Read(&next);) {
     fits &= receiver.Take(next.chunk().name(), next.chunk().data());
+    scope.Transferred(next.chunk().data().size());
   }
   grpc::Status status = stream->Finish();
   if (status.ok() && (!fits || !receiver.whole())) RefuseReply();

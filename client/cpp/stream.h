@@ -17,7 +17,8 @@ struct Outgoing {
 };
 
 // `expect` is given the reply's header, and says where its tensors go.
-grpc::Status ExchangeStream(Stub& stub, grpc::ClientContext& context, const Outgoing& request,
+grpc::Status ExchangeStream(Stub& stub, const Scope& scope, grpc::ClientContext& context,
+                            const Outgoing& request,
                             const std::function<Receiver(const v1::ComputeResponse&)>& expect);
 
 // Throws RpcError.

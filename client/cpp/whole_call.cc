@@ -156,7 +156,7 @@ PipelineResult WholeCall::Run(Connections& connections, Scope& scope) const {
       if (home != replica) abandon();
       replica = std::move(home);
     }
-    grpc::Status status = Attempt(replica ? replica->stub() : connections.ForBulk(), context,
+    grpc::Status status = Attempt(replica ? replica->stub() : connections.ForBulk(), scope, context,
                                   most_bytes, replica, result);
     if (status.error_code() == grpc::UNAVAILABLE && !is_bound) connections.GiveUpHome(replica);
     return status;
@@ -171,15 +171,15 @@ PipelineResult WholeCall::Run(Connections& connections, Scope& scope) const {
   return result;
 }
 
-grpc::Status WholeCall::Attempt(Stub& stub, grpc::ClientContext& context, int64_t max_message_bytes,
-                                const std::shared_ptr<Replica>& replica,
+grpc::Status WholeCall::Attempt(Stub& stub, const Scope& scope, grpc::ClientContext& context,
+                                int64_t max_message_bytes, const std::shared_ptr<Replica>& replica,
                                 PipelineResult& result) const {
   std::vector<wire::Streamed> operands;
   operands.reserve(operands_.size());
   for (const auto& [name, operand] : operands_)
     operands.push_back({name, operand.bytes(), operand.owner()});
   Inbox inbox(header_, replica);
-  return ExchangeStream(stub, context, {header_, operands, max_message_bytes},
+  return ExchangeStream(stub, scope, context, {header_, operands, max_message_bytes},
                         [&](const v1::ComputeResponse& reply) {
                           result = inbox.Expect(reply);
                           return std::move(inbox.receiver);

@@ -25,8 +25,9 @@ class WholeCall {
   WholeCall() = default;
   void Attach(const Tensor& operand, std::string_view name);
   void CompleteKeep(const RunOptions& options);
-  grpc::Status Attempt(Stub& stub, grpc::ClientContext& context, int64_t max_message_bytes,
-                       const std::shared_ptr<Replica>& replica, PipelineResult& result) const;
+  grpc::Status Attempt(Stub& stub, const Scope& scope, grpc::ClientContext& context,
+                       int64_t max_message_bytes, const std::shared_ptr<Replica>& replica,
+                       PipelineResult& result) const;
 
   v1::ComputeRequest header_;
   std::map<std::string, Tensor> operands_;

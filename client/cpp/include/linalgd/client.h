@@ -4,6 +4,7 @@
 #include <grpcpp/support/status.h>
 
 #include <chrono>
+#include <functional>
 #include <future>
 #include <map>
 #include <memory>
@@ -49,6 +50,9 @@ struct RunOptions {
   std::vector<std::string> keep;
   // How long they last unused, in place of the server's default.
   std::optional<std::chrono::milliseconds> ttl;
+  // Told of each run of operand or output bytes that has travelled, from several threads at once.
+  // Bytes that travel again count again.
+  std::function<void(int64_t bytes)> on_transfer;
 };
 
 struct Result {

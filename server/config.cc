@@ -7,9 +7,9 @@
 #include <limits>
 #include <regex>
 
+#include "core/machine.h"
 #include "core/text.h"
 #include "core/units.h"
-#include "server/machine.h"
 
 namespace linalgd {
 namespace {

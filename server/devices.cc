@@ -6,8 +6,8 @@
 #include <regex>
 #include <stdexcept>
 
+#include "core/machine.h"
 #include "core/text.h"
-#include "server/machine.h"
 #include "supervise/child.h"
 #include "supervise/exits.h"
 

@@ -1,7 +1,7 @@
 # Nothing here includes gRPC, and only wire/ includes protobuf.
 
 add_library(linalgd_core STATIC
-  core/options.cc core/problem.cc core/shape.cc core/text.cc core/units.cc)
+  core/machine.cc core/options.cc core/problem.cc core/shape.cc core/text.cc core/units.cc)
 target_link_libraries(linalgd_core PUBLIC Threads::Threads)
 
 add_library(linalgd_ops STATIC

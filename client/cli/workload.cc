@@ -90,7 +90,7 @@ Request MakeWorkload(const std::string& name, const Shape& shape, const std::str
     Tensor tensor;
     if (role == Role::kPivots) {
       tensor = Vectors<int32_t>(shape, rows, [](int64_t k) { return k + 1; });
-    } else if (operand == "tau") {
+    } else if (role == Role::kVector) {
       tensor =
           Vectors<double>(shape, std::min(rows, shape.back()), [&](int64_t) { return 1.0 / rows; });
     } else {

@@ -13,7 +13,8 @@ namespace linalgd {
 
 class Planner;
 
-enum class Role : uint8_t { kRequired, kOptional, kPivots };
+// A vector and pivots are required, and have one axis after the batch.
+enum class Role : uint8_t { kRequired, kOptional, kVector, kPivots };
 
 struct Parameter {
   std::string_view name;  // The field's name in the proto.

@@ -75,8 +75,8 @@ std::vector<Operation> OrthogonalOperations() {
   return {
       {Op::kQr, "qr", {{"a"}}, PlanQr},
       {Op::kGeqrf, "geqrf", {{"a"}}, PlanGeqrf},
-      {Op::kOrgqr, "orgqr", {{"h"}, {"tau"}}, PlanOrgqr},
-      {Op::kOrmqr, "ormqr", {{"h"}, {"tau"}, {"c"}}, PlanOrmqr},
+      {Op::kOrgqr, "orgqr", {{"h"}, {"tau", Role::kVector}}, PlanOrgqr},
+      {Op::kOrmqr, "ormqr", {{"h"}, {"tau", Role::kVector}, {"c"}}, PlanOrmqr},
       {Op::kLstsq, "lstsq", {{"a"}, {"b"}}, PlanLstsq, Cause::kNoConvergence},
   };
 }

@@ -50,6 +50,7 @@ endif()
 
 add_subdirectory(proto)
 add_subdirectory(src)
+add_subdirectory(client/cli/formats)
 if(NOT LINALGD_SANITIZER)
   add_subdirectory(server)
   add_subdirectory(client)

@@ -7,8 +7,16 @@ target_compile_features(linalgd_client PUBLIC cxx_std_20)
 target_link_libraries(linalgd_client PUBLIC linalgd_grpc PRIVATE linalgd_wire)
 set_target_properties(linalgd_client PROPERTIES EXPORT_NAME client)
 
-add_executable(linalgctl cli/bench.cc cli/fault.cc cli/main.cc cli/status.cc cli/workload.cc)
-target_link_libraries(linalgctl PRIVATE linalgd_client linalgd_ops CLI11::CLI11)
+add_executable(linalgctl
+  cli/bench.cc cli/failures.cc cli/fault.cc cli/main.cc cli/operands.cc cli/operate.cc
+  cli/outputs.cc cli/progress.cc cli/status.cc cli/syntax.cc cli/workload.cc)
+target_link_libraries(linalgctl PRIVATE linalgd_client linalgd_formats linalgd_ops CLI11::CLI11)
+# Its help is made of the comments in operations.proto.
+set(operations_proto ${PROJECT_SOURCE_DIR}/proto/linalgd/v1/operations.proto)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${operations_proto})
+file(READ ${operations_proto} text)
+file(CONFIGURE OUTPUT operations_proto.inc CONTENT "R\"proto(@text@)proto\"" @ONLY)
+target_include_directories(linalgctl PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 # cmake --install build --prefix PREFIX
 install(TARGETS linalgd_client linalgd_core linalgd_grpc linalgd_messages linalgd_ops linalgd_wire

@@ -4,10 +4,18 @@
 #include <string>
 #include <vector>
 
+#include "client/cli/file_call.h"
 #include "core/clock.h"
 #include "linalgd/client.h"
 
 namespace linalgd::cli {
+
+// Exit statuses, beside 0.
+inline constexpr int kFailed = 1;
+inline constexpr int kBadInput = 2;
+inline constexpr int kMatrixFailed = 3;
+
+int Operate(const Client& client, const FileCall& call);
 
 int Status(const Client& client, bool json);
 

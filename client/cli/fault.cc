@@ -44,7 +44,7 @@ int Fault(const Client& client, const std::string& kind, bool once, bool json) {
   const double seconds = ToSeconds(Now() - start);
   if (!IsRight(reply)) {
     std::cerr << "linalgctl: the call came back with a wrong answer\n";
-    return 1;
+    return kFailed;
   }
   const v1::Execution& execution = reply.execution();
   if (json) {

@@ -4,12 +4,26 @@
 #include <iostream>
 
 #include "client/cli/commands.h"
+#include "client/cli/operands.h"
+#include "client/cli/syntax.h"
 #include "core/heap.h"
 #include "core/text.h"
 #include "core/units.h"
 
 namespace linalgd::cli {
 namespace {
+
+constexpr const char* kFooter = R"(Examples:
+  linalgctl solve A.mtx b.csv -o x.npy
+  linalgctl svd A.npy --thin -o u=U.npy -o s=S.csv
+  linalgctl solve --help
+
+Exit status: 0 done; 1 the call or a write failed; 2 bad usage or a bad file; 3 a matrix failed.)";
+
+constexpr const char* kOperationFooter =
+    "Reads .npy, Matrix Market, CSV and plain text, also packed by gzip; - is standard input. In "
+    "shapes, ... is the batch and k is min(m, n). A right-hand side is (..., n, r) or a vector. "
+    "`linalgctl --help` has the exit statuses.";
 
 struct Arguments {
   std::string server = "localhost:50051";
@@ -22,6 +36,7 @@ struct Arguments {
   bool once = false;
   BenchOptions bench;
   std::string duration = "3s";
+  FileCall call;
 };
 
 void AddConnectionFlags(CLI::App& app, Arguments& given) {
@@ -30,7 +45,7 @@ void AddConnectionFlags(CLI::App& app, Arguments& given) {
       ->envname("LINALGD_SERVER")
       ->capture_default_str();
   app.add_option("--timeout", given.timeout,
-                 "10s by default; 120s for `fault`, and none for `bench`");
+                 "10s by default; 120s for `fault`, and none for `bench` and operations");
   app.add_option("--token", options.token, "A bearer token")->envname("LINALGD_TOKEN");
   app.add_option("--token-file", given.token_file, "A file whose first token is used");
   app.add_flag("--tls", options.tls, "Use TLS with the system's roots");
@@ -80,6 +95,75 @@ void AddBench(CLI::App& app, Arguments& given) {
   bench->add_flag("--json", given.json);
 }
 
+void AddOption(CLI::App& command, const OptionSyntax& option, FileCall& call) {
+  using Kind = OptionSyntax::Kind;
+  std::string word = option.name;
+  std::ranges::replace(word, '_', '-');
+  const std::string flag = "--" + word;
+  // The one option that the proto explains once, for all operations.
+  const std::string help = word == "vector" ? "`b` is a stack of vectors, (..., n)" : option.help;
+  const auto set = [&call, name = option.name](double value) { call.options[name] = value; };
+  if (option.kind == Kind::kReal) {
+    command.add_option_function<double>(flag, set, help);
+  } else if (option.kind == Kind::kInteger) {
+    command.add_option_function<int>(flag, set, help);
+  } else if (option.kind == Kind::kChoice) {
+    const auto choose = [set, choices = option.choices](const std::string& choice) {
+      set(choices.at(Lowercase(choice)));
+    };
+    command.add_option_function<std::string>(flag, choose, help)
+        ->check(CLI::IsMember(option.choices, CLI::ignore_case));
+  } else {
+    CLI::Option* on = command.add_flag_callback(flag, [set] { set(1); }, help);
+    if (option.kind != Kind::kEitherWay) return;
+    const std::string opposite = word == "upper" ? "--lower" : "--no-" + word;
+    command.add_flag_callback(opposite, [set] { set(0); }, "In place of " + flag)->excludes(on);
+  }
+}
+
+void AddFileFlags(CLI::App& command, FileCall& call) {
+  command.option_defaults()->group("FILES");
+  command
+      .add_option("-o,--output", call.outputs,
+                  "A .npy, .mtx, .csv, .tsv or .txt file, or - to print. Give one for each output, "
+                  "in order or by name. Without any, all are printed")
+      ->type_name("[NAME=]FILE")
+      ->allow_extra_args(false);
+  command.add_option_function<std::string>(
+      "--dtype", [&call](const std::string& name) { call.dtype = TypeNamed(name); },
+      "Compute in float32, float64, complex64 or complex128, not in the operands' type");
+  command
+      .add_option_function<std::string>(
+          "--decimal",
+          [&call](const std::string& mark) { call.decimal_mark = mark == "comma" ? ',' : '.'; },
+          "The decimal mark of tables, where they leave it in doubt")
+      ->check(CLI::IsMember({"point", "comma"}));
+  command.add_flag_callback(
+      "--progress", [&call] { call.progress = true; },
+      "Show it at once, and not only on a terminal");
+  command.add_flag_callback("--no-progress", [&call] { call.progress = false; }, "Never show it");
+}
+
+void AddOperation(CLI::App& app, const Syntax& syntax, FileCall& call) {
+  const Operation& operation = *syntax.operation;
+  const std::string summary = syntax.help.substr(0, syntax.help.find(". "));
+  CLI::App* command = app.add_subcommand(std::string(operation.name), summary);
+  command->group("OPERATIONS ON FILES")->footer(kOperationFooter);
+  command->preparse_callback([command, &call, &operation, help = syntax.help](size_t) {
+    command->description(help);
+    call.operation = &operation;
+  });
+  for (size_t k = 0; k < operation.operands.size(); ++k) {
+    const auto& [name, role] = operation.operands[k];
+    command->add_option(std::string(name), call.files.at(k), syntax.operand_help.find(name)->second)
+        ->type_name("FILE")
+        ->check([](const std::string& path) { return path.empty() ? "the name is empty" : ""; })
+        ->required(role != Role::kOptional);
+  }
+  for (const OptionSyntax& option : syntax.options) AddOption(*command, option, call);
+  AddFileFlags(*command, call);
+}
+
 std::string FirstToken(const std::string& path) {
   std::ifstream file(path);
   if (const auto tokens = ReadEntries(file); !tokens.empty()) return tokens.front();
@@ -87,13 +171,15 @@ std::string FirstToken(const std::string& path) {
 }
 
 int Run(const std::string& command, Arguments given) {
-  if (given.timeout.empty() && command == "bench") given.timeout = "0";
+  const bool operation = given.call.operation != nullptr;
+  if (given.timeout.empty() && (operation || command == "bench")) given.timeout = "0";
   if (given.timeout.empty()) given.timeout = command == "fault" ? "120s" : "10s";
   given.options.timeout =
       std::chrono::ceil<std::chrono::milliseconds>(ParseDuration(given.timeout));
   if (!given.token_file.empty()) given.options.token = FirstToken(given.token_file);
   const Client client(given.server, given.options);
 
+  if (operation) return Operate(client, given.call);
   if (command == "status") return Status(client, given.json);
   if (command == "fault") return Fault(client, given.subject, given.once, given.json);
   if (command == "bench") {
@@ -103,7 +189,7 @@ int Run(const std::string& command, Arguments given) {
   if (command == "health") {
     const bool serving = client.IsServing(given.subject);
     std::cout << (serving ? "SERVING\n" : "NOT_SERVING\n");
-    return serving ? 0 : 1;
+    return serving ? 0 : kFailed;
   }
   if (command == "drain") {
     client.Drain(given.subject);
@@ -118,17 +204,30 @@ int Run(const std::string& command, Arguments given) {
 int Main(int argc, char** argv) {
   KeepFreedMemory();
   Arguments given;
-  CLI::App app("Looks after a linalgd server.", "linalgctl");
+  CLI::App app("Runs linear algebra on files with a linalgd server, and looks after the server.",
+               "linalgctl");
   app.set_version_flag("--version", LINALGD_VERSION);
   AddConnectionFlags(app, given);
   AddCommands(app, given);
   AddBench(app, given);
+  for (const Syntax& syntax : SyntaxOfOperations()) AddOperation(app, syntax, given.call);
+  app.footer(kFooter);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : 2;
+    if (error.get_exit_code() != 0 && app.get_subcommands().empty() && app.remaining_size() > 0) {
+      throw std::invalid_argument(
+          Cat("there is no command or flag ", Excerpt(app.remaining().front()), "; see --help"));
+    }
+    return app.exit(error) == 0 ? 0 : kBadInput;
   }
-  return Run(app.get_subcommands().front()->get_name(), given);
+  try {
+    return Run(app.get_subcommands().front()->get_name(), given);
+  } catch (const RpcError& error) {
+    if (error.code() != grpc::UNAVAILABLE || !error.reason().empty()) throw;
+    throw std::runtime_error(
+        Cat("no server answers at ", given.server, " (see --server): ", error.what()));
+  }
 }
 
 }  // namespace
@@ -137,8 +236,12 @@ int Main(int argc, char** argv) {
 int main(int argc, char** argv) {
   try {
     return linalgd::cli::Main(argc, argv);
+  } catch (const std::bad_alloc&) {
+    std::cerr << "linalgctl: out of memory\n";
+    return linalgd::cli::kFailed;
   } catch (const std::exception& error) {
     std::cerr << "linalgctl: " << error.what() << '\n';
-    return dynamic_cast<const std::invalid_argument*>(&error) != nullptr ? 2 : 1;
+    const bool bad_input = dynamic_cast<const std::invalid_argument*>(&error) != nullptr;
+    return bad_input ? linalgd::cli::kBadInput : linalgd::cli::kFailed;
   }
 }

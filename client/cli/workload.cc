@@ -5,6 +5,7 @@
 #include <cstring>
 #include <random>
 
+#include "client/cli/operands.h"
 #include "core/text.h"
 #include "ops/operation.h"
 
@@ -12,15 +13,6 @@ namespace linalgd::cli {
 namespace {
 
 using Number = std::complex<double>;
-
-v1::DType TypeNamed(const std::string& name) {
-  for (const DType dtype :
-       {DType::kFloat32, DType::kFloat64, DType::kComplex64, DType::kComplex128}) {
-    if (Name(dtype) == name) return static_cast<v1::DType>(dtype);
-  }
-  throw std::invalid_argument(
-      Cat("--dtype: ", Excerpt(name), " is not float32, float64, complex64 or complex128"));
-}
 
 // With `dominant`, either triangle is that of a positive definite matrix.
 Tensor RandomMatrices(const Shape& shape, bool dominant, std::minstd_rand& random) {
@@ -84,6 +76,7 @@ Request MakeWorkload(const std::string& name, const Shape& shape, const std::str
   Shape other = shape;
   if (operation->op != Op::kAdd) other.back() = columns;
   if (operation->op == Op::kMatmul) other[shape.size() - 2] = shape.back();
+  const auto type = static_cast<v1::DType>(TypeNamed(dtype));
   std::minstd_rand random(1);
   for (const auto& [operand, role] : operation->operands) {
     if (role == Role::kOptional) continue;
@@ -97,7 +90,7 @@ Request MakeWorkload(const std::string& name, const Shape& shape, const std::str
       tensor = RandomMatrices(request.operands.empty() ? shape : other, operation->op != Op::kSolve,
                               random);
     }
-    request.operands.emplace(operand, role == Role::kPivots ? tensor : tensor.As(TypeNamed(dtype)));
+    request.operands.emplace(operand, role == Role::kPivots ? tensor : tensor.As(type));
   }
   return request;
 }

@@ -1,0 +1,87 @@
+"""linalgctl reads .npy files as NumPy does, and names what is wrong with a broken one."""
+
+import io
+import time
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+CODES = ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8", "c16"]
+
+
+def saved(array, version=None):
+    file = io.BytesIO()
+    np.lib.format.write_array(file, np.asanyarray(array), version)
+    return file.getvalue()
+
+
+def with_header(text, data=b""):
+    return b"\x93NUMPY\1\0" + len(text).to_bytes(2, "little") + text.encode() + data
+
+
+def promising(shape, data=b""):
+    return with_header(f"{{'descr': '<f8', 'fortran_order': False, 'shape': {shape}}}", data)
+
+
+@pytest.mark.parametrize("layout", ["<C", ">C", "<F", ">F"])
+@pytest.mark.parametrize("code", CODES)
+def test_every_type_and_order(shell, rng, code, layout):
+    dtype = np.dtype(code).newbyteorder(layout[0])
+    values = rng.integers(-100, 100, (2, 3, 4))
+    values = {"c": values / 8 + 1j * values[::-1], "f": values / 8}.get(dtype.kind, values)
+    array = values.astype(dtype, order=layout[1])
+    expected = array.astype(np.result_type(code, "f4") if dtype.kind in "fc" else "f8")
+    assert_array_equal(shell.read(shell.write("a.npy", array)), expected, strict=True)
+
+
+def test_every_float16(shell):
+    halves = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
+    assert_array_equal(shell.read(shell.write("a.npy", halves)), halves.astype(np.float32))
+
+
+@pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
+@pytest.mark.parametrize("shape", [(), (3,), (0, 2), (2, 1, 1, 3)])
+def test_versions_and_shapes(shell, rng, version, shape):
+    array = rng.normal(size=shape)
+    assert_array_equal(shell.read(shell.write("a.npy", saved(array, version))), array, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "the file is empty"),
+        (b"1,2\n3,4\n", "does not start as a .npy file"),
+        (saved(np.eye(2))[:40], "ends within its header"),
+        (saved(np.eye(2))[:-1], "takes 32 bytes, but 31 follow"),
+        (saved(np.eye(2)) + b"more", "takes 32 bytes, but 36 follow"),
+        (saved(np.array(["text"])), 'dtype is "<U4"'),
+        (saved(np.array([None])), 'dtype is "|O"'),
+        (saved(np.zeros(2, "f8,f8")), "holds records"),
+        (saved(np.zeros((1,) * 17)), "more than 16 axes"),
+        (promising((-1, 2)), "in place of the length of an axis"),
+        (promising((10**6, 10**6), bytes(8)), "but 8 follow"),
+        (promising((2**40, 2**40)), "which no file can hold"),
+        (with_header("{'descr': '<f8'}"), "the header lacks"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_broken_file_is_named(shell, content, cause):
+    message = shell.refusal("det", shell.write("a.npy", content))
+    assert message.startswith("linalgctl: a.npy: ")
+    assert cause in message
+
+
+def test_a_whole_file_larger_than_memory_is_refused_at_once(shell):
+    header = promising((2**20, 2**20))
+    with (shell.folder / "a.npy").open("wb") as file:
+        file.write(header)
+        try:
+            file.truncate(len(header) + 8 * 2**40)
+        except OSError:
+            pytest.skip("needs a file system with large sparse files")
+    start = time.monotonic()
+    message = shell.refusal("det", "a.npy")
+    assert time.monotonic() - start < 5
+    (shell.folder / "a.npy").unlink()
+    assert "needs 8 TiB of memory" in message

@@ -1,6 +1,11 @@
 if(LINALGD_SANITIZER STREQUAL "fuzzer")
-  add_executable(linalgd-fuzzer fuzz/request_fuzzer.cc)
-  target_link_libraries(linalgd-fuzzer PRIVATE linalgd_engine linalgd_wire)
+  add_executable(linalgd-request-fuzzer fuzz/request_fuzzer.cc)
+  target_link_libraries(linalgd-request-fuzzer PRIVATE linalgd_engine linalgd_wire)
+  foreach(extension IN ITEMS npy mtx csv)
+    add_executable(linalgd-${extension}-fuzzer fuzz/file_fuzzer.cc)
+    target_compile_definitions(linalgd-${extension}-fuzzer PRIVATE LINALGD_EXTENSION="${extension}")
+    target_link_libraries(linalgd-${extension}-fuzzer PRIVATE linalgd_formats)
+  endforeach()
   return()
 endif()
 
@@ -46,6 +51,7 @@ if(LINALGD_CUDA)
   target_link_libraries(linalgd-cuda-tests PRIVATE linalgd_gpu_suite GTest::gmock)
 endif()
 
-# Compiled here too, so that clang-tidy sees it.
-add_library(linalgd_fuzzer_lint OBJECT EXCLUDE_FROM_ALL fuzz/request_fuzzer.cc)
+# Compiled here too, so that clang-tidy sees them.
+add_library(linalgd_fuzzer_lint OBJECT EXCLUDE_FROM_ALL fuzz/file_fuzzer.cc fuzz/request_fuzzer.cc)
+target_compile_definitions(linalgd_fuzzer_lint PRIVATE LINALGD_EXTENSION="csv")
 target_link_libraries(linalgd_fuzzer_lint PRIVATE linalgd_wire)

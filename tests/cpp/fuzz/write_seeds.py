@@ -1,8 +1,12 @@
-"""Writes the fuzzer's first inputs, for every operation, into the folder that is named."""
+"""Writes a fuzzer's first inputs: `write_seeds.py FUZZER FOLDER`."""
 
+import io
+import itertools
 import math
 import sys
 from pathlib import Path
+
+import numpy as np
 
 from linalgd.v1 import compute_pb2, tensor_pb2
 
@@ -10,14 +14,14 @@ SEPARATOR = b"\n\n\n"
 BATCHES = ([], [2, 1], [0], [1 << 20, 1 << 20])
 
 
-def seeds():
+def request_seeds():
     for field in compute_pb2.ComputeRequest.DESCRIPTOR.oneofs_by_name["operation"].fields:
         if field.name == "pipeline":
             yield pipeline()
             continue
         for batch in BATCHES:
             for form in ("values", "data", "chunks", "shared"):
-                yield seed(field, batch, form)
+                yield request_seed(field, batch, form)
 
 
 def pipeline():
@@ -33,7 +37,7 @@ def pipeline():
     ).SerializeToString()
 
 
-def seed(field, batch, form):
+def request_seed(field, batch, form):
     request = compute_pb2.ComputeRequest()
     operation = getattr(request, field.name)
     chunks = []
@@ -59,6 +63,41 @@ def seed(field, batch, form):
     return SEPARATOR.join(message.SerializeToString() for message in (request, *chunks))
 
 
+def npy_seeds():
+    codes = ("?", "i1", ">u2", "<i4", ">i8", "<f2", ">f4", "<f8", "<c8", ">c16")
+    for code, shape, order in itertools.product(codes, ((), (3,), (0, 2), (2, 1, 3)), "CF"):
+        array = np.arange(math.prod(shape)).reshape(shape).astype(code, order=order)
+        file = io.BytesIO()
+        np.lib.format.write_array(file, array, version=(1 if order == "C" else 2, 0))
+        yield file.getvalue()
+
+
+def mtx_seeds():
+    values = {"real": "-1.5D+01", "integer": "7", "complex": "1e-3 2", "pattern": ""}
+    counts = {"general": 4, "symmetric": 3, "skew-symmetric": 1, "hermitian": 3}
+    for (field, value), (symmetry, count) in itertools.product(values.items(), counts.items()):
+        banner = f"%%MatrixMarket matrix {{}} {field} {symmetry}\n% A comment\n"
+        yield (banner.format("array") + "2 2\n" + f"{value}\n" * count).encode()
+        yield (banner.format("coordinate") + f"3 3 2\n2 1 {value}\n3 2 {value}\n").encode()
+
+
+def csv_seeds():
+    tables = (
+        'Run 7 of 9\r\n"x","y",z\r\n\r\n1.5,-2,3e4\r\n"1,200.5",nan,inf\r\n,,\r\n',
+        "sep=;\nx;y;Remarks\n1,5;\u22122;good\n1.200,5;5\u00a0000;\n",
+        "# A comment\n 1.0D+00  2.0-100\n(1+2j) 3i\n",
+        ",0,1\n0,1.0,2.0\n1,3.0,4.0\n",
+        "0,1\n1.0,2.0\n3.0,4.0\n",
+        '"V1" "V2"\n"1" 3 1\n"2" 1 2\n',
+        "a\t1,05\t#N/A\nb\t2,125\t4\n",
+        "9,05\n8,25\n",
+    )
+    for table, encoding in itertools.product(tables, ("utf-8", "utf-8-sig", "utf-16")):
+        yield table.encode(encoding)
+
+
+SEEDS = {"request": request_seeds, "npy": npy_seeds, "mtx": mtx_seeds, "csv": csv_seeds}
+
 if __name__ == "__main__":
-    for number, content in enumerate(seeds()):
-        Path(sys.argv[1], f"seed-{number}").write_bytes(content)
+    for number, content in enumerate(SEEDS[sys.argv[1]]()):
+        Path(sys.argv[2], f"seed-{number}").write_bytes(content)

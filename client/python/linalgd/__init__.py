@@ -3,6 +3,9 @@
 from linalgd.async_client import AsyncClient
 from linalgd.client import CallOptions, Client
 from linalgd.errors import InvalidArgumentError, LinAlgError, RpcError
+from linalgd.handle import Handle
+from linalgd.pipeline import AsyncPipeline, Pipeline
+from linalgd.placeholder import Placeholder
 from linalgd.reports import CallReport, Failure, Limits, ServerInfo, Status, WorkerStatus
 from linalgd.results import (
     EighResult,
@@ -19,6 +22,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "AsyncClient",
+    "AsyncPipeline",
     "CallOptions",
     "CallReport",
     "Client",
@@ -26,11 +30,14 @@ __all__ = [
     "EighResult",
     "Failure",
     "GeqrfResult",
+    "Handle",
     "InvalidArgumentError",
     "LUResult",
     "Limits",
     "LinAlgError",
     "LstsqResult",
+    "Pipeline",
+    "Placeholder",
     "QRResult",
     "RpcError",
     "SVDResult",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import math
 import os
 import sys
 from collections.abc import Sequence
@@ -17,12 +18,16 @@ from linalgd import _channel_settings as settings
 from linalgd._core import admin, cutting
 from linalgd._core.assembly import Assembly
 from linalgd._core.call import Call
+from linalgd._core.outcome import Outcome
 from linalgd._core.retry import Patience, is_over_a_limit
+from linalgd._core.whole import Whole
 from linalgd._crew import Crew
 from linalgd._exchange import Carrier, Exchange
 from linalgd._local.memory import Memory
 from linalgd._local.sharing import Sharing
 from linalgd._messages import MessageCall
+from linalgd._resident.addresses import Dial
+from linalgd._resident.keeper import Keeper
 from linalgd._scope import Scope
 from linalgd._transport import Connection, Transport
 from linalgd.errors import RpcError
@@ -42,17 +47,24 @@ class _Link:
         self.pid = os.getpid()
         self.transport = transport
         self.sharing = None if local_socket is None else Sharing(local_socket, transport)
+        self.keeper = Keeper(transport)
         self.crew = Crew()
         self.callers = ThreadPoolExecutor(ASYNC_CALLS, "linalgd-call")
         # The link of the process that forked this one. Even to drop it could disturb that one.
         self.inherited: _Link | None = None
 
     def close(self) -> None:
+        self.keeper.close()
         self.transport.close()
         self.crew.close()
         self.callers.shutdown(wait=False)
         if self.sharing:
             self.sharing.close()
+
+
+def _check_progress(progress: object) -> None:
+    if not callable(progress):
+        raise ValueError(f"`progress` is {progress!r}; expected a function of (done, total)")
 
 
 class BaseClient(abc.ABC):
@@ -104,13 +116,17 @@ class BaseClient(abc.ABC):
         secure = tls or any(arg is not None for arg in (tls_ca, tls_cert, tls_key, tls_server_name))
         credentials = settings.credentials(tls_ca, tls_cert, tls_key) if secure else None
 
-        def open_channel(replicas: settings.Replicas) -> grpc.Channel:
+        def open_channel(replicas: settings.Replicas, dial: Dial | None) -> grpc.Channel:
+            target, authority = dial or (address, None)
             options = settings.options(
-                replicas, connect_timeout=connect_timeout, server_name=tls_server_name
+                replicas,
+                connect_timeout=connect_timeout,
+                server_name=tls_server_name,
+                authority=authority,
             )
             if credentials is None:
-                return grpc.insecure_channel(address, options)
-            return grpc.secure_channel(address, credentials, options)
+                return grpc.insecure_channel(target, options)
+            return grpc.secure_channel(target, credentials, options)
 
         def open_link() -> _Link:
             return _Link(Transport(address, open_channel, connections, metadata, patience), path)
@@ -161,8 +177,8 @@ class BaseClient(abc.ABC):
         return self._link.transport
 
     def _perform(self, call: Call[T], scope: Scope, progress: Progress | None) -> Assembly[T]:
-        if progress is not None and not callable(progress):
-            raise ValueError(f"`progress` is {progress!r}; expected a function of (done, total)")
+        if progress is not None:
+            _check_progress(progress)
         limits = self._limits or self._fetch_limits(scope)
         try:
             return self._exchange(call, limits, scope, progress)
@@ -171,6 +187,24 @@ class BaseClient(abc.ABC):
             if not is_over_a_limit(error) or (fresh := self._fetch_limits(scope)) == limits:
                 raise
             return self._exchange(call, fresh, scope, progress)
+
+    def _perform_whole(self, whole: Whole, scope: Scope, progress: Progress | None) -> Outcome:
+        if progress is not None:
+            _check_progress(progress)
+        limits = self._limits or self._fetch_limits(scope)
+        try:
+            outcome = self._link.keeper.perform(whole, limits, scope)
+        except RpcError as error:
+            if not is_over_a_limit(error):
+                raise
+            fresh = self._fetch_limits(scope)
+            if whole.chunk_bytes(fresh) == whole.chunk_bytes(limits):
+                raise
+            outcome = self._link.keeper.perform(whole, fresh, scope)
+        if progress is not None:
+            matrices = math.prod(whole.steps[0].call.batch)
+            progress(matrices, matrices)
+        return outcome
 
     def _exchange(
         self, call: Call[T], limits: Limits, scope: Scope, progress: Progress | None

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import threading
 from types import TracebackType
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from linalgd._base import BaseClient
 from linalgd._core.call import Call
+from linalgd._core.outcome import Outcome
+from linalgd._core.whole import Keep, Whole, keeps
+from linalgd._resident.keeper import single
 from linalgd.reports import CallReport, Progress, ServerInfo, Status
 
 if TYPE_CHECKING:
     from typing_extensions import Self
-
-T = TypeVar("T")
 
 
 class _PerThread(threading.local):
@@ -33,7 +34,7 @@ class BlockingClient(BaseClient):
         self.close()
 
     def close(self) -> None:
-        """Closes the connections. Calls that other threads are making fail with CANCELLED."""
+        """Releases its handles and hangs up. Calls of other threads fail with CANCELLED."""
         self._close()
 
     @property
@@ -54,14 +55,27 @@ class BlockingClient(BaseClient):
 
     def _run(
         self,
-        call: Call[T],
+        call: Call[Any],
         *,
         timeout: float | None = None,
         check: bool = True,
         progress: Progress | None = None,
-    ) -> T:
+        keep: Keep = False,
+        ttl: float | None = None,
+    ) -> Any:
+        if call.remotes or ((keep is not False or ttl is not None) and keeps(call, keep, ttl)):
+            return self._run_whole(single(call, keep, ttl), timeout, progress).result(check)
         self._per_thread.last_call = None
         scope = self._scope(timeout)
         assembly = self._perform(call, scope, progress)
         self._per_thread.last_call = assembly.report(scope.retries, scope.elapsed())
         return assembly.result(check)
+
+    def _run_whole(
+        self, whole: Whole, timeout: float | None, progress: Progress | None = None
+    ) -> Outcome:
+        self._per_thread.last_call = None
+        scope = self._scope(timeout)
+        outcome = self._perform_whole(whole, scope, progress)
+        self._per_thread.last_call = outcome.report(scope.retries, scope.elapsed())
+        return outcome

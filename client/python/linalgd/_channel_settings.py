@@ -23,7 +23,9 @@ class Replicas(enum.Enum):
     RANDOM = json.dumps({"loadBalancingConfig": [{"pick_first": {"shuffleAddressList": True}}]})
 
 
-def options(replicas: Replicas, *, connect_timeout: float, server_name: str | None) -> Options:
+def options(
+    replicas: Replicas, *, connect_timeout: float, server_name: str | None, authority: str | None
+) -> Options:
     chosen: Options = [
         # Channels with equal options would otherwise share their connections.
         ("grpc.use_local_subchannel_pool", 1),
@@ -41,6 +43,8 @@ def options(replicas: Replicas, *, connect_timeout: float, server_name: str | No
         chosen.append(("grpc.service_config", replicas.value))
     if server_name is not None:
         chosen.append(("grpc.ssl_target_name_override", server_name))
+    elif authority is not None:
+        chosen.append(("grpc.default_authority", authority))
     return chosen
 
 

@@ -12,11 +12,12 @@ from linalgd._core.assembly import Assembly, Receiver
 from linalgd._core.cutting import Part, Plan
 from linalgd._scope import Scope
 from linalgd._transport import Connection, Transport
+from linalgd.v1.compute_pb2 import ComputeResponse
 
 # Each connection has a lane. Even with fewer, one part travels, one is computed and one is encoded.
 _LEAST_LANES = 3
 # The largest call that shares the connection of the small ones.
-_QUICK_BYTES = 256 << 10
+QUICK_BYTES = 256 << 10
 
 
 class MessageCall:
@@ -28,7 +29,7 @@ class MessageCall:
         self._transport = transport
 
     def route(self) -> Connection:
-        is_small = self.lanes == 1 and self.plan.part_count * self.plan.part_bytes <= _QUICK_BYTES
+        is_small = self.lanes == 1 and self.plan.part_count * self.plan.part_bytes <= QUICK_BYTES
         return self._transport.quick if is_small else self._transport.next_bulk()
 
     def carry(
@@ -39,12 +40,17 @@ class MessageCall:
             requests = wire.encode_stream(call, part, self.plan.chunk_bytes)
             stream = route.compute_stream(requests, scope.remaining(), metadata)
             with scope.watching(stream):
-                header = wire.decode_stream_reply(next(stream, b""))
-                if isinstance(header, wire.Piece):
-                    raise DecodeError("the stream does not start with a header")
-                return assembly.receive(part, header, _chunks(stream))
+                return assembly.receive(part, *read_stream(stream))
         message = self._transport.compute(route, wire.encode_request(call, part), scope, self.lanes)
         return assembly.receive(part, *wire.decode_reply(message))
+
+
+def read_stream(stream: Iterator[bytes]) -> tuple[ComputeResponse, Iterator[wire.Piece]]:
+    """Waits for the header. The chunks are read as they are asked for."""
+    header = wire.decode_stream_reply(next(stream, b""))
+    if isinstance(header, wire.Piece):
+        raise DecodeError("the stream does not start with a header")
+    return header, _chunks(stream)
 
 
 def _chunks(stream: Iterator[bytes]) -> Iterator[wire.Piece]:

@@ -22,6 +22,7 @@ from linalgd._core.retry import (
     is_turned_away,
     is_watch_lost,
 )
+from linalgd._resident.addresses import Dial
 from linalgd._scope import Scope
 from linalgd.errors import InvalidArgumentError, RpcError
 
@@ -45,6 +46,7 @@ class Connection:
         self.close = channel.close
         self.compute: Any = channel.unary_unary(f"{_SERVICE}/Compute")
         self.compute_stream: Any = channel.stream_stream(f"{_SERVICE}/ComputeStream")
+        self.release: Any = channel.unary_unary(f"{_SERVICE}/Release")
         self.get_server_info: Any = channel.unary_unary(f"{_SERVICE}/GetServerInfo")
         self.get_local_ticket: Any = channel.unary_unary(f"{_SERVICE}/GetLocalTicket")
         self.get_status: Any = channel.unary_unary(f"{_SERVICE}/GetStatus")
@@ -97,16 +99,18 @@ class Transport:
     def __init__(
         self,
         address: str,
-        open_channel: Callable[[Replicas], grpc.Channel],
+        open_channel: Callable[[Replicas, Dial | None], grpc.Channel],
         bulk_connections: int,
         metadata: Metadata,
         patience: Patience,
     ) -> None:
         self.address = address
         self.metadata = metadata
-        self.quick = Connection(open_channel(Replicas.HEALTHY))
-        self.direct = Connection(open_channel(Replicas.FIRST))
-        self.bulk = [Connection(open_channel(Replicas.HEALTHY)) for _ in range(bulk_connections)]
+        self.quick = Connection(open_channel(Replicas.HEALTHY, None))
+        self.direct = Connection(open_channel(Replicas.FIRST, None))
+        self.bulk = [
+            Connection(open_channel(Replicas.HEALTHY, None)) for _ in range(bulk_connections)
+        ]
         self._open_channel = open_channel
         self._extra: weakref.WeakSet[Connection] = weakref.WeakSet()
         self._extra_lock = threading.Lock()
@@ -120,9 +124,9 @@ class Transport:
     def next_bulk(self) -> Connection:
         return self.bulk[next(self._turns) % len(self.bulk)]
 
-    def open(self, replicas: Replicas) -> Connection:
-        """One more connection. It closes when it is dropped."""
-        connection = Connection(self._open_channel(replicas))
+    def open(self, replicas: Replicas, dial: Dial | None = None) -> Connection:
+        """One more connection, to the address or else to `dial`. It closes when it is dropped."""
+        connection = Connection(self._open_channel(replicas, dial))
         weakref.finalize(connection, connection.close).atexit = False
         with self._extra_lock:
             self.check_open()
@@ -233,6 +237,11 @@ def _is_unhealthy(error: RpcError) -> bool:
     queues the call if its workers are only starting.
     """
     return error.reason is None and "unhealthy" in error.details
+
+
+def is_unavailable(failure: grpc.RpcError) -> bool:
+    error = _convert(failure)
+    return error.code is grpc.StatusCode.UNAVAILABLE or is_broken_connection(error)
 
 
 def reason_of(failure: grpc.RpcError) -> str | None:

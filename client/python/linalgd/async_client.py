@@ -7,14 +7,24 @@ import functools
 import weakref
 from collections.abc import Callable, Coroutine, MutableMapping
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec, TypeVar, cast, overload
+from typing import TYPE_CHECKING, Any, Literal, ParamSpec, TypeVar, cast, overload
 
 from numpy.typing import ArrayLike
 
+from linalgd import handle
 from linalgd._base import BaseClient
+from linalgd._core import operations
+from linalgd._core.arrays import Value
 from linalgd._core.call import Call
+from linalgd._core.outcome import Outcome
+from linalgd._core.whole import Keep, Whole, keeps
+from linalgd._keepable import Method
+from linalgd._methods import CallOptions, KeepOptions
+from linalgd._resident.keeper import single
 from linalgd._scope import Scope, deadline_exceeded
-from linalgd.client import CallOptions, Client
+from linalgd.client import Client
+from linalgd.handle import Handle
+from linalgd.pipeline import AsyncPipeline
 from linalgd.reports import CallReport, Progress, ServerInfo, Status
 from linalgd.results import Array, QRResult, SVDResult
 
@@ -25,18 +35,16 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
-def _awaitable(
-    operation: Callable[Concatenate[Client, P], T],
-) -> Callable[Concatenate[AsyncClient, P], Coroutine[Any, Any, T]]:
+def _awaitable(typed: Method[P, T]) -> Method[P, Coroutine[Any, Any, T]]:
     """An operation of Client returns whatever `_run` does, and here that is a coroutine."""
+    operation: Any = typed
 
     @functools.wraps(operation)
-    async def method(self: AsyncClient, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        running = operation(cast(Client, self), *args, **kwargs)
-        return await cast(Coroutine[Any, Any, T], running)
+    async def method(self: AsyncClient, /, *args: Any, **kwargs: Any) -> Any:
+        return await operation(self, *args, **kwargs)
 
     method.__qualname__ = f"AsyncClient.{operation.__name__}"
-    return method
+    return cast("Method[P, Coroutine[Any, Any, T]]", method)
 
 
 def _on_loop(progress: Progress) -> Progress:
@@ -81,20 +89,24 @@ class AsyncClient(BaseClient):
         @overload
         async def qr(
             self,
-            a: ArrayLike,
+            a: Value,
             mode: Literal["reduced", "complete"] = "reduced",
             **options: Unpack[CallOptions],
         ) -> QRResult: ...
         @overload
         async def qr(
-            self, a: ArrayLike, mode: Literal["r"], **options: Unpack[CallOptions]
+            self, a: Value, mode: Literal["r"], **options: Unpack[CallOptions]
         ) -> Array: ...
+        @overload
+        async def qr(
+            self, a: Value, mode: str = "reduced", *, keep: Keep, **options: Unpack[KeepOptions]
+        ) -> Any: ...
         async def qr(self, *args: Any, **kwargs: Any) -> Any: ...
 
         @overload
         async def svd(
             self,
-            a: ArrayLike,
+            a: Value,
             full_matrices: bool = True,
             compute_uv: Literal[True] = True,
             **options: Unpack[CallOptions],
@@ -102,7 +114,7 @@ class AsyncClient(BaseClient):
         @overload
         async def svd(
             self,
-            a: ArrayLike,
+            a: Value,
             full_matrices: bool = True,
             *,
             compute_uv: Literal[False],
@@ -111,11 +123,21 @@ class AsyncClient(BaseClient):
         @overload
         async def svd(
             self,
-            a: ArrayLike,
+            a: Value,
             full_matrices: bool,
             compute_uv: bool,
             **options: Unpack[CallOptions],
         ) -> SVDResult | Array: ...
+        @overload
+        async def svd(
+            self,
+            a: Value,
+            full_matrices: bool = True,
+            compute_uv: bool = True,
+            *,
+            keep: Keep,
+            **options: Unpack[KeepOptions],
+        ) -> Any: ...
         async def svd(self, *args: Any, **kwargs: Any) -> Any: ...
     else:
         qr = _awaitable(Client.qr)
@@ -133,8 +155,35 @@ class AsyncClient(BaseClient):
         await self.close()
 
     async def close(self) -> None:
-        """Closes the connections. Calls that other tasks are making fail."""
-        self._close()
+        """Releases its handles and hangs up. Calls that other tasks are making fail."""
+        if self._last_link.keeper.releaser.is_started:
+            await asyncio.to_thread(self._close)  # It waits for the server.
+        else:
+            self._close()
+
+    async def upload(
+        self, a: ArrayLike, ttl: float | None = None, *, timeout: float | None = None
+    ) -> Handle:
+        """As Client.upload."""
+        kept: Handle = await self._run(operations.upload(a), keep=True, ttl=ttl, timeout=timeout)
+        return kept
+
+    async def download(self, h: Handle, *, timeout: float | None = None) -> Array:
+        """As Client.download."""
+        call = operations.download(handle.checked("download", h))
+        elements: Array = await self._run(call, timeout=timeout)
+        return elements
+
+    async def release(self, h: Handle, *, timeout: float | None = None) -> None:
+        """As Client.release."""
+        work = functools.partial(self._link.keeper.release, handle.checked("release", h))
+        await self._on_thread(work, self._scope(timeout, can_abandon=True))
+
+    def pipeline(
+        self, *, timeout: float | None = None, check: bool = True, ttl: float | None = None
+    ) -> AsyncPipeline:
+        """As Client.pipeline, for `async with`."""
+        return AsyncPipeline(functools.partial(self._run_whole, timeout=timeout), check, ttl)
 
     @property
     def last_call(self) -> CallReport | None:
@@ -155,12 +204,17 @@ class AsyncClient(BaseClient):
 
     async def _run(
         self,
-        call: Call[T],
+        call: Call[Any],
         *,
         timeout: float | None = None,
         check: bool = True,
         progress: Progress | None = None,
-    ) -> T:
+        keep: Keep = False,
+        ttl: float | None = None,
+    ) -> Any:
+        if call.remotes or ((keep is not False or ttl is not None) and keeps(call, keep, ttl)):
+            outcome = await self._run_whole(single(call, keep, ttl), timeout, progress)
+            return outcome.result(check)
         task = asyncio.current_task()
         self._last_calls[task] = None
         scope = self._scope(timeout, can_abandon=True)
@@ -169,6 +223,19 @@ class AsyncClient(BaseClient):
         assembly = await self._on_thread(lambda scope: self._perform(call, scope, progress), scope)
         self._last_calls[task] = assembly.report(scope.retries, scope.elapsed())
         return assembly.result(check)
+
+    async def _run_whole(
+        self, whole: Whole, timeout: float | None, progress: Progress | None = None
+    ) -> Outcome:
+        task = asyncio.current_task()
+        self._last_calls[task] = None
+        scope = self._scope(timeout, can_abandon=True)
+        if callable(progress):
+            progress = _on_loop(progress)
+        work = functools.partial(self._perform_whole, whole, progress=progress)
+        outcome = await self._on_thread(work, scope)
+        self._last_calls[task] = outcome.report(scope.retries, scope.elapsed())
+        return outcome
 
     async def _on_thread(self, work: Callable[[Scope], T], scope: Scope) -> T:
         link = self._link

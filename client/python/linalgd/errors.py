@@ -17,18 +17,25 @@ class LinAlgError(np.linalg.LinAlgError):
             as in LAPACK, -1 for NaN or Inf in the input, -2 for invalid pivots.
         result: What the call returns with `check=False`.
         failures: The first few, in row-major order.
+        step: In a pipeline, the step that all these are of, counted from 0. Otherwise None.
     """
 
     def __init__(
-        self, message: str, info: NDArray[np.int32], result: Any, failures: tuple[Failure, ...]
+        self,
+        message: str,
+        info: NDArray[np.int32],
+        result: Any,
+        failures: tuple[Failure, ...],
+        step: int | None = None,
     ) -> None:
         super().__init__(message)
         self.info = info
         self.result = result
         self.failures = failures
+        self.step = step
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.args[0], self.info, self.result, self.failures)
+        return type(self), (self.args[0], self.info, self.result, self.failures, self.step)
 
 
 class RpcError(Exception):

@@ -41,7 +41,7 @@ class CallReport:
     request_ids: tuple[str, ...]
     """The parts' names in the server's log."""
     info: NDArray[np.int32] | None
-    """As LinAlgError.info, or None if no matrix failed."""
+    """As LinAlgError.info, or None if no matrix failed. A pipeline's is its first failed step's."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,8 @@ class Status:
     queued_calls: int
     rescue_pid: int
     workers: tuple[WorkerStatus, ...]
+    resident_tensors: int
+    resident_bytes: int
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,11 @@ class Limits:
     max_streams_per_connection: int
     transport_memory_bytes: int
     max_shared_buffers: int
+    resident_memory_bytes: int
+    max_handles: int
+    default_ttl_seconds: float
+    max_ttl_seconds: float
+    max_pipeline_steps: int
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import mmap
 from collections.abc import Iterable
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from google.protobuf.message import DecodeError
@@ -103,7 +103,7 @@ class Assembly(Generic[T]):
     def __init__(self, call: Call[T]) -> None:
         self._call = call
         self._outputs: dict[str, Array] = {}
-        self._info: NDArray[np.int32] | None = None
+        self.info: NDArray[np.int32] | None = None
         self._failures: list[Failure] = []
         self._devices: set[str] = set()
         self._request_ids: list[str] = []
@@ -133,6 +133,9 @@ class Assembly(Generic[T]):
             if target.flags.c_contiguous:
                 target.reshape(-1)[:: mmap.PAGESIZE // target.itemsize] = 0
 
+    def receiver(self, part: Part, reply: ComputeResponse) -> Receiver:
+        return Receiver(part, reply, self._targets(part))
+
     def receive(self, part: Part, reply: ComputeResponse, pieces: Iterable[Piece]) -> Receiver:
         """Writes a whole reply, and returns its closed receiver."""
         receiver = Receiver(part, reply, self._targets(part))
@@ -151,9 +154,9 @@ class Assembly(Generic[T]):
         self._compute_seconds += execution.compute_seconds
         if received.info is None:
             return
-        if self._info is None:
-            self._info = np.zeros(self._call.batch, INT32)
-        self._info[received.part.box] = received.info
+        if self.info is None:
+            self.info = np.zeros(self._call.batch, INT32)
+        self.info[received.part.box] = received.info
         origin = received.part.origin
         for failure in received.reply.failures:
             position = tuple(i + j for i, j in zip(origin, failure.index, strict=True))
@@ -171,15 +174,25 @@ class Assembly(Generic[T]):
             compute_seconds=self._compute_seconds,
             wall_seconds=wall_seconds,
             request_ids=tuple(self._request_ids),
-            info=self._info,
+            info=self.info,
         )
 
     def result(self, check: bool) -> T:
         # As in NumPy, an output without axes is a scalar.
         result = self._call.pack(*[out if out.ndim else out[()] for out in self._outputs.values()])
-        if check and self._info is not None:
-            raise LinAlgError(self._explain(self._info), self._info, result, tuple(self._failures))
+        if check and self.info is not None:
+            raise self.error(result)
         return result
+
+    def values(self) -> dict[str, Any]:
+        """The outputs as in result(), by name."""
+        return {name: out if out.ndim else out[()] for name, out in self._outputs.items()}
+
+    def error(self, result: object, step: int | None = None) -> LinAlgError:
+        """For a call in which matrices failed."""
+        assert self.info is not None
+        message = ("" if step is None else f"step {step}, ") + self._explain(self.info)
+        return LinAlgError(message, self.info, result, tuple(self._failures), step)
 
     def _targets(self, part: Part) -> dict[str, Array]:
         if part.batch == self._call.batch:

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from linalgd._core.arrays import as_array
+from linalgd._core.arrays import Untyped, Value, as_operand
+from linalgd._core.remote import Remote
 from linalgd.results import Array
 
 T = TypeVar("T")
@@ -84,6 +84,8 @@ class Call(Generic[Result_co]):
     pack: Callable[..., Result_co]
     whole_bytes: int
     """Of the operands and the reply, if the call is not cut."""
+    remotes: tuple[tuple[str, Remote[Any]], ...] = ()
+    """The operands that are on the server, by name. They are not among `operands`."""
 
 
 class _Term(NamedTuple):
@@ -105,7 +107,7 @@ class _Form(NamedTuple):
 def describe(
     op: str,
     signature: str,
-    values: Sequence[ArrayLike],
+    values: Sequence[Value],
     pack: Callable[..., T],
     *,
     force_complex: bool = False,
@@ -117,10 +119,22 @@ def describe(
     or "int". Equal letters are equal sizes, and k is min(m, n). An option of None is left unset.
     """
     inputs = _parse(signature)[0]
-    arrays = [as_array(term.name, value) for term, value in zip(inputs, values, strict=True)]
-    form = _infer(op, signature, force_complex, *[(array.shape, array.dtype) for array in arrays])
+    arrays, kinds, has_remotes = [], [], False
+    for term, value in zip(inputs, values, strict=True):
+        if type(value) is not np.ndarray:
+            value = as_operand(term.name, value)
+            has_remotes |= isinstance(value, Remote)
+        arrays.append(value)
+        kinds.append((value.shape, value.dtype))
+    if has_remotes:
+        kinds = _beside_remotes(op, inputs, arrays, force_complex)
+    form = _infer(op, signature, force_complex, *kinds)
     operands, is_stretched = [], False
+    remotes: tuple[tuple[str, Remote[Any]], ...] = ()
     for (name, dtype, batch_rank), array in zip(form.operands, arrays, strict=True):
+        if isinstance(array, Remote):
+            remotes += ((name, array),)
+            continue
         is_stretched |= 0 in array.strides
         operands.append(
             Operand(name, _as_pivots(op, array) if dtype is INT32 else array, dtype, batch_rank)
@@ -129,7 +143,7 @@ def describe(
         _undo_broadcasts(operands, form.batch)
     size = form.reply_bytes + sum([operand.wire_bytes for operand in operands])
     options = {name: value for name, value in options.items() if value is not None}
-    return Call(op, options, operands, form.batch, form.outputs, pack, size)
+    return Call(op, options, operands, form.batch, form.outputs, pack, size, remotes)
 
 
 def reply_bytes(outputs: Sequence[Output], batch: Shape) -> int:
@@ -172,6 +186,56 @@ def _infer(op: str, signature: str, force_complex: bool, *arrays: tuple[Shape, D
         Output(t.name, tuple(sizes[axis] for axis in t.axes), dtypes[t.kind]) for t in results
     )
     return _Form(operands, batch, outputs, reply_bytes(outputs, batch))
+
+
+def _beside_remotes(
+    op: str, terms: list[_Term], arrays: list[Array | Remote[Any]], force_complex: bool
+) -> list[tuple[Shape, DType]]:
+    """The shapes and types of operands of which some are on the server, which converts nothing."""
+    pairs = list(zip(terms, arrays, strict=True))
+    fixed = None
+    for term, array in pairs:
+        if not isinstance(array, Remote):
+            continue
+        if term.kind == "int" and array.dtype != INT32:
+            raise ValueError(
+                f"{op}: `{term.name}` is {array.dtype} on the server; expected int32, so upload "
+                "it with astype(np.int32)"
+            )
+        if term.kind != "int" and array.dtype == INT32:
+            raise ValueError(
+                f"{op}: `{term.name}` is int32 on the server, which serves only as pivots; upload "
+                "it with astype(float)"
+            )
+        if term.kind != "int" and fixed is None:
+            fixed = term.name, array.dtype
+    if fixed is None:
+        return [(array.shape, array.dtype) for array in arrays]
+
+    name, dtype = fixed
+    stays = f"{op}: `{name}` is {dtype} on the server, which does not convert it"
+    if force_complex and dtype.kind != "c":
+        wanted = np.result_type(dtype, COMPLEX64)
+        raise ValueError(f"{stays}, and a complex factor needs {wanted}; upload it as that")
+    for term, array in pairs:
+        if term.kind == "int" or array.dtype == dtype:
+            continue
+        if isinstance(array, Remote):
+            raise ValueError(
+                f"{stays}, and `{term.name}` is {array.dtype}; upload both as one type"
+            )
+        _needs_double(op, term.name, array.dtype)  # Refuses what is no number.
+        own = array.dtype
+        if own.kind in "biu" or isinstance(array, Untyped):
+            own = COMPLEX64 if own.kind == "c" else FLOAT32
+        if (wanted := np.result_type(dtype, own)) != dtype:
+            is_lossy = own.kind == "c" and dtype.kind != "c"
+            other_cure = "" if is_lossy else f", or pass `{term.name}` with astype(np.{dtype})"
+            raise ValueError(
+                f"{stays}, and `{term.name}` is {array.dtype}; upload `{name}` as {wanted}"
+                f"{other_cure}"
+            )
+    return [(array.shape, INT32 if term.kind == "int" else dtype) for term, array in pairs]
 
 
 def _needs_double(op: str, name: str, dtype: DType) -> bool:

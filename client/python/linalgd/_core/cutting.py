@@ -90,7 +90,7 @@ def plan(call: Call[Any], limits: Limits, target: int | None = None) -> Plan:
         block = _choose_block(call, limits, target)
         part_count, size = _count(call.batch, block), _block_bytes(call, block)
 
-    room = max(limits.max_message_bytes - _FRAMING_BYTES, limits.max_message_bytes // 2)
+    room = message_room(limits)
     # Half of the budget is left to other callers.
     fitting = min(limits.host_memory_bytes // 2 // max(size, 1), limits.max_calls, part_count)
     chunk_bytes = min(CHUNK_BYTES, room) if size > min(UNARY_BYTES, room) else None
@@ -99,6 +99,11 @@ def plan(call: Call[Any], limits: Limits, target: int | None = None) -> Plan:
             fitting, int(limits.transport_memory_bytes * _TRANSPORT_SHARE) // max(size, 1)
         )
     return Plan(call, block, part_count, size, max(fitting, 1), chunk_bytes)
+
+
+def message_room(limits: Limits) -> int:
+    """The bytes of elements that one message may have."""
+    return max(limits.max_message_bytes - _FRAMING_BYTES, limits.max_message_bytes // 2)
 
 
 def view(array: Array, box: tuple[slice, ...]) -> Array:

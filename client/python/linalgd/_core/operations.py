@@ -6,13 +6,13 @@ import numbers
 import operator
 import string
 from collections.abc import Mapping
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from linalgd._core.arrays import as_array
-from linalgd._core.call import Call, describe
+from linalgd._core.arrays import Value, as_array, as_operand
+from linalgd._core.call import INT32, Call, Operand, Output, describe
+from linalgd._core.remote import Remote
 from linalgd.results import (
     Array,
     EighResult,
@@ -33,28 +33,28 @@ _IS_UPPER = {"L": False, "U": True}
 _QR_MODES = {"reduced": pb.QR_MODE_REDUCED, "complete": pb.QR_MODE_COMPLETE, "r": pb.QR_MODE_R}
 
 
-def solve(a: ArrayLike, b: ArrayLike, vector: bool) -> Call[Array]:
+def solve(a: Value, b: Value, vector: bool) -> Call[Array]:
     b, r = _right_hand_side(b, vector)
     return describe("solve", f"a:nn b:n{r} -> x:n{r}", (a, b), _only, vector=not r)
 
 
-def inv(a: ArrayLike) -> Call[Array]:
+def inv(a: Value) -> Call[Array]:
     return describe("inv", "a:nn -> inverse:nn", (a,), _only)
 
 
-def det(a: ArrayLike) -> Call[Array]:
+def det(a: Value) -> Call[Array]:
     return describe("det", "a:nn -> det:", (a,), _only)
 
 
-def slogdet(a: ArrayLike) -> Call[SlogdetResult]:
+def slogdet(a: Value) -> Call[SlogdetResult]:
     return describe("slogdet", "a:nn -> sign: logabsdet::real", (a,), SlogdetResult)
 
 
-def cholesky(a: ArrayLike, upper: bool) -> Call[Array]:
+def cholesky(a: Value, upper: bool) -> Call[Array]:
     return describe("cholesky", "a:nn -> factor:nn", (a,), _only, upper=_flag("upper", upper))
 
 
-def cholesky_solve(factor: ArrayLike, b: ArrayLike, upper: bool, vector: bool) -> Call[Array]:
+def cholesky_solve(factor: Value, b: Value, upper: bool, vector: bool) -> Call[Array]:
     b, r = _right_hand_side(b, vector)
     return describe(
         "cholesky_solve",
@@ -66,19 +66,17 @@ def cholesky_solve(factor: ArrayLike, b: ArrayLike, upper: bool, vector: bool) -
     )
 
 
-def cholesky_inverse(factor: ArrayLike, upper: bool) -> Call[Array]:
+def cholesky_inverse(factor: Value, upper: bool) -> Call[Array]:
     signature = "factor:nn -> inverse:nn"
     return describe("cholesky_inverse", signature, (factor,), _only, upper=_flag("upper", upper))
 
 
-def lu_factor(a: ArrayLike, pivot: bool) -> Call[LUResult]:
+def lu_factor(a: Value, pivot: bool) -> Call[LUResult]:
     signature = "a:mn -> lu:mn pivots:k:int"
     return describe("lu_factor", signature, (a,), LUResult, no_pivot=not _flag("pivot", pivot))
 
 
-def lu_solve(
-    lu: ArrayLike, pivots: ArrayLike, b: ArrayLike, trans: str, vector: bool
-) -> Call[Array]:
+def lu_solve(lu: Value, pivots: Value, b: Value, trans: str, vector: bool) -> Call[Array]:
     b, r = _right_hand_side(b, vector)
     return describe(
         "lu_solve",
@@ -91,7 +89,7 @@ def lu_solve(
 
 
 def solve_triangular(
-    a: ArrayLike, b: ArrayLike, upper: bool, trans: str, unit_diagonal: bool, vector: bool
+    a: Value, b: Value, upper: bool, trans: str, unit_diagonal: bool, vector: bool
 ) -> Call[Array]:
     b, r = _right_hand_side(b, vector)
     return describe(
@@ -106,7 +104,7 @@ def solve_triangular(
     )
 
 
-def qr(a: ArrayLike, mode: str) -> Call[QRResult | Array]:
+def qr(a: Value, mode: str) -> Call[QRResult | Array]:
     number = _choice("mode", mode, _QR_MODES)
     if number == pb.QR_MODE_R:
         return describe("qr", "a:mn -> r:kn", (a,), _only, mode=number)
@@ -114,15 +112,15 @@ def qr(a: ArrayLike, mode: str) -> Call[QRResult | Array]:
     return describe("qr", f"a:mn -> q:m{inner} r:{inner}n", (a,), QRResult, mode=number)
 
 
-def geqrf(a: ArrayLike) -> Call[GeqrfResult]:
+def geqrf(a: Value) -> Call[GeqrfResult]:
     return describe("geqrf", "a:mn -> h:mn tau:k", (a,), GeqrfResult)
 
 
-def orgqr(h: ArrayLike, tau: ArrayLike) -> Call[Array]:
+def orgqr(h: Value, tau: Value) -> Call[Array]:
     return describe("orgqr", "h:mn tau:p -> q:mk", (h, tau), _only)
 
 
-def ormqr(h: ArrayLike, tau: ArrayLike, c: ArrayLike, left: bool, adjoint: bool) -> Call[Array]:
+def ormqr(h: Value, tau: Value, c: Value, left: bool, adjoint: bool) -> Call[Array]:
     axes = "mr" if _flag("left", left) else "rm"
     return describe(
         "ormqr",
@@ -134,28 +132,28 @@ def ormqr(h: ArrayLike, tau: ArrayLike, c: ArrayLike, left: bool, adjoint: bool)
     )
 
 
-def eigh(a: ArrayLike, uplo: str, b: ArrayLike | None) -> Call[EighResult]:
+def eigh(a: Value, uplo: str, b: Value | None) -> Call[EighResult]:
     inputs, values = ("a:nn", [a]) if b is None else ("a:nn b:nn", [a, b])
     signature = f"{inputs} -> eigenvalues:n:real eigenvectors:nn"
     return describe("eigh", signature, values, EighResult, upper=_choice("UPLO", uplo, _IS_UPPER))
 
 
-def eigvalsh(a: ArrayLike, uplo: str, b: ArrayLike | None) -> Call[Array]:
+def eigvalsh(a: Value, uplo: str, b: Value | None) -> Call[Array]:
     inputs, values = ("a:nn", [a]) if b is None else ("a:nn b:nn", [a, b])
     signature = f"{inputs} -> eigenvalues:n:real"
     return describe("eigvalsh", signature, values, _only, upper=_choice("UPLO", uplo, _IS_UPPER))
 
 
-def eig(a: ArrayLike) -> Call[EigResult]:
+def eig(a: Value) -> Call[EigResult]:
     signature = "a:nn -> eigenvalues:n:complex eigenvectors:nn:complex"
     return describe("eig", signature, (a,), EigResult)
 
 
-def eigvals(a: ArrayLike) -> Call[Array]:
+def eigvals(a: Value) -> Call[Array]:
     return describe("eigvals", "a:nn -> eigenvalues:n:complex", (a,), _only)
 
 
-def svd(a: ArrayLike, full_matrices: bool, compute_uv: bool) -> Call[SVDResult | Array]:
+def svd(a: Value, full_matrices: bool, compute_uv: bool) -> Call[SVDResult | Array]:
     if not _flag("compute_uv", compute_uv):
         return svdvals(a)
     if _flag("full_matrices", full_matrices):
@@ -163,36 +161,36 @@ def svd(a: ArrayLike, full_matrices: bool, compute_uv: bool) -> Call[SVDResult |
     return describe("svd", "a:mn -> u:mk s:k:real vh:kn", (a,), SVDResult, thin=True)
 
 
-def svdvals(a: ArrayLike) -> Call[Array]:
+def svdvals(a: Value) -> Call[Array]:
     return describe("svdvals", "a:mn -> s:k:real", (a,), _only)
 
 
-def pinv(a: ArrayLike, rcond: float | None) -> Call[Array]:
+def pinv(a: Value, rcond: float | None) -> Call[Array]:
     return describe("pinv", "a:mn -> pinv:nm", (a,), _only, rcond=_rcond(rcond))
 
 
-def lstsq(a: ArrayLike, b: ArrayLike, rcond: float | None, vector: bool) -> Call[LstsqResult]:
+def lstsq(a: Value, b: Value, rcond: float | None, vector: bool) -> Call[LstsqResult]:
     b, r = _right_hand_side(b, vector)
     signature = f"a:mn b:m{r} -> x:n{r} residuals:{r}:real rank::int"
     return describe("lstsq", signature, (a, b), LstsqResult, rcond=_rcond(rcond), vector=not r)
 
 
 def matmul(
-    a: ArrayLike,
-    b: ArrayLike,
+    a: Value,
+    b: Value,
     trans_a: str,
     trans_b: str,
-    c: ArrayLike | None,
+    c: Value | None,
     alpha: complex,
     beta: complex,
 ) -> Call[Array]:
-    a, b = as_array("a", a), as_array("b", b)
+    a, b = as_operand("a", a), as_operand("b", b)
     m, n = "" if a.ndim == 1 else "m", "" if b.ndim == 1 else "n"
     number_a = _choice("trans_a", trans_a, _TRANSPOSES)
     number_b = _choice("trans_b", trans_b, _TRANSPOSES)
     axes_a = f"{m}p" if number_a == pb.TRANSPOSE_N else f"p{m}"
     axes_b = f"p{n}" if number_b == pb.TRANSPOSE_N else f"{n}p"
-    addend, values = ("", [a, b]) if c is None else (f"c:{m}{n}", [a, b, as_array("c", c)])
+    addend, values = ("", [a, b]) if c is None else (f"c:{m}{n}", [a, b, as_operand("c", c)])
     alpha, beta = _scalar("alpha", alpha), _scalar("beta", beta)
     return describe(
         "matmul",
@@ -209,9 +207,9 @@ def matmul(
     )
 
 
-def add(a: ArrayLike, b: ArrayLike, alpha: complex) -> Call[Array]:
+def add(a: Value, b: Value, alpha: complex) -> Call[Array]:
     alpha = _scalar("alpha", alpha)
-    array_a, array_b = as_array("a", a), as_array("b", b)
+    array_a, array_b = as_operand("a", a), as_operand("b", b)
     return describe(
         "add",
         "a: b: -> sum:",
@@ -223,9 +221,9 @@ def add(a: ArrayLike, b: ArrayLike, alpha: complex) -> Call[Array]:
     )
 
 
-def sum_over(a: ArrayLike, axis: int) -> Call[Array]:
+def sum_over(a: Value, axis: int) -> Call[Array]:
     """The axes before `axis` are the batch, so that a part is whole rows of `a`."""
-    a = as_array("a", a)
+    a = as_operand("a", a)
     if not isinstance(axis, numbers.Integral) or not -a.ndim <= axis < a.ndim:
         raise ValueError(f"sum: `axis` is {axis!r}; expected an axis of `a`, of shape {a.shape}")
     axis = operator.index(axis) % a.ndim
@@ -233,17 +231,40 @@ def sum_over(a: ArrayLike, axis: int) -> Call[Array]:
     return describe("sum", f"a:{axes} -> sum:{axes[1:]}", (a,), _only, axis=axis)
 
 
+def upload(a: Value) -> Call[Array]:
+    a = as_operand("a", a)
+    if isinstance(a, Remote):
+        raise ValueError("upload: `a` is on the server already")
+    return _move("upload", a)
+
+
+def upload_operand(operand: Operand) -> Call[Array]:
+    """The step that brings another's operand, in the type that the other needs."""
+    outputs = (Output("a", operand.array.shape, operand.dtype),)
+    sent = Operand("a", operand.array, operand.dtype, 0)
+    return Call("upload", {}, [sent], (), outputs, _only, 2 * operand.wire_bytes)
+
+
+def download(h: Remote[Any]) -> Call[Array]:
+    return _move("download", h)
+
+
+def _move(op: str, a: Array | Remote[Any]) -> Call[Array]:
+    kind = "int" if a.dtype.newbyteorder("<") == INT32 else ""
+    return describe(op, f"a::{kind} -> a::{kind}", (a,), _only)
+
+
 def _only(output: Array) -> Array:
     return output
 
 
-def _right_hand_side(b: ArrayLike, vector: bool) -> tuple[Array, str]:
+def _right_hand_side(b: Value, vector: bool) -> tuple[Value, str]:
     """`b`, and the letter of its column axis, which vectors lack."""
-    b = as_array("b", b)
+    b = as_operand("b", b)
     return b, "" if _flag("vector", vector) or b.ndim == 1 else "r"
 
 
-def _weaken(value: ArrayLike, array: Array, other: Array) -> Array:
+def _weaken(value: Value, array: Value, other: Array | Remote[Any]) -> Value:
     """As in NumPy, a Python number does not widen a single-precision array beside it."""
     if other.dtype.char in "fF" and type(value) in (bool, int, float, complex):
         return np.asarray(value, np.complex64 if isinstance(value, complex) else np.float32)

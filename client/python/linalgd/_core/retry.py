@@ -1,6 +1,6 @@
 """Decides whether, and when, a failed RPC is sent again.
 
-Operations have no side effects, so any may be repeated. gRPC's own retries are of no use here:
+Any call may be repeated: one that keeps outputs has a key. gRPC's own retries are of no use here:
 they end once a request outgrows a buffer of 256 KiB.
 """
 

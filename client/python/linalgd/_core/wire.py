@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from google.protobuf.message import DecodeError
+from google.protobuf.message_factory import GetMessageClass
 
 from linalgd._core.call import (
     COMPLEX64,
@@ -32,7 +33,7 @@ from linalgd._core.call import (
 )
 from linalgd._core.cutting import Part
 from linalgd.results import Array
-from linalgd.v1 import operations_pb2, tensor_pb2
+from linalgd.v1 import tensor_pb2
 from linalgd.v1.compute_pb2 import (
     Chunk,
     ComputeRequest,
@@ -77,60 +78,64 @@ class Piece(NamedTuple):
 
 def encode_request(call: Call[Any], part: Part) -> bytes:
     """A ComputeRequest."""
-    number, operation = _operation(call.op)
-    options = operation(**call.options).SerializeToString()
+    number, message = operation(call.op)
+    options = message(**call.options).SerializeToString()
     body: list[bytes | Operand] = [options]
     size = len(options)
     for operand in part.operands:
-        framing = _framing(call.op, operand.name, operand.dtype, operand.array.shape)
-        body += framing, operand
-        size += len(framing) + operand.wire_bytes
-    prefix = _prefix(number, size)
-    return _join([prefix, *body], len(prefix) + size)
+        frame = framing(call.op, operand.name, operand.dtype, operand.array.shape)
+        body += frame, operand
+        size += len(frame) + operand.wire_bytes
+    head = prefix(number, size)
+    return join([head, *body], len(head) + size)
 
 
 def encode_shared(call: Call[Any], part: Part, places: dict[str, Place], reply_to: Place) -> bytes:
     """A ComputeRequest whose elements lie in shared memory."""
-    number, operation = _operation(call.op)
-    body: bytes = operation(**call.options).SerializeToString()
+    number, message = operation(call.op)
+    body: bytes = message(**call.options).SerializeToString()
     for operand in part.operands:
         name = operand.name
-        body += _framing(call.op, name, operand.dtype, operand.array.shape, places[name])
+        body += framing(call.op, name, operand.dtype, operand.array.shape, places[name])
     return _reply_to(reply_to) + field(number, body)
 
 
 def encode_stream(call: Call[Any], part: Part, chunk_bytes: int) -> Iterator[bytes]:
     """ComputeStreamRequests, each made only when it is asked for."""
     tensors = {each.name: _describe(each.dtype, each.array.shape) for each in part.operands}
-    operation: dict[str, Any] = {call.op: call.options | tensors}
-    yield ComputeStreamRequest(header=ComputeRequest(**operation)).SerializeToString()
+    fields: dict[str, Any] = {call.op: call.options | tensors}
+    yield ComputeStreamRequest(header=ComputeRequest(**fields)).SerializeToString()
     for operand in part.operands:
-        name = Chunk(name=operand.name).SerializeToString()
-        for run in _runs(operand.array, max(chunk_bytes // operand.dtype.itemsize, 1)):
-            elements = operand._replace(array=run)
-            size = elements.wire_bytes
-            chunk = name + _prefix(Chunk.DATA_FIELD_NUMBER, size)
-            framing = _prefix(ComputeStreamRequest.CHUNK_FIELD_NUMBER, len(chunk) + size) + chunk
-            yield _join([framing, elements], len(framing) + size)
+        yield from encode_chunks(operand.name, operand, chunk_bytes)
+
+
+def encode_chunks(name: str, operand: Operand, chunk_bytes: int) -> Iterator[bytes]:
+    named = Chunk(name=name).SerializeToString()
+    for run in _runs(operand.array, max(chunk_bytes // operand.dtype.itemsize, 1)):
+        elements = operand._replace(array=run)
+        size = elements.wire_bytes
+        chunk = named + prefix(Chunk.DATA_FIELD_NUMBER, size)
+        frame = prefix(ComputeStreamRequest.CHUNK_FIELD_NUMBER, len(chunk) + size) + chunk
+        yield join([frame, elements], len(frame) + size)
 
 
 def field(number: int, content: bytes) -> bytes:
     """A field that holds an encoded message."""
-    return _prefix(number, len(content)) + content
+    return prefix(number, len(content)) + content
 
 
-def decode_reply(message: bytes) -> tuple[ComputeResponse, list[Piece]]:
+def decode_reply(message: bytes | memoryview) -> tuple[ComputeResponse, list[Piece]]:
     """A ComputeResponse, and its tensors' elements. Its own `data` fields may be left empty."""
     if len(message) < _SMALL_BYTES:
-        reply = ComputeResponse.FromString(message)
+        reply = ComputeResponse.FromString(bytes(message))
         pieces = [Piece(name, tensor.data) for name, tensor in reply.outputs.items()]
     else:
-        entries, rest = _lift(memoryview(message), ComputeResponse.OUTPUTS_FIELD_NUMBER)
+        entries, rest = lift(memoryview(message), ComputeResponse.OUTPUTS_FIELD_NUMBER)
         reply, pieces = ComputeResponse.FromString(rest), []
         for entry in entries:
-            tensors, key = _lift(entry, _MAP_VALUE)
-            name = str(_last(_lift(memoryview(key), _MAP_KEY)[0]), "utf-8", "replace")
-            data, description = _lift(_last(tensors), Tensor.DATA_FIELD_NUMBER)
+            tensors, key = lift(entry, _MAP_VALUE)
+            name = str(_last(lift(memoryview(key), _MAP_KEY)[0]), "utf-8", "replace")
+            data, description = lift(_last(tensors), Tensor.DATA_FIELD_NUMBER)
             reply.outputs[name].MergeFromString(description)
             pieces.append(Piece(name, _last(data)))
     if reply.failure_count:
@@ -140,30 +145,35 @@ def decode_reply(message: bytes) -> tuple[ComputeResponse, list[Piece]]:
 
 def decode_stream_reply(message: bytes) -> ComputeResponse | Piece:
     """A ComputeStreamResponse: the header, or a chunk."""
-    chunks, rest = _lift(memoryview(message), ComputeStreamResponse.CHUNK_FIELD_NUMBER)
+    chunks, rest = lift(memoryview(message), ComputeStreamResponse.CHUNK_FIELD_NUMBER)
     if not chunks:
         return ComputeStreamResponse.FromString(rest).header
-    data, description = _lift(chunks[-1], Chunk.DATA_FIELD_NUMBER)
+    data, description = lift(chunks[-1], Chunk.DATA_FIELD_NUMBER)
     return Piece(Chunk.FromString(description).name, _last(data))
 
 
 @functools.cache
-def _operation(op: str) -> tuple[int, Any]:
+def operation(op: str) -> tuple[int, Any]:
     """Its field's number in a ComputeRequest, and its message's class."""
     field: Any = ComputeRequest.DESCRIPTOR.fields_by_name[op]
-    return field.number, getattr(operations_pb2, field.message_type.name)
+    return field.number, GetMessageClass(field.message_type)
+
+
+@functools.cache
+def operand_number(op: str, name: str) -> int:
+    number: int = operation(op)[1].DESCRIPTOR.fields_by_name[name].number
+    return number
 
 
 @functools.lru_cache(REMEMBERED_SHAPES)
-def _framing(op: str, name: str, dtype: DType, shape: Shape, place: Place | None = None) -> bytes:
+def framing(op: str, name: str, dtype: DType, shape: Shape, place: Place | None = None) -> bytes:
     """An operand's field up to its elements, which follow unless they lie at `place`."""
     tensor = _describe(dtype, shape, place).SerializeToString()
     size = 0
     if place is None:
         size = math.prod(shape) * dtype.itemsize
-        tensor += _prefix(Tensor.DATA_FIELD_NUMBER, size)
-    number = _operation(op)[1].DESCRIPTOR.fields_by_name[name].number
-    return _prefix(number, len(tensor) + size) + tensor
+        tensor += prefix(Tensor.DATA_FIELD_NUMBER, size)
+    return prefix(operand_number(op, name), len(tensor) + size) + tensor
 
 
 @functools.lru_cache(REMEMBERED_SHAPES)
@@ -179,7 +189,7 @@ def _shared(place: Place) -> SharedPlace:
     return SharedPlace(buffer=place[0], offset=place[1])
 
 
-def _join(items: Sequence[bytes | Operand], size: int) -> bytes:
+def join(items: Sequence[bytes | Operand], size: int) -> bytes:
     """Concatenates framing and elements, which it converts and puts in row-major order."""
     if size < _SMALL_BYTES:
         return b"".join(
@@ -223,7 +233,7 @@ def _runs(array: Array, limit: int) -> Iterator[Array]:
 
 
 @functools.lru_cache(REMEMBERED_SHAPES)
-def _prefix(number: int, length: int) -> bytes:
+def prefix(number: int, length: int) -> bytes:
     """What precedes the `length` bytes of a field."""
     encoded = bytearray()
     for value in (number << 3 | _DELIMITED, length):
@@ -243,7 +253,7 @@ def _read_varint(message: memoryview, offset: int) -> tuple[int, int]:
     raise DecodeError("a number is cut short")
 
 
-def _lift(message: memoryview, number: int) -> tuple[list[memoryview], bytes]:
+def lift(message: memoryview, number: int) -> tuple[list[memoryview], bytes]:
     """Views of each occurrence of a length-delimited field, and the message without them."""
     lifted, rest, offset = [], [], 0
     while offset < len(message):

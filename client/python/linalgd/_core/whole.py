@@ -1,0 +1,103 @@
+"""A call that is never cut: one that keeps outputs, uses handles, or is a pipeline."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from linalgd._core import cutting
+from linalgd._core.call import INT32, Call, DType, Shape
+from linalgd._core.remote import Remote
+from linalgd.reports import Limits
+
+Keep = bool | Sequence[str] | None
+
+# Room in a message for the names, shapes and first failures of one step.
+_STEP_BYTES = 1 << 10
+
+
+class Reference(NamedTuple):
+    """An operand that is a `handle`, or the `earlier` output of a step, as the wire has them."""
+
+    name: str
+    dtype: DType
+    shape: Shape
+    handle: str = ""
+    earlier: str = ""
+
+
+class Step(NamedTuple):
+    """`references` stand for the call's remote operands. `fetch` and `keep` name outputs."""
+
+    call: Call[Any]
+    references: Sequence[Reference]
+    fetch: Collection[str]
+    keep: Collection[str]
+
+
+@dataclass(slots=True)
+class Whole:
+    """Unless it `is_pipeline`, it has one step, each output of which is either fetched or kept."""
+
+    steps: Sequence[Step]
+    handles: Sequence[Remote[Any]]
+    """All that its steps refer to, which live as long as it does."""
+    ttl: float | None
+    is_pipeline: bool
+
+    @property
+    def keeps(self) -> bool:
+        return any(step.keep for step in self.steps)
+
+    def prefix(self, index: int) -> str:
+        """What precedes the names of a step's tensors."""
+        return f"{index}." if self.is_pipeline else ""
+
+    def moved_bytes(self) -> int:
+        """The elements that travel, in both directions."""
+        return sum(
+            sum(operand.wire_bytes for operand in call.operands)
+            + math.prod(call.batch) * sum(o.matrix_bytes for o in call.outputs if o.name in fetch)
+            for call, _, fetch, _ in self.steps
+        )
+
+    def chunk_bytes(self, limits: Limits) -> int | None:
+        """None if it goes as one message."""
+        moved, room = self.moved_bytes(), cutting.message_room(limits)
+        info = INT32.itemsize * sum(math.prod(step.call.batch) for step in self.steps)
+        fits = moved <= cutting.UNARY_BYTES and moved + info + _STEP_BYTES * len(self.steps) <= room
+        return None if fits else min(cutting.CHUNK_BYTES, room)
+
+
+def kept_names(call: Call[Any], keep: object) -> list[str]:
+    """The outputs that `keep=` means. A field such as `Vh` names its output too."""
+    names = [output.name for output in call.outputs]
+    if keep is None or isinstance(keep, bool | np.bool_):
+        return names if keep else []
+    asked = [keep] if isinstance(keep, str) or not isinstance(keep, Iterable) else list(keep)
+    if not all(isinstance(name, str) and name.lower() in names for name in asked):
+        expected = f"True, or a list of some of {', '.join(map(repr, names))}"
+        raise ValueError(f"{call.op}: `keep` is {keep!r}; expected {expected}")
+    chosen = {str(name).lower() for name in asked}
+    return [name for name in names if name in chosen]
+
+
+def keeps(call: Call[Any], keep: object, ttl: object) -> bool:
+    if kept_names(call, keep):
+        return True
+    if ttl is not None:
+        raise ValueError(f"{call.op}: `ttl` is the lifetime of what is kept, and needs `keep`")
+    return False
+
+
+def checked_ttl(ttl: object) -> float | None:
+    if ttl is None:
+        return None
+    if not isinstance(ttl, numbers.Real) or not 0 < float(ttl) < math.inf:
+        raise ValueError(f"`ttl` is {ttl!r}; expected a positive number of seconds, or None")
+    return float(ttl)

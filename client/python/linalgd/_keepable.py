@@ -1,0 +1,43 @@
+"""Tells type checkers that `keep=` changes what an operation returns."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Concatenate, Literal, ParamSpec, Protocol, TypeVar, cast, overload
+
+from linalgd._core.whole import Keep
+from linalgd.handle import Handle
+from linalgd.placeholder import Placeholder
+from linalgd.results import Array
+
+P = ParamSpec("P")
+R = TypeVar("R")
+R_co = TypeVar("R_co", covariant=True)
+
+
+class Bound(Protocol[P, R_co]):
+    """No keyword can be added to a ParamSpec, so the arguments beside `keep` go unchecked."""
+
+    @overload
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R_co: ...
+    @overload
+    def __call__(
+        self: Bound[..., Array], *args: Any, keep: Literal[True], **kwargs: Any
+    ) -> Handle: ...
+    @overload
+    def __call__(
+        self: Bound[..., Placeholder], *args: Any, keep: Keep, **kwargs: Any
+    ) -> Placeholder: ...
+    @overload
+    def __call__(self, *args: Any, keep: Keep, **kwargs: Any) -> Any: ...
+
+
+class Method(Protocol[P, R_co]):
+    @overload
+    def __get__(self, instance: None, owner: type, /) -> Method[P, R_co]: ...
+    @overload
+    def __get__(self, instance: object, owner: type, /) -> Bound[P, R_co]: ...
+
+
+def keepable(operation: Callable[Concatenate[Any, P], R]) -> Method[P, R]:
+    return cast("Method[P, R]", operation)

@@ -9,6 +9,7 @@ _USAGE = """usage: bench/run COMMAND [flags]
   numpy      svd and eig from NumPy array to NumPy array, beside PyTorch and NumPy in process
   recovery   how long callers wait after a GPU fault
   report     Markdown tables and a chart from the result files of `kernels`
+  resident   a Kalman filter and lu_solve on tensors that stay on the server
   service    throughput and latency through gRPC, beside what a user would do instead
 
 Each command has --help."""
@@ -19,6 +20,7 @@ _COMMANDS = {
     "numpy": "bench.from_numpy.command",
     "recovery": "bench.recovery",
     "report": "bench.report.command",
+    "resident": "bench.resident.command",
     "service": "bench.service.command",
 }
 

@@ -13,7 +13,7 @@ from bench.from_numpy.problem import Problem
 from bench.kernels.arrays import Array
 from bench.kernels.operations import Row
 from bench.service.ours import Service
-from bench.service.problems import WrongAnswerError
+from bench.service.served import check_no_restart, check_served
 from bench.service.timing import Work
 
 # Each figure takes a warm-up, and then three calls or as many as fit into this.
@@ -26,16 +26,11 @@ def time_service(service: Service, row: Row, batch: int) -> float:
         function = _function(client, row)
 
         def check(answer: Sequence[Array]) -> None:
-            call = client.last_call
-            assert call is not None
-            if list(call.devices) != [service.device] or call.attempts != 1:
-                served = f"{', '.join(call.devices)} in {call.attempts} attempts"
-                raise WrongAnswerError(f"served by {served}, not by {service.device} in one")
+            check_served(service, client)
             problem.check(answer)
 
         seconds = Work(lambda: function(problem.a), check).median(_SECONDS)
-    if restarts := service.server.metric("linalgd_worker_restarts_total"):
-        raise WrongAnswerError(f"the worker was restarted {restarts:g} times")
+    check_no_restart(service)
     return seconds
 
 

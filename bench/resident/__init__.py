@@ -1,0 +1,1 @@
+"""Times work on tensors that stay on the server."""

@@ -47,8 +47,9 @@ def test_it_has_all_that_the_blocking_client_has():
     assert names == {name for name in dir(linalgd.AsyncClient) if not name.startswith("_")}
     for name in names - {"empty", "last_call"}:
         ours, blocking = getattr(linalgd.AsyncClient, name), getattr(linalgd.Client, name)
-        assert inspect.iscoroutinefunction(ours), name
-        assert (ours.__name__, inspect.signature(ours)) == (name, inspect.signature(blocking))
+        assert inspect.iscoroutinefunction(ours) == (name != "pipeline"), name
+        signature = str(inspect.signature(ours)).replace("AsyncPipeline", "Pipeline")
+        assert (ours.__name__, signature) == (name, str(inspect.signature(blocking)))
         assert ours.__doc__
 
 

@@ -13,6 +13,8 @@ from support.environment import ROOT
 tools = pytest.importorskip("deploy.harness.tools", reason="needs the source tree")
 
 EXAMPLES = ROOT / "client/examples"
+# The filter has a test of its own, which also runs from the archive.
+SCRIPTS = sorted(path for path in EXAMPLES.glob("python/*.py") if path.name != "kalman.py")
 PYTHON_OUTPUTS = {
     "solve.py": "solve: 1 of 20000 matrices failed: matrix [7] is singular (info 1)\n"
     "19999 systems solved\n",
@@ -25,7 +27,7 @@ def with_path(*folders):
     return {**os.environ, "PATH": os.pathsep.join([*map(str, folders), os.environ["PATH"]])}
 
 
-@pytest.mark.parametrize("script", sorted(EXAMPLES.glob("python/*.py")), ids=lambda path: path.name)
+@pytest.mark.parametrize("script", SCRIPTS, ids=lambda path: path.name)
 def test_python(shared_server, script):
     output = tools.run(sys.executable, script, shared_server.address).stdout
     assert output == PYTHON_OUTPUTS[script.name]

@@ -1,11 +1,9 @@
 """What the client does when a call fails as a whole."""
 
-import contextlib
 import pickle
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
-import grpc
 import numpy as np
 import pytest
 from grpc import StatusCode
@@ -13,9 +11,9 @@ from numpy.testing import assert_array_equal
 
 import linalgd
 from linalgd._core.retry import Backoff, Patience
-from linalgd.v1 import service_pb2_grpc
 from support import holds, raw
 from support.clients import failing
+from support.relay import abort, relayed
 from support.server import Server, wait_until
 
 MIB = 2**20
@@ -36,49 +34,10 @@ def client(server):
     holds.wait_until_idle(server)
 
 
-class Relay(service_pb2_grpc.LinearAlgebraServiceServicer):
-    """Passes calls on to a real server. Each of `mishaps` befalls one reply."""
-
-    def __init__(self, stub):
-        self.stub = stub
-        self.mishaps = []
-
-    def GetServerInfo(self, request, context):
-        return self.stub.GetServerInfo(request)
-
-    def Compute(self, request, context):
-        return self._befall(self.stub.Compute(request), context)
-
-    def ComputeStream(self, requests, context):
-        *replies, last = self.stub.ComputeStream(requests)
-        yield from replies
-        yield self._befall(last, context)
-
-    def _befall(self, reply, context):
-        with contextlib.suppress(IndexError):
-            self.mishaps.pop(0)(reply, context)
-        return reply
-
-
 @pytest.fixture
 def relay(server):
-    no_limit = [("grpc.max_receive_message_length", -1)]
-    with raw.Caller(server.address, no_limit) as caller, ThreadPoolExecutor(16) as pool:
-        relay, front = Relay(caller.stub), grpc.server(pool, options=no_limit)
-        service_pb2_grpc.add_LinearAlgebraServiceServicer_to_server(relay, front)
-        address = f"127.0.0.1:{front.add_insecure_port('127.0.0.1:0')}"
-        front.start()
-        with linalgd.Client(address, timeout=raw.HANG_SECONDS) as relay.client:
-            yield relay
-        front.stop(None).wait()
-
-
-def abort(code, reason):
-    def mishap(reply, context):
-        context.set_trailing_metadata([("linalgd-reason", reason)])
-        context.abort(code, "staged")
-
-    return mishap
+    with relayed(server) as relay:
+        yield relay
 
 
 @pytest.mark.parametrize(

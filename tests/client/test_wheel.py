@@ -33,15 +33,32 @@ A = [[2, 0], [0, 4]]
 
 
 def mistakes(client: linalgd.Client, other: linalgd.AsyncClient) -> None:
-    client.det(A, timeout="1s")  # type: ignore[arg-type]
-    _ = other.det(A, timeout="1s")  # type: ignore[arg-type]
-    _ = other.solve_triangular(A, A)  # type: ignore[call-arg]
+    client.det(A, timeout="1s")  # type: ignore[call-overload]
+    _ = other.det(A, timeout="1s")  # type: ignore[call-overload]
+    _ = other.solve_triangular(A, A)  # type: ignore[call-overload]
     other.det(A)  # type: ignore[unused-coroutine]
+
+
+def handles(client: linalgd.Client) -> None:
+    with client.upload(A) as a:
+        assert_type(client.inv(a), Array)
+        assert_type(client.inv(a, keep=True, ttl=5).reshape(-1), linalgd.Handle)
+        assert_type(client.eigh(a).eigenvalues, Array)
+    with client.pipeline() as p:
+        lu = assert_type(p.lu_factor(a), linalgd.LUResult[linalgd.Placeholder])
+        x = assert_type(p.fetch(p.lu_solve(*lu, b=A)), linalgd.Placeholder)
+        kept = assert_type(p.inv(p.qr(x).Q, keep=True), linalgd.Placeholder)
+        p.solve(x)  # type: ignore[call-overload]
+    assert_type(x.array, Array)
+    assert_type(kept.handle, linalgd.Handle)
 
 
 async def main() -> None:
     async with linalgd.AsyncClient(sys.argv[1]) as client:
         print(assert_type(await client.solve(A, b=[2, 8], timeout=60), Array))
+        assert_type(await client.upload(A), linalgd.Handle)
+        async with client.pipeline() as p:
+            assert_type(p.fetch(p.inv(A)), linalgd.Placeholder)
         assert_type(await client.eigh(A), linalgd.EighResult)
         assert_type(await client.qr(A), linalgd.QRResult)
         assert_type(await client.qr(A, "r"), Array)

@@ -91,15 +91,15 @@ class Rig(Server):
         wait_until(settled, "every worker and standby to be ready", HANG_SECONDS)
         return workers
 
-    def wait_for_held_call(self) -> None:
-        """Waits until the server has one call, and has handed it to a worker."""
+    def wait_for_held_call(self, *, whole: bool = True) -> None:
+        """Waits until the server has one call, and has handed a worker the `whole` or a piece."""
         # A call is admitted a moment before it is queued, so one look is not enough.
         for _ in range(2):
             time.sleep(0.02)
             wait_until(
                 lambda: (
                     self.metric("linalgd_calls_in_flight") == 1
-                    and self.metric("linalgd_queue_depth") == 0
+                    and (self.metric("linalgd_queue_depth") == 0 or not whole)
                 ),
                 "a worker to hold the call",
             )

@@ -40,6 +40,27 @@ def test_a_failed_matrix_is_a_result(grpcurl):
     assert reply["failures"] == [{"index": ["1"], "cause": "FAILURE_CAUSE_SINGULAR", "info": 1}]
 
 
+def test_a_handle_is_made_used_and_released(grpcurl):
+    def compute(request, **options):
+        return grpcurl(f"{SERVICE}/Compute", data=json.dumps(request), **options)
+
+    uploaded = json.loads(compute({"upload": {"a": {"shape": [2, 2], "values": [3, 1, 1, 2]}}}))
+    handle = uploaded["outputs"]["a"]["handle"]
+    solve = {"solve": {"a": {"handle": handle}, "b": {"shape": [2], "values": [9, 8]}}}
+    assert json.loads(compute(solve))["outputs"]["x"]["values"] == pytest.approx([2, 3])
+    grpcurl(f"{SERVICE}/Release", data=json.dumps({"handles": [handle]}))
+    assert "NotFound" in compute(solve, check=False)
+
+
+def test_a_pipeline(grpcurl):
+    steps = [
+        {"inv": {"a": {"shape": [2, 2], "values": [2, 0, 0, 4]}}},
+        {"det": {"a": {"earlier": "0.inverse"}}},
+    ]
+    reply = grpcurl(f"{SERVICE}/Compute", data=json.dumps({"pipeline": {"steps": steps}}))
+    assert json.loads(reply)["steps"][1]["outputs"]["det"]["values"] == [0.125]
+
+
 def test_an_error_is_shown(grpcurl):
     data = '{"inv":{"a":{"shape":[1,2],"values":[2,0]}}}'
     assert "be square" in grpcurl(f"{SERVICE}/Compute", data=data, check=False)

@@ -12,6 +12,8 @@ from numpy.testing import assert_array_equal
 
 from support import ratios
 from support.arrays import conditioned, normal, widen
+from support.clients import StrictClient
+from support.server import Server
 
 
 def sizes(small, full):
@@ -40,6 +42,25 @@ def test_sum_over_the_last_axis_then_matmul(routed_client, rng, size):
 
     weights = normal(rng, (400, 16), "float32")
     ratios.check_matmul(sums, weights, routed_client.matmul(sums, weights))
+
+
+@sizes(100, 40000)
+def test_sum_of_a_resident_tensor_then_matmul_in_one_pipeline(rng, size):
+    numbers, a = overlapping_rows(rng, size)
+    weights = normal(rng, (400, 16), "float32")
+    with (
+        Server("--host-memory=32GiB", "--resident-memory=16GiB") as server,
+        StrictClient(server.address) as client,
+    ):
+        resident = client.upload(a)
+        with client.pipeline() as p:
+            sums = p.fetch(p.sum(resident, -1))
+            product = p.fetch(p.matmul(sums, weights))
+        assert server.metric("linalgd_worker_restarts_total") == 0
+    running = np.concatenate([[0], np.cumsum(numbers)])
+    expected = (running[200:] - running[:-200]).reshape(size, 400).astype(np.float32)
+    assert_array_equal(sums.array, expected, strict=True)
+    ratios.check_matmul(expected, weights, product.array)
 
 
 @sizes(100, 26900)

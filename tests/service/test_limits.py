@@ -69,9 +69,15 @@ def test_the_server_tells_its_limits(caller):
         max_streams_per_connection=256,
         transport_memory_bytes=128 * MIB,
         max_shared_buffers=0,
+        resident_memory_bytes=2 * MIB,
+        max_handles=65536,
+        default_ttl_seconds=600,
+        max_ttl_seconds=7 * 24 * 3600,
+        max_pipeline_steps=1024,
     )
     operations = compute_pb2.ComputeRequest.DESCRIPTOR.oneofs_by_name["operation"].fields
-    assert sorted(info.operations) == sorted(field.name for field in operations)
+    computing = {field.name for field in operations} - {"upload", "download", "pipeline"}
+    assert sorted(info.operations) == sorted(computing)
 
 
 def test_host_memory_to_the_byte(server, caller):

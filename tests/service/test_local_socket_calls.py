@@ -141,7 +141,9 @@ def test_a_call_that_would_wait_for_memory_is_declined(server):
 def test_an_info_too_long_for_a_packet_is_declined(server):
     with Line(server, MIB) as line:
         a = line.put(0, np.zeros((20_000, 1, 1)))
+        before = requests(server)
         assert line.ask(line.packet(line.request("inv", MIB // 2, a=a))) == DECLINED
+        assert requests(server) == before
         line.assert_works()
 
 
@@ -210,6 +212,12 @@ def test_a_deadline_that_has_passed_gives_an_error(server, line, seconds):
         "DEADLINE_EXCEEDED",
     )
     assert not error.HasField("retry_pushback_ms")
+
+
+def test_a_deadline_ends_a_call_that_a_worker_holds(server, line):
+    with holds.paused_workers(server):
+        line.send(line.packet(timeout_seconds=0.2))
+        assert line.answer().error.reason == "DEADLINE_EXCEEDED"
 
 
 @pytest.mark.parametrize("seconds", [raw.HANG_SECONDS, 1e300, np.inf])

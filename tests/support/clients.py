@@ -15,6 +15,21 @@ from support import environment
 _HANG_SECONDS = 240
 
 
+def _has_work(call):
+    return (
+        call.op not in ("upload", "download")
+        and math.prod(call.batch)
+        and all(operand.matrix_bytes for operand in call.operands)
+        and all(remote.size for _, remote in call.remotes)
+    )
+
+
+def _assert_served(report, calls):
+    assert report.attempts == 1, report
+    assert set(report.devices) <= {environment.device()}, report
+    assert report.devices or not any(map(_has_work, calls)), report
+
+
 class StrictClient(linalgd.Client):
     """Fails the test unless the device under test answered each call, at the first attempt."""
 
@@ -22,14 +37,17 @@ class StrictClient(linalgd.Client):
         super().__init__(address, **{"timeout": _HANG_SECONDS, **settings})
 
     def _run(self, call, **options):
+        earlier = self.last_call
         try:
             return super()._run(call, **options)
         finally:
-            if (report := self.last_call) is not None:
-                assert report.attempts == 1, report
-                assert set(report.devices) <= {environment.device()}, report
-                has_work = math.prod(call.batch) and all(o.matrix_bytes for o in call.operands)
-                assert report.devices or not has_work, report
+            if (report := self.last_call) is not None and report is not earlier:
+                _assert_served(report, [call])
+
+    def _run_whole(self, whole, *args, **options):
+        outcome = super()._run_whole(whole, *args, **options)
+        _assert_served(self.last_call, [step.call for step in whole.steps])
+        return outcome
 
 
 class UncutClient(StrictClient):

@@ -27,7 +27,7 @@ def _certificate(folder, name, extensions, *flags):
 class Authority:
     """A CA, with a server certificate for loopback and a client certificate."""
 
-    def __init__(self, folder, name):
+    def __init__(self, folder, name, hosts="DNS:localhost,IP:127.0.0.1"):
         self._folder = folder
         self._own = _certificate(
             folder, name, ["basicConstraints=critical,CA:TRUE", "keyUsage=critical,keyCertSign"]
@@ -36,7 +36,7 @@ class Authority:
         self.server = self._issue(
             f"{name}-server",
             "extendedKeyUsage=serverAuth",
-            "subjectAltName=DNS:localhost,IP:127.0.0.1",
+            f"subjectAltName={hosts}",
         )
         self.client = self._issue(f"{name}-client", "extendedKeyUsage=clientAuth")
 

@@ -70,14 +70,14 @@ TEST(Pipeline, StopsBetweenStepsAtItsDeadline) {
 TEST(Affinity, CallsFollowTheDeviceThatHasTheirOperand) {
   World world({Gpu(0), Gpu(1)});
   AwaitReady(world);
-  CallOptions options{.count = 3000, .order = 32};
+  const CallOptions options{.count = 3000, .order = 32};
   const auto spread = world.Submit(options);
   EXPECT_EQ(world.Await(*spread), "OK");
   EXPECT_THAT(spread->devices(), SizeIs(2));
 
-  options.mirror = std::make_shared<Mirror>(int64_t{3000} * 32 * 32 * 8);
+  const auto mirror = std::make_shared<Mirror>(int64_t{3000} * 32 * 32 * 8);
   const auto run = [&] {
-    const auto call = world.Submit(options);
+    const auto call = world.Submit(options, mirror);
     EXPECT_EQ(world.Await(*call), "OK");
     return call->devices();
   };

@@ -57,9 +57,10 @@ World::World(std::vector<FakeDevice> fakes, const SupervisorOptions& options)
           [this](const WorkerStatus& worker) { states.push_back(worker.state); }),
       scheduler({}, supervisor, *this, *this, [this] { return now; }) {}
 
-std::shared_ptr<FakeCall> World::Submit(const CallOptions& options) {
+std::shared_ptr<FakeCall> World::Submit(const CallOptions& options,
+                                        std::shared_ptr<Mirror> mirror) {
   std::vector<Step> steps = {InverseStep(*arena, options.count, options.order)};
-  steps[0].tensors[0].mirror = options.mirror;
+  steps[0].tensors[0].mirror = std::move(mirror);
   while (std::ssize(steps) < options.steps) {
     Placement& between = steps.back().tensors[kFirstOutput];
     between.mirror = std::make_shared<Mirror>(steps[0].plan.problem.BytesOf(0), true);

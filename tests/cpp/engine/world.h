@@ -60,7 +60,6 @@ struct CallOptions {
   Duration timeout = 24h;
   // An odd number. Each step takes the output of the one before, which stays on the device.
   int steps = 1;
-  std::shared_ptr<Mirror> mirror;  // Of the operand.
 };
 
 class World : private ProcessHost, private Observer {
@@ -72,7 +71,9 @@ class World : private ProcessHost, private Observer {
 
   explicit World(std::vector<FakeDevice> fakes, const SupervisorOptions& options = {});
 
-  std::shared_ptr<FakeCall> Submit(const CallOptions& options = {});
+  // `mirror` is that of the operand.
+  std::shared_ptr<FakeCall> Submit(const CallOptions& options = {},
+                                   std::shared_ptr<Mirror> mirror = nullptr);
   // Moves the clock on, a millisecond at a time while there are jobs.
   void Pass(Duration duration);
   // False if it does not come to hold in `limit`.

@@ -65,17 +65,25 @@ struct Group {
     return FromLane(source, value, N);
   }
 
+  // A bit for each row in which this lane's column has an entry of `part`.
+  __device__ unsigned RowsOf(const Stack<T>& a, Part part) const {
+    const unsigned all = kWholeWarp >> (kWarp - static_cast<int>(a.rows));
+    const unsigned own = 1U << lane;
+    const unsigned rows = (part.above ? own - 1 : 0) | (part.diagonal != Part::kOnes ? own : 0) |
+                          (part.below ? ~((own - 1) | own) : 0);
+    return lane < a.cols ? rows & all : 0;
+  }
+
   // Reads `part` of a row-major matrix, a lane to a column, with zeros for all else. All loads are
   // issued before any is used. Returns whether the entries of this lane are finite.
   __device__ bool LoadColumn(const Stack<T>& a, Part part, T (&column)[N]) const {
-    const int rows = static_cast<int>(a.rows);
     const int cols = static_cast<int>(a.cols);
-    const int first = part.above ? 0 : lane + (part.diagonal == Part::kOnes);
-    const int end = part.below ? rows : lane + (part.diagonal != Part::kOnes);
-    const T* source = a.Matrix(b) + lane;
+    const unsigned wanted = RowsOf(a, part);
+    const T* source = Settled(a.Matrix(b) + lane);
 #pragma unroll
     for (int i = 0; i < N; ++i) {
-      column[i] = lane < cols && i >= first && i < end ? source[i * cols] : T(0);
+      column[i] = (wanted & (1U << i)) != 0 ? *source : T(0);
+      source = Settled(source + cols);
     }
     bool finite = true;
 #pragma unroll
@@ -84,6 +92,25 @@ struct Group {
       finite &= IsFinite(column[i]);
     }
     return finite;
+  }
+
+  // Writes this lane's column of a row-major matrix, as entry(i), or blanks.
+  template <class Entry>
+  __device__ void StoreColumn(const Stack<T>& out, bool blank, Entry entry) const {
+    const int rows = static_cast<int>(out.rows);
+    const int cols = static_cast<int>(out.cols);
+    if (!live || lane >= cols) return;
+    T* target = Settled(out.Matrix(b) + lane);
+    if (blank) {
+#pragma unroll 1
+      for (int i = 0; i < rows; ++i) target[i * cols] = Blank<T>();
+      return;
+    }
+#pragma unroll
+    for (int i = 0; i < N; ++i) {
+      if (i < rows) *target = entry(i);
+      target = Settled(target + cols);
+    }
   }
 
   // Fills the output of a failed matrix, over whatever the group wrote there.

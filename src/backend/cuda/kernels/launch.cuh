@@ -24,6 +24,15 @@ __device__ inline std::byte* DynamicShared() {
   return memory;
 }
 
+// The same address in device or host memory. Without this, the compiler works the address out anew
+// for each access that has a condition, at a dozen instructions each.
+template <class T>
+__device__ T* Settled(T* address) {
+  asm volatile("" : "+l"(address));
+  __builtin_assume(__isGlobal(address));
+  return address;
+}
+
 // The hardware's estimate of 1 / sqrt(x) for a normal x, good to 22 bits.
 __device__ inline float EstimateInverseRoot(float x) {
   asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(x));

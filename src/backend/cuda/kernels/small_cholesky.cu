@@ -44,13 +44,8 @@ __global__ void __launch_bounds__(kGroupThreads<T, N>, kGroupBlocks<T, N, 64>)
 
   if (group.Vote(!finite) != 0) info = kInfoNotFinite;
   if (!job.upper) tile.rows[min(lane, n - 1)].Read(column);
-  if (!group.live || lane >= n) return;
-  if (lane == 0) job.info(group.b) = info;
-  T* target = job.out.Matrix(group.b) + lane;
-#pragma unroll
-  for (int i = 0; i < N; ++i) {
-    if (i < n) target[i * n] = info == 0 ? column[i] : Blank<T>();
-  }
+  if (group.live && lane == 0) job.info(group.b) = info;
+  group.StoreColumn(job.out, info != 0, [&](int i) { return column[i]; });
 }
 
 }  // namespace

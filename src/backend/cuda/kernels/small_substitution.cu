@@ -15,16 +15,25 @@ __device__ bool LoadFactors(const Group<T, N>& group, const SubstitutionJob<T>& 
   T column[N];
   const bool finite = group.LoadColumn(job.a, part, column);
 
+  Tile<T, N>& tile = group.tile;
   const int j = group.lane;
-  const bool as_stored = cholesky || job.trans == Transpose::kNo;
-  const bool conjugate = cholesky || job.trans == Transpose::kConjugate;
+  // A Cholesky factor fills both triangles, with the diagonal of L.
+  if (cholesky || job.trans != Transpose::kNo) {
+    const bool conjugate = cholesky || job.trans == Transpose::kConjugate;
+    T mirrored[N];
+#pragma unroll
+    for (int i = 0; i < N; ++i) mirrored[i] = conjugate ? Conj(column[i]) : column[i];
+    tile.rows[j].Write(mirrored);
+    if (!cholesky) return finite;
+    __syncwarp();
+  }
+  const unsigned as_stored =
+      cholesky
+          ? group.RowsOf(job.a, Part::Triangle(job.upper, job.upper ? Part::kOnes : Part::kStored))
+          : kWholeWarp;
 #pragma unroll
   for (int i = 0; i < N; ++i) {
-    if (!whole && (job.upper ? i > j : i < j)) continue;
-    if (as_stored) group.tile(i, j) = column[i];
-    // A Cholesky factor fills both triangles, with the diagonal of L.
-    const bool mirrored = cholesky ? i != j || job.upper : !as_stored;
-    if (mirrored) group.tile(j, i) = conjugate ? Conj(column[i]) : column[i];
+    if ((as_stored & (1U << i)) != 0) tile(i, j) = column[i];
   }
   return finite;
 }
@@ -61,7 +70,7 @@ __device__ Sweeps SweepsFor(const SubstitutionJob<T>& job) {
   return job.upper == plain ? Sweeps{Sweep::kSkip, sweep} : Sweeps{sweep, Sweep::kSkip};
 }
 
-template <class T, int N>
+template <class T, int N, bool kOneColumn>
 __global__ void __launch_bounds__(kGroupThreads<T, N>, kGroupBlocks<T, N, 32>)
     SubstitutionKernel(SubstitutionJob<T> job) {
   const auto group = Group<T, N>::Mine(job.info.count);
@@ -77,8 +86,11 @@ __global__ void __launch_bounds__(kGroupThreads<T, N>, kGroupBlocks<T, N, 32>)
     info = job.verdict(group.b);
     finite = true;
   }
-  finite &= job.rhs.cols == 1 ? SolveOneColumn(group, n, SweepsFor(job), job.rhs, job.out)
-                              : SolveColumns(group, n, SweepsFor(job), job.rhs, job.out);
+  if constexpr (kOneColumn) {
+    finite &= SolveOneColumn(group, n, SweepsFor(job), job.rhs, job.out);
+  } else {
+    finite &= SolveColumns(group, n, SweepsFor(job), job.rhs, job.out);
+  }
   if (group.Vote(!finite) != 0) info = kInfoNotFinite;
   if (group.live && lane == 0) job.info(group.b) = info;
   group.BlankIf(info != 0, job.out);
@@ -90,7 +102,10 @@ template <class T>
 bool TrySmallSubstitution(Context& context, const SubstitutionJob<T>& job) {
   if (!IsSmallSystem(job.a, job.rhs)) return false;
   LaunchGroups<T>(job.a.rows, job.info.count, [&](auto size, Grid grid) {
-    Launch(context, SubstitutionKernel<T, size.value>, grid, job);
+    constexpr int N = size.value;
+    Launch(context,
+           job.rhs.cols == 1 ? SubstitutionKernel<T, N, true> : SubstitutionKernel<T, N, false>,
+           grid, job);
   });
   return true;
 }

@@ -46,10 +46,8 @@ __device__ bool SolveColumns(const Group<T, N>& group, int n, Sweeps sweeps, con
                              const Stack<T>& out) {
   Tile<T, N>& tile = group.tile;
   const int cols = static_cast<int>(out.cols);
-  const int row_step = static_cast<int>(out.row_step);
-  const int col_step = static_cast<int>(out.col_step);
-  const T* source = rhs ? rhs.Matrix(group.b) : nullptr;
-  T* target = out.Matrix(group.b);
+  const T* source = rhs ? Settled(rhs.Matrix(group.b)) : nullptr;
+  T* target = Settled(out.Matrix(group.b));
   bool finite = true;
   for (int c = group.lane; c < cols; c += N) {
     T x[N];
@@ -71,7 +69,7 @@ __device__ bool SolveColumns(const Group<T, N>& group, int n, Sweeps sweeps, con
     for (int i = 0; i < N; ++i) {
       if (i >= n) break;
       if (!sweeps.hermitian) {
-        target[(sweeps.scatter ? tile.order[i] : i) * row_step + c * col_step] = x[i];
+        target[(sweeps.scatter ? tile.order[i] : i) * cols + c] = x[i];
       } else if (i >= c) {
         target[c * n + i] = Conj(x[i]);
         target[i * n + c] = i == c ? T(Re(x[i])) : x[i];
@@ -85,9 +83,11 @@ template <bool kBackward, class T, int N>
 __device__ T SweepAcross(const Group<T, N>& group, int n, Sweep sweep, T y) {
   const int lane = group.lane;
   const T diagonal = lane < n && sweep != Sweep::kUnit ? group.tile(lane, lane) : T(1);
-  return SolveAcrossLanes<N, kBackward>(lane, n, y,
-                                        sweep == Sweep::kDivide ? diagonal : Conj(diagonal),
-                                        [&](int k) { return group.tile(lane, k); });
+  T row[N];
+  group.tile.rows[lane].Read(row);
+  return SolveAcrossLanes<N, kBackward, N>(lane, n, y,
+                                           sweep == Sweep::kDivide ? diagonal : Conj(diagonal),
+                                           [&](int k) { return row[k]; });
 }
 
 // As SolveColumns.

@@ -116,9 +116,9 @@ template <class T>
 __device__ void SolveByWarp(const Mat<T>& l, Vec<T> x, bool unit) {
   const int lane = threadIdx.x % kWarp;
   const bool has_row = lane < l.cols;
-  const T y = SolveAcrossLanes<kWarp, false>(lane, l.cols, has_row ? x[lane] : T(0),
-                                             has_row && !unit ? l(lane, lane) : T(1),
-                                             [&](int k) { return l(lane, k); });
+  const T y = SolveAcrossLanes<kWarp, false, 4>(lane, l.cols, has_row ? x[lane] : T(0),
+                                                has_row && !unit ? l(lane, lane) : T(1),
+                                                [&](int k) { return l(lane, k); });
   if (has_row) x[lane] = y;
   __syncwarp();
 }

@@ -133,7 +133,7 @@ __global__ void __launch_bounds__(kTinyThreads) TinyLuKernel(const LuJob<T> job)
   courier.StoreNumber(job.info, info);
 }
 
-// Such a matrix does not stay in the registers, which only the inverse makes up for.
+// Such a matrix does not stay in the registers, and a group of lanes is faster.
 template <class T>
 constexpr bool Spills(int64_t n) {
   return n > 4 && sizeof(T) > 4;
@@ -148,15 +148,13 @@ bool TryTinyLu(Context& context, const LuJob<T>& job) {
       (solves && (job.rhs.cols != 1 || !IsDense(job.rhs)))) {
     return false;
   }
-  if (job.goal != LuGoal::kInverse && Spills<T>(job.a.rows)) return false;
-  return LaunchTiny(job.a, [&](auto size, Grid grid) {
+  return !Spills<T>(job.a.rows) && LaunchTiny(job.a, [&](auto size, Grid grid) {
     constexpr int N = size.value;
-    auto kernel = TinyLuKernel<T, N, LuGoal::kInverse>;
     if constexpr (!Spills<T>(N)) {
-      if (solves) kernel = TinyLuKernel<T, N, LuGoal::kSolve>;
-      if (job.goal == LuGoal::kFactors) kernel = TinyLuKernel<T, N, LuGoal::kFactors>;
+      const auto other = job.goal == LuGoal::kInverse ? TinyLuKernel<T, N, LuGoal::kInverse>
+                                                      : TinyLuKernel<T, N, LuGoal::kFactors>;
+      Launch(context, solves ? TinyLuKernel<T, N, LuGoal::kSolve> : other, grid, job);
     }
-    Launch(context, kernel, grid, job);
   });
 }
 

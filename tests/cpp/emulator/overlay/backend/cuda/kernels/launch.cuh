@@ -18,6 +18,11 @@ void Launch(Context& /*context*/, void (*kernel)(Parameters...), Grid grid,
 
 inline std::byte* DynamicShared() { return emulator::place.shared; }
 
+template <class T>
+T* Settled(T* address) {
+  return address;
+}
+
 // With as large an error as the hardware's may have.
 template <class R>
 R EstimateInverseRoot(R x) {

@@ -16,13 +16,14 @@ constexpr int64_t kLargestUncountedValues = int64_t{16} << 10;
 constexpr int64_t kLargestUnmirrored = int64_t{64} << 10;
 
 std::string LargestTensor(const wire::Request& request) {
-  const auto largest = std::ranges::max_element(request.values, {}, &wire::Value::bytes);
+  const auto largest = std::ranges::max_element(request.values, {}, [](const wire::Value& value) {
+    return value.source == wire::Source::kHandle ? 0 : value.bytes;
+  });
   std::string text = Cat('`', largest->name, '`');
-  for (const wire::Step& step : request.steps) {
-    const auto* tensor = std::ranges::find(step.values, largest - request.values.begin());
-    if (!step.plan || tensor == step.values.end()) continue;
-    return text + " of shape " +
-           ToString(step.plan->tensors.at(tensor - step.values.begin()).shape);
+  for (const auto& [plan, values] : request.computations) {
+    const auto* tensor = std::ranges::find(values, largest - request.values.begin());
+    if (tensor != values.end())
+      return text + " of shape " + ToString(plan.tensors.at(tensor - values.begin()).shape);
   }
   return text;
 }
@@ -36,7 +37,8 @@ Use UseOf(const wire::Value& value) {
 Layout LayoutOf(const wire::Request& request) {
   Layout layout;
   for (const wire::Value& value : request.values) {
-    const bool elsewhere = value.shared || value.kept || value.source == wire::Source::kHandle;
+    const bool elsewhere =
+        value.shared || value.kept || value.heir_of >= 0 || value.source == wire::Source::kHandle;
     layout.Add(UseOf(value), elsewhere ? 0 : value.bytes);
   }
   // A reply in `values` is built on the heap, and then copied once more for the wire.
@@ -55,7 +57,7 @@ int64_t KeptBytes(const wire::Request& request) {
 
 std::shared_ptr<Mirror> MirrorFor(const wire::Value& value) {
   const bool computed = value.source == wire::Source::kComputed;
-  const bool stays = computed && !value.fetched && !value.kept;
+  const bool stays = value.is_intermediate();
   const bool read_again = value.kept || value.readers > (computed ? 0 : 1);
   if (value.bytes == 0 || !(stays || (read_again && value.bytes > kLargestUnmirrored)))
     return nullptr;
@@ -84,10 +86,9 @@ void Admission::CheckSize(const wire::Request& request) const {
   }
   int64_t count = 0;
   double flops = 0;
-  for (const wire::Step& step : request.steps) {
-    if (!step.plan) continue;
-    count = SumOfSizes(count, step.plan->problem.batch.count());
-    flops += EstimateFlops(step.plan->cost, step.plan->problem);
+  for (const auto& [plan, values] : request.computations) {
+    count = SumOfSizes(count, plan.problem.batch.count());
+    flops += EstimateFlops(plan.cost, plan.problem);
   }
   if (count > limits_.max_matrices) {
     refuse(Reason::kTooManyMatrices, "the batch has ", count, " matrices, but --max-matrices is ",
@@ -156,15 +157,20 @@ std::vector<Placement> Admission::BorrowAll(const wire::Request& request, int64_
 }
 
 std::vector<Placement> Admission::Reserve(const wire::Request& request, Time deadline) {
-  if (auto places = TryReserve(request, deadline)) return std::move(*places);
+  if (auto places = TryReserve(request, Time())) return std::move(*places);
   const int64_t kept = KeptBytes(request);
   const int64_t bytes = LayoutOf(request).bytes() + kept;
-  // Calls end by themselves, but resident tensors do not, so a retry would not help.
-  const int64_t resident = arena_->use().resident;
-  if (resident + kept > limits_.resident_memory || resident + bytes > limits_.host_memory) {
+  // Calls end by themselves, but resident tensors do not. So a call that they leave no room must
+  // not keep others waiting, and a retry would not help it.
+  const auto crowded_out = [&] { return arena_->use().resident + bytes > limits_.host_memory; };
+  if (!crowded_out()) {
+    if (auto places = TryReserve(request, deadline)) return std::move(*places);
+  }
+  const int64_t slabs = arena_->use().resident;
+  if (crowded_out() || slabs + kept > limits_.resident_memory) {
     Fail(Reason::kResidentMemoryFull, request.Describe(), " takes ", FormatBytes(bytes),
-         " and keeps ", FormatBytes(kept), " of it, but resident tensors hold ",
-         FormatBytes(resident), ", with --resident-memory at ",
+         " and keeps ", FormatBytes(kept), " of it, but ", FormatBytes(residents_.use().bytes),
+         " of resident tensors hold slabs of ", FormatBytes(slabs), ", with --resident-memory at ",
          FormatBytes(limits_.resident_memory), " and --host-memory at ",
          FormatBytes(limits_.host_memory), "; release some");
   }
@@ -203,6 +209,7 @@ std::optional<std::vector<Placement>> Admission::TryReserve(const wire::Request&
     const wire::Value& value = request.values[index];
     if (own[index].region) places[index] = std::move(own[index]);
     if (value.source != wire::Source::kHandle) places[index].mirror = MirrorFor(value);
+    if (value.heir_of >= 0) places[index] = places[value.heir_of];
   }
   return places;
 }

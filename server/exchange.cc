@@ -19,8 +19,8 @@ using namespace std::chrono_literals;
 
 // About what gRPC itself keeps for a call.
 constexpr int64_t kLargestUnwatchedReply = int64_t{8} << 10;
-// A smaller output is copied. A larger one is sent from the arena.
-constexpr size_t kLargestCopiedOutput = size_t{64} << 10;
+// So much of a reply is copied. The rest is sent from the arena.
+constexpr int64_t kMostCopiedBytes = int64_t{64} << 10;
 // The synchronous API has no notice of a cancellation, so a waiting stream looks this often.
 constexpr Duration kCancellationPoll = 20ms;
 
@@ -105,21 +105,23 @@ void Exchange::Record(const std::optional<Error>& error) const {
 }
 
 bool Exchange::has_small_reply() const {
-  size_t bytes = 0;
-  for (const wire::Value& value : request_.values) {
-    if (value.fetched && !value.shared) bytes += value.bytes * (request_.reply_in_values ? 2 : 1);
-  }
-  return bytes <= kLargestCopiedOutput;
+  const bool shared =
+      request_.values[request_.steps[0].outputs[0].value].shared && !request_.is_pipeline();
+  int64_t bytes = shared ? 0 : wire::OutputBytes(request_, request_.reply_in_values);
+  for (const auto& [plan, values] : request_.computations)
+    bytes += plan.problem.BytesOf(kInfoTensor);
+  return bytes <= kMostCopiedBytes;
 }
 
 void Exchange::Reply(const Outcome& outcome, v1::ComputeResponse& response) {
   const wire::Reply reply = Describe(outcome, response);
-
+  int64_t copied = 0;
   for (const wire::Payload& payload : reply.payloads) {
     if (request_.reply_in_values) {
       wire::WriteValues(payload);
     } else {
-      const bool copy = payload.bytes.size() <= kLargestCopiedOutput;
+      const bool copy = copied + std::ssize(payload.bytes) <= kMostCopiedBytes;
+      if (copy) copied += std::ssize(payload.bytes);
       payload.tensor->set_data(
           wire::ToCord(payload.bytes, copy ? nullptr : places_[payload.value].region));
     }
@@ -230,14 +232,13 @@ void Exchange::ReceiveChunks(Stream& stream) {
 CallId Exchange::Submit(std::function<void(Outcome)> finish) {
   receiving_ = EndStage(Stage::kReceive);
   Call call = call_;
-  for (const auto& [plan, values, outputs] : request_.steps) {
-    if (!plan) continue;
-    if (!plan->needs_worker()) {
-      std::fill_n(places_[values[kInfoTensor]].data(), plan->problem.BytesOf(kInfoTensor),
+  for (const auto& [plan, values] : request_.computations) {
+    if (!plan.needs_worker()) {
+      std::fill_n(places_[values[kInfoTensor]].data(), plan.problem.BytesOf(kInfoTensor),
                   std::byte{0});
       continue;
     }
-    Step& step = call.steps.emplace_back(*plan);
+    Step& step = call.steps.emplace_back(plan);
     std::ranges::transform(values, step.tensors.begin(),
                            [&](int value) { return value < 0 ? Placement() : places_[value]; });
   }
@@ -268,10 +269,11 @@ wire::Reply Exchange::Describe(const Outcome& outcome, v1::ComputeResponse& resp
   for (const wire::Kept& kept : reply.kept)
     kept.tensor->set_handle(facilities_.admission.residents().NewHandle());
   for (size_t step = 0; step < reply.tallies.size(); ++step) {
-    const auto& plan = request_.steps[step].plan;
-    for (size_t cause = 0; plan && cause < kCauseNames.size(); ++cause) {
+    const wire::Computation* computation = request_.ComputationOf(step);
+    for (size_t cause = 0; computation != nullptr && cause < kCauseNames.size(); ++cause) {
       const int64_t count = reply.tallies[step].at(cause);
-      if (count > 0) metrics.CountMatrices(plan->operation->name, static_cast<Cause>(cause), count);
+      if (count == 0) continue;
+      metrics.CountMatrices(computation->plan.operation->name, static_cast<Cause>(cause), count);
     }
   }
   metrics.CountBytes(bytes_in, wire::OutputBytes(request_, false));

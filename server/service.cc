@@ -166,7 +166,9 @@ void Service::InjectFault(Exchange& exchange, grpc::ByteBuffer& bytes,
 
 v1::ReleaseResponse Service::Release(const v1::ReleaseRequest& request) {
   Residents& residents = facilities_.admission.residents();
-  for (const std::string& key : request.keys()) residents.Revoke(key);
+  for (const std::string& key : request.keys()) {
+    if (key.size() <= wire::kLongestKey) residents.Revoke(key);
+  }
   std::optional<Error> error;
   for (const std::string& handle : request.handles()) {
     if (auto failure = Attempt([&] { residents.Release(handle); })) error = std::move(failure);

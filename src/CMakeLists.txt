@@ -5,8 +5,8 @@ add_library(linalgd_core STATIC
 target_link_libraries(linalgd_core PUBLIC Threads::Threads)
 
 add_library(linalgd_ops STATIC
-  ops/arithmetic.cc ops/cost.cc ops/direct.cc ops/operation.cc ops/orthogonal.cc ops/plan.cc
-  ops/planner.cc ops/spectral.cc)
+  ops/arithmetic.cc ops/conversion.cc ops/cost.cc ops/direct.cc ops/operation.cc ops/orthogonal.cc
+  ops/plan.cc ops/planner.cc ops/spectral.cc)
 target_link_libraries(linalgd_ops PUBLIC linalgd_core)
 
 add_library(linalgd_ipc STATIC ipc/messages.cc ipc/socket.cc)
@@ -23,7 +23,8 @@ add_library(linalgd_worker STATIC worker/device_cache.cc worker/runner.cc worker
 target_link_libraries(linalgd_worker PUBLIC linalgd_ipc linalgd_ops)
 
 add_library(linalgd_wire STATIC
-  wire/fields.cc wire/lengths.cc wire/operands.cc wire/receive.cc wire/reply.cc wire/request.cc)
+  wire/fields.cc wire/lengths.cc wire/operands.cc wire/outputs.cc wire/receive.cc wire/reply.cc
+  wire/request.cc)
 target_link_libraries(linalgd_wire PUBLIC linalgd_messages linalgd_ops)
 
 if(LINALGD_SANITIZER)

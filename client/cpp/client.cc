@@ -76,15 +76,16 @@ auto RunLater(const std::shared_ptr<Connections>& connections, Work work,
       }));
 }
 
-Tensor Move(Connections& connections, const WholeCall& call, const RunOptions& options) {
+Tensor Move(Connections& connections, WholeCall call, const RunOptions& options) {
   Scope scope(connections.DeadlineFor(options.timeout), options.on_transfer);
-  return call.Run(connections, scope).steps[0]["a"];
+  return std::move(call).Run(connections, scope).steps[0]["a"];
 }
 
 // The step and the name of an output in a pipeline.
-std::pair<size_t, std::string> Locate(const Tensor& output) {
-  if (!output.remote() || output.remote()->is_resident()) {
-    throw std::invalid_argument("the tensor is not an output in a pipeline");
+std::pair<size_t, std::string> Locate(const Tensor& output, uint64_t pipeline) {
+  if (!output.remote() || output.remote()->is_resident() ||
+      output.remote()->pipeline() != pipeline) {
+    throw std::invalid_argument("the tensor is not an output of the pipeline that has run");
   }
   const std::string& name = output.remote()->name();
   return {std::stoul(name), name.substr(name.find('.') + 1)};
@@ -119,7 +120,7 @@ LinAlgError::LinAlgError(PipelineResult result)
       result_(pipeline_, &*std::ranges::find_if(pipeline_->steps, HasFailed)) {}
 
 Tensor PipelineResult::Fetched(const Tensor& output) const {
-  const auto [step, name] = Locate(output);
+  const auto [step, name] = Locate(output, pipeline);
   if (step >= steps.size() || !steps[step].outputs.contains(name)) {
     throw std::invalid_argument(Cat("the output ", step, '.', name, " was not fetched"));
   }
@@ -127,7 +128,7 @@ Tensor PipelineResult::Fetched(const Tensor& output) const {
 }
 
 Tensor PipelineResult::Kept(const Tensor& output) const {
-  const auto [step, name] = Locate(output);
+  const auto [step, name] = Locate(output, pipeline);
   const auto found = kept.find(output.remote()->name());
   if (found == kept.end())
     throw std::invalid_argument(Cat("the output ", step, '.', name, " was not kept"));

@@ -56,9 +56,8 @@ Prepared Prepare(const Request& request) {
     const auto no_handles = [](const v1::Tensor&) -> TensorSpec {
       Reject("give it as a Tensor, not in the header");
     };
-    prepared.plan = wire::Decode(prepared.header, wire::Form::kStreamHeader, no_handles)
-                        .steps[0]
-                        .plan.value_or(Plan());
+    prepared.plan =
+        wire::Decode(prepared.header, wire::Form::kStreamHeader, no_handles).computations[0].plan;
   } catch (const Error& error) {
     throw std::invalid_argument(error.what());
   }

@@ -14,7 +14,13 @@
 namespace linalgd::detail {
 namespace {
 
-constexpr auto kAbandonTimeout = std::chrono::seconds(2);
+// Many tensors may be destroyed in a row, and a silent server shall not hold up each of them.
+constexpr auto kSilence = std::chrono::seconds(10);
+
+void SetUpBriefly(grpc::ClientContext& context, const std::string& token) {
+  Authorize(context, token);
+  context.set_deadline(Clock::now() + std::chrono::seconds(2));
+}
 
 // Each as a numeric HOST:PORT in one spelling.
 std::vector<std::string> Resolve(std::string_view address, int flags) {
@@ -78,12 +84,21 @@ Replica::Replica(const std::string& target, const std::string& advertised,
                  const ClientOptions& options)
     : token_(options.token), stub_(Dial(target, advertised, options)) {}
 
-void Replica::Abandon(const v1::ReleaseRequest& request) noexcept {
+bool Replica::IsServing() {
   grpc::ClientContext context;
-  Authorize(context, token_);
-  context.set_deadline(Clock::now() + kAbandonTimeout);
+  SetUpBriefly(context, token_);
+  v1::GetStatusResponse status;
+  return stub_.GetStatus(&context, {}, &status).ok() && status.serving();
+}
+
+void Replica::Abandon(const v1::ReleaseRequest& request) noexcept {
+  if (Clock::now() < silent_until_.load()) return;
+  grpc::ClientContext context;
+  SetUpBriefly(context, token_);
   v1::ReleaseResponse response;
-  (void)stub_.Release(&context, request, &response);
+  if (stub_.Release(&context, request, &response).error_code() == grpc::DEADLINE_EXCEEDED) {
+    silent_until_ = Clock::now() + kSilence;
+  }
 }
 
 Remote::~Remote() {

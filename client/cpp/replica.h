@@ -1,7 +1,8 @@
 // The one server of several that has a client's resident tensors.
 #pragma once
 
-#include <optional>
+#include <atomic>
+#include <chrono>
 #include <string>
 
 #include "linalgd/client.h"
@@ -17,12 +18,15 @@ class Replica {
   Replica(const std::string& target, const std::string& advertised, const ClientOptions& options);
 
   v1::LinearAlgebraService::Stub& stub() { return stub_; }
-  // Tries once and briefly, and ignores a failure: what is left behind expires.
+  // Asks once and briefly.
+  bool IsServing();
+  // Tries once and briefly, and not at all just after a silence: what is left behind expires.
   void Abandon(const v1::ReleaseRequest& request) noexcept;
 
  private:
   const std::string token_;
   v1::LinearAlgebraService::Stub stub_;
+  std::atomic<std::chrono::system_clock::time_point> silent_until_{};
 };
 
 // Whether `address`, a numeric HOST:PORT, is among those that a gRPC target resolves to.

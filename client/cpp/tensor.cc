@@ -6,6 +6,7 @@
 #include "client/cpp/remote.h"
 #include "core/shape.h"
 #include "core/text.h"
+#include "ops/conversion.h"
 
 namespace linalgd {
 namespace {
@@ -78,10 +79,11 @@ void Tensor::Require(v1::DType dtype) const {
 Tensor Tensor::As(v1::DType dtype) const {
   if (dtype == dtype_) return *this;
   if (remote_) {
+    if (Widens(static_cast<DType>(dtype_), static_cast<DType>(dtype)))
+      return {dtype, shape_, remote_};
     throw std::invalid_argument(Cat("a tensor on the server holds ",
-                                    Name(static_cast<DType>(dtype_)), " and cannot become ",
-                                    Name(static_cast<DType>(dtype)),
-                                    "; give the other operands its type, or upload it in theirs"));
+                                    Name(static_cast<DType>(dtype_)), " and cannot be narrowed to ",
+                                    Name(static_cast<DType>(dtype))));
   }
   if (dtype < v1::DTYPE_FLOAT32 || dtype > v1::DTYPE_COMPLEX128) {
     throw std::invalid_argument("a tensor can be converted only to a floating-point type");

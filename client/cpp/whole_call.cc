@@ -71,7 +71,7 @@ class Inbox {
 }  // namespace
 
 WholeCall::WholeCall(const Pipeline& pipeline, const RunOptions& options)
-    : header_(pipeline.header_), operands_(pipeline.operands_) {
+    : header_(pipeline.header_), operands_(pipeline.operands_), pipeline_(pipeline.id_) {
   if (options.keep_all || !options.keep.empty()) {
     throw std::invalid_argument("Pipeline::Keep() says what a pipeline keeps");
   }
@@ -132,18 +132,21 @@ void WholeCall::Attach(const Tensor& operand, std::string_view name) {
 
 void WholeCall::CompleteKeep(const RunOptions& options) {
   if (!header_.has_keep()) return;
-  v1::Keep& keep = *header_.mutable_keep();
-  keep.set_key(absl::BytesToHexString(NewSecret()));
-  if (options.ttl) keep.set_ttl_seconds(std::chrono::duration<double>(*options.ttl).count());
+  if (options.ttl)
+    header_.mutable_keep()->set_ttl_seconds(std::chrono::duration<double>(*options.ttl).count());
 }
 
-PipelineResult WholeCall::Run(Connections& connections, Scope& scope) const {
+PipelineResult WholeCall::Run(Connections& connections, Scope& scope) && {
   std::shared_ptr<Replica> replica;
   for (const auto& [name, operand] : operands_) {
     if (!replica && operand.remote()) replica = operand.remote()->replica();
   }
   const bool is_bound = replica != nullptr;
   const int64_t most_bytes = connections.Limits(scope).max_message_bytes();
+  const auto draw_key = [&] {
+    if (header_.has_keep()) header_.mutable_keep()->set_key(absl::BytesToHexString(NewSecret()));
+  };
+  draw_key();
   const auto abandon = [&] {
     v1::ReleaseRequest request;
     request.add_keys(header_.keep().key());
@@ -153,12 +156,18 @@ PipelineResult WholeCall::Run(Connections& connections, Scope& scope) const {
   const auto rpc = [&](grpc::ClientContext& context) {
     if (!is_bound && header_.has_keep()) {
       std::shared_ptr<Replica> home = connections.Home(scope);
-      if (home != replica) abandon();
+      if (replica && home != replica) {
+        abandon();
+        draw_key();  // The new connection may lead to the server that has just released the old
+                     // one.
+      }
       replica = std::move(home);
     }
     grpc::Status status = Attempt(replica ? replica->stub() : connections.ForBulk(), scope, context,
                                   most_bytes, replica, result);
-    if (status.error_code() == grpc::UNAVAILABLE && !is_bound) connections.GiveUpHome(replica);
+    if (status.error_code() == grpc::UNAVAILABLE && !is_bound && replica && !replica->IsServing()) {
+      connections.GiveUpHome(replica);
+    }
     return status;
   };
   try {
@@ -168,6 +177,7 @@ PipelineResult WholeCall::Run(Connections& connections, Scope& scope) const {
     if (error.reason().empty()) abandon();
     throw;
   }
+  result.pipeline = pipeline_;
   return result;
 }
 

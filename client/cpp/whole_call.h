@@ -19,7 +19,7 @@ class WholeCall {
   static bool Suits(const Request& request, const RunOptions& options);
 
   // A single operation is one step, which has its resident outputs too. Throws RpcError.
-  PipelineResult Run(Connections& connections, Scope& scope) const;
+  PipelineResult Run(Connections& connections, Scope& scope) &&;
 
  private:
   WholeCall() = default;
@@ -31,6 +31,7 @@ class WholeCall {
 
   v1::ComputeRequest header_;
   std::map<std::string, Tensor> operands_;
+  uint64_t pipeline_ = 0;
 };
 
 }  // namespace linalgd::detail

@@ -100,4 +100,14 @@ template <class... Parts>
   Fail(Reason::kInvalidArgument, message...);
 }
 
+// Puts `context` before the text of what `body` throws.
+template <class Body, class... Parts>
+auto Within(Body body, const Parts&... context) {
+  try {
+    return body();
+  } catch (const Error& error) {
+    Fail(error.reason(), context..., ": ", error.what());
+  }
+}
+
 }  // namespace linalgd

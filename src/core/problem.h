@@ -38,6 +38,7 @@ enum class Op : uint8_t {
   kMatmul,
   kAdd,
   kSum,
+  kConvert,  // No caller names it: see ops/conversion.h.
 };
 
 // A call's tensors are numbered: operands, then outputs, then `info`.

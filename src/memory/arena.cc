@@ -9,6 +9,8 @@ namespace {
 
 constexpr int64_t kFirstSlab = int64_t{2} << 20;
 constexpr int64_t kLargestSlab = int64_t{64} << 20;
+// One live tensor holds its whole slab, for as long as its owner likes.
+constexpr int64_t kLargestResidentSlab = int64_t{16} << 20;
 // Time enough for a client to make the call for which it has shared a buffer.
 constexpr Duration kGuestGrace = std::chrono::seconds(1);
 
@@ -91,13 +93,13 @@ std::optional<Arena::Claim> Arena::ClaimOne(Use use, int64_t size, int64_t leave
     return Claim{&slab, offset, size};
   };
 
-  const int64_t largest = resident ? std::min(largest_slab_, resident_budget_ / 8) : largest_slab_;
+  const int64_t largest =
+      resident ? std::min(kLargestResidentSlab, resident_budget_ / 64) : largest_slab_;
+  // A small tensor must not keep a huge segment alive.
+  const int64_t most = std::max(largest, size + (resident ? size / 8 : size));
   for (Slab& slab : slabs_) {
-    // A small tensor must not keep a huge segment alive.
-    if (slab.segment->use() != use || slab.resident != resident ||
-        slab.segment->size() > std::max(largest, 2 * size)) {
+    if (slab.segment->use() != use || slab.resident != resident || slab.segment->size() > most)
       continue;
-    }
     const auto gap = std::ranges::find_if(slab.gaps, [&](auto& g) { return g.second >= size; });
     if (gap != slab.gaps.end()) return cut(slab, gap);
   }
@@ -107,9 +109,11 @@ std::optional<Arena::Claim> Arena::ClaimOne(Use use, int64_t size, int64_t leave
   if (size > room) return std::nullopt;
   const int64_t grown = std::min({std::max(kFirstSlab, mapped_), largest, (room - leave) / 2});
   const int64_t slab_size = std::max(size, grown / kAlignment * kAlignment);
-  Slab& slab = slabs_.emplace_back(Slab{.segment = std::make_shared<Segment>(slab_size, use),
-                                        .gaps = {{0, slab_size}},
-                                        .resident = resident});
+  // Resident slabs come last, since there may be thousands, and calls look for room all the time.
+  const auto place = resident ? slabs_.end() : std::ranges::find(slabs_, true, &Slab::resident);
+  Slab& slab = *slabs_.insert(place, {.segment = std::make_shared<Segment>(slab_size, use),
+                                      .gaps = {{0, slab_size}},
+                                      .resident = resident});
   if (resident) resident_ += slab_size;
   mapped_ += slab_size;
   return cut(slab, slab.gaps.begin());
@@ -219,7 +223,10 @@ void Arena::Trim(Time cutoff) {
 
 ArenaUse Arena::use() const {
   const std::scoped_lock lock(mutex_);
-  return {budget_, mapped_, used_, shared_, resident_, resident_budget_};
+  ArenaUse use{budget_, mapped_, used_, shared_, 0, resident_budget_};
+  for (const Slab& slab : slabs_)
+    use.resident += slab.resident && slab.used > 0 ? slab.segment->size() : 0;
+  return use;
 }
 
 }  // namespace linalgd

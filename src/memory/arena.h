@@ -37,7 +37,7 @@ struct ArenaUse {
   int64_t mapped = 0;
   int64_t used = 0;
   int64_t shared = 0;    // The part of `mapped` that is clients' buffers.
-  int64_t resident = 0;  // And the part that is slabs for resident tensors.
+  int64_t resident = 0;  // And the part that is slabs with resident tensors.
   int64_t resident_budget = 0;
 };
 

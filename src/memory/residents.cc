@@ -11,6 +11,10 @@ namespace {
 constexpr size_t kNameDigits = 12;
 constexpr size_t kHandleLength = (2 * (kNameDigits + 1)) + 32;
 
+// Sets a key apart from the handles among the ends.
+constexpr char kKeyMark = '\0';
+constexpr std::string_view kRevoked = "the `key` of `keep` was released, or used by a later call";
+
 constexpr size_t kMostEndsRemembered = 65536;
 // Keys are dropped in a sweep, so one comes this often even if no handle is due.
 constexpr Duration kLongestSweepInterval = std::chrono::seconds(1);
@@ -91,12 +95,16 @@ Error Residents::WhyMissing(const std::string& handle) const {
   return {Reason::kUnknownHandle, "the handle never existed, or ended long ago"};
 }
 
+void Residents::Remember(const std::string& name, Reason end) {
+  if (!ends_.emplace(name, end).second) return;
+  ended_.push_back(name);
+  if (ended_.size() <= kMostEndsRemembered) return;
+  ends_.erase(ended_.front());
+  ended_.pop_front();
+}
+
 Residents::Entries::iterator Residents::Remove(Entries::iterator entry, Reason why) {
-  ends_.emplace(ended_.emplace_back(entry->first), why);
-  if (ended_.size() > kMostEndsRemembered) {
-    ends_.erase(ended_.front());
-    ended_.pop_front();
-  }
+  Remember(entry->first, why);
   bytes_ -= entry->second->tensor.spec.bytes();
   return entries_.erase(entry);
 }
@@ -112,6 +120,7 @@ std::shared_ptr<Residents::Promise> Residents::Begin(const std::string& key, int
   auto promise = std::make_shared<Promise>();
   const std::scoped_lock lock(mutex_);
   if (!key.empty()) {
+    if (ends_.contains(kKeyMark + key)) Fail(Reason::kCancelled, kRevoked);
     if (const auto earlier = std::exchange(keys_[key], promise).lock()) RevokeLocked(*earlier);
   }
   RequireRoom(handles);
@@ -121,9 +130,7 @@ std::shared_ptr<Residents::Promise> Residents::Begin(const std::string& key, int
 void Residents::Commit(const std::shared_ptr<Promise>& promise,
                        std::vector<std::pair<std::string, Resident>> tensors, Duration ttl) {
   const std::scoped_lock lock(mutex_);
-  if (promise->revoked) {
-    Fail(Reason::kCancelled, "the `key` of `keep` was released, or used by a later call");
-  }
+  if (promise->revoked) Fail(Reason::kCancelled, kRevoked);
   RequireRoom(std::ssize(tensors));
   const Time expires = clock_() + ttl;
   next_sweep_ = std::min(next_sweep_, expires);
@@ -149,6 +156,8 @@ void Residents::Revoke(Promise& promise) {
 
 void Residents::Revoke(const std::string& key) {
   const std::scoped_lock lock(mutex_);
+  // Its call may still be on the way.
+  Remember(kKeyMark + key, Reason::kHandleReleased);
   const auto found = keys_.find(key);
   if (found == keys_.end()) return;
   if (const auto promise = found->second.lock()) RevokeLocked(*promise);

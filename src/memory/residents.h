@@ -70,6 +70,7 @@ class Residents {
   using Entries = std::unordered_map<std::string, std::shared_ptr<Entry>>;
 
   bool HasExpired(const std::shared_ptr<Entry>& entry) const;
+  void Remember(const std::string& name, Reason end);
   Entries::iterator Remove(Entries::iterator entry, Reason why);
   void RevokeLocked(Promise& promise);
   void RequireRoom(int64_t handles) const;
@@ -85,7 +86,7 @@ class Residents {
   Entries entries_;
   int64_t bytes_ = 0;
   std::unordered_map<std::string, std::weak_ptr<Promise>> keys_;
-  // How the latest handles ended, and their order.
+  // How the latest handles and keys ended, and their order.
   std::unordered_map<std::string, Reason> ends_;
   std::deque<std::string> ended_;
   Time next_sweep_;

@@ -54,10 +54,6 @@ TensorSpec SpecOf(std::string_view name, const v1::Tensor& tensor, Source source
 TensorSpec ViewOf(std::string_view name, const v1::Tensor& tensor, const TensorSpec& own) {
   TensorSpec view = AsGiven(name, tensor);
   if (!view.present() && view.shape.empty()) return own;
-  if (view.present() && view.dtype != own.dtype) {
-    Reject('`', name, "` has dtype ", Name(view.dtype), "; expected ", Name(own.dtype),
-           ", that of the tensor that it names");
-  }
   view.dtype = own.dtype;
   CheckShape(name, view);
   if (view.elements() != own.elements()) {

@@ -63,11 +63,12 @@ void DescribeStep(const Request& request, size_t index, std::span<std::byte* con
     }
   }
   Tally& tally = reply.tallies.emplace_back();
-  if (!step.plan) return;
-  const int info = step.values[kInfoTensor];
-  tally = CountFailures(*step.plan, As<int32_t>(bytes_of(info)), message);
+  const Computation* computation = request.ComputationOf(index);
+  if (computation == nullptr) return;
+  const int info = computation->values[kInfoTensor];
+  tally = CountFailures(computation->plan, As<int32_t>(bytes_of(info)), message);
   if (message.failure_count() == 0) return;
-  SetSpec(step.plan->tensors[kInfoTensor], *message.mutable_info());
+  SetSpec(computation->plan.tensors[kInfoTensor], *message.mutable_info());
   reply.payloads.push_back(
       {request.values[info].name, info, DType::kInt32, bytes_of(info), message.mutable_info()});
 }

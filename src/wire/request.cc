@@ -1,27 +1,15 @@
 #include "wire/request.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "core/error.h"
+#include "ops/conversion.h"
 #include "ops/operation.h"
 #include "wire/operands.h"
+#include "wire/outputs.h"
 
 namespace linalgd::wire {
 namespace {
-
-constexpr size_t kShortestKey = 16;
-constexpr size_t kLongestKey = 64;
-
-// Puts `context` before the text of what `body` throws.
-template <class Body, class... Parts>
-auto Within(Body body, const Parts&... context) {
-  try {
-    return body();
-  } catch (const Error& error) {
-    Fail(error.reason(), context..., ": ", error.what());
-  }
-}
 
 class Decoder {
  public:
@@ -39,13 +27,7 @@ class Decoder {
     if (message.reply_encoding() != v1::ENCODING_UNSPECIFIED) {
       request_.reply_in_values = message.reply_encoding() == v1::ENCODING_VALUES;
     }
-    Within(
-        [&] {
-          if (message.has_keep() || message.has_upload()) ChooseKept(message.keep());
-          ChooseFetched(message);
-          if (message.has_reply_to()) PlaceOutputs(message);
-        },
-        request_.operation);
+    Within([&] { SettleOutputs(request_, message); }, request_.operation);
     return std::move(request_);
   }
 
@@ -53,7 +35,7 @@ class Decoder {
   struct Operand {
     TensorSpec spec;
     int value = -1;
-    bool is_new = false;
+    bool is_new = false;  // It brings its elements.
   };
 
   void AddSteps(const v1::Pipeline& pipeline) {
@@ -100,31 +82,44 @@ class Decoder {
       const auto& tensor = google::protobuf::DownCastMessage<v1::Tensor>(
           call.GetReflection()->GetMessage(call, field));
       const Parameter& parameter = operation.operands[index];
-      const DType implied = parameter.role == Role::kPivots ? DType::kInt32 : DType::kNone;
-      operands.at(index) =
-          Within([&] { return Take(parameter.name, tensor, implied); }, operation.name);
+      operands.at(index) = Within([&] { return Take(parameter, tensor); }, operation.name);
       specs.at(index) = std::move(operands.at(index).spec);
     }
 
-    Step step;
-    const Plan& plan = step.plan.emplace(MakePlan(operation, specs, options));
-    step.values.fill(-1);
-    for (int tensor = 0; tensor < kTensors; ++tensor) {
-      const TensorSpec& spec = plan.tensors.at(tensor);
-      if (!spec.present()) continue;
-      const std::string_view name = plan.NameOf(tensor);
-      int& value = step.values.at(tensor);
-      if (tensor < kFirstOutput) {
-        value = operands.at(tensor).value;
-        if (operands.at(tensor).is_new) Within([&] { Measure(name, spec, value); }, operation.name);
-        ++request_.values[value].readers;
-        continue;
-      }
-      value = AddValue(
-          name, {.dtype = spec.dtype, .bytes = spec.bytes(), .fetched = tensor == kInfoTensor});
-      if (tensor != kInfoTensor) step.outputs.push_back({name, spec, value});
+    Plan plan = MakePlan(operation, specs, options);
+    std::array<int, kMaxOperands> inputs{};
+    for (int index = 0; index < kMaxOperands; ++index) {
+      const Operand& operand = operands.at(index);
+      inputs.at(index) = operand.value;
+      if (!operand.is_new) continue;
+      Within([&] { Measure(plan.NameOf(index), specs.at(index), operand.value); }, operation.name);
+    }
+    const Computation& added = Compute(std::move(plan), inputs);
+    Step step{static_cast<int>(request_.computations.size() - 1)};
+    for (int tensor = kFirstOutput; tensor < kFirstOutput + added.plan.output_count(); ++tensor) {
+      step.outputs.push_back(
+          {added.plan.NameOf(tensor), added.plan.tensors.at(tensor), added.values.at(tensor)});
     }
     request_.steps.push_back(std::move(step));
+  }
+
+  const Computation& Compute(Plan plan, const std::array<int, kMaxOperands>& inputs) {
+    PerTensor<int> values{};
+    for (int tensor = 0; tensor < kTensors; ++tensor) {
+      const TensorSpec& spec = plan.tensors.at(tensor);
+      int& value = values.at(tensor);
+      if (!spec.present()) {
+        value = -1;
+      } else if (tensor < kFirstOutput) {
+        value = inputs.at(tensor);
+        ++request_.values[value].readers;
+      } else {
+        value = AddValue(
+            plan.NameOf(tensor),
+            {.dtype = spec.dtype, .bytes = spec.bytes(), .fetched = tensor == kInfoTensor});
+      }
+    }
+    return request_.computations.emplace_back(std::move(plan), values);
   }
 
   // `upload` or `download`.
@@ -134,25 +129,48 @@ class Decoder {
       Reject("the operand `a` is missing");
     const v1::Tensor& tensor = up ? message.upload().a() : message.download().a();
     if (!up && tensor.handle().empty()) Reject("`a` must have a `handle`");
-    Operand operand = Take("a", tensor, DType::kNone);
+    Operand operand = Take({"a"}, tensor, false);
     CheckShape("a", operand.spec);
     if (operand.is_new) Measure("a", operand.spec, operand.value);
     request_.steps.push_back({.outputs = {{"a", std::move(operand.spec), operand.value}}});
   }
 
-  Operand Take(std::string_view name, const v1::Tensor& tensor, DType implied) {
+  Operand Take(const Parameter& parameter, const v1::Tensor& tensor, bool may_convert = true) {
+    const std::string_view name = parameter.name;
+    const bool pivots = parameter.role == Role::kPivots;
     const Source source = SourceOf(name, tensor, form_);
-    if (source == Source::kComputed) {
-      if (!request_.is_pipeline()) Reject('`', name, "` has `earlier`, which needs a pipeline");
-      const Output* output = Within([&] { return &Find(tensor.earlier()); }, '`', name, '`');
-      return {ViewOf(name, tensor, output->spec), output->value};
+    if (source != Source::kComputed && source != Source::kHandle) {
+      request_.reply_in_values |= !tensor.values().empty();
+      return {SpecOf(name, tensor, source, pivots ? DType::kInt32 : DType::kNone),
+              AddValue(name, {.source = source, .message = &tensor}), true};
     }
-    request_.reply_in_values |= !tensor.values().empty();
-    TensorSpec spec =
-        source == Source::kHandle
-            ? ViewOf(name, tensor, Within([&] { return lookup_(tensor); }, '`', name, '`'))
-            : SpecOf(name, tensor, source, implied);
-    return {std::move(spec), AddValue(name, {.source = source, .message = &tensor}), true};
+    Operand operand = Within([&] { return Refer(name, tensor, source); }, '`', name, '`');
+    operand.spec = ViewOf(name, tensor, operand.spec);
+    const DType own = operand.spec.dtype;
+    const auto wanted = static_cast<DType>(tensor.dtype());
+    if (wanted == DType::kNone || wanted == own) return operand;
+    if (!may_convert ||
+        !(pivots ? own == DType::kFloat64 && wanted == DType::kInt32 : Widens(own, wanted))) {
+      Reject('`', name, "` has dtype ", Name(wanted), "; expected ", Name(own),
+             ", that of the tensor that it names",
+             may_convert && !pivots ? ", or a wider one" : "");
+    }
+    const Computation& conversion = Compute(PlanConversion(operand.spec, wanted), {operand.value});
+    return {conversion.plan.tensors[kFirstOutput], conversion.values[kFirstOutput]};
+  }
+
+  // A handle's tensor or an earlier output, as it is.
+  Operand Refer(std::string_view name, const v1::Tensor& tensor, Source source) {
+    if (source == Source::kHandle) {
+      const TensorSpec own = lookup_(tensor);
+      return {own, AddValue(name, {.source = source,
+                                   .dtype = own.dtype,
+                                   .bytes = own.bytes(),
+                                   .message = &tensor})};
+    }
+    if (!request_.is_pipeline()) Reject("it has `earlier`, which needs a pipeline");
+    const Output& output = FindOutput(request_, tensor.earlier());
+    return {output.spec, output.value};
   }
 
   // For a new operand, once its shape is known to be sound.
@@ -171,92 +189,6 @@ class Decoder {
     return static_cast<int>(request_.values.size() - 1);
   }
 
-  // Among the steps so far.
-  Output& Find(std::string_view name) {
-    size_t step = 0;
-    std::string_view within = name;
-    if (request_.is_pipeline()) {
-      const auto [dot, error] = std::from_chars(name.begin(), name.end(), step);
-      if (error != std::errc() || dot == name.end() || *dot != '.') {
-        Reject(Excerpt(name), " is not a step's number, a dot and an output, as in \"0.x\"");
-      }
-      within = {dot + 1, name.end()};
-      if (step >= request_.steps.size()) {
-        Reject(Excerpt(name), " names step ", step, ", which is later or missing: ",
-               request_.steps.empty()
-                   ? "no step is earlier"
-                   : Cat("the last one that it may name is ", request_.steps.size() - 1));
-      }
-    }
-    std::vector<Output>& outputs = request_.steps[step].outputs;
-    const auto found = std::ranges::find(outputs, within, &Output::name);
-    if (found != outputs.end()) return *found;
-    std::vector<std::string> names;
-    for (const Output& output : outputs) names.push_back(request_.NameOf(step, output.name));
-    Reject(Excerpt(name), " is no output; expected ", Join(names, " or "));
-  }
-
-  void ChooseKept(const v1::Keep& keep) {
-    if (keep.has_ttl_seconds()) request_.ttl_seconds = keep.ttl_seconds();
-    request_.key = keep.key();
-    if (!keep.key().empty() &&
-        (keep.key().size() < kShortestKey || keep.key().size() > kLongestKey)) {
-      Reject("the `key` of `keep` has ", keep.key().size(), " characters; expected ", kShortestKey,
-             " to ", kLongestKey);
-    }
-    for (const std::string& name : keep.outputs()) Within([&] { Keep(Find(name)); }, "`keep`");
-    if (!keep.outputs().empty()) return;
-    if (request_.is_pipeline()) Reject("`keep` must name its `outputs`, as in \"0.x\"");
-    for (Output& output : request_.steps[0].outputs) Keep(output);
-  }
-
-  void Keep(Output& output) {
-    Value& value = request_.values[output.value];
-    if (value.source == Source::kHandle) Reject('`', value.name, "` is resident already");
-    if (value.shared)
-      Reject('`', value.name, "` is `shared`, so it cannot be kept; send its `data`");
-    output.kept = value.kept = true;
-  }
-
-  void ChooseFetched(const v1::ComputeRequest& message) {
-    const auto fetch = [&](Output& output) {
-      Value& value = request_.values[output.value];
-      if (value.shared) Reject('`', value.name, "` is `shared`, so it cannot be fetched");
-      output.fetched = value.fetched = true;
-    };
-    const auto& names = message.pipeline().fetch();
-    for (const std::string& name : names) Within([&] { fetch(Find(name)); }, "`fetch`");
-    if (request_.is_pipeline() && (!names.empty() || message.has_keep())) return;
-    for (Output& output : request_.steps.back().outputs) {
-      if (!output.kept) fetch(output);
-    }
-  }
-
-  void PlaceOutputs(const v1::ComputeRequest& message) {
-    const Step& step = request_.steps[0];
-    if (request_.is_pipeline() || !step.plan || message.has_keep()) {
-      Reject("`reply_to` does not go with `keep`, `upload`, `download` or `pipeline`");
-    }
-    if (request_.reply_in_values) Reject("`reply_to` cannot take a reply in `values`");
-    const Value::Shared first =
-        SharedAt(step.outputs[0].name, message.reply_to(), SizeOf(DType::kComplex128));
-    int64_t end = first.offset;
-    for (const Output& output : step.outputs) {
-      Value& value = request_.values[output.value];
-      value.shared = {first.buffer, end};
-      end += Aligned(value.bytes);
-    }
-    // A replay needs the operands as they came.
-    for (const Value& value : request_.values) {
-      if (value.source != Source::kShared || !value.shared || value.shared->buffer != first.buffer)
-        continue;
-      const int64_t begin = value.shared->offset;
-      if (std::max(begin, first.offset) < std::min(begin + value.bytes, end)) {
-        Reject("`reply_to` overlaps `", value.name, '`');
-      }
-    }
-  }
-
   const Form form_;
   const Lookup& lookup_;
   Request request_;
@@ -268,6 +200,10 @@ std::string Request::NameOf(size_t step, std::string_view tensor) const {
   return (is_pipeline() ? std::to_string(step) + '.' : "").append(tensor);
 }
 
+const Computation* Request::ComputationOf(size_t step) const {
+  return steps[step].computation < 0 ? nullptr : &computations[steps[step].computation];
+}
+
 int64_t Request::kept_count() const {
   int64_t count = 0;
   for (const Step& step : steps) count += std::ranges::count(step.outputs, true, &Output::kept);
@@ -277,7 +213,8 @@ int64_t Request::kept_count() const {
 std::string Request::Describe() const {
   if (is_pipeline())
     return Cat("pipeline of ", steps.size(), steps.size() == 1 ? " step" : " steps");
-  if (const auto& plan = steps[0].plan) return Cat(operation, " of ", plan->Describe());
+  if (const Computation* only = ComputationOf(0))
+    return Cat(operation, " of ", only->plan.Describe());
   const TensorSpec& spec = steps[0].outputs[0].spec;
   return Cat(operation, " of ", Name(spec.dtype), ' ', ToString(spec.shape));
 }

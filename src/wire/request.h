@@ -16,6 +16,8 @@
 namespace linalgd::wire {
 
 inline constexpr int kMostSteps = 1024;
+inline constexpr size_t kShortestKey = 16;
+inline constexpr size_t kLongestKey = 64;
 
 // The operations that have no descriptor, since they compute nothing themselves.
 inline constexpr auto kMovingOperations =
@@ -45,6 +47,15 @@ struct Value {
   int readers = 0;
   bool fetched = false;  // It reaches the reply, as `info` always may.
   bool kept = false;
+  int heir_of = -1;  // An earlier value that nothing reads any more, whose place it takes.
+
+  // It only passes from one computation to others.
+  bool is_intermediate() const { return source == Source::kComputed && !fetched && !kept; }
+};
+
+struct Computation {
+  Plan plan;
+  PerTensor<int> values{};  // For each of the plan's tensors; -1 for one that is absent.
 };
 
 struct Output {
@@ -56,8 +67,7 @@ struct Output {
 };
 
 struct Step {
-  std::optional<Plan> plan;  // None for `upload` and `download`, whose output is their operand.
-  PerTensor<int> values{};   // For each of the plan's tensors; -1 for one that is absent.
+  int computation = -1;  // None for `upload` and `download`, whose output is their operand.
   std::vector<Output> outputs;
 };
 
@@ -65,6 +75,7 @@ struct Step {
 struct Request {
   std::string_view operation;
   std::vector<Step> steps;
+  std::vector<Computation> computations;  // The steps', and conversions of their operands.
   std::vector<Value> values;
   bool reply_in_values = false;
   std::optional<double> ttl_seconds;
@@ -73,6 +84,8 @@ struct Request {
   bool is_pipeline() const { return operation == "pipeline"; }
   // How chunks, `keep` and `fetch` name a tensor of a step.
   std::string NameOf(size_t step, std::string_view tensor) const;
+  // Null if the step has none.
+  const Computation* ComputationOf(size_t step) const;
   int64_t kept_count() const;
   // For a message: "solve of float64 (8, 3, 3) (3)".
   std::string Describe() const;

@@ -41,6 +41,7 @@ std::shared_ptr<DeviceCache::Copy> DeviceCache::Get(const ipc::Mirrored& tensor)
   const std::scoped_lock lock(mutex_);
   auto found = copies_.find(tensor.mirror);
   if (found == copies_.end()) {
+    if (bytes_ + tensor.bytes > capacity_ && HeldBytes() + tensor.bytes > capacity_) return nullptr;
     std::shared_ptr<std::byte> memory;
     do {
       if (bytes_ + tensor.bytes <= capacity_) memory = backend_.Allocate(tensor.bytes);
@@ -53,11 +54,21 @@ std::shared_ptr<DeviceCache::Copy> DeviceCache::Get(const ipc::Mirrored& tensor)
   return found->second;
 }
 
+bool DeviceCache::IsHeld(const std::shared_ptr<Copy>& copy) {
+  return copy->stays_ || copy.use_count() > 1;
+}
+
+int64_t DeviceCache::HeldBytes() const {
+  int64_t held = 0;
+  for (const auto& [mirror, copy] : copies_) held += IsHeld(copy) ? copy->bytes_ : 0;
+  return held;
+}
+
 bool DeviceCache::DropOldest() {
   auto oldest = copies_.end();
   for (auto entry = copies_.begin(); entry != copies_.end(); ++entry) {
     const auto& copy = entry->second;
-    if (copy->stays_ || copy.use_count() > 1) continue;
+    if (IsHeld(copy)) continue;
     if (oldest == copies_.end() || copy->last_use_ < oldest->second->last_use_) oldest = entry;
   }
   if (oldest == copies_.end()) return false;
@@ -74,7 +85,7 @@ void DeviceCache::Drop(ipc::MirrorId mirror) {
 void DeviceCache::Shed() {
   const std::scoped_lock lock(mutex_);
   std::erase_if(copies_, [&](const auto& entry) {
-    if (entry.second->stays_ || entry.second.use_count() > 1) return false;
+    if (IsHeld(entry.second)) return false;
     bytes_ -= entry.second->bytes_;
     return true;
   });

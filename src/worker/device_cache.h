@@ -46,6 +46,8 @@ class DeviceCache {
   void Shed();
 
  private:
+  static bool IsHeld(const std::shared_ptr<Copy>& copy);
+  int64_t HeldBytes() const;
   bool DropOldest();
 
   Backend& backend_;

@@ -35,7 +35,21 @@ void Runner::Run(const Problem& problem, const Buffers& buffers) {
   }
 }
 
-void Runner::RunMirrored(const Problem& problem, Buffers buffers,
+void Runner::RunMirrored(const Problem& problem, const Buffers& buffers,
+                         PerTensor<ipc::Mirrored> mirrors) {
+  try {
+    RunOnCopies(problem, buffers, mirrors);
+  } catch (const BackendError& error) {
+    // The copy of a whole tensor may be what leaves one of its matrices no room.
+    const auto is_spare = [](const ipc::Mirrored& copy) { return copy.mirror != 0 && !copy.stays; };
+    if (error.trouble() != Trouble::kOutOfMemory || std::ranges::none_of(mirrors, is_spare)) throw;
+    std::ranges::replace_if(mirrors, is_spare, ipc::Mirrored());
+    cache_.Shed();
+    RunOnCopies(problem, buffers, mirrors);
+  }
+}
+
+void Runner::RunOnCopies(const Problem& problem, Buffers buffers,
                          const PerTensor<ipc::Mirrored>& mirrors) {
   PerTensor<std::shared_ptr<DeviceCache::Copy>> copies;
   for (int tensor = 0; tensor < kTensors; ++tensor) {

@@ -43,12 +43,15 @@ class Runner {
 
   void Run(const Problem& problem, const Buffers& buffers);
   // The same, reading and writing the device's own copies of the tensors that have `mirrors`.
-  void RunMirrored(const Problem& problem, Buffers buffers,
-                   const PerTensor<ipc::Mirrored>& mirrors);
+  void RunMirrored(const Problem& problem, const Buffers& buffers,
+                   PerTensor<ipc::Mirrored> mirrors);
   // Runs the shares, which do not broadcast, as the one batch `problem`.
   void RunMerged(const Problem& problem, std::span<const Share> shares);
 
  private:
+  void RunOnCopies(const Problem& problem, Buffers buffers,
+                   const PerTensor<ipc::Mirrored>& mirrors);
+
   Backend& backend_;
   Lane& lane_;
   DeviceTurns& turns_;

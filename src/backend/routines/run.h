@@ -1,10 +1,12 @@
 // The way into the routines.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "backend/routines/arithmetic.h"
 #include "backend/routines/cholesky.h"
+#include "backend/routines/convert.h"
 #include "backend/routines/eig.h"
 #include "backend/routines/eigh.h"
 #include "backend/routines/lstsq.h"
@@ -78,6 +80,7 @@ auto RoutineFor(Op op) -> void (*)(Device&, const Task&) {
     case Op::kMatmul: return Matmul<T, Device>;
     case Op::kAdd: return Add<T, Device>;
     case Op::kSum: return Sum<T, Device>;
+    case Op::kConvert: return RunConversion<Device>;
   }
   // clang-format on
   throw BackendError(Trouble::kBadCall, "this worker does not know the operation");
@@ -104,8 +107,8 @@ template <class Device>
 void Run(Device& device, const Task& task) {
   Clear(device, task.info());
   VisitScalar(task.dtype(), [&]<class T>(T) { RoutineFor<T, Device>(task.op())(device, task); });
-  const bool can_fail = task.op() != Op::kMatmul && task.op() != Op::kAdd && task.op() != Op::kSum;
-  if (can_fail) BlankOutputs(device, task);
+  constexpr std::array kNeverFail = {Op::kMatmul, Op::kAdd, Op::kSum, Op::kConvert};
+  if (std::count(kNeverFail.begin(), kNeverFail.end(), task.op()) == 0) BlankOutputs(device, task);
 }
 
 }  // namespace linalgd::routines

@@ -64,13 +64,22 @@ TEST_F(ResidentTest, LastsAsLongAsAnyCopyOrUntilItIsReleased) {
               ThrowsMessage<RpcError>(HasSubstr("HANDLE_RELEASED")));
 }
 
-TEST_F(ResidentTest, ExpiresAndIsNeverConverted) {
+TEST_F(ResidentTest, Expires) {
   const Tensor brief = client.Upload(a, {.ttl = 1ms});
   std::this_thread::sleep_for(20ms);
   EXPECT_THAT([&] { client.Download(brief); },
               ThrowsMessage<RpcError>(HasSubstr("HANDLE_EXPIRED")));
-  EXPECT_THAT([&] { client.Run(op::Solve(client.Upload(a.As(v1::DTYPE_FLOAT32)), b)); },
-              ThrowsMessage<std::invalid_argument>(HasSubstr("cannot become float64")));
+}
+
+TEST_F(ResidentTest, IsPromotedLikeAnyOperand) {
+  for (const Tensor& matrix :
+       {a.As(v1::DTYPE_FLOAT32), Tensor({2, 2}, std::vector<int32_t>{3, 1, 1, 2})}) {
+    const Tensor x = client.Run(op::Solve(client.Upload(matrix), b.As(v1::DTYPE_COMPLEX128)))["x"];
+    EXPECT_EQ(x.dtype(), v1::DTYPE_COMPLEX128);
+    EXPECT_THAT(Values(x), IsTwoAndThree());
+  }
+  EXPECT_THAT([&] { client.Upload(a).As(v1::DTYPE_FLOAT32); },
+              ThrowsMessage<std::invalid_argument>(HasSubstr("cannot be narrowed")));
 }
 
 TEST_F(ResidentTest, APipelineBringsBackOnlyWhatIsAskedFor) {
@@ -91,6 +100,10 @@ TEST_F(ResidentTest, APipelineBringsBackOnlyWhatIsAskedFor) {
   EXPECT_THROW(result.Kept(back), std::invalid_argument);
   EXPECT_EQ(Live(), 2);
 
+  Pipeline twin;
+  twin.Input(a);
+  twin.Add(op::Inv(a));
+  EXPECT_THROW(result.Fetched(twin.Add(op::Solve(a, b)).at("x")), std::invalid_argument);
   EXPECT_THROW(Pipeline().Add(op::Inv(factor)), std::invalid_argument);
   EXPECT_THROW(client.Run(op::Inv(factor)), std::invalid_argument);
 }

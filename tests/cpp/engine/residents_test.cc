@@ -106,6 +106,8 @@ TEST_F(ResidentsTest, OnlyTheLastAttemptWithAKeyKeepsAnything) {
   residents.Sweep();
   residents.Revoke("key");
   EXPECT_EQ(arena->use().used, 0);
+  residents.Revoke("late");
+  EXPECT_EQ(Verdict([&] { Keep("late"); }), "CANCELLED");
 }
 
 TEST_F(ResidentsTest, AFullTableEvictsNothing) {
@@ -116,15 +118,18 @@ TEST_F(ResidentsTest, AFullTableEvictsNothing) {
 
 TEST_F(ResidentsTest, HoweverScatteredTheyLeaveCallsTheRestOfTheBudget) {
   std::vector<std::shared_ptr<const Region>> held;
-  while (auto region = arena->ReserveResident(Use::kOutput, kMiB / 4, Time()))
+  while (auto region = arena->ReserveResident(Use::kOutput, kMiB / 32, Time()))
     held.push_back(region);
-  EXPECT_EQ(held.size(), 32);
+  EXPECT_EQ(held.size(), 256);
   for (size_t k = 0; k < held.size(); ++k) {
     if (k % 4 != 0) held[k].reset();
   }
   EXPECT_TRUE(arena->Reserve(4 * kMiB, 4 * kMiB, Time()).has_value());
   held.clear();
   EXPECT_NE(arena->ReserveResident(Use::kInput, 8 * kMiB, Time()), nullptr);
+  // The slab that has just fallen idle must not go to a tensor of little more than half its size.
+  const auto larger_half = arena->ReserveResident(Use::kInput, 5 * kMiB, Time());
+  EXPECT_NE(arena->ReserveResident(Use::kInput, 3 * kMiB, Time()), nullptr);
 }
 
 }  // namespace

@@ -46,13 +46,11 @@ TensorSpec LookUp(const v1::Tensor& /*operand*/) { return {DType::kComplex64, {2
 
 void Serve(const v1::ComputeRequest& message, wire::Form form, std::string_view chunks) {
   const wire::Request request = wire::Decode(message, form, LookUp);
-  for (const wire::Step& step : request.steps) {
-    if (!step.plan) continue;
-    CheckPieces(*step.plan);
+  for (const auto& [plan, values] : request.computations) {
+    CheckPieces(plan);
     for (int tensor = 0; tensor < kTensors; ++tensor) {
-      const int value = step.values.at(tensor);
-      Require(step.plan->problem.BytesOf(tensor) ==
-              (value < 0 ? 0 : request.values.at(value).bytes));
+      const int value = values.at(tensor);
+      Require(plan.problem.BytesOf(tensor) == (value < 0 ? 0 : request.values.at(value).bytes));
     }
   }
   Layout layout;

@@ -27,6 +27,8 @@ class FarDevice : public Backend, public Lane {
     moved_in += host.size() / sizeof(double);
   }
   void Run(const Problem& problem, const Buffers& buffers) override {
+    if (cramped && buffers.on_device[0] != nullptr)
+      throw BackendError(Trouble::kOutOfMemory, "full");
     const auto numbers = [](std::byte* bytes) { return reinterpret_cast<double*>(bytes); };
     const double* input = numbers(buffers.on_device[0]);
     for (int64_t k = 0; k < problem.batch.count(); ++k) {
@@ -40,6 +42,7 @@ class FarDevice : public Backend, public Lane {
   }
 
   bool full = false;
+  bool cramped = false;  // A copy of the operand leaves no room to work.
   size_t moved_in = 0;
   size_t moved_out = 0;
 };
@@ -114,6 +117,13 @@ TEST_F(DeviceCacheTest, PiecesThatFoundNoRoomPassThroughTheHost) {
   Add1(between, result);
   EXPECT_TRUE(ResultIs(2));
   EXPECT_EQ(device.moved_out, kCount + 4);
+}
+
+TEST_F(DeviceCacheTest, ACopyThatLeavesNoRoomIsGivenUp) {
+  Array resident{1};
+  device.cramped = true;
+  Add1(resident, result);
+  EXPECT_TRUE(ResultIs(1));
 }
 
 TEST_F(DeviceCacheTest, DropsTheLeastRecentlyUsedButNoOnlyCopy) {

@@ -70,6 +70,7 @@ struct PipelineResult {
   std::vector<Result> steps;           // Each has its fetched outputs, and its failures.
   std::map<std::string, Tensor> kept;  // By names such as "0.x".
   v1::Execution execution;
+  uint64_t pipeline = 0;  // Tells its outputs from those of another.
 
   // What came back for an output of the pipeline, and its resident tensor, in that output's shape.
   // These throw std::invalid_argument if that was not asked for.

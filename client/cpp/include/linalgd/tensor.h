@@ -78,7 +78,8 @@ class Tensor {
 
   // The same elements, wherever they are.
   Tensor Reshape(Axes shape) const;
-  // In a floating-point type. A real type drops imaginary parts.
+  // In a floating-point type. A real type drops imaginary parts. A tensor on the server can only be
+  // widened, which happens in each operation that uses it.
   Tensor As(v1::DType dtype) const;
 
  private:

@@ -60,16 +60,6 @@ def test_a_handle_is_no_array_and_keeps_its_name_to_itself(client):
             misuse(h)
 
 
-@pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize(
-    "b", [[2, 8], [2.0, 8.0], (2, 8.0), np.array([2, 8]), np.array([2, 8], np.float32)], ids=repr
-)
-def test_an_operand_takes_the_type_of_the_handle(client, dtype, b):
-    h = client.upload(A.astype(dtype))
-    assert_array_equal(client.solve(h, b), np.array([1, 2], dtype), strict=True)
-    assert_array_equal(client.add(0.5, h), (0.5 + A).astype(dtype), strict=True)
-
-
 def test_resident_pivots_leave_the_type_to_the_arrays(client):
     lu, pivots = client.lu_factor(A, keep=["pivots"])
     x = client.lu_solve(lu.astype(np.float32), pivots, np.array([2, 8j], np.complex64))
@@ -85,13 +75,7 @@ def test_keep_names_outputs(client):
 
 
 REFUSED = {
-    "a wider array": (lambda c, h: c.solve(h, np.ones(2)), r"`a` as float64, or pass `b` with"),
-    "a complex list": (lambda c, h: c.solve(h, [1j, 2]), "upload `a` as complex64$"),
-    "a complex number": (lambda c, h: c.add(1j, h), "upload `b` as complex64$"),
-    "a complex factor": (lambda c, h: c.add(h, h, 1j), "complex factor needs complex64"),
-    "two types": (lambda c, h: c.solve(h, c.upload(A)), "upload both as one type"),
-    "int32": (lambda c, h: c.inv(c.upload(A.astype(np.int32))), "only as pivots"),
-    "real pivots": (lambda c, h: c.lu_solve(h, c.upload([1, 2]), h), r"astype\(np.int32\)"),
+    "float32 pivots": (lambda c, h: c.lu_solve(h, h, h), "`pivots` has dtype float32"),
     "text": (lambda c, h: c.solve(h, ["1", "2"]), "`b` has dtype"),
     "a shape": (lambda c, h: c.inv(h.reshape(1, 4)), r"`a` has shape \(1, 4\)"),
     "a list of handles": (lambda c, h: c.inv([h, h]), "download"),

@@ -14,7 +14,6 @@ import linalgd
 from support.arrays import normal, positive_definite
 from support.clients import StrictClient
 from support.environment import ROOT
-from support.residents import not_found
 from support.server import Server
 
 A = np.diag([2.0, 4.0])
@@ -160,7 +159,7 @@ REFUSED = {
     "the client's method": (lambda c, p, old: c.inv(p.inv(A)), r"pipeline's own inv\(\)"),
     "nothing asked for": (lambda c, p, old: p.inv(A), r"fetch\(\) or keep"),
     "a shape": (lambda c, p, old: p.inv(p.det(A)), r"`a` has shape \(\)"),
-    "a type": (lambda c, p, old: p.add(p.inv(A), 1j), "does not convert"),
+    "a type": (lambda c, p, old: p.add(p.inv(A), ["1"]), "`b` has dtype"),
     "entered twice": (lambda c, p, old: p.__enter__(), "runs once"),
     "found by the server": (
         lambda c, p, old: p.fetch(p.pinv(p.add(A, A), -1)),
@@ -184,11 +183,6 @@ def test_steps_belong_in_the_block_and_the_timeout_to_the_pipeline(client):
     for outside in (p, client.pipeline()):
         with pytest.raises(ValueError, match="within its `with` block"):
             outside.inv(A)
-
-
-def test_a_handle_that_is_released_within_the_block(client):
-    with not_found("HANDLE_RELEASED"), client.pipeline() as p, client.upload(A) as h:
-        p.fetch(p.inv(h))
 
 
 def test_a_server_with_small_messages():

@@ -94,12 +94,30 @@ def test_new_handles_move_when_their_replica_is_killed(replicas, start):
 
         new = client.inv(A, keep=True)
         assert client.det(new) == 0.125
-        with failing(StatusCode.UNAVAILABLE):
+        with failing(StatusCode.UNAVAILABLE, "upload them again"):
             client.det(old)
         replicas.append(start(f"--listen={victim.address}"))
         with not_found("SERVER_RESTARTED"):
             client.det(old)
         assert_array_equal(client.matmul(client.upload(A), new), np.eye(2))
+
+
+def test_an_error_names_only_the_dead_replica_that_has_the_handles(replicas):
+    def in_a_pipeline(h):
+        with client.pipeline() as p:
+            p.fetch(p.det(h))
+
+    with connect(replicas) as client, connect(replicas) as other:
+        h = client.upload(A)
+        (victim,) = holders(replicas)
+        victim.process.kill()
+        victim.process.wait()
+        for use in (client.download, in_a_pipeline, other.det, client.release):
+            with failing(StatusCode.UNAVAILABLE) as caught:
+                use(h)
+            details = caught.value.details
+            assert [replica for replica in replicas if replica.address in details] == [victim]
+            assert ("upload them again" in details) == (use != client.release)
 
 
 def test_each_handle_remembers_its_own_replica(replicas):

@@ -20,7 +20,7 @@ def _has_work(call):
         call.op not in ("upload", "download")
         and math.prod(call.batch)
         and all(operand.matrix_bytes for operand in call.operands)
-        and all(remote.size for _, remote in call.remotes)
+        and all(remote.tensor.size for remote in call.remotes)
     )
 
 

@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-import collections
 import contextlib
 import dataclasses
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from linalgd._core import operations
-from linalgd._core.call import Call, Operand
+from linalgd._core.call import Call
 from linalgd._core.outcome import Outcome
 from linalgd._core.remote import Remote
+from linalgd._core.snapshots import Snapshot, Snapshots
 from linalgd._core.whole import Reference, Step, Whole, kept_names
 from linalgd.errors import LinAlgError, RpcError
-from linalgd.handle import Handle, refer_to
+from linalgd.handle import Handle, refer_to, resident_of
 from linalgd.placeholder import Fate, Placeholder, Slot, slot_of
 
+# The server's limit, which counts upload steps too.
+_MOST_STEPS = 1024
 # How many failed steps one error spells out.
 _NAMED_STEPS = 3
 # A step's number in a server's message: "step 2: ..." or "`2.x`".
@@ -26,6 +28,9 @@ _STEP_NUMBER = re.compile(r"(?<=step )\d+(?=:)|(?<=`)\d+(?=\.\w+`)")
 
 class _Line(NamedTuple):
     call: Call[Any]
+    """Its operands are views of `snapshots`."""
+    snapshots: list[Snapshot]
+    handles: list[Reference]
     slots: list[Slot]
     result: Any
     check: bool
@@ -36,13 +41,23 @@ class Script:
         self.fate = Fate()
         self.errors: list[LinAlgError] = []
         self._lines: list[_Line] = []
+        self._snapshots = Snapshots()
+        self._pinned: list[Remote[Any]] = []
 
     def add(self, call: Call[Any], keep: object, check: bool) -> Any:
         """Returns what the operation does, with placeholders for arrays."""
-        for name, remote in call.remotes:
-            if isinstance(remote, Placeholder):
-                self.own_slot(remote, f"{call.op}: `{name}`")
+        handles = []
+        for remote in call.remotes:
+            if isinstance(remote.tensor, Placeholder):
+                self.own_slot(remote.tensor, f"{call.op}: `{remote.name}`")
+            elif isinstance(remote.tensor, Handle):
+                # Pinned before it is checked, since another thread may release it.
+                resident_of(remote.tensor).pin()
+                self._pinned.append(remote.tensor)
+                handles.append(refer_to(call.op, remote))
         kept, step = kept_names(call, keep), len(self._lines)
+        snapshots = [self._snapshots.take(operand) for operand in call.operands]
+        call.operands = list(map(Snapshot.in_place_of, snapshots, call.operands))
         slots = [
             Slot(self.fate, step, call.op, output.name, is_kept=output.name in kept)
             for output in call.outputs
@@ -51,7 +66,7 @@ class Script:
         result = call.pack(
             *[Placeholder(s, call.batch + o.matrix_shape, o.dtype) for s, o in pairs]
         )
-        self._lines.append(_Line(call, slots, result, check))
+        self._lines.append(_Line(call, snapshots, handles, slots, result, check))
         return result
 
     def own_slot(self, placeholder: Placeholder, what: str) -> Slot:
@@ -69,37 +84,16 @@ class Script:
             return None
         if not any(slot.is_fetched or slot.is_kept for line in self._lines for slot in line.slots):
             raise ValueError("the pipeline has no use: fetch() or keep at least one output")
-        identities = [[_identity(each) for each in line.call.operands] for line in self._lines]
-        uses = collections.Counter(identity for own in identities for identity in own)
-        uploads: dict[Hashable, int] = {}
+        shared = self._snapshots.worth_sharing(_MOST_STEPS - len(self._lines))
+        uploads: dict[Snapshot, int] = {}
         steps: list[Step] = []
-        for line, own in zip(self._lines, identities, strict=True):
-            for operand, identity in zip(line.call.operands, own, strict=True):
-                if uses[identity] > 1 and identity not in uploads:
-                    uploads[identity] = len(steps)
+        for line in self._lines:
+            for operand, snapshot in zip(line.call.operands, line.snapshots, strict=True):
+                if snapshot in shared and snapshot not in uploads:
+                    uploads[snapshot] = len(steps)
                     steps.append(Step(operations.upload_operand(operand), (), (), ()))
-
-        handles: list[Remote[Any]] = []
-        for (call, slots, _, _), own in zip(self._lines, identities, strict=True):
-            references, sent = [], []
-            for name, remote in call.remotes:
-                if isinstance(remote, Handle):
-                    handles.append(remote)
-                    references.append(refer_to(call.op, name, remote))
-                elif isinstance(remote, Placeholder):
-                    slot = slot_of(remote)
-                    earlier = f"{len(uploads) + slot.step}.{slot.name}"
-                    references.append(Reference(name, remote.dtype, remote.shape, earlier=earlier))
-            for operand, identity in zip(call.operands, own, strict=True):
-                if identity in uploads:
-                    described = operand.name, operand.dtype, operand.array.shape
-                    references.append(Reference(*described, earlier=f"{uploads[identity]}.a"))
-                else:
-                    sent.append(operand)
-            fetch = [slot.name for slot in slots if slot.is_fetched]
-            keep = [slot.name for slot in slots if slot.is_kept]
-            steps.append(Step(dataclasses.replace(call, operands=sent), references, fetch, keep))
-        return Whole(steps, handles, ttl, is_pipeline=True)
+        steps += [_step(line, uploads) for line in self._lines]
+        return Whole(steps, tuple(self._pinned), ttl, is_pipeline=True)
 
     @contextlib.contextmanager
     def renumbering(self, whole: Whole) -> Iterator[None]:
@@ -142,11 +136,27 @@ class Script:
     def end(self) -> None:
         """Lets go of the operands, and of the outputs that the caller has dropped."""
         self.fate.is_open = False
-        self._lines = []
+        self._lines, self._snapshots = [], Snapshots()
+        while self._pinned:
+            resident_of(self._pinned.pop()).unpin()
 
 
-def _identity(operand: Operand) -> Hashable:
-    """Equal for operands that send the same bytes from the same memory."""
-    array = operand.array
-    layout = array.size if array.flags.c_contiguous else (array.shape, array.strides)
-    return array.ctypes.data, layout, array.dtype, operand.dtype
+def _step(line: _Line, uploads: dict[Snapshot, int]) -> Step:
+    """`uploads` has the numbers of the steps that precede the caller's."""
+    call, references, sent = line.call, list(line.handles), []
+    for name, tensor, dtype in call.remotes:
+        if isinstance(tensor, Placeholder):
+            slot = slot_of(tensor)
+            earlier = f"{len(uploads) + slot.step}.{slot.name}"
+            references.append(Reference(name, dtype, tensor.shape, earlier=earlier))
+    for operand, snapshot in zip(call.operands, line.snapshots, strict=True):
+        if snapshot in uploads:
+            described = operand.name, operand.dtype, operand.array.shape
+            references.append(Reference(*described, earlier=f"{uploads[snapshot]}.a"))
+        else:
+            sent.append(operand)
+    if len(sent) < len(call.operands):
+        call = dataclasses.replace(call, operands=sent)
+    fetch = [slot.name for slot in line.slots if slot.is_fetched]
+    keep = [slot.name for slot in line.slots if slot.is_kept]
+    return Step(call, references, fetch, keep)

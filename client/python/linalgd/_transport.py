@@ -159,8 +159,17 @@ class Transport:
         reply: bytes = method(*arguments)
         return reply
 
-    def send(self, rpc: Callable[[Connection], T], connection: Connection, scope: Scope) -> T:
-        """Runs `rpc` until it succeeds, or raises an RpcError."""
+    def send(
+        self,
+        rpc: Callable[[Connection], T],
+        connection: Connection,
+        scope: Scope,
+        describe_loss: Callable[[str], str] | None = None,
+    ) -> T:
+        """Runs `rpc` until it succeeds, or raises an RpcError.
+
+        If `rpc` goes to one replica, `describe_loss` words the cause of not reaching that one.
+        """
         backoff = Backoff(self._patience, scope.deadline)
         route = connection
         last_answer = None
@@ -188,7 +197,7 @@ class Transport:
                 self._busy_until = now + _BUSY_MEMORY_SECONDS
             delay = backoff.delay(error, now, self._has_answered, now < self._busy_until)
             if delay is None or not scope.wait_to_retry(delay):
-                raise self._explain(last_answer or error)
+                raise _explain(last_answer or error, describe_loss or self._describe_loss)
             route = self._detour(route, connection, error)
 
     def check_open(self) -> None:
@@ -214,14 +223,17 @@ class Transport:
         # The quick connection is the first to be made, so it is likely to be open already.
         return self.quick if route is usual and is_turned_away(error) else usual
 
-    def _explain(self, error: RpcError) -> RpcError:
-        if not is_broken_connection(error):
-            return error
-        cause = _PREAMBLE.sub("", error.details.rpartition("last error: ")[2])
-        details = f"cannot reach a linalgd server at {self.address}: {cause}"
-        if is_turned_away(error):
-            details += " (it may expect TLS, be overloaded, or be at its --max-connections)"
-        return RpcError(grpc.StatusCode.UNAVAILABLE, details)
+    def _describe_loss(self, cause: str) -> str:
+        return f"cannot reach a linalgd server at {self.address}: {cause}"
+
+
+def _explain(error: RpcError, describe_loss: Callable[[str], str]) -> RpcError:
+    if not is_broken_connection(error):
+        return error
+    cause = _PREAMBLE.sub("", error.details.rpartition("last error: ")[2])
+    if is_turned_away(error):
+        cause += " (it may expect TLS, be overloaded, or be at its --max-connections)"
+    return RpcError(grpc.StatusCode.UNAVAILABLE, describe_loss(cause))
 
 
 def _watched(future: Any, scope: Scope, meanwhile: Callable[[], None] = lambda: None) -> bytes:

@@ -36,7 +36,7 @@ class Client(BlockingClient, Operations[Array]):
     ) -> Handle:
         """Puts `a` on the server, where it lasts until it has gone unused for `ttl` seconds.
 
-        int32 stays int32, which serves as pivots. Other integers become float64.
+        int32 stays int32. Other integers become float64, and still serve as pivots.
         """
         kept: Handle = self._run(operations.upload(a), keep=True, ttl=ttl, timeout=timeout)
         return kept

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import asyncio
+import threading
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import grpc
 
+from linalgd._core.call import RemoteOperand
 from linalgd._core.remote import Remote
 from linalgd._core.whole import Reference
 from linalgd._resident.releaser import Claim, Releaser
@@ -20,18 +22,42 @@ class Resident:
     """One tensor on a server, which is released with the last of its views.
 
     It refers to its `owner`, so that it outlasts a client that is dropped without being closed.
+    While a pipeline has it pinned, a release refuses new uses and leaves it on the server.
     """
 
-    __slots__ = ("claim", "owner", "releaser")
+    __slots__ = ("_is_retired", "_lock", "_pins", "claim", "owner", "releaser")
 
     def __init__(self, claim: Claim, releaser: Releaser, owner: object) -> None:
         self.claim = claim
         self.releaser = releaser
         self.owner = owner
+        self._lock = threading.Lock()
+        self._pins = 0
+        self._is_retired = False
         releaser.hold(claim)
 
     def __del__(self) -> None:
         self.releaser.drop(self.claim)
+
+    @property
+    def is_usable(self) -> bool:
+        return not self._is_retired and self.releaser.holds(self.claim)
+
+    def pin(self) -> None:
+        with self._lock:
+            self._pins += 1
+
+    def unpin(self) -> None:
+        with self._lock:
+            self._pins -= 1
+            if self._is_retired and not self._pins:
+                self.releaser.drop(self.claim)
+
+    def retire(self) -> bool:
+        """Whether it may be released now. Otherwise the last unpin() has that done."""
+        with self._lock:
+            self._is_retired = True
+            return not self._pins
 
 
 class Handle(Remote[Resident]):
@@ -52,16 +78,18 @@ class Handle(Remote[Resident]):
         return self
 
     def __exit__(self, *error: object) -> None:
-        self._source.releaser.drop(self._source.claim)
-        if not _is_on_a_loop():
-            self._source.releaser.catch_up()
+        if self._source.retire():
+            self._source.releaser.drop(self._source.claim)
+            if not _is_on_a_loop():
+                self._source.releaser.catch_up()
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *error: object) -> None:
-        self._source.releaser.drop(self._source.claim)
-        await asyncio.to_thread(self._source.releaser.catch_up)
+        if self._source.retire():
+            self._source.releaser.drop(self._source.claim)
+            await asyncio.to_thread(self._source.releaser.catch_up)
 
     def __array__(self, *args: object, **kwargs: object) -> NoReturn:
         raise TypeError("a handle's elements are on the server; get them with download()")
@@ -87,13 +115,15 @@ def resident_of(handle: Remote[Any]) -> Resident:
     return resident
 
 
-def refer_to(op: str, name: str, handle: Handle) -> Reference:
-    resident = handle._source
+def refer_to(op: str, operand: RemoteOperand) -> Reference:
+    """For an operand that is a handle."""
+    name, handle, dtype = operand
+    resident = resident_of(handle)
     # The server may not have heard of the release yet.
-    if not resident.releaser.holds(resident.claim):
+    if not resident.is_usable:
         details = f"{op}: `{name}` is a handle that was released"
         raise RpcError(grpc.StatusCode.NOT_FOUND, details, "HANDLE_RELEASED")
-    return Reference(name, handle.dtype, handle.shape, handle=handle.id)
+    return Reference(name, dtype, handle.shape, handle=resident.claim.name)
 
 
 def _is_on_a_loop() -> bool:

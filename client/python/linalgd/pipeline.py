@@ -23,7 +23,7 @@ class BasePipeline(Operations[Placeholder]):
     """Each operation adds a step, and returns placeholders where a client returns arrays.
 
     A step takes `keep=` and `check=`. The steps run when the block ends, unless it ends with an
-    exception. Arrays are read only then, so leave them alone meanwhile.
+    exception. A step copies its arrays when it is added, and holds its handles until then.
     """
 
     def __init__(self, check: bool, ttl: float | None) -> None:

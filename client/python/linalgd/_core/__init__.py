@@ -9,6 +9,7 @@ assembly    replies -> the result, its failures and its report
 remote      the shape and dtype of an operand that is on the server
 whole       calls that keep, use handles or are pipelines, which are not cut
 whole_wire  their request bytes and reply bytes
+snapshots   a pipeline's arrays -> copies, which equal operands share
 outcome     their reply -> arrays, handles and failures
 retry       an error -> how long to wait before the next try, if any
 admin       the server's descriptions of itself -> plain records

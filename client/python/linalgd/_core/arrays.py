@@ -16,20 +16,10 @@ Value: TypeAlias = "ArrayLike | Remote[Any]"
 # PyTorch refuses to export a tensor that needs a gradient, or whose conjugation or negation is
 # pending. These methods cost nothing on any other.
 _SETTLING = ("detach", "resolve_conj", "resolve_neg")
-_PYTHON_TYPES = (list, tuple, float, complex)
-
-
-class Untyped(np.ndarray[Any, Any]):
-    """Made of Python's own numbers, whose precision the caller has not chosen."""
 
 
 def as_operand(name: str, value: Value) -> Array | Remote[Any]:
-    if type(value) is np.ndarray:
-        return value
-    if isinstance(value, Remote | Untyped):
-        return value
-    array = as_array(name, value)
-    return array.view(Untyped) if type(value) in _PYTHON_TYPES else array
+    return value if isinstance(value, Remote) else as_array(name, value)
 
 
 def as_array(name: str, value: ArrayLike) -> Array:

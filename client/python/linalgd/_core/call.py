@@ -10,7 +10,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from linalgd._core.arrays import Untyped, Value, as_operand
+from linalgd._core.arrays import Value, as_operand
 from linalgd._core.remote import Remote
 from linalgd.results import Array
 
@@ -59,6 +59,14 @@ class Operand(NamedTuple):
         return self.array.size * self.dtype.itemsize
 
 
+class RemoteOperand(NamedTuple):
+    """A tensor on the server, which converts it to `dtype` for the call."""
+
+    name: str
+    tensor: Remote[Any]
+    dtype: DType
+
+
 class Output(NamedTuple):
     name: str
     matrix_shape: Shape
@@ -84,8 +92,8 @@ class Call(Generic[Result_co]):
     pack: Callable[..., Result_co]
     whole_bytes: int
     """Of the operands and the reply, if the call is not cut."""
-    remotes: tuple[tuple[str, Remote[Any]], ...] = ()
-    """The operands that are on the server, by name. They are not among `operands`."""
+    remotes: tuple[RemoteOperand, ...] = ()
+    """The operands that are on the server. They are not among `operands`."""
 
 
 class _Term(NamedTuple):
@@ -119,21 +127,21 @@ def describe(
     or "int". Equal letters are equal sizes, and k is min(m, n). An option of None is left unset.
     """
     inputs = _parse(signature)[0]
-    arrays, kinds, has_remotes = [], [], False
+    arrays, kinds = [], []
     for term, value in zip(inputs, values, strict=True):
         if type(value) is not np.ndarray:
             value = as_operand(term.name, value)
-            has_remotes |= isinstance(value, Remote)
         arrays.append(value)
         kinds.append((value.shape, value.dtype))
-    if has_remotes:
-        kinds = _beside_remotes(op, inputs, arrays, force_complex)
     form = _infer(op, signature, force_complex, *kinds)
     operands, is_stretched = [], False
-    remotes: tuple[tuple[str, Remote[Any]], ...] = ()
+    remotes: tuple[RemoteOperand, ...] = ()
     for (name, dtype, batch_rank), array in zip(form.operands, arrays, strict=True):
         if isinstance(array, Remote):
-            remotes += ((name, array),)
+            # upload() makes float64 of most integers.
+            if dtype is INT32 and array.dtype not in (INT32, FLOAT64):
+                raise _no_pivots(op, array.dtype)
+            remotes += (RemoteOperand(name, array, dtype),)
             continue
         is_stretched |= 0 in array.strides
         operands.append(
@@ -188,56 +196,6 @@ def _infer(op: str, signature: str, force_complex: bool, *arrays: tuple[Shape, D
     return _Form(operands, batch, outputs, reply_bytes(outputs, batch))
 
 
-def _beside_remotes(
-    op: str, terms: list[_Term], arrays: list[Array | Remote[Any]], force_complex: bool
-) -> list[tuple[Shape, DType]]:
-    """The shapes and types of operands of which some are on the server, which converts nothing."""
-    pairs = list(zip(terms, arrays, strict=True))
-    fixed = None
-    for term, array in pairs:
-        if not isinstance(array, Remote):
-            continue
-        if term.kind == "int" and array.dtype != INT32:
-            raise ValueError(
-                f"{op}: `{term.name}` is {array.dtype} on the server; expected int32, so upload "
-                "it with astype(np.int32)"
-            )
-        if term.kind != "int" and array.dtype == INT32:
-            raise ValueError(
-                f"{op}: `{term.name}` is int32 on the server, which serves only as pivots; upload "
-                "it with astype(float)"
-            )
-        if term.kind != "int" and fixed is None:
-            fixed = term.name, array.dtype
-    if fixed is None:
-        return [(array.shape, array.dtype) for array in arrays]
-
-    name, dtype = fixed
-    stays = f"{op}: `{name}` is {dtype} on the server, which does not convert it"
-    if force_complex and dtype.kind != "c":
-        wanted = np.result_type(dtype, COMPLEX64)
-        raise ValueError(f"{stays}, and a complex factor needs {wanted}; upload it as that")
-    for term, array in pairs:
-        if term.kind == "int" or array.dtype == dtype:
-            continue
-        if isinstance(array, Remote):
-            raise ValueError(
-                f"{stays}, and `{term.name}` is {array.dtype}; upload both as one type"
-            )
-        _needs_double(op, term.name, array.dtype)  # Refuses what is no number.
-        own = array.dtype
-        if own.kind in "biu" or isinstance(array, Untyped):
-            own = COMPLEX64 if own.kind == "c" else FLOAT32
-        if (wanted := np.result_type(dtype, own)) != dtype:
-            is_lossy = own.kind == "c" and dtype.kind != "c"
-            other_cure = "" if is_lossy else f", or pass `{term.name}` with astype(np.{dtype})"
-            raise ValueError(
-                f"{stays}, and `{term.name}` is {array.dtype}; upload `{name}` as {wanted}"
-                f"{other_cure}"
-            )
-    return [(array.shape, INT32 if term.kind == "int" else dtype) for term, array in pairs]
-
-
 def _needs_double(op: str, name: str, dtype: DType) -> bool:
     """The rule of numpy.linalg: only float32 and complex64 stay in single precision."""
     if dtype.char in "fF":
@@ -252,11 +210,15 @@ def _needs_double(op: str, name: str, dtype: DType) -> bool:
 
 def _as_pivots(op: str, array: Array) -> Array:
     if array.size and array.dtype.kind not in "iu":
-        raise ValueError(f"{op}: `pivots` has dtype {array.dtype}; expected integers")
+        raise _no_pivots(op, array.dtype)
     if np.can_cast(array.dtype, INT32):
         return array
     # Narrowing must not wrap a pivot that is out of range into one that is not.
     return np.asarray(np.clip(array, 0, np.iinfo(INT32).max))
+
+
+def _no_pivots(op: str, dtype: DType) -> ValueError:
+    return ValueError(f"{op}: `pivots` has dtype {dtype}; expected integers")
 
 
 def _bind_sizes(op: str, terms: list[_Term], shapes: list[Shape]) -> dict[str, int]:

@@ -22,7 +22,10 @@ _STEP_BYTES = 1 << 10
 
 
 class Reference(NamedTuple):
-    """An operand that is a `handle`, or the `earlier` output of a step, as the wire has them."""
+    """An operand that is a `handle`, or the `earlier` output of a step, as the wire has them.
+
+    The server converts it to `dtype`.
+    """
 
     name: str
     dtype: DType

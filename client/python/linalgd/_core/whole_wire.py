@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from linalgd._core import wire
 from linalgd._core.call import REMEMBERED_SHAPES, DType, Operand, Shape
-from linalgd._core.whole import Step, Whole
+from linalgd._core.whole import Reference, Step, Whole
 from linalgd.v1.compute_pb2 import ComputeRequest, ComputeResponse, ComputeStreamRequest, Pipeline
 from linalgd.v1.resident_pb2 import Keep
 from linalgd.v1.tensor_pb2 import Tensor
@@ -65,14 +65,20 @@ def _operation(step: Step, with_elements: bool) -> Items:
     call = step.call
     number, message = wire.operation(call.op)
     body: Items = [message(**call.options).SerializeToString()]
-    for name, dtype, shape, handle, earlier in step.references:
-        # An empty shape beside a dtype is that of a scalar, not the tensor's own.
-        tensor = Tensor(dtype=wire.DTYPES[dtype], shape=shape, handle=handle, earlier=earlier)
-        body.append(wire.field(wire.operand_number(call.op, name), tensor.SerializeToString()))
+    body += [_refer(call.op, reference) for reference in step.references]
     for operand in call.operands:
         described = call.op, operand.name, operand.dtype, operand.array.shape
         body += [wire.framing(*described), operand] if with_elements else [_announce(*described)]
     return _nested(number, body)
+
+
+@functools.lru_cache(REMEMBERED_SHAPES)
+def _refer(op: str, reference: Reference) -> bytes:
+    """The field of an operand that is on the server."""
+    name, dtype, shape, handle, earlier = reference
+    # An empty shape beside a dtype is that of a scalar, not the tensor's own.
+    tensor = Tensor(dtype=wire.DTYPES[dtype], shape=shape, handle=handle, earlier=earlier)
+    return wire.field(wire.operand_number(op, name), tensor.SerializeToString())
 
 
 @functools.lru_cache(REMEMBERED_SHAPES)

@@ -30,15 +30,15 @@ def single(call: Call[Any], keep: object, ttl: object) -> Whole:
     """One operation as a whole call."""
     kept = kept_names(call, keep) if keeps(call, keep, ttl) else []
     references = []
-    for name, remote in call.remotes:
-        if not isinstance(remote, Handle):
+    for remote in call.remotes:
+        if not isinstance(remote.tensor, Handle):
             raise ValueError(
-                f"{call.op}: `{name}` is a pipeline's placeholder; call the pipeline's own "
+                f"{call.op}: `{remote.name}` is a pipeline's placeholder; call the pipeline's own "
                 f"{call.op}(), or after its block pass the placeholder's `.array` or `.handle`"
             )
-        references.append(refer_to(call.op, name, remote))
+        references.append(refer_to(call.op, remote))
     fetched = [output.name for output in call.outputs if output.name not in kept]
-    handles = [remote for _, remote in call.remotes]
+    handles = [remote.tensor for remote in call.remotes]
     return Whole([Step(call, references, fetched, kept)], handles, checked_ttl(ttl), False)
 
 
@@ -62,15 +62,17 @@ class Keeper:
         # A key for each replica that was tried, since two of them may prove to be one server.
         keys: dict[Replica, Claim] = {}
         rpc = functools.partial(self._try, whole, whole.chunk_bytes(limits), outcome, keys, scope)
+        describe = functools.partial(self._describe_loss, whole) if whole.handles else None
+        send = functools.partial(self._transport.send, rpc, self._transport.quick, scope, describe)
         was_behind = self.releaser.is_behind()
         try:
             try:
-                replica = self._transport.send(rpc, self._transport.quick, scope)
+                replica = send()
             except RpcError as error:
                 if not (was_behind and error.reason in _NO_ROOM):
                     raise
                 self.releaser.catch_up(scope.at_most(_CATCH_UP_SECONDS))
-                replica = self._transport.send(rpc, self._transport.quick, scope)
+                replica = send()
             if whole.keeps:
                 outcome.make_handles(functools.partial(self._make_handle, replica))
                 self.releaser.forget(keys[replica])
@@ -82,7 +84,7 @@ class Keeper:
     def release(self, handle: Handle, scope: Scope) -> None:
         self._transport.check_open()
         resident = resident_of(handle)
-        if not resident.releaser.holds(resident.claim):
+        if not (resident.retire() and resident.releaser.holds(resident.claim)):
             return
 
         def reach(route: Connection) -> Replica:
@@ -97,6 +99,13 @@ class Keeper:
         except BaseException:
             resident.releaser.send_later(resident.claim)
             raise
+
+    def _describe_loss(self, whole: Whole, cause: str) -> str:
+        address = self._election.address_of(resident_of(whole.handles[0]).claim.replica)
+        return (
+            f"cannot reach the server at {address}, which has this call's handles: {cause}; "
+            "if it does not come back, upload them again"
+        )
 
     def _make_handle(self, replica: Replica, name: str, shape: Shape, dtype: DType) -> Handle:
         return Handle(Resident(Claim(replica, name), self.releaser, self), shape, dtype)

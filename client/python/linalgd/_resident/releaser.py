@@ -39,7 +39,12 @@ def release(replica: Replica, claims: Sequence[Claim], scope: Scope) -> None:
         keys=[claim.name for claim in claims if claim.is_key],
     ).SerializeToString()
     transport.send(
-        lambda _: transport.ask(replica.quick.release, scope, request), replica.quick, scope
+        lambda _: transport.ask(replica.quick.release, scope, request),
+        replica.quick,
+        scope,
+        lambda cause: (
+            f"cannot reach the server at {replica.address}, which has the handle: {cause}"
+        ),
     )
 
 

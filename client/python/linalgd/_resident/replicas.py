@@ -26,6 +26,11 @@ class Replica:
     bulk: Connection
     since: float = field(default_factory=time.monotonic)
 
+    @property
+    def address(self) -> str:
+        """What its connections dial."""
+        return self.advertised or self.transport.address
+
 
 class Election:
     """Its methods raise grpc.RpcError or RpcError, and are meant to run under Transport.send."""
@@ -58,6 +63,13 @@ class Election:
             if own:
                 self._guests[replica.advertised] = own
         return own or self.home(route, scope)
+
+    def address_of(self, replica: Replica) -> str:
+        """Where reach() has led."""
+        if replica.transport is self._transport:
+            return replica.address
+        own = self._guests.get(replica.advertised) or self._home
+        return own.address if own else self._transport.address
 
     def doubt(self, replica: Replica) -> None:
         if replica is self._home:

@@ -4,9 +4,19 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from linalgd.v1 import admin_pb2, compute_pb2, resident_pb2
+from linalgd.v1 import admin_pb2, compute_pb2
 from support import holds, raw
-from support.raw import invalid, refused, request, to_array
+from support.raw import (
+    download,
+    invalid,
+    keeping,
+    pipeline,
+    refused,
+    release,
+    request,
+    to_array,
+    upload,
+)
 from support.server import Server
 
 A, INVERSE = np.diag([2.0, 4.0]), np.diag([0.5, 0.25])
@@ -33,28 +43,6 @@ def count(caller):
     return caller.stub.GetStatus(admin_pb2.GetStatusRequest(), raw.HANG_SECONDS).resident_tensors
 
 
-def upload(caller, a):
-    return caller.compute(request("upload", a=a)).outputs["a"].handle
-
-
-def download(caller, handle, **fields):
-    reply = caller.compute(request("download", a={"handle": handle, **fields}))
-    return to_array(reply.outputs["a"])
-
-
-def release(caller, *handles, keys=()):
-    caller.stub.Release(resident_pb2.ReleaseRequest(handles=handles, keys=keys), raw.HANG_SECONDS)
-
-
-def keeping(message, **keep):
-    message.keep.CopyFrom(resident_pb2.Keep(**keep))
-    return message
-
-
-def pipeline(*steps, fetch=()):
-    return compute_pb2.ComputeRequest(pipeline={"steps": steps, "fetch": fetch})
-
-
 def test_the_flags_are_among_the_limits(caller):
     told = limits(caller)
     assert (told.resident_memory_bytes, told.default_ttl_seconds) == (64 << 20, 420)
@@ -68,7 +56,7 @@ def test_a_kept_output_is_described_and_has_no_elements(caller):
     assert_array_equal(download(caller, lu.handle), A)
 
 
-def test_a_shape_reshapes_and_a_dtype_must_be_its_own(caller):
+def test_a_shape_reshapes_and_nothing_is_converted_unasked(caller):
     handle = upload(caller, A)
     assert_array_equal(download(caller, handle, shape=[4]), A.ravel(), strict=True)
     with invalid("`a`"):
@@ -119,6 +107,35 @@ def test_a_repeated_key_replaces_what_it_kept(caller):
     assert_array_equal(abs(download(caller, second.outputs["r"].handle)), A)
     release(caller, keys=[message.keep.key])
     assert count(caller) == before
+
+
+@pytest.mark.parametrize("was_used", [False, True])
+def test_a_call_that_comes_after_the_release_of_its_key_keeps_nothing(caller, was_used):
+    before, key = count(caller), f"{KEY}late{was_used}"
+    single = keeping(request("inv", a=A), key=key)
+    if was_used:
+        caller.compute(single)
+    release(caller, keys=[key])
+    for message in (single, keeping(pipeline(inverting()), outputs=["0.inverse"], key=key)):
+        with refused("CANCELLED", "CANCELLED"):
+            caller.compute(message)
+        with refused("CANCELLED", "CANCELLED"):
+            caller.stream(compute_pb2.ComputeStreamRequest(header=message))
+    assert count(caller) == before
+
+
+def test_a_key_is_forgotten_after_65536_others(caller):
+    def release_others(start, stop):
+        for first in range(start, stop, 200):
+            release(caller, keys=[f"{KEY}{i}" for i in range(first, min(first + 200, stop))])
+
+    message = keeping(request("inv", a=A), key=KEY + "forgotten")
+    release(caller, keys=[message.keep.key])
+    release_others(0, 65_535)
+    with refused("CANCELLED", "CANCELLED"):
+        caller.compute(message)
+    release_others(65_535, 65_536)
+    assert_array_equal(download(caller, caller.compute(message).outputs["inverse"].handle), INVERSE)
 
 
 def test_a_running_call_keeps_nothing_once_its_key_is_released(server, caller):

@@ -6,7 +6,7 @@ import queue
 import grpc
 import numpy as np
 
-from linalgd.v1 import compute_pb2, service_pb2_grpc, tensor_pb2
+from linalgd.v1 import compute_pb2, resident_pb2, service_pb2_grpc, tensor_pb2
 
 HANG_SECONDS = 60
 SERVICE = "linalgd.v1.LinearAlgebraService"
@@ -85,6 +85,28 @@ class Caller(contextlib.AbstractContextManager):
         finally:
             call.cancel()
             outbox.put(None)
+
+
+def upload(caller, a):
+    return caller.compute(request("upload", a=a)).outputs["a"].handle
+
+
+def download(caller, handle, **fields):
+    reply = caller.compute(request("download", a={"handle": handle, **fields}))
+    return to_array(reply.outputs["a"])
+
+
+def release(caller, *handles, keys=()):
+    caller.stub.Release(resident_pb2.ReleaseRequest(handles=handles, keys=keys), HANG_SECONDS)
+
+
+def keeping(message, **keep):
+    message.keep.CopyFrom(resident_pb2.Keep(**keep))
+    return message
+
+
+def pipeline(*steps, fetch=()):
+    return compute_pb2.ComputeRequest(pipeline={"steps": steps, "fetch": fetch})
 
 
 @contextlib.contextmanager

@@ -66,6 +66,8 @@ void DescribeStep(const Request& request, size_t index, std::span<std::byte* con
   const Computation* computation = request.ComputationOf(index);
   if (computation == nullptr) return;
   const int info = computation->values[kInfoTensor];
+  tally[0] = computation->plan.problem.batch.count();
+  if (!request.values[info].fetched) return;
   tally = CountFailures(computation->plan, As<int32_t>(bytes_of(info)), message);
   if (message.failure_count() == 0) return;
   SetSpec(computation->plan.tensors[kInfoTensor], *message.mutable_info());

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "core/fallible.h"
 #include "ops/conversion.h"
 #include "ops/operation.h"
 #include "wire/operands.h"
@@ -104,6 +105,10 @@ class Decoder {
   }
 
   const Computation& Compute(Plan plan, const std::array<int, kMaxOperands>& inputs) {
+    // An `info` that says nothing need neither leave the device nor have room of its own. A lone
+    // operation's does both, so that it can be merged with others.
+    const Op op = plan.operation->op;
+    const bool tells = CanFail(op) || (!request_.is_pipeline() && op != Op::kConvert);
     PerTensor<int> values{};
     for (int tensor = 0; tensor < kTensors; ++tensor) {
       const TensorSpec& spec = plan.tensors.at(tensor);
@@ -114,9 +119,9 @@ class Decoder {
         value = inputs.at(tensor);
         ++request_.values[value].readers;
       } else {
-        value = AddValue(
-            plan.NameOf(tensor),
-            {.dtype = spec.dtype, .bytes = spec.bytes(), .fetched = tensor == kInfoTensor});
+        value = AddValue(plan.NameOf(tensor), {.dtype = spec.dtype,
+                                               .bytes = spec.bytes(),
+                                               .fetched = tells && tensor == kInfoTensor});
       }
     }
     return request_.computations.emplace_back(std::move(plan), values);

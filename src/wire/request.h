@@ -45,7 +45,7 @@ struct Value {
   std::optional<Shared> shared;  // Its place, if that is in a client's buffer.
 
   int readers = 0;
-  bool fetched = false;  // It reaches the reply, as `info` always may.
+  bool fetched = false;  // It reaches the reply, or, as an `info`, may do so.
   bool kept = false;
   int heir_of = -1;  // An earlier value that nothing reads any more, whose place it takes.
 

@@ -105,6 +105,13 @@ def test_a_long_chain_uses_the_room_of_its_earlier_steps(caller):
     assert_array_equal(to_array(reply.steps[-1].outputs["sum"]), 61 * a)
 
 
+def test_so_does_the_info_of_steps_that_cannot_fail(caller):
+    a = np.arange(1_250_000.0)
+    steps = [request("add", a=output_of(i), b=np.ones(())) for i in range(60)]
+    reply = caller.compute(pipeline(*counting(a, 1), *steps))
+    assert_array_equal(to_array(reply.steps[-1].outputs["sum"]), a + 60)
+
+
 def test_an_output_that_is_read_late_fetched_or_kept_keeps_its_room(caller):
     a = np.arange(1_250_000.0)
     late = request("add", a=output_of(59), b=output_of(1))

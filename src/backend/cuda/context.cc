@@ -95,7 +95,8 @@ std::byte* Context::Allocate(int64_t bytes) {
 }
 
 std::byte* Context::AllocateOnHost(size_t bytes) {
-  return host_scratch_.emplace_back(std::max<size_t>(bytes, 1)).data();
+  bytes = std::max<size_t>(bytes, 1);
+  return host_scratch_.emplace_back(std::make_unique_for_overwrite<std::byte[]>(bytes)).get();
 }
 
 void Context::CopyAsync(void* to, const void* from, size_t bytes) {

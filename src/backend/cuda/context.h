@@ -93,7 +93,7 @@ class Context {
   std::shared_ptr<cusolverDnContext> solver_;
   std::shared_ptr<cusolverDnParams> solver_params_;
   std::vector<void*> scratch_;
-  std::vector<std::vector<std::byte>> host_scratch_;
+  std::vector<std::unique_ptr<std::byte[]>> host_scratch_;
 };
 
 template <class T>

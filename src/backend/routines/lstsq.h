@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "backend/full_rank.h"
+#include "backend/routines/rank.h"
 #include "backend/routines/svd.h"
 
 namespace linalgd::routines {
@@ -18,32 +18,6 @@ void AddSquaredNorms(Device& device, Stack<T> a, Stack<double> sums) {
       a.count * a.cols, a.rows, 0.0,
       [=] LINALGD_HD(int64_t c, int64_t i) { return SquaredAbs(a(c / a.cols, i, c % a.cols)); },
       Plus(), [=] LINALGD_HD(int64_t c, double sum) { sums(c / a.cols, c % a.cols) += sum; });
-}
-
-// Marks each R for which full rank is not certain.
-template <class Device, class T>
-Status FindDoubtful(Device& device, Stack<T> r, double rcond) {
-  const int64_t n = r.rows;
-  const Status doubtful = NewStatus(device, r.count);
-  device.ForEach(r.count, n, 1, [=] LINALGD_HD(int64_t b, int64_t k, int64_t) {
-    if (r(b, k, k) == T(0)) doubtful(b) = 1;
-  });
-  const Stack<T> inverse = NewIdentity<T>(device, r.count, n, n);
-  const Stack<T> regular = NewCopy(device, r);
-  Retire(device, regular, doubtful);
-  Trsm(device, {.upper = true}, regular, inverse);
-
-  // The two parts of a complex number carry the two sums.
-  device.Reduce(
-      r.count, n * n, Complex<double>(0),
-      [=] LINALGD_HD(int64_t b, int64_t k) {
-        return Complex<double>(SquaredAbs(r.Matrix(b)[k]), SquaredAbs(inverse.Matrix(b)[k]));
-      },
-      Plus(),
-      [=] LINALGD_HD(int64_t b, Complex<double> sums) {
-        if (!SurelyHasFullRank<T>(sums.re, sums.im, n, rcond)) doubtful(b) = 1;
-      });
-  return doubtful;
 }
 
 // The square systems, one for each matrix of the batch.

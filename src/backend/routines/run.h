@@ -1,7 +1,6 @@
 // The way into the routines.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 
 #include "backend/routines/arithmetic.h"
@@ -14,6 +13,7 @@
 #include "backend/routines/qr.h"
 #include "backend/routines/svd.h"
 #include "backend/routines/triangular.h"
+#include "core/fallible.h"
 
 namespace linalgd::routines {
 
@@ -107,8 +107,7 @@ template <class Device>
 void Run(Device& device, const Task& task) {
   Clear(device, task.info());
   VisitScalar(task.dtype(), [&]<class T>(T) { RoutineFor<T, Device>(task.op())(device, task); });
-  constexpr std::array kNeverFail = {Op::kMatmul, Op::kAdd, Op::kSum, Op::kConvert};
-  if (std::count(kNeverFail.begin(), kNeverFail.end(), task.op()) == 0) BlankOutputs(device, task);
+  if (CanFail(task.op())) BlankOutputs(device, task);
 }
 
 }  // namespace linalgd::routines

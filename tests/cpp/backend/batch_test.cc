@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/fallible.h"
 #include "core/text.h"
 #include "ops/operation.h"
 #include "tests/cpp/backend/fixture.h"
@@ -12,8 +13,6 @@ namespace {
 LINALGD_BACKEND_SUITE(Batches);
 
 constexpr Options kOptions{.upper = false, .axis = -1};
-
-bool CanFail(Op op) { return op != Op::kMatmul && op != Op::kAdd && op != Op::kSum; }
 
 // Another path or batch size may round otherwise, and flip the signs of vectors.
 testing::AssertionResult Agree(const Result& got, const Result& expected, Wide eps) {

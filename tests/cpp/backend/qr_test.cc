@@ -158,6 +158,20 @@ TEST_P(Lstsq, NoticesRankDeficiencyThatTheDiagonalHides) {
   EXPECT_LT(results[0][0].Norm(), 1e5);
 }
 
+// From a cut that the first bound on the condition number clears, through those that only the
+// second or only the SVD does, to one that takes the last singular value.
+TEST_P(Lstsq, FindsTheRankOnEitherSideOfEachBound) {
+  constexpr int64_t kOrder = 70;
+  const Matrices a = {make.Conditioned(kOrder + 9, kOrder, 10)};
+  const Matrices b = RightHandSides(a, 1);
+  for (const double rcond : {0.001, 0.005, 0.099, 0.101}) {
+    const Result fitted = Run(Op::kLstsq, {a, b}, {.rcond = rcond})[0];
+    EXPECT_EQ(fitted[2](0).real(), rcond < 0.1 ? kOrder : kOrder - 1);
+    if (rcond > 0.1) continue;
+    EXPECT_LT(SolveRatio(a[0], fitted[0], b[0]) / kOrder, kThreshold);
+  }
+}
+
 TEST_P(Lstsq, CutsAtRcond) {
   const Matrices a = {make.Conditioned(9, 4, 1000)};  // Its singular values are powers of ten.
   const Matrices b = {make.Random(9, 2)};

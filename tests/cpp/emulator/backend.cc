@@ -47,7 +47,10 @@ Context::Context(const BackendOptions& options)
       doubt_(std::make_shared<int32_t>(0)) {}
 
 std::byte* Context::Allocate(int64_t bytes) {
-  return host_scratch_.emplace_back(std::max<int64_t>(bytes, 1), std::byte{0xff}).data();
+  const size_t size = std::max<int64_t>(bytes, 1);
+  std::byte* memory = host_scratch_.emplace_back(std::make_unique<std::byte[]>(size)).get();
+  std::fill_n(memory, size, std::byte{0xff});
+  return memory;
 }
 void Context::Upload(void* device, const void* host, size_t bytes) {
   std::memcpy(device, host, bytes);

@@ -1,0 +1,75 @@
+// Shows, at far less cost than an SVD, that most triangles have full rank.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <vector>
+
+#include "backend/full_rank.h"
+#include "backend/routines/staging.h"
+#include "core/shape.h"
+
+namespace linalgd::routines {
+
+// The inverse of an upper triangle is one too. Taken in strips, a large one spares half the work.
+template <class Device, class T>
+Stack<T> InvertUpper(Device& device, Stack<T> r) {
+  constexpr int64_t kNarrowestStrip = 1024;
+  const int64_t n = r.rows;
+  const Stack<T> inverse = NewIdentity<T>(device, r.count, n, n);
+  for (int64_t end = n; end > 0;) {
+    const int64_t first = end < 2 * kNarrowestStrip ? 0 : end / 2;
+    Trsm(device, {.upper = true}, r.Rows(0, end).Cols(0, end),
+         inverse.Rows(0, end).Cols(first, end - first));
+    end = first;
+  }
+  return inverse;
+}
+
+// Clears `doubtful` where the norms of `a` and `inverse` prove full rank. They are R and its
+// inverse, or if `squared`, the products of those with their adjoints.
+template <class Device, class T>
+void ClearDoubt(Device& device, Stack<T> a, Stack<T> inverse, bool squared, double rcond,
+                Status singular, Status doubtful) {
+  const int64_t n = a.rows;
+  // The two parts of a complex number carry the two sums.
+  device.Reduce(
+      a.count, n * n, Complex<double>(0),
+      [=] LINALGD_HD(int64_t b, int64_t k) {
+        return Complex<double>(SquaredAbs(a.Matrix(b)[k]), SquaredAbs(inverse.Matrix(b)[k]));
+      },
+      Plus(),
+      [=] LINALGD_HD(int64_t b, Complex<double> sums) {
+        if (squared) sums = {std::sqrt(sums.re), std::sqrt(sums.im)};
+        if (singular(b) == 0 && SurelyHasFullRank<T>(sums.re, sums.im, n, rcond)) doubtful(b) = 0;
+      });
+}
+
+// Marks each R for which full rank is not certain.
+template <class Device, class T>
+Status FindDoubtful(Device& device, Stack<T> r, double rcond) {
+  const int64_t n = r.rows;
+  const Status singular = NewStatus(device, r.count);
+  device.ForEach(r.count, n, 1, [=] LINALGD_HD(int64_t b, int64_t k, int64_t) {
+    if (r(b, k, k) == T(0)) singular(b) = 1;
+  });
+  const Stack<T> regular = NewCopy(device, r);
+  Retire(device, regular, singular);
+  const Stack<T> inverse = InvertUpper(device, regular);
+  const Status doubtful = NewStack<int32_t>(device, r.count, 1);
+  Clear(device, doubtful, 1);
+  ClearDoubt(device, r, inverse, false, rcond, singular, doubtful);
+
+  // That bound may be n times the condition number, which fails every float32 matrix from an order
+  // of about 2000. The next one is at most the root of n times.
+  constexpr int64_t kLeastOrderForProducts = 64;
+  if (n < kLeastOrderForProducts || std::ranges::count(Fetch(device, doubtful), 1) == 0)
+    return doubtful;
+  const Stack<T> inverse_product = NewStack<T>(device, r.count, n, n);
+  Gemm(device, {.a = r, .b = r, .trans_a = Transpose::kConjugate}, regular);
+  Gemm(device, {.a = inverse, .b = inverse, .trans_a = Transpose::kConjugate}, inverse_product);
+  ClearDoubt(device, regular, inverse_product, true, rcond, singular, doubtful);
+  return doubtful;
+}
+
+}  // namespace linalgd::routines

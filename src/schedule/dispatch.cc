@@ -194,7 +194,11 @@ Flight::Part Scheduler::TakePiece(const TicketPtr& ticket, Processor processor) 
   const bool replay = !ticket->lost.empty();
   const Range open =
       replay ? ticket->lost.front() : Range{ticket->next, ticket->count() - ticket->next};
-  const int64_t most = std::min(open.count, PieceLimit(plan, processor));
+  int64_t mirrored_bytes = 0;
+  for (const Placement& place : ticket->call.steps[ticket->call.current].tensors) {
+    if (place.mirror) mirrored_bytes += place.mirror->bytes;
+  }
+  const int64_t most = std::min(open.count, PieceLimit(plan, processor, mirrored_bytes));
   const int64_t count = Slice(plan.problem, open.begin, most).problem.batch.count();
   if (!replay) {
     ticket->next += count;

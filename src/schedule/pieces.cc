@@ -21,6 +21,10 @@ constexpr Size kCpuPiece{1 * kMiB, 0.02};
 constexpr Size kSmallCall{kMiB / 4, 0.001};
 constexpr Size kMergedJob{ipc::kMostMergedBytes, 0.005};
 
+// Bytes that stay on the device have no copy to overlap, so they make a piece up to this much
+// larger.
+constexpr double kMostMirroredGrowth = 8;
+
 // Batched GPU routines take about as long for one matrix as for one on each multiprocessor.
 constexpr double kGpuMatrices = 128;
 constexpr double kLargestGpuPieceBytes = 512 * kMiB;
@@ -43,11 +47,15 @@ bool Within(Size size, Size limit) {
 
 }  // namespace
 
-int64_t PieceLimit(const Plan& plan, Processor processor) {
+int64_t PieceLimit(const Plan& plan, Processor processor, int64_t mirrored_bytes) {
   const Problem& problem = plan.problem;
   const auto count = static_cast<double>(problem.batch.count());
   const Size whole = SizeOf(plan.cost, problem, processor);
   Size target = processor == Processor::kGpu ? kGpuPiece : kCpuPiece;
+  if (processor == Processor::kGpu) {
+    const double crossing = whole.bytes - static_cast<double>(mirrored_bytes);
+    target.bytes *= std::min(whole.bytes / std::max(crossing, 1.0), kMostMirroredGrowth);
+  }
   if (problem.broadcasts()) {
     const Size one = SizeOf(plan.cost, Slice(problem, 0, 1).problem, processor);
     target = {

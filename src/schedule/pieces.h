@@ -8,8 +8,8 @@
 
 namespace linalgd {
 
-// The most matrices in one piece of a call.
-int64_t PieceLimit(const Plan& plan, Processor processor);
+// The most matrices in one piece of a call. A GPU keeps `mirrored_bytes` of its tensors.
+int64_t PieceLimit(const Plan& plan, Processor processor, int64_t mirrored_bytes = 0);
 
 // Whether a whole call is so small that the cost of a job dominates. Such calls merge, and one lane
 // of each worker is kept for them.

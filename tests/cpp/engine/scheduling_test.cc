@@ -97,5 +97,13 @@ TEST(Scheduling, ADrainedDeviceFinishesItsWorkAndEndsItsProcesses) {
   EXPECT_EQ(world.restarts(0), 0);
 }
 
+TEST(Scheduling, ReportsMatricesThatNeededASturdierPath) {
+  World world({Gpu(0)});
+  EXPECT_EQ(world.Await(*world.Submit()), "OK");
+  EXPECT_EQ(world.fallbacks, 0);
+  EXPECT_EQ(world.Await(*world.Submit({.marker = kFallsBack})), "OK");
+  EXPECT_EQ(world.fallbacks, 1);
+}
+
 }  // namespace
 }  // namespace linalgd::test

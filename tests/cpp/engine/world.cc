@@ -158,7 +158,8 @@ bool World::Execute(ProcessId id, Process& process, const ipc::Job& job) {
                            Numbers(process, job, part, kFirstOutput).begin(), std::negate<>());
   }
   scheduler.OnDone(id,
-                   {job.id, holds(kTooLarge) ? ipc::JobResult::kOutOfMemory : ipc::JobResult::kOk});
+                   {job.id, holds(kTooLarge) ? ipc::JobResult::kOutOfMemory : ipc::JobResult::kOk,
+                    holds(kFallsBack) ? 1U : 0U});
   return true;
 }
 

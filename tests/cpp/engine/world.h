@@ -22,6 +22,7 @@ inline constexpr double kFaultsGpus = 1e100;
 inline constexpr double kFaultsAll = 2e100;
 inline constexpr double kHangsGpus = 3e100;
 inline constexpr double kTooLarge = 4e100;
+inline constexpr double kFallsBack = 5e100;
 
 struct FakeDevice {
   DeviceSpec spec;
@@ -102,6 +103,7 @@ class World : private ProcessHost, private Observer {
   std::vector<RescueCause> rescues;
   std::vector<Duration> recoveries;
   std::vector<WorkerState> states;
+  int64_t fallbacks = 0;
 
  private:
   struct Running {
@@ -125,6 +127,7 @@ class World : private ProcessHost, private Observer {
   void WorkerFaulted(const Loss& loss, std::span<const Call* const> calls) override;
   void Rescuing(const Call& call, RescueCause cause) override;
   void Recovered(Duration duration) override;
+  void FellBack(int /*slot*/, int64_t matrices) override { fallbacks += matrices; }
 
   void Advance(ProcessId id, Process& process);
   // Returns whether the job has ended.

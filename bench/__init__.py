@@ -1,1 +1,1 @@
-"""Benchmarks, and the checked load that they share with the demo and the fault tests."""
+"""The benchmarks behind bench/run."""

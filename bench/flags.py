@@ -1,4 +1,4 @@
-"""The kinds of flag that several commands have."""
+"""The parser of a command, and the kinds of flag that several have."""
 
 from __future__ import annotations
 
@@ -6,6 +6,17 @@ import argparse
 import re
 from collections.abc import Callable
 from typing import Any
+
+
+def parser_of(
+    command: str, description: str | None, epilog: str | None = None
+) -> argparse.ArgumentParser:
+    return argparse.ArgumentParser(
+        prog=f"bench/run {command}",
+        description=description,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        epilog=epilog,
+    )
 
 
 def one_of(*choices: str) -> Callable[[str], str]:

@@ -92,11 +92,7 @@ def to_markdown(results: dict[Mode, list[Recovery]]) -> str:
 
 
 def parse_arguments(arguments: Sequence[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        prog="bench/run recovery",
-        description=__doc__,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-    )
+    parser = flags.parser_of("recovery", __doc__)
     flags.add_device(parser)
     parser.add_argument(
         "--kind",

@@ -9,7 +9,6 @@ the worker restarted. It does not depend on the aims.
 
 from __future__ import annotations
 
-import argparse
 import os
 import sys
 from collections.abc import Sequence
@@ -79,7 +78,7 @@ def _time(jobs: Sequence[Job], device: str) -> str:
         with mock.patch.dict(os.environ, ONE_THREAD):
             numpy = stack.enter_context(closing(Interpreter()))
         service = stack.enter_context(closing(Service(device)))
-        model = service.server.samples("linalgd_device_info")[0].labels["model"]
+        model = service.model()
         version = torch.receive()
 
         rows = []
@@ -104,11 +103,7 @@ def _time(jobs: Sequence[Job], device: str) -> str:
 
 
 def main(arguments: Sequence[str]) -> int:
-    parser = argparse.ArgumentParser(
-        prog="bench/run numpy",
-        description=__doc__,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-    )
+    parser = flags.parser_of("numpy", __doc__)
     flags.add_device(parser)
     flags.add_list(parser, "--op", flags.one_of(*JOBS), f"default: {', '.join(JOBS)}")
     parser.add_argument("--batch", type=flags.positive, help="in place of 4096 and 16384")

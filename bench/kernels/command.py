@@ -30,10 +30,9 @@ from bench.kernels.results import Result, Run, tally
 
 
 def parse_arguments(arguments: Sequence[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        prog="bench/run kernels",
-        description=__doc__,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
+    parser = flags.parser_of(
+        "kernels",
+        __doc__,
         epilog="examples:\n"
         "  bench/run kernels --op solve,cholesky --dtype float64 --n 4,32\n"
         "  bench/run kernels --suite spectral --json spectral.json\n"

@@ -6,11 +6,11 @@ last one counts, with its own peers: no multiple is ever made from two runs.
 
 from __future__ import annotations
 
-import argparse
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from bench import flags
 from bench.kernels import result_file
 from bench.kernels.results import Run
 from bench.kernels.suites import SUITES
@@ -39,11 +39,7 @@ def merge(paths: Sequence[Path]) -> Run:
 
 
 def main(arguments: Sequence[str]) -> int:
-    parser = argparse.ArgumentParser(
-        prog="bench/run report",
-        description=__doc__,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-    )
+    parser = flags.parser_of("report", __doc__)
     parser.add_argument("files", nargs="+", type=Path, metavar="FILE")
     parser.add_argument("--chart", type=Path, metavar="SVG", help="where to write the chart")
     options = parser.parse_args(arguments)

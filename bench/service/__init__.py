@@ -6,6 +6,7 @@ small      the rows of single 8x8 solves
 growth     the row of ten times the batch
 testbed    the servers and processes that the rows share
 ours       linalgd, timed from the Python client and from linalgctl
+served     checks that no recovery has hidden a fault
 peer       PyTorch in process, and the thin gRPC server around it
 plain      plain grpcio: the callers of that server, and of one that does nothing
 problems   inputs, and the check of every answer

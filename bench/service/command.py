@@ -41,10 +41,9 @@ ROWS: dict[str, Callable[[Testbed], Iterator[Comparison]]] = {
 
 
 def parse_arguments(arguments: Sequence[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        prog="bench/run service",
-        description=__doc__,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
+    parser = flags.parser_of(
+        "service",
+        __doc__,
         epilog="rows:\n" + "\n".join(f"  {name:9}{row.__doc__}" for name, row in ROWS.items()),
     )
     flags.add_list(parser, "--row", flags.one_of(*ROWS), "default: all")

@@ -61,6 +61,14 @@ class Service:
         settings: dict[str, Any] = {"local_socket": self._socket} if local else {}
         return linalgd.Client(self.server.address, timeout=HANG_SECONDS, **settings)
 
+    def model(self) -> str:
+        return self.server.samples("linalgd_device_info")[0].labels["model"]
+
+    def check_served(self, devices: Sequence[str], attempts: int) -> None:
+        if list(devices) != [self.device] or attempts != 1:
+            served = f"{', '.join(devices)} in {attempts} attempts"
+            raise WrongAnswerError(f"served by {served}, not by {self.device} in one")
+
     def work(
         self, client: linalgd.Client, problem: Problem, operands: Sequence[Array] = ()
     ) -> Work:
@@ -69,7 +77,7 @@ class Service:
 
         def check(answer: Any) -> None:
             assert client.last_call is not None
-            self._check_served(client.last_call.devices, client.last_call.attempts)
+            self.check_served(client.last_call.devices, client.last_call.attempts)
             problem.check(answer)
 
         return Work(lambda: method(*arguments), check)
@@ -102,7 +110,7 @@ class Service:
 
     def finish_cpp(self, running: Program, seconds: float) -> Loaded:
         result = running.result(seconds)
-        self._check_served(result["devices"], result["attempts"])
+        self.check_served(result["devices"], result["attempts"])
         return Loaded(
             seconds=result["latency_seconds"]["p50"],
             stages=result["stage_seconds"],
@@ -114,11 +122,6 @@ class Service:
     def time_cpp(self, shape: Sequence[int], seconds: float, callers: int = 1) -> Loaded:
         with self.start_cpp(shape, seconds, callers) as running:
             return self.finish_cpp(running, seconds)
-
-    def _check_served(self, devices: Sequence[str], attempts: int) -> None:
-        if list(devices) != [self.device] or attempts != 1:
-            served = f"{', '.join(devices)} in {attempts} attempts"
-            raise WrongAnswerError(f"served by {served}, not by {self.device} in one")
 
     def _stage_totals(self) -> dict[str, tuple[float, float]]:
         """Each stage's seconds and RPCs since the server started."""

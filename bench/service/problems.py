@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -25,13 +26,29 @@ class WrongAnswerError(Exception):
     """An answer is wrong, or did not come from the device at the first attempt."""
 
 
+class Answers:
+    """The answers to one problem. A repeat of the last right one is only compared with it."""
+
+    def __init__(self) -> None:
+        self._right: list[Array] = []
+
+    def check(self, outputs: Sequence[Array], judge: Callable[[Sequence[Array]], None]) -> None:
+        """`judge` raises for wrong ones. Spoils the others, so that a reused buffer cannot pass."""
+        if not self._right or not all(map(np.array_equal, outputs, self._right)):
+            judge(outputs)
+            self._right = [output.copy() for output in outputs]
+        for output in outputs:
+            if output.flags.writeable:
+                output.fill(np.nan)
+
+
 class Problem:
     """The float64 operands of `op`, which is solve, eigh or svd."""
 
     def __init__(self, op: str, *operands: Array) -> None:
         self.op = op
         self.operands = operands
-        self._right: list[Array] = []
+        self._answers = Answers()
         *batch, n, _ = operands[0].shape
         vectors, matrices = (*batch, n), (*batch, n, n)
         self._shapes = {
@@ -47,18 +64,13 @@ class Problem:
         return outputs + sum(int(operand.nbytes) for operand in self.operands)
 
     def check(self, answer: Any) -> None:
-        """Raises unless `answer` is right. Then spoils it, so that a reused buffer cannot pass."""
+        """Raises unless `answer` is right, and then spoils it."""
         outputs = list(answer) if isinstance(answer, tuple) else [answer]
         if (shapes := [output.shape for output in outputs]) != self._shapes:
             raise WrongAnswerError(f"{self.op} gave the shapes {shapes}, not {self._shapes}")
-        if not self._right or not all(map(np.array_equal, outputs, self._right)):
-            self._check_residuals(outputs)
-            self._right = [output.copy() for output in outputs]
-        for output in outputs:
-            if output.flags.writeable:
-                output.fill(np.nan)
+        self._answers.check(outputs, self._check_residuals)
 
-    def _check_residuals(self, outputs: list[Array]) -> None:
+    def _check_residuals(self, outputs: Sequence[Array]) -> None:
         arrays = [*self.operands, *outputs]
         if self.operands[0].ndim == 2:
             arrays = [array[None] for array in arrays]

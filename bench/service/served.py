@@ -9,9 +9,7 @@ def check_served(service: Service, client: linalgd.Client) -> linalgd.CallReport
     """Returns the report of this thread's last call."""
     call = client.last_call
     assert call is not None
-    if call.devices != (service.device,) or call.attempts != 1:
-        served = f"{', '.join(call.devices)} in {call.attempts} attempts"
-        raise WrongAnswerError(f"served by {served}, not by {service.device} in one")
+    service.check_served(call.devices, call.attempts)
     return call
 
 

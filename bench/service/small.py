@@ -65,8 +65,7 @@ def _beside_bulk(bed: Testbed, margin: float) -> tuple[Loaded, Loaded] | None:
     """The small caller and the bulk caller, if the second was at work throughout."""
     service, seconds = bed.service(), bed.settings.seconds
 
-    def received() -> float:
-        return service.server.metric("linalgd_transferred_bytes_total", direction="in")
+    received = service.server.received_bytes
 
     # The bulk caller first makes its input, and its first call is a warm-up.
     warm = received() + 8 * bed.settings.batch * problems.BULK_ORDER**2

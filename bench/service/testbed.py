@@ -57,7 +57,7 @@ class Testbed:
     def fresh_service(self, device: str) -> contextlib.closing[Service]:
         service = Service(device)
         self._stack.callback(service.close)
-        self.used[device] = service.server.samples("linalgd_device_info")[0].labels["model"]
+        self.used[device] = service.model()
         return contextlib.closing(service)
 
     @cached_property

@@ -1,8 +1,6 @@
-"""`linalgctl bench`, and the example project, which both stand on the C++ client."""
+"""`linalgctl bench`."""
 
 import json
-import os
-import subprocess
 
 import pytest
 
@@ -57,11 +55,3 @@ def test_bad_arguments_are_named(server, arguments, cause):
     done = bench(server, *arguments)
     assert done.returncode == 2
     assert cause in done.stderr
-
-
-def test_the_example_project(server):
-    program = os.environ.get("LINALGD_TEST_EXAMPLE")
-    if not program:
-        pytest.skip("needs the example, which scripts/test builds")
-    output = subprocess.check_output([program, server.address], text=True, timeout=60)
-    assert output == "2 3 with the determinant 5\n"

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from support.clients import outputs_of
 from support.linalgctl import Shell
 
 # The command line, and the Python client's keywords for the same call.
@@ -55,7 +56,7 @@ def test_it_agrees_with_the_python_client(shell, client, rng, line, keywords):
     }
     operation, *words = line.split()
     expected = getattr(client, operation)(*[arrays[w] for w in words if w in arrays], **keywords)
-    expected = expected if isinstance(expected, tuple) else (expected,)
+    expected = outputs_of(expected)
     words = [shell.write(f"{w}.npy", arrays[w]) if w in arrays else w for w in words]
     done = shell.run(operation, *words, *[f"--output={k}.npy" for k in range(len(expected))])
     assert done.stdout + done.stderr == ""

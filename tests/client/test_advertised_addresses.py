@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from linalgd._resident.addresses import dial_for
+from linalgd._addresses import dial_for
 
 NAME = "replicas.test"
 

@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import linalgd
 from support.arrays import DTYPES, conditioned, normal
+from support.clients import outputs_of
 
 SQUARE, VECTOR = np.array([[4, 1], [1, 2]]), np.array([1, 0])
 
@@ -29,8 +30,7 @@ def test_mixed_types_are_promoted_as_in_numpy(client):
 def test_results_have_numpy_s_types_and_fields(client, name, dtype):
     ours, theirs = (getattr(library, name)(SQUARE.astype(dtype)) for library in (client, np.linalg))
     assert getattr(ours, "_fields", None) == getattr(theirs, "_fields", None)
-    pairs = zip(ours, theirs, strict=True) if isinstance(theirs, tuple) else [(ours, theirs)]
-    for one, other in pairs:
+    for one, other in zip(outputs_of(ours), outputs_of(theirs), strict=True):
         assert (type(one), one.dtype, one.shape) == (type(other), other.dtype, other.shape)
 
 

@@ -22,7 +22,7 @@ A = np.diag([2.0, 4.0])
 
 @pytest.fixture(scope="module")
 def server():
-    with LocalServer(*holds.PATIENT, devices="cpu") as server:
+    with LocalServer(holds.PATIENT, devices="cpu") as server:
         yield server
 
 

@@ -1,4 +1,4 @@
-"""The programs in client/examples. That in C++ is tested with linalgctl."""
+"""The programs in client/examples."""
 
 import json
 import os
@@ -31,6 +31,13 @@ def with_path(*folders):
 def test_python(shared_server, script):
     output = tools.run(sys.executable, script, shared_server.address).stdout
     assert output == PYTHON_OUTPUTS[script.name]
+
+
+def test_cpp(shared_server):
+    program = os.environ.get("LINALGD_TEST_EXAMPLE")
+    if not program:
+        tools.unavailable("needs the example, which scripts/test builds on the installed client")
+    assert tools.run(program, shared_server.address).stdout == "2 3 with the determinant 5\n"
 
 
 def test_grpcurl(shared_server):

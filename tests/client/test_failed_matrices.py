@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import linalgd
 from support.arrays import each_dtype, normal, positive_definite
+from support.clients import outputs_of
 
 # Each reads the last row of its matrix, below the diagonal.
 SCREENED = {
@@ -26,10 +27,6 @@ SCREENED = {
         lambda a, b: (a,),
     ),
 }
-
-
-def outputs_of(result):
-    return result if isinstance(result, tuple) else (result,)
 
 
 @each_dtype

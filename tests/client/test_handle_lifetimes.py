@@ -12,9 +12,9 @@ from grpc import StatusCode
 from numpy.testing import assert_array_equal
 
 import linalgd
-from faults.processes import freeze, thaw
 from support import holds, raw
 from support.clients import failing, start_script
+from support.processes import freeze, thaw
 from support.relay import abort, relayed
 from support.residents import kept, not_found, wait_until_kept
 from support.server import Server, wait_until
@@ -26,7 +26,7 @@ A = np.diag([2.0, 4.0])
 
 @pytest.fixture(scope="module")
 def own_server():
-    flags = ("--host-memory=128MiB", "--resident-memory=16MiB", *holds.PATIENT)
+    flags = ("--host-memory=128MiB", "--resident-memory=16MiB", holds.PATIENT)
     with LocalServer(*flags) as server:
         yield server
 
@@ -160,7 +160,7 @@ def test_the_end_of_a_process_releases(server):
 
 
 def test_a_silent_server_does_not_keep_a_process_from_ending():
-    with LocalServer(*holds.PATIENT, devices="cpu") as server:
+    with LocalServer(holds.PATIENT, devices="cpu") as server:
         process = start_script(FORGETFUL, server)
         process.stdout.readline()
         freeze(server.pid)

@@ -12,13 +12,13 @@ from grpc import StatusCode
 from numpy.testing import assert_array_equal
 
 import linalgd
-from faults.processes import freeze
 from linalgd._local import owner, packets
 from linalgd._local.lease import Lease
 from linalgd._transport import Transport
 from linalgd.v1.local_pb2 import GetLocalTicketResponse, LocalComputeResponse
 from support import holds, raw
-from support.clients import failing
+from support.clients import connect, failing
+from support.processes import freeze, thaw
 from support.server import wait_until
 from support.sharing import LocalServer
 
@@ -28,12 +28,8 @@ A = np.arange(30_000.0).reshape(100, 300)
 
 @pytest.fixture(scope="module")
 def server():
-    with LocalServer("--host-memory=64MiB", *holds.PATIENT, devices="cpu") as server:
+    with LocalServer("--host-memory=64MiB", holds.PATIENT, devices="cpu") as server:
         yield server
-
-
-def connect(server, kind=linalgd.Client, **settings):
-    return kind(server.address, local_socket=server.socket, timeout=raw.HANG_SECONDS, **settings)
 
 
 @pytest.fixture
@@ -228,13 +224,13 @@ def test_a_deadline_holds_when_the_server_is_silent(server, client, ways):
         with failing(StatusCode.DEADLINE_EXCEEDED):
             client.add(A, 1, timeout=0.5)
     finally:
-        os.kill(server.pid, signal.SIGCONT)
+        thaw(server.pid)
     assert (ways, idle_buffers(client)) == (["socket", "socket"], [])
 
 
 def test_cancelling_a_task_frees_the_server(server, ways):
     async def cancel():
-        async with connect(server, linalgd.AsyncClient) as client:
+        async with connect(server, kind=linalgd.AsyncClient) as client:
             with holds.paused_workers(server):
                 task = asyncio.ensure_future(client.add(A, 1))
                 await asyncio.to_thread(holds.wait_for_calls, server, 1)
@@ -279,7 +275,7 @@ def test_failed_matrices(client, ways, count, expected):
 
 def test_a_worker_that_is_killed_in_mid_call(ways):
     with (
-        LocalServer(*holds.PATIENT, devices="cpu") as server,
+        LocalServer(holds.PATIENT, devices="cpu") as server,
         connect(server) as client,
         ThreadPoolExecutor(1) as threads,
     ):

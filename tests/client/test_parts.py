@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 
 import linalgd
 from support import holds, ratios
-from support.arrays import conditioned, hermitian, normal
+from support.arrays import conditioned, hermitian, normal, whole_numbers
 from support.cases import LAYOUTS, Case
 from support.clients import StrictClient
 from support.server import Server
@@ -45,10 +45,6 @@ def test_each_output_is_put_together(client, rng):
     ratios.check_svd(a[..., :4], *client.svd(a[..., :4]))
     ratios.check_lu(a, *client.lu_factor(a))
     assert client.last_call.parts > 1
-
-
-def whole_numbers(rng, shape):
-    return rng.integers(-99, 99, shape).astype(np.float64)
 
 
 def test_random_broadcasts_are_cut_and_joined_exactly(client, rng):

@@ -27,13 +27,9 @@ def client(server):
         yield client
 
 
-def received(server):
-    return server.metric("linalgd_transferred_bytes_total", direction="in")
-
-
 @pytest.mark.parametrize("rows", [2, 700_000], ids=["one message", "stream"])
 def test_an_array_may_be_refilled_and_travels_again_only_then(server, client, rows):
-    x, sums, before = np.empty((rows, 2)), [], received(server)
+    x, sums, before = np.empty((rows, 2)), [], server.received_bytes()
     with client.pipeline() as p:
         for k in (1, 2, 2, 3):
             x[:] = 1
@@ -41,7 +37,7 @@ def test_an_array_may_be_refilled_and_travels_again_only_then(server, client, ro
             sums.append(p.fetch(p.sum(x, 0)))
         x[:] = 0
     assert [total.array[0] - rows for total in sums] == [0, 1, 1, 2]
-    assert received(server) - before == 3 * x.nbytes
+    assert server.received_bytes() - before == 3 * x.nbytes
 
 
 @pytest.mark.parametrize("layout", sorted(LAYOUTS.keys() - {"list", "unaligned and read-only"}))
@@ -65,25 +61,25 @@ def test_pivots_and_broadcast_views_are_read_at_once(client):
 
 
 def test_bytes_are_compared_and_not_values(server, client):
-    zero, nan, before = np.zeros((1, 1)), np.full(4, np.nan), received(server)
+    zero, nan, before = np.zeros((1, 1)), np.full(4, np.nan), server.received_bytes()
     with client.pipeline() as p:
         positive = p.fetch(p.lu_factor(zero, check=False).lu)
         zero *= -1
         negative = p.fetch(p.lu_factor(zero, check=False).lu)
         p.add(nan, nan)
     assert np.signbit([positive.array, negative.array]).ravel().tolist() == [False, True]
-    assert received(server) - before == 2 * zero.nbytes + nan.nbytes
+    assert server.received_bytes() - before == 2 * zero.nbytes + nan.nbytes
 
 
 @pytest.mark.parametrize("spare", [0, 1])
 def test_sharing_takes_only_the_steps_that_are_left(server, client, spare):
     count = client.server_info().limits.max_pipeline_steps - spare
     small = [np.full(1, float(i)) for i in range(count - 1)]
-    large, before = np.ones(1000), received(server)
+    large, before = np.ones(1000), server.received_bytes()
     with client.pipeline() as p:
         sums = [p.fetch(p.add(a, a)) for a in (*small, large)]
     assert [total.array[0] for total in sums] == [*range(0, 2 * len(small), 2), 2]
-    assert received(server) - before == 2 * 8 * len(small) + (2 - spare) * large.nbytes
+    assert server.received_bytes() - before == 2 * 8 * len(small) + (2 - spare) * large.nbytes
 
 
 def test_one_step_too_many_is_refused(client):

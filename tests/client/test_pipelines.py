@@ -21,10 +21,6 @@ INVERSE = np.diag([0.5, 0.25])
 ONE_SINGULAR = np.stack([A, 0 * A, A])
 
 
-def requests(server, **labels):
-    return sum(sample.value for sample in server.samples("linalgd_requests_total", **labels))
-
-
 def test_it_has_the_operations_of_the_client():
     for name in ("solve", "qr", "matmul"):
         step, call = getattr(linalgd.Pipeline, name), getattr(linalgd.Client, name)
@@ -39,10 +35,10 @@ def test_it_is_one_call_and_matches_the_steps_made_one_by_one(shared_server, cli
         return weights, on.sum(error.reshape(5, -1), 1), on.slogdet(factor).logabsdet
 
     x, y, prior = normal(rng, (50, 9, 4)), normal(rng, (50, 9, 2)), positive_definite(rng, (4, 4))
-    before = requests(shared_server, op="pipeline", code="OK")
+    before = shared_server.requests(op="pipeline", code="OK")
     with client.pipeline() as p:
         results = p.fetch(regress(p, x, y, client.upload(prior)))
-    assert requests(shared_server, op="pipeline", code="OK") == before + 1
+    assert shared_server.requests(op="pipeline", code="OK") == before + 1
     assert (client.last_call.parts, client.last_call.info, p.errors) == (1, None, ())
     for result, expected in zip(results, regress(client, x, y, prior), strict=True):
         assert (result.shape, result.dtype) == (expected.shape, expected.dtype)
@@ -138,13 +134,13 @@ def test_the_failures_of_a_stream(client):
 
 
 def test_an_exception_or_an_empty_block_sends_nothing(shared_server, client):
-    before = requests(shared_server, op="pipeline")
+    before = shared_server.requests(op="pipeline")
     with pytest.raises(KeyError), client.pipeline() as p:  # noqa: PT012
         x = p.fetch(p.inv(A))
         raise KeyError
     with client.pipeline():
         pass
-    assert requests(shared_server, op="pipeline") == before
+    assert shared_server.requests(op="pipeline") == before
     with pytest.raises(ValueError, match="ended with an error"):
         _ = x.array
 

@@ -8,6 +8,7 @@ import linalgd
 from support import ratios
 from support.arrays import conditioned, each_dtype, hermitian, normal, positive_definite
 from support.cases import LAYOUTS, assert_matches
+from support.clients import outputs_of
 
 N = 5
 
@@ -42,13 +43,9 @@ def calls(client, rng, dtype, batch):
     ]
 
 
-def outputs(result):
-    return result if isinstance(result, tuple) else (result,)
-
-
 def assert_same(ours, plain, name):
     """Both come from the same code on the same device."""
-    for one, other in zip(ours, outputs(plain), strict=True):
+    for one, other in zip(ours, outputs_of(plain), strict=True):
         assert type(one) is type(other), name
         assert_array_equal(one, other, name, strict=True)
 
@@ -75,11 +72,11 @@ def test_with_handles_and_keep(client, rng, dtype, batch):
         method = getattr(client, name)
         plain = method(*operands, **options)
         handles, resident_options = uploaded(client, operands, options)
-        assert_same(outputs(method(*handles, **resident_options)), plain, name)
-        assert_same(outputs(method(handles[0], *operands[1:], **options)), plain, name)
+        assert_same(outputs_of(method(*handles, **resident_options)), plain, name)
+        assert_same(outputs_of(method(handles[0], *operands[1:], **options)), plain, name)
         kept = method(*operands, **options, keep=True)
         assert type(kept) is (type(plain) if isinstance(plain, tuple) else linalgd.Handle)
-        assert_same(map(client.download, outputs(kept)), plain, name)
+        assert_same(map(client.download, outputs_of(kept)), plain, name)
 
 
 @each_dtype
@@ -96,8 +93,8 @@ def test_all_in_one_pipeline(client, rng, dtype, batch, source):
             results.append(p.fetch(getattr(p, name)(*operands, **options, keep=True)))
     for (name, operands, options), result in zip(steps, results, strict=True):
         plain = getattr(client, name)(*operands, **options)
-        assert_same([each.array for each in outputs(result)], plain, name)
-        assert_same([client.download(each.handle) for each in outputs(result)], plain, name)
+        assert_same([each.array for each in outputs_of(result)], plain, name)
+        assert_same([client.download(each.handle) for each in outputs_of(result)], plain, name)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)

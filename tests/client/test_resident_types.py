@@ -8,6 +8,7 @@ from numpy.testing import assert_array_equal
 
 import linalgd
 from support.arrays import DTYPES, conditioned, hermitian, normal
+from support.clients import outputs_of
 
 TYPES = (*DTYPES, "int32", "int64")
 A = np.array([[3, 1], [1, 2]])
@@ -20,18 +21,14 @@ def thirds(a, dtype):
     return (a * factor).astype(dtype)
 
 
-def outputs(result):
-    return result if isinstance(result, tuple) else (result,)
-
-
 def assert_as_on_arrays(client, compute, *operands):
     """`compute(on, *operands)` with each choice of the operands as handles, alone and as a step."""
-    expected = outputs(compute(client, *operands))
+    expected = outputs_of(compute(client, *operands))
     choices = [(a, client.upload(a)) if isinstance(a, np.ndarray) else (a,) for a in operands]
     for chosen in itertools.product(*choices):
         with client.pipeline() as p:
-            steps = outputs(p.fetch(compute(p, *chosen)))
-        for ours in (outputs(compute(client, *chosen)), [step.array for step in steps]):
+            steps = outputs_of(p.fetch(compute(p, *chosen)))
+        for ours in (outputs_of(compute(client, *chosen)), [step.array for step in steps]):
             for one, other in zip(ours, expected, strict=True):
                 assert_array_equal(one, other, strict=True)
 

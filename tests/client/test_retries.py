@@ -22,7 +22,7 @@ A = np.diag([2.0, 4.0])
 
 @pytest.fixture(scope="module")
 def server():
-    flags = ("--host-memory=64MiB", "--admission-wait=0s", *holds.PATIENT)
+    flags = ("--host-memory=64MiB", "--admission-wait=0s", holds.PATIENT)
     with Server(*flags, devices="cpu") as server:
         yield server
 

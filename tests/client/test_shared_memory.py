@@ -14,7 +14,7 @@ from linalgd._local.sharing import TINY_BYTES
 from support import holds, ratios
 from support.arrays import conditioned, each_dtype, normal, positive_definite
 from support.cases import LAYOUTS
-from support.clients import SharingClient
+from support.clients import SharingClient, outputs_of
 from support.server import wait_until
 from support.sharing import LocalServer
 
@@ -65,7 +65,7 @@ def local(shared_server):
 
 @pytest.fixture(scope="module")
 def small_server():
-    with LocalServer(f"--host-memory={BUDGET}", *holds.PATIENT) as server:
+    with LocalServer(f"--host-memory={BUDGET}", holds.PATIENT) as server:
         yield server
         assert server.metric("linalgd_worker_restarts_total") == 0
 
@@ -90,12 +90,7 @@ def test_every_operation(client, local, rng, op, dtype):
     for arguments in (plain, [shared_copy(local, array) for array in plain]):
         result = getattr(local, op)(*arguments, **options)
         assert type(result) is type(expected)
-        pairs = (
-            zip(result, expected, strict=True)
-            if isinstance(result, tuple)
-            else [(result, expected)]
-        )
-        for ours, reference in pairs:
+        for ours, reference in zip(outputs_of(result), outputs_of(expected), strict=True):
             assert_array_equal(ours, reference, strict=True)
 
 

@@ -12,14 +12,14 @@ from grpc import StatusCode
 from numpy.testing import assert_array_equal
 
 import linalgd
-from faults.processes import freeze
 from support import holds, raw
-from support.clients import failing, start_script
+from support.clients import connect, failing, start_script
+from support.processes import freeze
 from support.server import Server, wait_until
 from support.sharing import LocalServer
 
 MIB = 2**20
-FLAGS = ("--host-memory=16MiB", "--admission-wait=0s", *holds.PATIENT)
+FLAGS = ("--host-memory=16MiB", "--admission-wait=0s", holds.PATIENT)
 A = np.arange(30_000.0).reshape(100, 300)
 
 
@@ -27,11 +27,6 @@ A = np.arange(30_000.0).reshape(100, 300)
 def server():
     with LocalServer(*FLAGS, devices="cpu") as server:
         yield server
-
-
-def connect(server, address=None, **settings):
-    settings = {"local_socket": server.socket, "timeout": raw.HANG_SECONDS, **settings}
-    return linalgd.Client(address or server.address, **settings)
 
 
 @pytest.fixture
@@ -132,7 +127,7 @@ def test_calls_go_to_the_replica_that_owns_the_socket(server):
                 check(client)
                 assert client.last_call.retries == 0
         for each in (plain, other):
-            assert sum(sample.value for sample in each.samples("linalgd_requests_total")) == 0
+            assert each.requests() == 0
 
 
 def assert_wrong(address, path, words):

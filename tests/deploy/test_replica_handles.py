@@ -13,7 +13,7 @@ import linalgd
 from deploy.harness.pki import Authority
 from linalgd.handle import resident_of
 from support.clients import failing
-from support.load import HANG_SECONDS
+from support.raw import HANG_SECONDS
 from support.residents import kept, not_found, wait_until_kept
 from support.server import Server, wait_until
 

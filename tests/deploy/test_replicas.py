@@ -5,9 +5,10 @@ import contextlib
 import pytest
 
 import linalgd
-from faults.processes import freeze
-from faults.rig import PATIENT
-from support.load import HANG_SECONDS, Load
+from support.holds import PATIENT
+from support.load import Load
+from support.processes import freeze
+from support.raw import HANG_SECONDS
 from support.server import Server, wait_until
 
 # (count, order). The last two are far beyond what gRPC's own retries would hold.
@@ -47,10 +48,11 @@ class Fleet:
 
 
 def wait_for_callers(replica):
-    def taken():
-        return replica.metric("linalgd_transferred_bytes_total", direction="in")
-
-    wait_until(lambda: taken() > STREAMED_BYTES, "a replica to get its share", HANG_SECONDS)
+    wait_until(
+        lambda: replica.received_bytes() > STREAMED_BYTES,
+        "a replica to get its share",
+        HANG_SECONDS,
+    )
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from grpc import StatusCode
 
 from deploy.harness.rpc import NOT_SERVING, SERVING, WATCH, Caller, HeldCall, method_path
 from linalgd.v1 import admin_pb2, service_pb2_grpc
-from support.load import HANG_SECONDS
+from support.raw import HANG_SECONDS
 from support.server import Server, wait_until
 
 COMPUTE = method_path("Compute")

@@ -13,13 +13,12 @@ import numpy as np
 
 import linalgd
 from linalgd.v1 import admin_pb2, compute_pb2
-from support.load import HANG_SECONDS, Answer, Systems, make_stub, plain_channel, to_array
+from support.load import Answer, Systems, make_stub, plain_channel
+from support.raw import HANG_SECONDS, to_array
 from support.server import Server, wait_until
 
 DEVICE_FAULTS = ("illegal-address", "illegal-instruction", "assert")
 HOST_FAULTS = ("crash", "hang")
-PATIENT = "--heartbeat-timeout=120s"
-"""The flag with which a stopped worker is left alone."""
 
 _SYSTEMS = Systems.random(np.random.default_rng(1), count=3, order=5)
 

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 import linalgd
-from faults import processes
-from faults.rig import DEVICE_FAULTS, HOST_FAULTS, PATIENT, Rig, error_label, refusal
+from faults.rig import DEVICE_FAULTS, HOST_FAULTS, Rig, error_label, refusal
+from support import processes
+from support.holds import PATIENT
 from support.load import Load
 from support.server import wait_until
 

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from faults import processes
+from support import processes
 from support.environment import ROOT, bin_dir
 from support.server import clean_environment
 

@@ -10,9 +10,9 @@ import pytest
 import linalgd
 from faults.programs import run_linalgd
 from faults.rig import DEVICE_FAULTS, HOST_FAULTS, Rig, error_label
-from linalgd.v1 import compute_pb2, operations_pb2
-from support import environment
-from support.load import HANG_SECONDS, Load, Systems, to_array, to_tensor
+from support import environment, raw
+from support.load import Load, Systems
+from support.raw import HANG_SECONDS, to_array
 from support.server import wait_until
 
 MIB = 1 << 20
@@ -76,7 +76,7 @@ def test_a_kill_in_mid_kernel_loses_no_call(rig):
     # Much work on few bytes, so that the device is computing and not waiting for them.
     a = np.random.default_rng(0).standard_normal((8, 384, 384))
     expected = np.linalg.svd(a, compute_uv=False)
-    request = compute_pb2.ComputeRequest(svdvals=operations_pb2.Svdvals(a=to_tensor(a)))
+    request = raw.request("svdvals", a=a)
     rig.stub.Compute(request, timeout=HANG_SECONDS)  # The libraries load their kernels.
     (before,), faults = rig.workers(), rig.faults()
     calls = []

@@ -2,10 +2,9 @@
 
 import pytest
 
-from faults import processes
 from faults.programs import MODEL, UUIDS, failing, run_linalgd
 from faults.rig import Rig
-from support import environment
+from support import environment, processes
 from support.load import Load
 from support.server import wait_until
 

@@ -7,9 +7,10 @@ import subprocess
 
 import pytest
 
-from faults import processes
 from faults.programs import UUIDS, failing
-from faults.rig import PATIENT, Rig, refusal
+from faults.rig import Rig, refusal
+from support import processes
+from support.holds import PATIENT
 from support.load import Load
 from support.server import wait_until
 

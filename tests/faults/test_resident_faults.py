@@ -6,11 +6,13 @@ import signal
 import pytest
 from numpy.testing import assert_array_equal
 
-from faults.processes import freeze
-from faults.rig import PATIENT, Rig, refusal
+from faults.rig import Rig, refusal
 from linalgd.v1 import admin_pb2, compute_pb2, resident_pb2
 from support import environment, raw
-from support.load import HANG_SECONDS
+from support.arrays import whole_numbers
+from support.holds import PATIENT
+from support.processes import freeze
+from support.raw import HANG_SECONDS
 from support.residents import kept, wait_until_kept
 
 
@@ -27,13 +29,9 @@ def rig(module_rig):
     wait_until_kept(module_rig, 0)
 
 
-def whole_numbers(rng, *shape):
-    return rng.integers(-9, 9, shape).astype(float)
-
-
 def test_handles_outlive_their_worker(rig, rng):
-    client, w = rig.client, whole_numbers(rng, 16, 16)
-    arrays = [whole_numbers(rng, count, 16, 16) for count in (1, 100, 20_000)]
+    client, w = rig.client, whole_numbers(rng, (16, 16))
+    arrays = [whole_numbers(rng, (count, 16, 16)) for count in (1, 100, 20_000)]
     uploaded = [client.upload(a) for a in arrays]
     products = [client.matmul(h, w, keep=True) for h in uploaded]
     with client.pipeline() as p:
@@ -51,7 +49,7 @@ def test_handles_outlive_their_worker(rig, rng):
 
 @pytest.mark.parametrize("count", [3, 20_000])
 def test_a_pipeline_runs_again_after_a_kill(rig, rng, background, count):
-    a, w = whole_numbers(rng, count, 16, 16), whole_numbers(rng, 16, 16)
+    a, w = whole_numbers(rng, (count, 16, 16)), whole_numbers(rng, (16, 16))
     h = rig.client.upload(a)
 
     def run():
@@ -86,7 +84,7 @@ def faulting_pipeline(kind, handle, *, once):
 
 @pytest.mark.parametrize("kind", ["CRASH", pytest.param("ILLEGAL_ADDRESS", marks=pytest.mark.gpu)])
 def test_a_pipeline_runs_again_after_a_fault(rig, rng, kind):
-    a = whole_numbers(rng, 200, 16, 16)
+    a = whole_numbers(rng, (200, 16, 16))
     with rig.client.upload(a) as h:
         reply = rig.stub.InjectFault(faulting_pipeline(kind, h, once=True), HANG_SECONDS).reply
     assert (reply.execution.attempts, reply.execution.devices) == (2, [environment.device()])
@@ -99,7 +97,7 @@ def test_a_pipeline_runs_again_after_a_fault(rig, rng, kind):
 
 
 def test_a_pipeline_that_brings_every_worker_down_keeps_nothing(rng):
-    a = whole_numbers(rng, 3, 4, 4)
+    a = whole_numbers(rng, (3, 4, 4))
     with Rig(devices="cpu") as rig, rig.client.upload(a) as h:
         request = faulting_pipeline("CRASH", h, once=False)
         assert refusal(rig.stub.InjectFault, request, HANG_SECONDS).reason == "CALL_FAULTS_WORKERS"

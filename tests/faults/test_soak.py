@@ -6,8 +6,8 @@ import random
 import signal
 import time
 
-from faults import processes
 from faults.rig import Rig
+from support import processes
 from support.load import Load
 from support.server import wait_until
 

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import linalgd
 from support import ratios
 from support.arrays import conditioned, each_dtype, hermitian, normal
+from support.clients import outputs_of
 
 
 def failure_of(operation, *operands, **options):
@@ -20,7 +21,7 @@ def assert_not_finite(operation, a):
     error = failure_of(operation, a)
     assert error.info == -1
     assert error.failures == (((), "not_finite", -1),)
-    for output in error.result if isinstance(error.result, tuple) else [error.result]:
+    for output in outputs_of(error.result):
         assert np.isnan(output).all()
 
 
@@ -138,8 +139,7 @@ def test_empty_shapes_are_as_in_numpy(client, dtype, name, shapes):
     """CuPy #2371."""
     operands = [np.ones(shape, dtype) for shape in shapes]
     results = getattr(client, name)(*operands), getattr(np.linalg, name)(*operands)
-    outputs = (result if isinstance(result, tuple) else [result] for result in results)
-    for ours, theirs in zip(*outputs, strict=True):
+    for ours, theirs in zip(*map(outputs_of, results), strict=True):
         assert_array_equal(ours, theirs, strict=True)
 
 

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from faults.processes import freeze
 from linalgd.v1.local_pb2 import GetLocalTicketRequest, LocalComputeRequest, LocalComputeResponse
 from support import holds, raw
+from support.processes import freeze
 from support.server import wait_until
 from support.sharing import Buffer, LocalServer, ticket
 
@@ -56,7 +56,7 @@ class Line(Buffer):
 
 @pytest.fixture(scope="module")
 def server():
-    with LocalServer("--host-memory=8MiB", *holds.PATIENT, devices="cpu") as server:
+    with LocalServer("--host-memory=8MiB", holds.PATIENT, devices="cpu") as server:
         yield server
         assert server.metric("linalgd_worker_restarts_total") == 0
 
@@ -69,15 +69,11 @@ def line(server):
     holds.wait_until_unshared(server)
 
 
-def requests(server, **labels):
-    return sum(sample.value for sample in server.samples("linalgd_requests_total", **labels))
-
-
 def assert_declined(server, line, packet):
     """gRPC will count the call, so the socket must not."""
-    before, content = requests(server), line.bytes.copy()
+    before, content = server.requests(), line.bytes.copy()
     assert line.ask(packet) == DECLINED
-    assert requests(server) == before
+    assert server.requests() == before
     assert_array_equal(line.bytes, content)
 
 
@@ -87,10 +83,10 @@ def test_the_server_says_that_it_takes_calls(server):
 
 
 def test_each_call_is_answered_and_counted_once(server, line):
-    before = requests(server), requests(server, op="inv", code="OK")
+    before = server.requests(), server.requests(op="inv", code="OK")
     for _ in range(3):
         line.assert_works()
-    assert (requests(server) - 3, requests(server, op="inv", code="OK") - 3) == before
+    assert (server.requests() - 3, server.requests(op="inv", code="OK") - 3) == before
 
 
 def test_operands_may_be_elsewhere_and_matrices_may_fail(server, line):
@@ -141,9 +137,9 @@ def test_a_call_that_would_wait_for_memory_is_declined(server):
 def test_an_info_too_long_for_a_packet_is_declined(server):
     with Line(server, MIB) as line:
         a = line.put(0, np.zeros((20_000, 1, 1)))
-        before = requests(server)
+        before = server.requests()
         assert line.ask(line.packet(line.request("inv", MIB // 2, a=a))) == DECLINED
-        assert requests(server) == before
+        assert server.requests() == before
         line.assert_works()
 
 
@@ -194,13 +190,13 @@ def test_a_second_call_in_flight_ends_the_connection_and_the_first(server, line)
 
 
 def test_closing_cancels(server, line):
-    before = requests(server, code="CANCELLED")
+    before = server.requests(code="CANCELLED")
     with holds.paused_workers(server):
         line.send(line.packet())
         holds.wait_for_calls(server, 1)
         line.connection.close()
         holds.wait_for_calls(server, 0)
-    wait_until(lambda: requests(server, code="CANCELLED") == before + 1, "the call to be counted")
+    wait_until(lambda: server.requests(code="CANCELLED") == before + 1, "the call to be counted")
 
 
 @pytest.mark.parametrize("seconds", [0, -1])
@@ -227,7 +223,7 @@ def test_a_distant_deadline(line, seconds):
 
 def test_a_drain_finishes_a_call_and_declines_new_ones():
     with (
-        LocalServer("--drain-timeout=10m", *holds.PATIENT, devices="cpu") as server,
+        LocalServer("--drain-timeout=10m", holds.PATIENT, devices="cpu") as server,
         Line(server) as line,
         Line(server) as late,
     ):
@@ -246,7 +242,7 @@ def test_a_drain_finishes_a_call_and_declines_new_ones():
 @pytest.mark.parametrize("count", [1, 20_000], ids=["few matrices", "many"])
 def test_a_call_that_outlasts_the_drain_can_be_retried_elsewhere(count):
     with (
-        LocalServer("--drain-timeout=100ms", *holds.PATIENT, devices="cpu") as server,
+        LocalServer("--drain-timeout=100ms", holds.PATIENT, devices="cpu") as server,
         Line(server, MIB) as line,
     ):
         freeze(server.status()["workers"][0]["pid"])  # It ends with its server.

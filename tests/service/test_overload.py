@@ -32,7 +32,7 @@ def server():
     flags = (
         f"--host-memory={BUDGET}",
         "--cpu-threads=2",
-        *holds.PATIENT,
+        holds.PATIENT,
     )
     with LocalServer(*flags, devices="cpu") as server:
         with footprint.sampled(server) as samples:

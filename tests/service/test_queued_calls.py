@@ -13,7 +13,7 @@ from support.server import Server, wait_until
 
 @pytest.fixture(scope="module")
 def server():
-    with Server("--max-message-size=512MiB", *holds.PATIENT) as server:
+    with Server("--max-message-size=512MiB", holds.PATIENT) as server:
         yield server
         assert server.metric("linalgd_worker_restarts_total") == 0, server.log()
 

@@ -25,7 +25,7 @@ KEY = "0123456789abcdef"
 
 @pytest.fixture(scope="module")
 def server():
-    with Server("--handle-ttl=7m", "--resident-memory=64MiB", *holds.PATIENT) as server:
+    with Server("--handle-ttl=7m", "--resident-memory=64MiB", holds.PATIENT) as server:
         yield server
 
 

@@ -31,7 +31,7 @@ if sys.stdin.readline():
 
 @pytest.fixture(scope="module")
 def server():
-    with LocalServer("--host-memory=256MiB", *holds.PATIENT) as server:
+    with LocalServer("--host-memory=256MiB", holds.PATIENT) as server:
         yield server
 
 

@@ -57,3 +57,8 @@ def conditioned(rng, shape, dtype="float64", rank=None):
     k = min(m, n) if rank is None else rank
     u, v = (np.linalg.qr(widen(normal(rng, (*batch, rows, k), dtype)))[0] for rows in (m, n))
     return ((u * 2 ** rng.uniform(-1, 1, (*batch, 1, k))) @ adjoint(v)).astype(dtype)
+
+
+def whole_numbers(rng, shape):
+    """In float64, where their sums and products are exact."""
+    return rng.integers(-99, 99, shape).astype(np.float64)

@@ -1,4 +1,4 @@
-"""Clients that do not let the server's recovery hide a fault."""
+"""The tests' clients. The strict ones do not let the server's recovery hide a fault."""
 
 import contextlib
 import math
@@ -10,7 +10,7 @@ import pytest
 
 import linalgd
 from linalgd._core import cutting
-from support import environment
+from support import environment, raw
 
 _HANG_SECONDS = 240
 
@@ -77,6 +77,12 @@ class SharingClient(StrictClient):
 ROUTES = {"in parts": StrictClient, "uncut": UncutClient}
 
 
+def connect(server, address=None, kind=linalgd.Client, **settings):
+    """An ordinary client of a LocalServer's socket."""
+    settings = {"local_socket": server.socket, "timeout": raw.HANG_SECONDS, **settings}
+    return kind(address or server.address, **settings)
+
+
 @contextlib.contextmanager
 def failing(code, match=None):
     with pytest.raises(linalgd.RpcError, match=match) as caught:
@@ -92,3 +98,7 @@ def start_script(source, server):
         stdout=subprocess.PIPE,
         env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
     )
+
+
+def outputs_of(result):
+    return result if isinstance(result, tuple) else (result,)

@@ -10,7 +10,7 @@ from support import raw
 from support.server import wait_until
 
 # For a server whose workers are to be paused, and not replaced for their silence.
-PATIENT = ("--heartbeat-timeout=10m",)
+PATIENT = "--heartbeat-timeout=10m"
 
 
 def used_memory(server):

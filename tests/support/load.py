@@ -13,11 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 import linalgd
-from linalgd.v1 import compute_pb2, operations_pb2, service_pb2_grpc, tensor_pb2
+from linalgd.v1 import compute_pb2, service_pb2_grpc
+from support.raw import HANG_SECONDS, request, to_array
 from support.server import wait_until
-
-HANG_SECONDS = 60.0
-"""A call that takes longer counts as failed."""
 
 # The systems' condition numbers are near 1, so a right answer is within a few epsilons.
 _TOLERANCE = 1e-11
@@ -42,21 +40,10 @@ class Systems(NamedTuple):
         return Systems(self.a, factor * self.b, factor * self.x)
 
     def request(self) -> compute_pb2.ComputeRequest:
-        solve = operations_pb2.Solve(a=to_tensor(self.a), b=to_tensor(self.b))
-        return compute_pb2.ComputeRequest(solve=solve)
+        return request("solve", a=self.a, b=self.b)
 
     def solved_by(self, x: Array) -> bool:
         return x.shape == self.x.shape and bool(np.all(abs(x - self.x) <= _TOLERANCE * abs(self.x)))
-
-
-def to_tensor(array: Array) -> tensor_pb2.Tensor:
-    return tensor_pb2.Tensor(
-        dtype=tensor_pb2.DTYPE_FLOAT64, shape=array.shape, data=array.tobytes()
-    )
-
-
-def to_array(tensor: tensor_pb2.Tensor) -> Array:
-    return np.frombuffer(tensor.data, np.float64).reshape(tensor.shape)
 
 
 def plain_channel(address: str) -> grpc.Channel:

@@ -160,6 +160,13 @@ class Server:
         assert samples, f"the server has no series {name} with the labels {labels}"
         return sum(sample.value for sample in samples)
 
+    def requests(self, **labels: object) -> float:
+        """How many calls with these labels have ended. Unlike metric(), it needs no series."""
+        return sum(sample.value for sample in self.samples("linalgd_requests_total", **labels))
+
+    def received_bytes(self) -> float:
+        return self.metric("linalgd_transferred_bytes_total", direction="in")
+
     def stop(self) -> int:
         """Sends SIGTERM, waits, and returns the exit status. It may be called again."""
         if self._final_log is None:

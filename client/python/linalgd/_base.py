@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from linalgd import _channel_settings as settings
+from linalgd._addresses import Dial
 from linalgd._core import admin, cutting
 from linalgd._core.assembly import Assembly
 from linalgd._core.call import Call
@@ -23,11 +24,10 @@ from linalgd._core.retry import Patience, is_over_a_limit
 from linalgd._core.whole import Whole
 from linalgd._crew import Crew
 from linalgd._exchange import Carrier, Exchange
+from linalgd._keeper import Keeper
 from linalgd._local.memory import Memory
 from linalgd._local.sharing import Sharing
 from linalgd._messages import MessageCall
-from linalgd._resident.addresses import Dial
-from linalgd._resident.keeper import Keeper
 from linalgd._scope import Scope
 from linalgd._transport import Connection, Transport
 from linalgd.errors import RpcError
@@ -63,7 +63,7 @@ class _Link:
 
 
 def _check_progress(progress: object) -> None:
-    if not callable(progress):
+    if progress is not None and not callable(progress):
         raise ValueError(f"`progress` is {progress!r}; expected a function of (done, total)")
 
 
@@ -177,8 +177,7 @@ class BaseClient(abc.ABC):
         return self._link.transport
 
     def _perform(self, call: Call[T], scope: Scope, progress: Progress | None) -> Assembly[T]:
-        if progress is not None:
-            _check_progress(progress)
+        _check_progress(progress)
         limits = self._limits or self._fetch_limits(scope)
         try:
             return self._exchange(call, limits, scope, progress)
@@ -189,8 +188,7 @@ class BaseClient(abc.ABC):
             return self._exchange(call, fresh, scope, progress)
 
     def _perform_whole(self, whole: Whole, scope: Scope, progress: Progress | None) -> Outcome:
-        if progress is not None:
-            _check_progress(progress)
+        _check_progress(progress)
         limits = self._limits or self._fetch_limits(scope)
         try:
             outcome = self._link.keeper.perform(whole, limits, scope)

@@ -10,7 +10,7 @@ from linalgd._base import BaseClient
 from linalgd._core.call import Call
 from linalgd._core.outcome import Outcome
 from linalgd._core.whole import Keep, Whole, keeps
-from linalgd._resident.keeper import single
+from linalgd._keeper import single
 from linalgd.reports import CallReport, Progress, ServerInfo, Status
 
 if TYPE_CHECKING:

@@ -13,6 +13,7 @@ from typing import Any, TypeVar, cast
 import grpc
 from google.protobuf.message import DecodeError
 
+from linalgd._addresses import Dial
 from linalgd._channel_settings import Replicas
 from linalgd._core.retry import (
     Backoff,
@@ -22,7 +23,6 @@ from linalgd._core.retry import (
     is_turned_away,
     is_watch_lost,
 )
-from linalgd._resident.addresses import Dial
 from linalgd._scope import Scope
 from linalgd.errors import InvalidArgumentError, RpcError
 

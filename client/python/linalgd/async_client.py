@@ -19,8 +19,8 @@ from linalgd._core.call import Call
 from linalgd._core.outcome import Outcome
 from linalgd._core.whole import Keep, Whole, keeps
 from linalgd._keepable import Method
+from linalgd._keeper import single
 from linalgd._methods import CallOptions, KeepOptions
-from linalgd._resident.keeper import single
 from linalgd._scope import Scope, deadline_exceeded
 from linalgd.client import Client
 from linalgd.handle import Handle

@@ -10,7 +10,8 @@ import numpy as np
 
 from deploy.harness.pki import Identity
 from linalgd.v1 import admin_pb2, compute_pb2, service_pb2, service_pb2_grpc
-from support.load import HANG_SECONDS, Systems
+from support.load import Systems
+from support.raw import HANG_SECONDS
 
 SERVICE = service_pb2.DESCRIPTOR.services_by_name["LinearAlgebraService"]
 METHODS = [f"/{SERVICE.full_name}/{method.name}" for method in SERVICE.methods]

@@ -4,6 +4,7 @@ operations  arguments -> a Call
 arrays      a list, or a tensor of another library -> a NumPy array
 call        checks operands against a signature; promotes and broadcasts
 cutting     a Call -> Parts that fit the server's limits
+fields      protobuf's framing of one field
 wire        a Part -> request bytes; reply bytes -> messages and views
 assembly    replies -> the result, its failures and its report
 remote      the shape and dtype of an operand that is on the server

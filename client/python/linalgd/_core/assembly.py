@@ -138,7 +138,7 @@ class Assembly(Generic[T]):
 
     def receive(self, part: Part, reply: ComputeResponse, pieces: Iterable[Piece]) -> Receiver:
         """Writes a whole reply, and returns its closed receiver."""
-        receiver = Receiver(part, reply, self._targets(part))
+        receiver = self.receiver(part, reply)
         for piece in pieces:
             receiver.write(piece)
         receiver.close()
@@ -178,14 +178,13 @@ class Assembly(Generic[T]):
         )
 
     def result(self, check: bool) -> T:
-        # As in NumPy, an output without axes is a scalar.
-        result = self._call.pack(*[out if out.ndim else out[()] for out in self._outputs.values()])
+        result = self._call.pack(*self.values().values())
         if check and self.info is not None:
             raise self.error(result)
         return result
 
     def values(self) -> dict[str, Any]:
-        """The outputs as in result(), by name."""
+        """The outputs by name. As in NumPy, one without axes is a scalar."""
         return {name: out if out.ndim else out[()] for name, out in self._outputs.items()}
 
     def error(self, result: object, step: int | None = None) -> LinAlgError:

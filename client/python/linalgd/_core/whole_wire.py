@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Iterator
 
-from linalgd._core import wire
+from linalgd._core import fields, wire
 from linalgd._core.call import REMEMBERED_SHAPES, DType, Operand, Shape
 from linalgd._core.whole import Reference, Step, Whole
 from linalgd.v1.compute_pb2 import ComputeRequest, ComputeResponse, ComputeStreamRequest, Pipeline
@@ -35,7 +35,7 @@ def decode_reply(whole: Whole, message: bytes) -> tuple[ComputeResponse, list[wi
     """As wire.decode_reply. The pieces are named as a stream's chunks are."""
     if not whole.is_pipeline:
         return wire.decode_reply(message)
-    steps, rest = wire.lift(memoryview(message), ComputeResponse.STEPS_FIELD_NUMBER)
+    steps, rest = fields.lift(memoryview(message), ComputeResponse.STEPS_FIELD_NUMBER)
     reply, pieces = ComputeResponse.FromString(rest), []
     for index, encoded in enumerate(steps):
         step, own = wire.decode_reply(encoded)
@@ -78,18 +78,18 @@ def _refer(op: str, reference: Reference) -> bytes:
     name, dtype, shape, handle, earlier = reference
     # An empty shape beside a dtype is that of a scalar, not the tensor's own.
     tensor = Tensor(dtype=wire.DTYPES[dtype], shape=shape, handle=handle, earlier=earlier)
-    return wire.field(wire.operand_number(op, name), tensor.SerializeToString())
+    return fields.field(wire.operand_number(op, name), tensor.SerializeToString())
 
 
 @functools.lru_cache(REMEMBERED_SHAPES)
 def _announce(op: str, name: str, dtype: DType, shape: Shape) -> bytes:
     """The field of an operand that follows in chunks."""
     tensor = Tensor(dtype=wire.DTYPES[dtype], shape=shape)
-    return wire.field(wire.operand_number(op, name), tensor.SerializeToString())
+    return fields.field(wire.operand_number(op, name), tensor.SerializeToString())
 
 
 def _nested(number: int, items: Items) -> Items:
-    return [wire.prefix(number, _size(items)), *items]
+    return [fields.prefix(number, _size(items)), *items]
 
 
 def _size(items: Items) -> int:

@@ -16,7 +16,6 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from google.protobuf.message import DecodeError
 from google.protobuf.message_factory import GetMessageClass
 
 from linalgd._core.call import (
@@ -32,6 +31,7 @@ from linalgd._core.call import (
     Shape,
 )
 from linalgd._core.cutting import Part
+from linalgd._core.fields import field, last, lift, prefix
 from linalgd.results import Array
 from linalgd.v1 import tensor_pb2
 from linalgd.v1.compute_pb2 import (
@@ -57,8 +57,7 @@ Place = tuple[bytes, int]
 # Below this size, copying costs less than the Python that would avoid it.
 _SMALL_BYTES = 64 << 10
 
-# Protobuf's wire types, and the field numbers of a map's entries.
-_VARINT, _FIXED64, _DELIMITED, _FIXED32 = 0, 1, 2, 5
+# The field numbers of a map's entries.
 _MAP_KEY, _MAP_VALUE = 1, 2
 
 # bytes(size) would write zeros, with the GIL held, that are all overwritten next.
@@ -119,11 +118,6 @@ def encode_chunks(name: str, operand: Operand, chunk_bytes: int) -> Iterator[byt
         yield join([frame, elements], len(frame) + size)
 
 
-def field(number: int, content: bytes) -> bytes:
-    """A field that holds an encoded message."""
-    return prefix(number, len(content)) + content
-
-
 def decode_reply(message: bytes | memoryview) -> tuple[ComputeResponse, list[Piece]]:
     """A ComputeResponse, and its tensors' elements. Its own `data` fields may be left empty."""
     if len(message) < _SMALL_BYTES:
@@ -134,10 +128,10 @@ def decode_reply(message: bytes | memoryview) -> tuple[ComputeResponse, list[Pie
         reply, pieces = ComputeResponse.FromString(rest), []
         for entry in entries:
             tensors, key = lift(entry, _MAP_VALUE)
-            name = str(_last(lift(memoryview(key), _MAP_KEY)[0]), "utf-8", "replace")
-            data, description = lift(_last(tensors), Tensor.DATA_FIELD_NUMBER)
+            name = str(last(lift(memoryview(key), _MAP_KEY)[0]), "utf-8", "replace")
+            data, description = lift(last(tensors), Tensor.DATA_FIELD_NUMBER)
             reply.outputs[name].MergeFromString(description)
-            pieces.append(Piece(name, _last(data)))
+            pieces.append(Piece(name, last(data)))
     if reply.failure_count:
         pieces.append(Piece("info", reply.info.data))
     return reply, pieces
@@ -149,14 +143,14 @@ def decode_stream_reply(message: bytes) -> ComputeResponse | Piece:
     if not chunks:
         return ComputeStreamResponse.FromString(rest).header
     data, description = lift(chunks[-1], Chunk.DATA_FIELD_NUMBER)
-    return Piece(Chunk.FromString(description).name, _last(data))
+    return Piece(Chunk.FromString(description).name, last(data))
 
 
 @functools.cache
 def operation(op: str) -> tuple[int, Any]:
     """Its field's number in a ComputeRequest, and its message's class."""
-    field: Any = ComputeRequest.DESCRIPTOR.fields_by_name[op]
-    return field.number, GetMessageClass(field.message_type)
+    member: Any = ComputeRequest.DESCRIPTOR.fields_by_name[op]
+    return member.number, GetMessageClass(member.message_type)
 
 
 @functools.cache
@@ -230,53 +224,3 @@ def _runs(array: Array, limit: int) -> Iterator[Array]:
     else:
         for row in array:
             yield from _runs(row, limit)
-
-
-@functools.lru_cache(REMEMBERED_SHAPES)
-def prefix(number: int, length: int) -> bytes:
-    """What precedes the `length` bytes of a field."""
-    encoded = bytearray()
-    for value in (number << 3 | _DELIMITED, length):
-        while value > 0x7F:
-            encoded.append(value & 0x7F | 0x80)
-            value >>= 7
-        encoded.append(value)
-    return bytes(encoded)
-
-
-def _read_varint(message: memoryview, offset: int) -> tuple[int, int]:
-    value = 0
-    for i, byte in enumerate(message[offset : offset + 10]):
-        value |= (byte & 0x7F) << 7 * i
-        if byte < 0x80:
-            return value, offset + i + 1
-    raise DecodeError("a number is cut short")
-
-
-def lift(message: memoryview, number: int) -> tuple[list[memoryview], bytes]:
-    """Views of each occurrence of a length-delimited field, and the message without them."""
-    lifted, rest, offset = [], [], 0
-    while offset < len(message):
-        tag, start = _read_varint(message, offset)
-        if tag & 7 == _DELIMITED:
-            length, start = _read_varint(message, start)
-            end = start + length
-        elif tag & 7 == _VARINT:
-            end = _read_varint(message, start)[1]
-        elif tag & 7 in (_FIXED64, _FIXED32):
-            end = start + (8 if tag & 7 == _FIXED64 else 4)
-        else:
-            raise DecodeError(f"a field has wire type {tag & 7}")
-        if end > len(message):
-            raise DecodeError("a field is cut short")
-        if tag == number << 3 | _DELIMITED:
-            lifted.append(message[start:end])
-        else:
-            rest.append(message[offset:end])
-        offset = end
-    return lifted, b"".join(rest)
-
-
-def _last(occurrences: list[memoryview]) -> memoryview:
-    """In protobuf the last occurrence of a field counts, and an absent one is empty."""
-    return occurrences[-1] if occurrences else memoryview(b"")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from grpc import StatusCode
 
-from linalgd._core import wire
+from linalgd._core import fields
 from linalgd.errors import InvalidArgumentError, RpcError
 from linalgd.v1.compute_pb2 import ComputeResponse
 from linalgd.v1.local_pb2 import LocalComputeRequest, LocalComputeResponse
@@ -26,7 +26,7 @@ def status_code(number: int) -> StatusCode:
 def encode_call(ticket: bytes, request: bytes, timeout: float | None) -> bytes:
     """The LocalComputeRequest around a ComputeRequest."""
     head = LocalComputeRequest(ticket=ticket, timeout_seconds=timeout).SerializeToString()
-    packet = head + wire.field(LocalComputeRequest.CALL_FIELD_NUMBER, request)
+    packet = head + fields.field(LocalComputeRequest.CALL_FIELD_NUMBER, request)
     if len(packet) > LARGEST_REQUEST_BYTES:
         raise DeclinedError
     return packet

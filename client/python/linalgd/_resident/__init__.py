@@ -1,7 +1,5 @@
-"""The I/O behind handles and pipelines.
+"""Where a client's handles live, and how they end.
 
-addresses  which advertised addresses may be dialled
-replicas   elects the replica that holds a client's handles
-releaser   releases what the client drops, on a thread of its own
-keeper     sends whole calls, and makes their handles
+replicas  elects the replica that holds them
+releaser  releases what the client drops, on a thread of its own
 """

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 
 import grpc
 
+from linalgd._addresses import Dial, dial_for
 from linalgd._channel_settings import Replicas
 from linalgd._core import admin
-from linalgd._resident.addresses import Dial, dial_for
 from linalgd._scope import Scope
 from linalgd._transport import Connection, Transport
 

@@ -1,4 +1,4 @@
-"""The wheel, as its user meets it."""
+"""The client as its user gets it: as a wheel, or from a git repository."""
 
 import importlib.metadata
 import importlib.util
@@ -85,6 +85,12 @@ def python(folder, *arguments):
     return done.stdout
 
 
+def assert_solves(folder, server):
+    """With the client in the folder's site/, and no other."""
+    lines = python(folder, "-c", CALLER, server.address).splitlines()
+    assert lines == ["[4. 2.]", "[1. 2.]", str(folder / "site/linalgd/__init__.py")]
+
+
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     """Holds caller.py, and the unpacked wheel in site/."""
@@ -105,10 +111,24 @@ def test_it_needs_only_numpy_grpcio_and_protobuf(folder):
 
 
 def test_it_solves(folder, shared_server):
-    lines = python(folder, "caller.py", shared_server.address).splitlines()
-    assert lines == ["[4. 2.]", "[1. 2.]", str(folder / "site/linalgd/__init__.py")]
+    assert_solves(folder, shared_server)
 
 
 def test_it_is_typed(folder):
     assert (folder / "site/linalgd/py.typed").exists()
     assert "Success" in python(folder, "-m", "mypy", "--strict", "caller.py")
+
+
+def test_pip_installs_it_from_a_repository(shared_server, tmp_path):
+    repository = tmp_path / "repository"
+    shutil.copytree(SOURCE, repository / "client/python")
+    shutil.copy(ROOT / ".gitignore", repository)
+    env = {"PATH": os.environ["PATH"], "HOME": str(tmp_path)}
+    git = ("git", "-c", "user.name=test", "-c", "user.email=test@localhost")
+    for command in (["init"], ["add", "."], ["commit", "--message=The client"]):
+        subprocess.run([*git, *command], cwd=repository, env=env, check=True)
+
+    offline = ("--no-index", "--no-deps", "--no-build-isolation")
+    url = f"git+{repository.as_uri()}#subdirectory=client/python"
+    python(tmp_path, "-m", "pip", "install", *offline, "--target=site", url)
+    assert_solves(tmp_path, shared_server)

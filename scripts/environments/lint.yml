@@ -1,4 +1,4 @@
-# The linters, and the compiler of the fuzzer. The scripts install them into .deps/lint.
+# The linters, and the compiler of the fuzzers. The scripts install them into .deps/lint.
 name: linalgd-lint
 channels:
   - conda-forge

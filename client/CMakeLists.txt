@@ -1,6 +1,7 @@
 add_library(linalgd_client STATIC
   cpp/assembly.cc cpp/client.cc cpp/connections.cc cpp/exchange.cc cpp/operations.cc cpp/parts.cc
-  cpp/pipeline.cc cpp/prepare.cc cpp/replica.cc cpp/stream.cc cpp/tensor.cc cpp/whole_call.cc)
+  cpp/pipeline.cc cpp/prepare.cc cpp/replica.cc cpp/results.cc cpp/stream.cc cpp/tensor.cc
+  cpp/whole_call.cc)
 target_include_directories(linalgd_client
   PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/cpp/include> $<INSTALL_INTERFACE:include>)
 target_compile_features(linalgd_client PUBLIC cxx_std_20)

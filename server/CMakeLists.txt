@@ -3,8 +3,8 @@ find_package(OpenSSL REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
 
 add_executable(linalgd
-  admission.cc check.cc config.cc devices.cc exchange.cc gate.cc gauges.cc intake.cc
-  listener.cc local_call.cc local_socket.cc log.cc main.cc metrics.cc server.cc service.cc
+  admission.cc blocking.cc check.cc config.cc devices.cc exchange.cc footprint.cc gate.cc gauges.cc
+  intake.cc listener.cc local_call.cc local_socket.cc log.cc main.cc metrics.cc server.cc service.cc
   telemetry.cc tokens.cc unary_call.cc watchdog.cc)
 target_link_libraries(linalgd PRIVATE
   linalgd_engine linalgd_wire absl::log_globals absl::log_initialize

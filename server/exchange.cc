@@ -2,13 +2,12 @@
 
 #include <algorithm>
 #include <atomic>
-#include <future>
 #include <new>
 #include <random>
 
 #include "ops/operation.h"
 #include "server/log.h"
-#include "server/parse.h"
+#include "server/post.h"
 #include "server/statuses.h"
 #include "wire/receive.h"
 
@@ -21,8 +20,6 @@ using namespace std::chrono_literals;
 constexpr int64_t kLargestUnwatchedReply = int64_t{8} << 10;
 // So much of a reply is copied. The rest is sent from the arena.
 constexpr int64_t kMostCopiedBytes = int64_t{64} << 10;
-// The synchronous API has no notice of a cancellation, so a waiting stream looks this often.
-constexpr Duration kCancellationPoll = 20ms;
 
 bool IsPlainId(std::string_view id) {
   return !id.empty() && id.size() <= 64 && std::ranges::all_of(id, [](unsigned char letter) {
@@ -76,12 +73,6 @@ Exchange::Exchange(const Facilities& facilities, Time deadline)
 void Exchange::Inject(Injection injection, bool once) {
   call_.injection = injection;
   call_.inject_once = once;
-}
-
-void Exchange::RunUnary(const v1::ComputeRequest& message, v1::ComputeResponse& response) {
-  Check(message, wire::Form::kWhole);
-  Admit();
-  Reply(Await(), response);
 }
 
 void Exchange::End() {
@@ -146,44 +137,6 @@ void Exchange::EndMessage() {
   stage_start_ = Now();
 }
 
-void Exchange::RunStream(Stream& stream) {
-  seat_ = facilities_.admission.TakeSeat();
-  {
-    grpc::ByteBuffer bytes;
-    ExpectMessage(0);
-    const bool came = stream.Read(&bytes);
-    EndMessage();
-    const auto first = came ? Parse<v1::ComputeStreamRequest>(bytes) : v1::ComputeStreamRequest();
-    op_ = wire::OperationName(first.header());
-    wire::RefuseUnknown(first);
-    if (!first.has_header()) Reject("a stream must start with a `header`");
-    Check(first.header(), wire::Form::kStreamHeader);
-    Admit();
-    ReceiveChunks(stream);
-  }
-  try {
-    SendReply(stream, Await());
-  } catch (...) {
-    if (promise_) facilities_.admission.residents().Revoke(*promise_);
-    throw;
-  }
-}
-
-void Exchange::SendReply(Stream& stream, const Outcome& outcome) {
-  v1::ComputeStreamResponse header;
-  const wire::Reply reply = Describe(outcome, *header.mutable_header());
-  if (request_.reply_in_values) std::ranges::for_each(reply.payloads, wire::WriteValues);
-  const auto header_bytes = static_cast<int64_t>(header.ByteSizeLong());
-  CheckReplySize(header_bytes);
-  Keep(reply);
-  transfer().Expect(header_bytes);
-  if (!stream.Write(header)) ThrowIfGone();
-  if (!request_.reply_in_values) {
-    for (const wire::Payload& payload : reply.payloads) SendChunks(stream, payload);
-  }
-  EndStage(Stage::kReply);
-}
-
 void Exchange::Check(const v1::ComputeRequest& message, wire::Form form) {
   op_ = wire::OperationName(message);
   Admission& admission = facilities_.admission;
@@ -214,22 +167,18 @@ void Exchange::Settle(std::vector<Placement> places) {
   wire::CopyOperands(request_, addresses());
 }
 
-void Exchange::ReceiveChunks(Stream& stream) {
-  wire::ChunkReceiver receiver(request_, addresses());
-  transfer().Expect(wire::kChunkBytes / 16);
-  for (grpc::ByteBuffer bytes; stream.Read(&bytes);) {
-    const auto message = Parse<v1::ComputeStreamRequest>(bytes);
-    wire::RefuseUnknown(message);
-    if (!message.has_chunk()) Reject("after its `header`, a stream must have only chunks");
-    receiver.Take(message.chunk());
-    transfer().Expect(static_cast<int64_t>(message.chunk().data().size()));
-  }
-  transfer().Pause();
-  ThrowIfGone();
-  receiver.Finish();
+CallId Exchange::Submit(std::function<void(const Outcome&)> answer) {
+  return Launch([this, answer = std::move(answer)](Outcome outcome) {
+    // This may be the engine's thread, which has no time for a large reply or a long `info`.
+    if (has_small_reply()) {
+      answer(outcome);
+    } else {
+      Post([answer, outcome = std::move(outcome)] { answer(outcome); });
+    }
+  });
 }
 
-CallId Exchange::Submit(std::function<void(Outcome)> finish) {
+CallId Exchange::Launch(std::function<void(Outcome)> finish) {
   receiving_ = EndStage(Stage::kReceive);
   Call call = call_;
   for (const auto& [plan, values] : request_.computations) {
@@ -299,29 +248,6 @@ void Exchange::Keep(const wire::Reply& reply) {
   const auto& ttl = request_.ttl_seconds;
   facilities_.admission.residents().Commit(promise_, std::move(tensors),
                                            ttl ? FromSeconds(*ttl) : facilities_.limits.handle_ttl);
-}
-
-Outcome Exchange::Await() {
-  const auto promise = std::make_shared<std::promise<Outcome>>();
-  std::future<Outcome> future = promise->get_future();
-  const CallId id = Submit([promise](Outcome outcome) { promise->set_value(std::move(outcome)); });
-  while (future.wait_for(kCancellationPoll) != std::future_status::ready) {
-    if (context_->IsCancelled()) facilities_.engine.Cancel(id, WhyGone());
-  }
-  return future.get();
-}
-
-void Exchange::SendChunks(Stream& stream, const wire::Payload& payload) {
-  v1::ComputeStreamResponse message;
-  const auto write = [&] {
-    transfer().Expect(static_cast<int64_t>(message.chunk().data().size()));
-    return stream.Write(message);
-  };
-  if (!wire::WriteChunks({payload.name, payload.bytes, places_[payload.value].region},
-                         facilities_.limits.max_message_bytes, *message.mutable_chunk(), write)) {
-    ThrowIfGone();
-    Fail(Reason::kCancelled, "the client has gone");
-  }
 }
 
 void Exchange::CheckReplySize(int64_t bytes) const {

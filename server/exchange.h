@@ -52,8 +52,9 @@ class Exchange {
   // Returns false if that would mean waiting for memory.
   bool TryAdmit();
   void Admit();
-  // `finish` may run on any thread, and before this returns. The id is 0 if no worker is needed.
-  CallId Submit(std::function<void(Outcome)> finish);
+  // `answer` must keep the exchange alive. It may run on any thread, and before this returns. The
+  // id is 0 if no worker is needed.
+  CallId Submit(std::function<void(const Outcome&)> answer);
   void Reply(const Outcome& outcome, v1::ComputeResponse& response);
 
   // All the steps, blocking the thread.
@@ -66,7 +67,6 @@ class Exchange {
   // Counts the call, and logs its failure.
   void Record(const std::optional<Error>& error) const;
 
-  bool has_small_reply() const;
   Admission::Seat seat() const { return seat_; }
   Time deadline() const { return call_.deadline; }
   // For an RPC that was cancelled.
@@ -74,19 +74,27 @@ class Exchange {
   const std::string& request_id() const { return call_.request_id; }
 
  private:
+  // The synchronous API has no notice of a cancellation, so a waiting stream looks this often.
+  static constexpr Duration kCancellationPoll = std::chrono::milliseconds(20);
+
+  // exchange.cc
   void Settle(std::vector<Placement> places);
-  void ReceiveChunks(Stream& stream);
+  CallId Launch(std::function<void(Outcome)> finish);
+  bool has_small_reply() const;
   wire::Reply Describe(const Outcome& outcome, v1::ComputeResponse& response);
   // The last step that may fail before the reply leaves, so that a failed call keeps nothing.
   void Keep(const wire::Reply& reply);
-  void SendReply(Stream& stream, const Outcome& outcome);
-  Outcome Await();
-  void SendChunks(Stream& stream, const wire::Payload& payload);
   void CheckReplySize(int64_t bytes) const;
   void ThrowIfGone() const;
   Transfer& transfer();
   std::vector<std::byte*> addresses() const;
   Duration EndStage(Stage stage);
+
+  // blocking.cc
+  void ReceiveChunks(Stream& stream);
+  Outcome Await();
+  void SendReply(Stream& stream, const Outcome& outcome);
+  void SendChunks(Stream& stream, const wire::Payload& payload);
 
   const Facilities& facilities_;
   grpc::ServerContextBase* context_ = nullptr;

@@ -1,7 +1,6 @@
 #include "server/local_call.h"
 
 #include "server/statuses.h"
-#include "server/unary_call.h"
 
 namespace linalgd {
 namespace {
@@ -23,14 +22,8 @@ void LocalCall::Start(const v1::ComputeRequest& request) {
     exchange_.Check(request, wire::Form::kWhole);
     if (!exchange_.TryAdmit()) return;
     seat_ = exchange_.seat();
-    id_ = exchange_.Submit([self = shared_from_this()](Outcome outcome) {
-      // This may be the engine's thread, which has no time to go through a long `info`.
-      if (self->exchange_.has_small_reply()) {
-        self->Finish(outcome);
-      } else {
-        Post([self, outcome = std::move(outcome)] { self->Finish(outcome); });
-      }
-    });
+    id_ = exchange_.Submit(
+        [self = shared_from_this()](const Outcome& outcome) { self->Finish(outcome); });
     started = true;
   });
   if (started) return;

@@ -15,9 +15,9 @@
 #include "server/health.h"
 #include "server/listener.h"
 #include "server/log.h"
+#include "server/post.h"
 #include "server/service.h"
 #include "server/telemetry.h"
-#include "server/unary_call.h"
 
 namespace linalgd {
 namespace {

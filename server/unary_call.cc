@@ -1,19 +1,10 @@
 #include "server/unary_call.h"
 
-#include <grpc/event_engine/event_engine.h>
-
 #include <thread>
 
 #include "server/parse.h"
 
 namespace linalgd {
-
-void Post(std::function<void()> task) {
-  // Never destroyed, since its threads may still run while the process exits.
-  static const auto* const kThreads =
-      new std::shared_ptr(grpc_event_engine::experimental::GetDefaultEventEngine());
-  (*kThreads)->Run(std::move(task));
-}
 
 void UnaryCall::Start(const std::function<void()>& authenticate) {
   self_ = shared_from_this();
@@ -47,13 +38,8 @@ void UnaryCall::Admit(bool came) {
 
 void UnaryCall::Submit() {
   request_ = {};  // Its bytes count against gRPC's memory.
-  const auto answer = [self = shared_from_this()](Outcome outcome) {
-    // This may be the engine's thread, which has no time for a large reply.
-    if (self->exchange_.has_small_reply()) {
-      self->Answer(outcome);
-    } else {
-      Post([self, outcome = std::move(outcome)] { self->Answer(outcome); });
-    }
+  const auto answer = [self = shared_from_this()](const Outcome& outcome) {
+    self->Answer(outcome);
   };
   if (Try([&] { id_ = exchange_.Submit(answer); }) && cancelled_) OnCancel();
 }

@@ -50,7 +50,4 @@ class UnaryCall : public grpc::ServerBidiReactor<grpc::ByteBuffer, v1::ComputeRe
   std::atomic<bool> cancelled_ = false;
 };
 
-// Runs a short task on gRPC's threads.
-void Post(std::function<void()> task);
-
 }  // namespace linalgd

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <random>
 
+#include "client/cli/formats/array.h"
 #include "client/cli/operands.h"
 #include "core/text.h"
 #include "ops/operation.h"
@@ -12,7 +13,7 @@
 namespace linalgd::cli {
 namespace {
 
-using Number = std::complex<double>;
+using formats::Number;
 
 // With `dominant`, either triangle is that of a positive definite matrix.
 Tensor RandomMatrices(const Shape& shape, bool dominant, std::minstd_rand& random) {
@@ -40,19 +41,8 @@ double Epsilon(v1::DType dtype) {
   return RealOf(static_cast<DType>(dtype)) == DType::kFloat32 ? 0x1p-23 : 0x1p-52;
 }
 
-Number At(const Tensor& tensor, size_t k) {
-  switch (tensor.dtype()) {
-    case v1::DTYPE_FLOAT32:
-      return tensor.values<float>()[k];
-    case v1::DTYPE_FLOAT64:
-      return tensor.values<double>()[k];
-    case v1::DTYPE_COMPLEX64:
-      return tensor.values<std::complex<float>>()[k];
-    case v1::DTYPE_COMPLEX128:
-      return tensor.values<Number>()[k];
-    default:
-      return tensor.values<int32_t>()[k];
-  }
+Number At(const Tensor& tensor, int64_t k) {
+  return formats::ArrayView{{static_cast<DType>(tensor.dtype()), {}}, tensor.bytes().data()}.At(k);
 }
 
 }  // namespace

@@ -1,21 +1,13 @@
 #include "linalgd/pipeline.h"
 
-#include <atomic>
 #include <stdexcept>
 
 #include "client/cpp/prepare.h"
 #include "client/cpp/remote.h"
+#include "core/ids.h"
 #include "core/text.h"
 
 namespace linalgd {
-namespace {
-
-uint64_t NewId() {
-  static std::atomic<uint64_t> last = 0;
-  return ++last;
-}
-
-}  // namespace
 
 Pipeline::Pipeline() : id_(NewId()) { header_.mutable_pipeline(); }
 

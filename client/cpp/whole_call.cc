@@ -158,8 +158,8 @@ PipelineResult WholeCall::Run(Connections& connections, Scope& scope) && {
       std::shared_ptr<Replica> home = connections.Home(scope);
       if (replica && home != replica) {
         abandon();
-        draw_key();  // The new connection may lead to the server that has just released the old
-                     // one.
+        // The new connection may lead to the server that has just released the old key.
+        draw_key();
       }
       replica = std::move(home);
     }

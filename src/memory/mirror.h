@@ -1,18 +1,14 @@
 #pragma once
 
-#include <atomic>
 #include <cstdint>
+
+#include "core/ids.h"
 
 namespace linalgd {
 
 // Stands for the copies of one tensor that workers may keep on their devices. They are dropped when
 // this is. Once a call has been submitted, only the scheduler touches it.
 struct Mirror {
-  static uint64_t NewId() {
-    static std::atomic<uint64_t> last = 0;
-    return ++last;
-  }
-
   int64_t bytes = 0;
   // It passes from one step of a pipeline to another, so the host needs no copy.
   bool stays = false;

@@ -5,17 +5,11 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
-#include <atomic>
-
 #include "core/error.h"
+#include "core/ids.h"
 
 namespace linalgd {
 namespace {
-
-uint64_t NextId() {
-  static std::atomic<uint64_t> last = 0;
-  return ++last;
-}
 
 Descriptor MakeFile(int64_t size) {
   Descriptor file(
@@ -48,7 +42,7 @@ int64_t CheckedSize(int file) {
 }  // namespace
 
 Segment::Segment(Descriptor guest) try
-    : id_(NextId()),
+    : id_(NewId()),
       use_(Use::kGuest),
       file_(std::move(guest)),
       mapping_(file_.get(), CheckedSize(file_.get()), true) {
@@ -58,6 +52,6 @@ Segment::Segment(Descriptor guest) try
 }
 
 Segment::Segment(int64_t size, Use use)
-    : id_(NextId()), use_(use), file_(MakeFile(size)), mapping_(file_.get(), size, true) {}
+    : id_(NewId()), use_(use), file_(MakeFile(size)), mapping_(file_.get(), size, true) {}
 
 }  // namespace linalgd

@@ -40,13 +40,12 @@ std::string Plan::Describe() const {
 }
 
 Plan MakePlan(const Operation& operation, const Operands& operands, const Options& options) {
-  try {
+  const auto make = [&] {
     Planner planner(operation, operands, options);
     operation.plan(planner);
     return std::move(planner).Finish();
-  } catch (const Error& error) {
-    Fail(error.reason(), operation.name, ": ", error.what());
-  }
+  };
+  return Within(make, operation.name);
 }
 
 }  // namespace linalgd

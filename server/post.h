@@ -1,0 +1,19 @@
+#pragma once
+
+#include <grpc/event_engine/event_engine.h>
+
+#include <functional>
+#include <memory>
+#include <utility>
+
+namespace linalgd {
+
+// Runs a short task on gRPC's threads.
+inline void Post(std::function<void()> task) {
+  // Never destroyed, since its threads may still run while the process exits.
+  static const auto* const kThreads =
+      new std::shared_ptr(grpc_event_engine::experimental::GetDefaultEventEngine());
+  (*kThreads)->Run(std::move(task));
+}
+
+}  // namespace linalgd

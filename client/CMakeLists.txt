@@ -28,5 +28,5 @@ install(DIRECTORY cpp/include/linalgd ${PROJECT_BINARY_DIR}/proto/linalgd DESTIN
   FILES_MATCHING PATTERN *.h)
 
 # The example is a project of its own. It is named here so that clang-tidy sees it.
-add_library(linalgd_example_lint OBJECT EXCLUDE_FROM_ALL examples/cpp/solve.cc)
+add_library(linalgd_example_lint OBJECT EXCLUDE_FROM_ALL examples/cpp/resident.cc examples/cpp/solve.cc)
 target_link_libraries(linalgd_example_lint PRIVATE linalgd_client)

@@ -69,7 +69,7 @@ BROKEN = {
         "`b`",
         "expected 0",
     ),
-    "an operand that the header lacks": ([header("eigh", a=A), ALL_OF_B], "`b`", "expected 0"),
+    "an operand that the header lacks": ([header("eigh", a=A), ALL_OF_B], '"b"', "no operand"),
     "no dtype": ([header("inv", a={"shape": [2, 2]}), ALL_OF_A], "`a`", "`dtype`"),
 }
 

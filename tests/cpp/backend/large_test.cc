@@ -59,6 +59,17 @@ TEST_P(Large, FactorsByQr) {
   }
 }
 
+// The furthest that one of the first numbers is from the nearest of the second.
+Wide Distance(const Matrix& from, const Matrix& to) {
+  Wide furthest = 0;
+  for (const Number& x : from.entries) {
+    Wide nearest = INFINITY;
+    for (const Number& y : to.entries) nearest = std::min(nearest, std::abs(x - y));
+    furthest = std::max(furthest, nearest);
+  }
+  return furthest;
+}
+
 TEST_P(Large, FindsEigenvalues) {
   for (const int64_t n : Orders(GetParam())) {
     const Matrices a = make.RandomLike(Matrices(3), n, n);  // Enough for a GPU's own kernel.
@@ -72,7 +83,12 @@ TEST_P(Large, FindsEigenvalues) {
     EXPECT_LT(Ratio(a[1] * eig[1] - eig[1].ScaledBy(eig[0]), a[1].Norm() * eig[1].Norm() * ulp()),
               kEigThreshold)
         << n;
-    EXPECT_EQ(Run(Op::kEigvals, {a})[1][0], eig[0]) << n;
+    // At these orders LAPACK deflates otherwise without vectors, and so rounds and orders
+    // otherwise.
+    const Matrix values = Run(Op::kEigvals, {a})[1][0];
+    EXPECT_LT(
+        std::max(Distance(values, eig[0]), Distance(eig[0], values)) / (n * a[1].Norm() * ulp()), 1)
+        << n;
   }
 }
 

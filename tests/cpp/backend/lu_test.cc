@@ -35,7 +35,12 @@ TEST_P(Lu, FactorsRegularAndSingularMatrices) {
       const auto results = Run(Op::kLuFactor, {a}, {}, c.per_call);
       for (size_t t = 0; t < a.size(); ++t) {
         SCOPED_TRACE(Cat(c, ", type ", t, " of ", a.size()));
-        EXPECT_EQ(results[t].info, infos[t]);
+        // The leading square of a wide matrix is worse conditioned than the whole. At a condition
+        // number of 0.1 / eps, rounding may leave it a last pivot of exactly zero, in LAPACK too.
+        constexpr size_t kWorstConditioned = 4;
+        const bool vanished =
+            t == kWorstConditioned && c.rows < c.cols && results[t][0](k - 1, k - 1) == Number(0);
+        EXPECT_EQ(results[t].info, vanished ? k : infos[t]);
         EXPECT_LT(Ratio(Rebuild(results[t][0], results[t][1]) - a[t], c.cols * a[t].Norm() * eps()),
                   kThreshold);
       }

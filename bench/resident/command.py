@@ -87,7 +87,7 @@ def _time(options: argparse.Namespace) -> str:
             with mock.patch.dict(os.environ, ONE_THREAD):
                 numpy = stack.enter_context(closing(Interpreter()))
         service = stack.enter_context(closing(Service(options.device)))
-        model = service.server.samples("linalgd_device_info")[0].labels["model"]
+        model = service.model()
         if has_peers:
             version = torch.receive()
 
@@ -114,11 +114,7 @@ def _time(options: argparse.Namespace) -> str:
 
 
 def _parse(arguments: Sequence[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        prog="bench/run resident",
-        description=__doc__,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-    )
+    parser = flags.parser_of("resident", __doc__)
     flags.add_device(parser)
     for flag, default, text in (
         ("--tracks", 100_000, "of the filter"),

@@ -9,6 +9,7 @@ from numpy.testing import assert_array_equal
 from support import raw
 from support.arrays import DTYPES
 from support.raw import download, invalid, pipeline, request, to_array, upload
+from support.server import Server
 
 WIDER = {
     "int32": ("float64", "complex128"),
@@ -19,6 +20,13 @@ WIDER = {
 }
 PAIRS = [(own, wanted) for own, wanted in itertools.product(WIDER, DTYPES) if own != wanted]
 LU, B = np.diag([2.0, 4.0]), np.array([2.0, 8.0])
+
+
+@pytest.fixture(scope="module")
+def caller():
+    """Of a server of its own, since these tests leave their handles behind."""
+    with Server() as server, raw.Caller(server.address) as caller:
+        yield caller
 
 
 def sample(dtype):

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
@@ -24,6 +25,7 @@ CONNECTIONS = 16
 SERVING = b"\x08\x01"
 HANG_SECONDS = 240
 CALL_SECONDS = 90
+FILLING_SECONDS = 4
 
 
 @pytest.fixture
@@ -136,7 +138,8 @@ def test_our_clients_back_off_until_all_are_answered(server, is_local):
     def is_full(futures):
         if is_local:
             return holds.shared_memory(server) > 0.8 * BUDGET
-        return server.metric("linalgd_refusals_total", reason="host_memory_busy") > 0
+        # Beside so many sending threads a scrape can take longer than a job may stand still.
+        return time.monotonic() > started + FILLING_SECONDS
 
     count = OFFERED // size
     settings = {"local_socket": server.socket if is_local else None, "timeout": HANG_SECONDS}
@@ -146,7 +149,9 @@ def test_our_clients_back_off_until_all_are_answered(server, is_local):
             client = stack.enter_context(linalgd.Client(server.address, **settings))
             client.det([[1]])  # Connects.
             calls.append(functools.partial(call, client, inputs[i % 3]))
+        started = time.monotonic()
         outcomes = overload(server, calls, is_full)
+    assert is_local or server.metric("linalgd_refusals_total", reason="host_memory_busy") > 0
     assert [outcome for outcome in outcomes if isinstance(outcome, Exception)] == []
     sums = [a.sum(axis=1) for a in inputs]
     for i, (result, _) in enumerate(outcomes):

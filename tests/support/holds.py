@@ -1,12 +1,10 @@
 """Holds a test's own server in a known state, so that no test depends on speed."""
 
 import contextlib
-import os
-import signal
 
 import numpy as np
 
-from support import raw
+from support import processes, raw
 from support.server import wait_until
 
 # For a server whose workers are to be paused, and not replaced for their silence.
@@ -37,14 +35,13 @@ def wait_until_idle(server):
 @contextlib.contextmanager
 def paused_workers(server):
     pids = [worker["pid"] for worker in server.status()["workers"]]
-    assert all(pids)
     for pid in pids:
-        os.kill(pid, signal.SIGSTOP)
+        processes.freeze(pid)
     try:
         yield
     finally:
         for pid in pids:
-            os.kill(pid, signal.SIGCONT)
+            processes.thaw(pid)
 
 
 @contextlib.contextmanager

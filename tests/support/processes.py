@@ -49,7 +49,11 @@ def freeze(pid):
     """Stops a worker, so that a call that it is given stays there for as long as a test needs."""
     assert pid > 0
     os.kill(pid, signal.SIGSTOP)
-    wait_until(lambda: _field(pid, "State") == "T", f"process {pid} to stop")
+    threads = Path(f"/proc/{pid}/task")
+    wait_until(
+        lambda: all(_field(thread.name, "State") in ("T", None) for thread in threads.iterdir()),
+        f"process {pid} to stop",
+    )
 
 
 def thaw(pid):

@@ -18,15 +18,14 @@ from unittest import mock
 
 import numpy as np
 
-import linalgd
 from bench import flags, markdown
 from bench.from_numpy import callers
 from bench.kernels.isolation import ONE_THREAD
 from bench.kernels.operations import Row
 from bench.markdown import number
+from bench.service.failures import print_or_explain
 from bench.service.ours import Service
-from bench.service.problems import WrongAnswerError
-from bench.service.processes import ChildError, Interpreter
+from bench.service.processes import Interpreter
 
 _TORCH_AIM, _NUMPY_AIM = 20, 1
 
@@ -111,16 +110,4 @@ def main(arguments: Sequence[str]) -> int:
     jobs = [JOBS[op] for op in dict.fromkeys(options.op or JOBS)]
     if batch := options.batch:
         jobs = [Job(job.row, batch, min(batch, job.torch_batch)) for job in jobs]
-    try:
-        print(_time(jobs, options.device))
-    except (
-        AssertionError,
-        ChildError,
-        OSError,
-        WrongAnswerError,
-        linalgd.RpcError,
-        linalgd.LinAlgError,
-    ) as error:
-        print(f"bench/run: {error}", file=sys.stderr)
-        return 1
-    return 0
+    return print_or_explain(lambda: _time(jobs, options.device))

@@ -21,16 +21,15 @@ from unittest import mock
 
 import numpy as np
 
-import linalgd
 from bench import flags, markdown
 from bench.from_numpy.callers import start_torch
 from bench.kernels.isolation import ONE_THREAD
 from bench.markdown import number
 from bench.resident import solving, tracking
 from bench.resident.tracking import Run, Stepped, Way
+from bench.service.failures import print_or_explain
 from bench.service.ours import Service
-from bench.service.problems import WrongAnswerError
-from bench.service.processes import ChildError, Interpreter
+from bench.service.processes import Interpreter
 from bench.service.served import check_no_restart
 
 _STEP_AIM_MS, _SOLVE_AIM = 20, 20
@@ -139,16 +138,4 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
 
 
 def main(arguments: Sequence[str]) -> int:
-    try:
-        print(_time(_parse(arguments)))
-    except (
-        AssertionError,
-        ChildError,
-        OSError,
-        WrongAnswerError,
-        linalgd.RpcError,
-        linalgd.LinAlgError,
-    ) as error:
-        print(f"bench/run: {error}", file=sys.stderr)
-        return 1
-    return 0
+    return print_or_explain(lambda: _time(_parse(arguments)))

@@ -3,9 +3,9 @@ find_package(OpenSSL REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
 
 add_executable(linalgd
-  admission.cc blocking.cc check.cc config.cc devices.cc exchange.cc footprint.cc gate.cc gauges.cc
-  intake.cc listener.cc local_call.cc local_socket.cc log.cc main.cc metrics.cc server.cc service.cc
-  telemetry.cc tokens.cc unary_call.cc watchdog.cc)
+  admission.cc check.cc config.cc devices.cc exchange.cc footprint.cc gate.cc gauges.cc
+  intake.cc listener.cc local_call.cc local_socket.cc log.cc main.cc metrics.cc rpc_call.cc server.cc
+  service.cc stream_call.cc telemetry.cc tokens.cc unary_calls.cc watchdog.cc)
 target_link_libraries(linalgd PRIVATE
   linalgd_engine linalgd_wire absl::log_globals absl::log_initialize
   absl::log_sink_registry CLI11::CLI11 gRPC::grpc++ gRPC::grpc++_reflection OpenSSL::SSL prometheus-cpp::pull

@@ -103,7 +103,6 @@ std::vector<Placement> Admission::BorrowAll(const wire::Request& request, int64_
 }
 
 std::vector<Placement> Admission::Reserve(const wire::Request& request, Time deadline) {
-  if (auto places = TryReserve(request, Time())) return std::move(*places);
   const int64_t kept = KeptBytes(request);
   const int64_t bytes = LayoutOf(request).bytes() + kept;
   // Calls end by themselves, but resident tensors do not. So a call that they leave no room must

@@ -28,6 +28,7 @@ class Admission {
   void CheckSize(const wire::Request& request) const;
   Seat TakeSeat();
   // These wait briefly, and not past `deadline`. The first returns nothing if no room came free.
+  // The second is for a call that has found no room at once.
   // There is a place for each of the request's values.
   std::optional<std::vector<Placement>> TryReserve(const wire::Request& request, Time deadline);
   std::vector<Placement> Reserve(const wire::Request& request, Time deadline);

@@ -107,10 +107,7 @@ class Flags {
   }
 
   CLI::Option* Finish(const std::string& name, CLI::Option* option) {
-    std::string variable = "LINALGD_";
-    for (const char letter : name.substr(2)) {
-      variable += letter == '-' ? '_' : static_cast<char>(std::toupper(letter));
-    }
+    const std::string variable = "LINALGD_" + ConstantCase(name.substr(2));
     return option->envname(variable)->group(group_)->take_last();
   }
 

@@ -26,6 +26,8 @@ struct Limits {
 
   static constexpr Duration kLongestTtl = std::chrono::hours(7 * 24);
   static constexpr int kStreamsPerConnection = 256;
+  // What a stream may send before it is read. A whole chunk fits, and needs no word from us.
+  static constexpr int kStreamWindow = 1088 << 10;
   static constexpr int kSharedBuffers = 1024;
   // What gRPC may hold of messages before they are admitted.
   int64_t transport_memory() const { return std::max(4 * max_message_bytes, int64_t{128} << 20); }

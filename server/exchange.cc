@@ -9,7 +9,6 @@
 #include "server/log.h"
 #include "server/post.h"
 #include "server/statuses.h"
-#include "wire/receive.h"
 
 namespace linalgd {
 namespace {
@@ -20,6 +19,8 @@ using namespace std::chrono_literals;
 constexpr int64_t kLargestUnwatchedReply = int64_t{8} << 10;
 // So much of a reply is copied. The rest is sent from the arena.
 constexpr int64_t kMostCopiedBytes = int64_t{64} << 10;
+// A client that gives up at its deadline may do so this long before our clock gets there.
+constexpr Duration kDeadlineSlack = 40ms;
 
 bool IsPlainId(std::string_view id) {
   return !id.empty() && id.size() <= 64 && std::ranges::all_of(id, [](unsigned char letter) {
@@ -95,6 +96,14 @@ void Exchange::Record(const std::optional<Error>& error) const {
               {"detail", error->what()}});
 }
 
+int64_t Exchange::chunked_bytes() const {
+  int64_t bytes = 0;
+  for (const wire::Value& value : request_.values) {
+    if (value.source == wire::Source::kChunks) bytes += value.bytes;
+  }
+  return bytes;
+}
+
 bool Exchange::has_small_reply() const {
   const bool shared =
       request_.values[request_.steps[0].outputs[0].value].shared && !request_.is_pipeline();
@@ -129,16 +138,49 @@ void Exchange::Reply(const Outcome& outcome, v1::ComputeResponse& response) {
   EndStage(Stage::kReply);
 }
 
-void Exchange::ExpectMessage(int64_t most_bytes) { transfer().Expect(most_bytes); }
-
-void Exchange::EndMessage() {
-  transfer().Pause();
-  ThrowIfGone();
-  stage_start_ = Now();
+std::list<wire::Streamed> Exchange::BeginReply(const Outcome& outcome,
+                                               v1::ComputeResponse& header) {
+  const wire::Reply reply = Describe(outcome, header);
+  std::list<wire::Streamed> tensors;
+  for (const wire::Payload& payload : reply.payloads) {
+    if (request_.reply_in_values) {
+      wire::WriteValues(payload);
+    } else {
+      tensors.push_back({payload.name, payload.bytes, places_[payload.value].region});
+    }
+  }
+  const auto bytes = static_cast<int64_t>(header.ByteSizeLong());
+  CheckReplySize(bytes);
+  Keep(reply);
+  transfer().Expect(bytes);
+  return tensors;
 }
 
+void Exchange::EndReply() {
+  EndStage(Stage::kReply);
+  End();
+}
+
+void Exchange::AbandonReply() {
+  if (promise_) facilities_.admission.residents().Revoke(*promise_);
+  ThrowIfStalled();
+  throw WhyGone();
+}
+
+void Exchange::ExpectBytes(int64_t bytes) { transfer().Expect(bytes); }
+
+void Exchange::EndReading() {
+  transfer().Pause();
+  ThrowIfStalled();
+  if (context_->IsCancelled()) throw WhyGone();
+}
+
+void Exchange::Label(const v1::ComputeRequest& message) { op_ = wire::OperationName(message); }
+
 void Exchange::Check(const v1::ComputeRequest& message, wire::Form form) {
-  op_ = wire::OperationName(message);
+  stage_start_ = Now();
+  Label(message);
+  form_ = form;
   Admission& admission = facilities_.admission;
   request_ = wire::Decode(message, form, [&](const v1::Tensor& operand) {
     return admission.residents().Use(operand.handle()).spec;
@@ -147,7 +189,7 @@ void Exchange::Check(const v1::ComputeRequest& message, wire::Form form) {
   if ((form == wire::Form::kWhole && !message.has_reply_to()) || request_.reply_in_values) {
     CheckReplySize(wire::OutputBytes(request_, request_.reply_in_values));
   }
-  if (form == wire::Form::kWhole) seat_ = admission.TakeSeat();
+  seat_ = admission.TakeSeat();
   if (const int64_t handles = request_.kept_count(); handles > 0) {
     promise_ = admission.residents().Begin(request_.key, handles);
   }
@@ -165,22 +207,12 @@ void Exchange::Settle(std::vector<Placement> places) {
   places_ = std::move(places);
   admitting_ = EndStage(Stage::kAdmit);
   wire::CopyOperands(request_, addresses());
+  if (form_ == wire::Form::kWhole) EndReceiving();
 }
 
-CallId Exchange::Submit(std::function<void(const Outcome&)> answer) {
-  return Launch([this, answer = std::move(answer)](Outcome outcome) {
-    // This may be the engine's thread, which has no time for a large reply or a long `info`.
-    if (has_small_reply()) {
-      answer(outcome);
-    } else {
-      Post([answer, outcome = std::move(outcome)] { answer(outcome); });
-    }
-  });
-}
-
-CallId Exchange::Launch(std::function<void(Outcome)> finish) {
-  receiving_ = EndStage(Stage::kReceive);
+void Exchange::Submit(std::function<void(const Outcome&)> answer, size_t supplied) {
   Call call = call_;
+  call.unsupplied = StepsAfter(supplied);
   for (const auto& [plan, values] : request_.computations) {
     if (!plan.needs_worker()) {
       std::fill_n(places_[values[kInfoTensor]].data(), plan.problem.BytesOf(kInfoTensor),
@@ -191,12 +223,34 @@ CallId Exchange::Launch(std::function<void(Outcome)> finish) {
     std::ranges::transform(values, step.tensors.begin(),
                            [&](int value) { return value < 0 ? Placement() : places_[value]; });
   }
+  call.finish = [this, answer = std::move(answer)](Outcome outcome) {
+    // This may be the engine's thread, which has no time for a large reply or a long `info`.
+    if (has_small_reply()) {
+      answer(outcome);
+    } else {
+      Post([answer, outcome = std::move(outcome)] { answer(outcome); });
+    }
+  };
   if (call.steps.empty()) {
-    finish({});
-    return 0;
+    call.finish({});
+  } else {
+    id_ = facilities_.engine.Submit(std::move(call));
   }
-  call.finish = std::move(finish);
-  return facilities_.engine.Submit(std::move(call));
+}
+
+void Exchange::Supply(size_t supplied) {
+  if (const CallId id = id_) facilities_.engine.Supply(id, StepsAfter(supplied));
+}
+
+void Exchange::Cancel(const Error& error) const {
+  if (const CallId id = id_) facilities_.engine.Cancel(id, error);
+}
+
+size_t Exchange::StepsAfter(size_t supplied) const {
+  const std::span all(request_.computations);
+  return std::ranges::count_if(
+      all.subspan(std::min(supplied, all.size())),
+      [](const wire::Computation& each) { return each.plan.needs_worker(); });
 }
 
 wire::Reply Exchange::Describe(const Outcome& outcome, v1::ComputeResponse& response) {
@@ -258,11 +312,10 @@ void Exchange::CheckReplySize(int64_t bytes) const {
        request_.reply_in_values ? " and ENCODING_DATA" : "");
 }
 
-void Exchange::ThrowIfGone() const {
+void Exchange::ThrowIfStalled() const {
   if (transfer_ && transfer_->stalled()) {
     Fail(Reason::kTransferStalled, "the client stalled the transfer (--transfer-timeout)");
   }
-  if (context_->IsCancelled()) throw WhyGone();
 }
 
 Transfer& Exchange::transfer() {
@@ -270,8 +323,7 @@ Transfer& Exchange::transfer() {
 }
 
 Error Exchange::WhyGone() const {
-  // A client that gives up at its deadline may do so a moment before our clock gets there.
-  if (Now() + (2 * kCancellationPoll) >= call_.deadline) {
+  if (Now() + kDeadlineSlack >= call_.deadline) {
     return {Reason::kDeadlineExceeded, "the call's deadline has passed"};
   }
   return {Reason::kCancelled, "the client has gone"};

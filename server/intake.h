@@ -1,7 +1,7 @@
-// Bounds the memory of unary messages that are not admitted yet. A message's size is known only
-// when it is whole, so all are read at once, and the youngest are turned away when memory runs
-// short. gRPC's own quota would do that too, but it also closes idle connections and refuses new
-// ones.
+// Bounds the memory of the first messages of calls that are not admitted yet. A message's size is
+// known only when it is whole, so all are read at once, and the youngest are turned away when
+// memory runs short. gRPC's own quota would do that too, but it also closes idle connections and
+// refuses new ones.
 #pragma once
 
 #include <atomic>
@@ -39,7 +39,8 @@ class Intake {
   void Begin(const std::shared_ptr<Reader>& reader);
   // Returns false if the reader has been turned away.
   bool End(Reader& reader);
-  // Counts a whole message that waits for admission, while the result lives. Throws Error.
+  // Counts what gRPC holds of a call that waits for admission, while the result lives. Throws
+  // Error.
   std::shared_ptr<void> Park(int64_t bytes);
 
  private:

@@ -56,7 +56,7 @@ Listener::Listener(const Config& config, const Gate& gate, grpc::Service& servic
   // until such streams fill the quota, and it then cancels streams and turns connections away.
   // Reading a message opens the window for the whole of it.
   builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
-  builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 256 << 10);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, Limits::kStreamWindow);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 4 << 20);
   // Numbers hardly compress, but a small message of zeros would unpack to a thousand times its
   // size.
@@ -69,8 +69,8 @@ Listener::Listener(const Config& config, const Gate& gate, grpc::Service& servic
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 10'000);
-  // Each stream has a thread. With few pollers allowed, gRPC would end and start one for each.
-  builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, 128);
+  // With few pollers allowed, gRPC would end and start a thread for each of many releases.
+  builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, 16);
   Start(builder, config.listen, "--listen", gate.MakeCredentials());
 }
 

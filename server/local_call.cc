@@ -22,7 +22,7 @@ void LocalCall::Start(const v1::ComputeRequest& request) {
     exchange_.Check(request, wire::Form::kWhole);
     if (!exchange_.TryAdmit()) return;
     seat_ = exchange_.seat();
-    id_ = exchange_.Submit(
+    exchange_.Submit(
         [self = shared_from_this()](const Outcome& outcome) { self->Finish(outcome); });
     started = true;
   });
@@ -32,9 +32,7 @@ void LocalCall::Start(const v1::ComputeRequest& request) {
   answer_(Declined());
 }
 
-void LocalCall::Cancel() {
-  if (id_ != 0) facilities_.engine.Cancel(id_, exchange_.WhyGone());
-}
+void LocalCall::Cancel() { exchange_.Cancel(exchange_.WhyGone()); }
 
 void LocalCall::CancelIfOverdue() {
   if (Now() >= exchange_.deadline()) Cancel();

@@ -34,7 +34,6 @@ class LocalCall : public std::enable_shared_from_this<LocalCall> {
   // It outlasts the exchange's own, so that a drain waits for the answer.
   Admission::Seat seat_;
   Answer answer_;
-  CallId id_ = 0;
 };
 
 }  // namespace linalgd

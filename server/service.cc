@@ -4,10 +4,10 @@
 #include <grpcpp/support/method_handler.h>
 
 #include "ops/operation.h"
-#include "server/log.h"
 #include "server/parse.h"
 #include "server/statuses.h"
-#include "server/unary_call.h"
+#include "server/stream_call.h"
+#include "server/unary_calls.h"
 
 namespace linalgd {
 namespace {
@@ -49,20 +49,14 @@ void Describe(const Limits& limits, v1::Limits& message) {
 
 Service::Service(Surroundings surroundings, const Facilities& facilities)
     : around_(std::move(surroundings)), facilities_(facilities) {
-  AddCompute();
-  AddUnary<v1::InjectFaultResponse>(
-      "InjectFault", [this](auto& context, auto& bytes, auto& response) {
-        return HandleCall(context, Access::kOperator,
-                          [&](Exchange& exchange) { InjectFault(exchange, bytes, response); });
-      });
-  const auto stream = [](Service* self, grpc::ServerContext* context, Exchange::Stream* messages) {
-    return self->HandleCall(*context, Access::kCaller,
-                            [&](Exchange& exchange) { exchange.RunStream(*messages); });
-  };
-  AddMethod(new grpc::internal::RpcServiceMethod(
-      PathOf("ComputeStream"), grpc::internal::RpcMethod::BIDI_STREAMING,
-      new grpc::internal::BidiStreamingHandler<Service, grpc::ByteBuffer,
-                                               v1::ComputeStreamResponse>(stream, this)));
+  const auto caller = std::bind_front(&Service::Require, this, Access::kCaller);
+  AddCall<ComputeCall>("Compute", caller);
+  AddCall<StreamCall>("ComputeStream", caller);
+  AddCall<InjectFaultCall>("InjectFault", [this](const grpc::ServerContextBase& context) {
+    Require(Access::kOperator, context);
+    if (around_.config.allow_fault_injection) return;
+    Fail(Reason::kFaultInjectionDisabled, "the server was started without --allow-fault-injection");
+  });
   AddSimple("Release", Access::kCaller, &Service::Release);
   AddSimple("GetServerInfo", Access::kCaller, &Service::GetServerInfo);
   AddSimple("GetLocalTicket", Access::kCaller, &Service::GetLocalTicket);
@@ -71,48 +65,45 @@ Service::Service(Surroundings surroundings, const Facilities& facilities)
   AddSimple("ResumeDevice", Access::kOperator, &Service::ResumeDevice);
 }
 
-void Service::AddCompute() {
-  const auto start = [this](grpc::CallbackServerContext* context) {
-    const auto call = std::make_shared<UnaryCall>(
+template <class Kind>
+void Service::AddCall(const char* name, Authorize authorize) {
+  const auto start = [this,
+                      authorize = std::move(authorize)](grpc::CallbackServerContext* context) {
+    const auto call = std::make_shared<Kind>(
         facilities_, *context, std::bind_front(&Service::Conclude, this, std::ref(*context)));
-    call->Start([&] { Require(Access::kCaller, *context); });
+    call->Start([&] { authorize(*context); });
     return call.get();
   };
+  const auto index = static_cast<int>(paths_.size());
   AddMethod(new grpc::internal::RpcServiceMethod(
-      PathOf("Compute"), grpc::internal::RpcMethod::BIDI_STREAMING, nullptr));
+      PathOf(name), grpc::internal::RpcMethod::BIDI_STREAMING, nullptr));
   MarkMethodCallback(
-      0, new grpc::internal::CallbackBidiHandler<grpc::ByteBuffer, v1::ComputeResponse>(start));
-}
-
-const char* Service::PathOf(const char* name) {
-  return paths_.emplace_back(Cat('/', kServiceName, '/', name)).c_str();
-}
-
-template <class Response>
-void Service::AddUnary(const char* name, Unary<Response> handler) {
-  const auto call = [handler = std::move(handler)](Service*, grpc::ServerContext* context,
-                                                   const grpc::ByteBuffer* bytes,
-                                                   Response* response) {
-    // gRPC only destroys it afterwards, and the handler frees its memory sooner.
-    return handler(*context, *const_cast<grpc::ByteBuffer*>(bytes), *response);
-  };
-  AddMethod(new grpc::internal::RpcServiceMethod(
-      PathOf(name), grpc::internal::RpcMethod::NORMAL_RPC,
-      new grpc::internal::RpcMethodHandler<Service, grpc::ByteBuffer, Response>(call, this)));
+      index,
+      new grpc::internal::CallbackBidiHandler<grpc::ByteBuffer, google::protobuf::MessageLite>(
+          start));
 }
 
 template <class Request, class Response>
 void Service::AddSimple(const char* name, Access access,
                         Response (Service::*answer)(const Request&)) {
-  AddUnary<Response>(name, [=, this](auto& context, auto& bytes, auto& response) {
+  const auto handle = [=, this](Service*, grpc::ServerContext* context,
+                                const grpc::ByteBuffer* bytes, Response* response) {
     const std::optional<Error> error = Attempt([&] {
-      Require(access, context);
-      const auto request = Parse<Request>(bytes);
+      Require(access, *context);
+      // gRPC only destroys it afterwards.
+      const auto request = Parse<Request>(*const_cast<grpc::ByteBuffer*>(bytes));
       wire::RefuseUnknown(request);
-      response = (this->*answer)(request);
+      *response = (this->*answer)(request);
     });
-    return error ? Refuse(context, *error) : grpc::Status::OK;
-  });
+    return error ? Refuse(*context, *error) : grpc::Status::OK;
+  };
+  AddMethod(new grpc::internal::RpcServiceMethod(
+      PathOf(name), grpc::internal::RpcMethod::NORMAL_RPC,
+      new grpc::internal::RpcMethodHandler<Service, grpc::ByteBuffer, Response>(handle, this)));
+}
+
+const char* Service::PathOf(const char* name) {
+  return paths_.emplace_back(Cat('/', kServiceName, '/', name)).c_str();
 }
 
 void Service::Require(Access access, const grpc::ServerContextBase& context) const {
@@ -134,34 +125,10 @@ grpc::Status Service::Refuse(grpc::ServerContextBase& context, const Error& erro
   return {CodeOf(reason), error.what()};
 }
 
-grpc::Status Service::HandleCall(grpc::ServerContext& context, Access access,
-                                 const std::function<void(Exchange&)>& body) {
-  Exchange exchange(facilities_, context);
-  const std::optional<Error> error = Attempt([&] {
-    Require(access, context);
-    body(exchange);
-  });
-  return Conclude(context, exchange, error);
-}
-
 grpc::Status Service::Conclude(grpc::ServerContextBase& context, const Exchange& exchange,
                                const std::optional<Error>& error) {
   exchange.Record(error);
   return error ? Refuse(context, *error) : grpc::Status::OK;
-}
-
-void Service::InjectFault(Exchange& exchange, grpc::ByteBuffer& bytes,
-                          v1::InjectFaultResponse& response) const {
-  if (!around_.config.allow_fault_injection) {
-    Fail(Reason::kFaultInjectionDisabled, "the server was started without --allow-fault-injection");
-  }
-  const auto request = Parse<v1::InjectFaultRequest>(bytes);
-  wire::RefuseUnknown(request);
-  if (request.kind() == v1::FAULT_KIND_UNSPECIFIED) Reject("`kind` must be set");
-  log::Write(log::Level::kWarning, "injecting a fault",
-             {{"kind", v1::FaultKind_Name(request.kind())}, {"request_id", exchange.request_id()}});
-  exchange.Inject(static_cast<Injection>(request.kind()), request.once());
-  exchange.RunUnary(request.call(), *response.mutable_reply());
 }
 
 v1::ReleaseResponse Service::Release(const v1::ReleaseRequest& request) {

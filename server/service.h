@@ -33,10 +33,11 @@ class Service final : public grpc::Service {
  private:
   enum class Access : uint8_t { kCaller, kOperator };
 
-  template <class Response>
-  using Unary = std::function<grpc::Status(grpc::ServerContext&, grpc::ByteBuffer&, Response&)>;
-  template <class Response>
-  void AddUnary(const char* name, Unary<Response> handler);
+  using Authorize = std::function<void(const grpc::ServerContextBase&)>;
+
+  // `Kind` is an RpcCall.
+  template <class Kind>
+  void AddCall(const char* name, Authorize authorize);
   template <class Request, class Response>
   void AddSimple(const char* name, Access access, Response (Service::*answer)(const Request&));
   const char* PathOf(const char* name);
@@ -47,20 +48,15 @@ class Service final : public grpc::Service {
   v1::GetStatusResponse GetStatus(const v1::GetStatusRequest& request);
   v1::DrainDeviceResponse DrainDevice(const v1::DrainDeviceRequest& request);
   v1::ResumeDeviceResponse ResumeDevice(const v1::ResumeDeviceRequest& request);
-  void InjectFault(Exchange& exchange, grpc::ByteBuffer& bytes,
-                   v1::InjectFaultResponse& response) const;
 
-  void AddCompute();
   void Require(Access access, const grpc::ServerContextBase& context) const;
   grpc::Status Conclude(grpc::ServerContextBase& context, const Exchange& exchange,
                         const std::optional<Error>& error);
-  grpc::Status HandleCall(grpc::ServerContext& context, Access access,
-                          const std::function<void(Exchange&)>& body);
   grpc::Status Refuse(grpc::ServerContextBase& context, const Error& error);
 
   const Surroundings around_;
   const Facilities facilities_;
-  std::list<std::string> paths_;  // gRPC keeps pointers to them.
+  std::list<std::string> paths_;  // One for each method. gRPC keeps pointers to them.
 };
 
 }  // namespace linalgd

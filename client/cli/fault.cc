@@ -29,9 +29,7 @@ bool IsRight(const v1::ComputeResponse& reply) {
 }
 
 v1::FaultKind KindNamed(const std::string& word) {
-  std::string name = "FAULT_KIND_";
-  for (const char letter : word)
-    name += letter == '-' ? '_' : static_cast<char>(std::toupper(letter));
+  const std::string name = "FAULT_KIND_" + ConstantCase(word);
   v1::FaultKind kind = v1::FAULT_KIND_UNSPECIFIED;
   return v1::FaultKind_Parse(name, &kind) ? kind : v1::FAULT_KIND_UNSPECIFIED;
 }

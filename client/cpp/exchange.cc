@@ -87,8 +87,8 @@ class Exchange {
     std::vector<wire::Streamed> operands;
     for (int operand = 0; operand < kMaxOperands; ++operand) {
       if (!parts_.operand(operand)) continue;
-      operands.push_back(
-          {parts_.plan().NameOf(operand), BytesOf(part, operand), parts_.operand(operand).owner()});
+      operands.push_back({std::string(parts_.plan().NameOf(operand)), BytesOf(part, operand),
+                          parts_.operand(operand).owner()});
     }
     v1::ComputeResponse reply;
     grpc::Status status =

@@ -3,10 +3,11 @@
 #include <absl/strings/cord.h>
 
 #include <algorithm>
-#include <cstring>
 #include <map>
 #include <span>
 #include <string>
+
+#include "wire/receive.h"
 
 namespace linalgd::detail {
 
@@ -19,10 +20,8 @@ class Receiver {
   bool Take(const std::string& name, const absl::Cord& bytes) {
     const auto found = missing_.find(name);
     if (found == missing_.end() || bytes.size() > found->second.size()) return false;
-    for (const std::string_view chunk : bytes.Chunks()) {
-      std::memcpy(found->second.data(), chunk.data(), chunk.size());
-      found->second = found->second.subspan(chunk.size());
-    }
+    wire::CopyCord(bytes, found->second.data());
+    found->second = found->second.subspan(bytes.size());
     return true;
   }
 

@@ -15,12 +15,12 @@ grpc::Status ExchangeStream(Stub& stub, const Scope& scope, grpc::ClientContext&
   *message.mutable_header() = request.header;
   // A write fails when the server has answered early, and Finish() then says why.
   bool open = stream->Write(message);
-  for (const wire::Streamed& operand : request.operands) {
-    open = open &&
-           wire::WriteChunks(operand, request.max_message_bytes, *message.mutable_chunk(), [&] {
-             scope.Transferred(message.chunk().data().size());
-             return stream->Write(message);
-           });
+  for (wire::Streamed operand : request.operands) {
+    while (open && !operand.bytes.empty()) {
+      wire::TakeChunk(operand, request.max_message_bytes, *message.mutable_chunk());
+      scope.Transferred(message.chunk().data().size());
+      open = stream->Write(message);
+    }
   }
   stream->WritesDone();
 

@@ -188,6 +188,9 @@ grpc::Status WholeCall::Attempt(Stub& stub, const Scope& scope, grpc::ClientCont
   operands.reserve(operands_.size());
   for (const auto& [name, operand] : operands_)
     operands.push_back({name, operand.bytes(), operand.owner()});
+  // In the order of their steps, "2.a" before "10.a", since each step runs once its own have come.
+  std::ranges::stable_sort(operands, {},
+                           [](const wire::Streamed& each) { return each.name.find('.'); });
   Inbox inbox(header_, replica);
   return ExchangeStream(stub, scope, context, {header_, operands, max_message_bytes},
                         [&](const v1::ComputeResponse& reply) {

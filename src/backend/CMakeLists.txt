@@ -19,7 +19,7 @@ set_property(GLOBAL PROPERTY LINALGD_PORTABLE_CUDA_SOURCES ${portable})
 
 if(LINALGD_CUDA)
   add_library(linalgd_cuda_backend STATIC ${portable}
-    cuda/kernels/faults.cu cuda/kernels/helpers.cu
+    cuda/kernels/faults.cu cuda/kernels/addresses.cu
     cuda/backend.cc cuda/blas.cc cuda/classify.cc cuda/context.cc cuda/discovery.cc
     cuda/eigensolvers.cc cuda/factorizations.cc)
   target_compile_options(linalgd_cuda_backend PRIVATE

@@ -41,6 +41,11 @@ enum class Op : uint8_t {
   kConvert,  // No caller names it: see ops/conversion.h.
 };
 
+// The others let NaN and Inf through, so their `info` is all zeros.
+constexpr bool CanFail(Op op) {
+  return op != Op::kMatmul && op != Op::kAdd && op != Op::kSum && op != Op::kConvert;
+}
+
 // A call's tensors are numbered: operands, then outputs, then `info`.
 inline constexpr int kMaxOperands = 3;
 inline constexpr int kMaxOutputs = 3;

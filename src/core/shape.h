@@ -1,6 +1,7 @@
 // Shapes and their checked arithmetic.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -48,5 +49,11 @@ constexpr int64_t CeilDiv(int64_t value, int64_t divisor) {
 inline constexpr int64_t kAlignment = 256;
 
 constexpr int64_t Aligned(int64_t bytes) { return CeilDiv(bytes, kAlignment) * kAlignment; }
+
+// A pipeline may have thousands of tensors that each pass Fits(). Their sum stops at a size that
+// no budget reaches, and of which a few can still be added.
+constexpr int64_t SumOfSizes(int64_t so_far, int64_t next) {
+  return std::min(so_far + next, int64_t{1} << 61);
+}
 
 }  // namespace linalgd

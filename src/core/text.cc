@@ -53,6 +53,14 @@ std::string Lowercase(std::string_view text) {
   return lower;
 }
 
+std::string ConstantCase(std::string_view text) {
+  std::string constant(text);
+  std::ranges::transform(constant, constant.begin(), [](unsigned char letter) {
+    return letter == '-' ? '_' : std::toupper(letter);
+  });
+  return constant;
+}
+
 std::string_view Trim(std::string_view text) {
   constexpr std::string_view kSpace = " \t\r\n";
   const size_t first = text.find_first_not_of(kSpace);

@@ -41,6 +41,8 @@ std::string Printable(std::string text);
 std::string FormatBytes(int64_t bytes);
 
 std::string Lowercase(std::string_view text);
+// "max-calls" as "MAX_CALLS".
+std::string ConstantCase(std::string_view text);
 std::string_view Trim(std::string_view text);
 // The trimmed fields, empty ones too.
 std::vector<std::string> Split(std::string_view text, char separator);

@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "core/shape.h"
-#include "core/sizes.h"
 #include "memory/arena.h"
 #include "memory/mirror.h"
 

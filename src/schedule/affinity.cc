@@ -47,7 +47,7 @@ void Scheduler::Bind(Ticket& ticket, const Usable& worker) {
   if (ticket.call.is_pipeline()) ticket.process = worker.process;
   // A CPU keeps no copies, so nothing is gained by going back to it.
   if (supervisor_.device(worker.slot).processor != Processor::kGpu) return;
-  for (const Placement& place : ticket.call.steps[ticket.call.current].tensors) {
+  for (const Placement& place : ticket.call.step().tensors) {
     if (place.mirror && !IsUsable(place.mirror->home)) place.mirror->home = worker.process;
   }
 }

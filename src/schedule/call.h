@@ -21,6 +21,7 @@ struct Outcome {
   std::optional<Error> error;
   std::vector<std::string> devices;
   int attempts = 1;
+  // Neither has the time in which the call waited for its operands.
   Duration queued{};
   Duration computed{};
 };
@@ -33,6 +34,8 @@ struct Step {
 struct Call {
   // One, or for a pipeline several, which run in order on one process.
   std::vector<Step> steps;
+  // So many of the last ones wait for Supply(), since operands are still on their way.
+  size_t unsupplied = 0;
   std::string request_id;
   Time deadline = Time::max();
   Injection injection = Injection::kNone;
@@ -42,7 +45,9 @@ struct Call {
   std::function<void(Outcome)> finish;
   size_t current = 0;  // The scheduler's place in `steps`.
 
-  const Plan& plan() const { return steps[current].plan; }
+  const Step& step() const { return steps[current]; }
+  const Plan& plan() const { return step().plan; }
+  bool is_supplied() const { return current + unsupplied < steps.size(); }
   bool is_pipeline() const { return steps.size() > 1; }
 };
 

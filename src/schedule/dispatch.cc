@@ -104,8 +104,8 @@ std::optional<Usable> Scheduler::ChooseForReplay(const Ticket& ticket) const {
   std::optional<Usable> best;
   for (int slot = 0; slot < supervisor_.rescue_slot(); ++slot) {
     const std::optional<Usable> worker = supervisor_.usable(slot);
-    if (worker && ticket.process != 0 && ticket.process != worker->process) continue;
-    if (worker && (!best || badness(*worker) < badness(*best))) best = worker;
+    if (!worker || (ticket.process != 0 && !MayRunOn(ticket, worker->process))) continue;
+    if (!best || badness(*worker) < badness(*best)) best = worker;
   }
   return best;
 }
@@ -195,7 +195,7 @@ Flight::Part Scheduler::TakePiece(const TicketPtr& ticket, Processor processor) 
   const Range open =
       replay ? ticket->lost.front() : Range{ticket->next, ticket->count() - ticket->next};
   int64_t mirrored_bytes = 0;
-  for (const Placement& place : ticket->call.steps[ticket->call.current].tensors) {
+  for (const Placement& place : ticket->call.step().tensors) {
     if (place.mirror) mirrored_bytes += place.mirror->bytes;
   }
   const int64_t most = std::min(open.count, PieceLimit(plan, processor, mirrored_bytes));
@@ -230,7 +230,7 @@ void Scheduler::Launch(const Usable& worker, Flight flight) {
     matrices += range.count;
     Bind(*ticket, worker);
 
-    AddPart(call.steps[call.current], piece, job, belongings);
+    AddPart(call.step(), piece, job, belongings);
   }
   if (flight.parts.size() > 1) job.problem.batch = Batch::Dense(matrices);
 

@@ -114,6 +114,13 @@ CallId Engine::Submit(Call call) {
   return id;
 }
 
+void Engine::Supply(CallId call, size_t unsupplied) {
+  std::unique_lock lock(mutex_);
+  TakeInbox();
+  scheduler_.Supply(call, unsupplied);
+  Unlock(lock);
+}
+
 void Engine::Cancel(CallId call, const Error& error) {
   std::unique_lock lock(mutex_);
   TakeInbox();

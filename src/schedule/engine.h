@@ -46,6 +46,7 @@ class Engine {
 
   // The call's `finish` runs outside the lock, on any thread.
   CallId Submit(Call call);
+  void Supply(CallId call, size_t unsupplied);
   void Cancel(CallId call, const Error& error);
   // Fails the calls that are here, and all later ones.
   void Close(const Error& error);

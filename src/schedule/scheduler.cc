@@ -34,7 +34,7 @@ TicketPtr Scheduler::MakeTicket(Call call) {
   auto ticket = std::make_shared<Ticket>();
   ticket->id = ++last_call_id_;
   ticket->call = std::move(call);
-  ticket->submitted = clock_();
+  ticket->submitted = ticket->step_begun = clock_();
   ticket->BeginStep(0);
   const Call& taken = ticket->call;
   ticket->anchor = ChooseAnchor(taken);
@@ -54,8 +54,22 @@ void Scheduler::Submit(std::span<const TicketPtr> tickets) {
     });
     if (cooling && !TryRescue(*ticket, RescueCause::kCoolDown)) ticket->route = Route::kAlone;
     tickets_.emplace(ticket->id, ticket);
-    queue_.push_back(ticket);
+    if (ticket->has_work()) queue_.push_back(ticket);
   }
+  Dispatch();
+}
+
+void Scheduler::Supply(CallId call, size_t unsupplied) {
+  const auto found = tickets_.find(call);
+  if (found == tickets_.end()) return;
+  const TicketPtr ticket = found->second;
+  const bool waited = !ticket->call.is_supplied();
+  ticket->call.unsupplied = unsupplied;
+  if (!waited || !ticket->call.is_supplied()) return;
+  const Duration wait = clock_() - ticket->step_begun;
+  ticket->submitted += wait;
+  if (ticket->started) *ticket->started += wait;
+  queue_.push_back(ticket);
   Dispatch();
 }
 
@@ -126,7 +140,10 @@ void Scheduler::Complete(const Flight& flight, const Flight::Part& part, const i
   ticket.unfinished -= part.range.count;
   if (ticket.unfinished == 0 && ticket.call.current + 1 < ticket.call.steps.size()) {
     ticket.BeginStep(ticket.call.current + 1);
+    ticket.step_begun = clock_();
     Requeue(part.ticket);
+    // The client's pace is no part of a recovery, and the replay so far says nothing of the device.
+    if (!ticket.call.is_supplied()) Settle(ticket, std::nullopt);
     return;
   }
   // What a loss interrupted is a piece, or the whole of a pipeline.

@@ -33,7 +33,8 @@ class Scheduler {
   TicketPtr MakeTicket(Call call);
   // The calls may finish before this returns.
   void Submit(std::span<const TicketPtr> tickets);
-  // These do nothing to a call that has finished.
+  // These do nothing to a call that has finished. The first lowers its `unsupplied`.
+  void Supply(CallId call, size_t unsupplied);
   void Cancel(CallId call, const Error& error);
   void CancelAll(const Error& error);
 

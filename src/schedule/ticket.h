@@ -40,6 +40,7 @@ struct Ticket {
   Outcome outcome;
   Time submitted;
   std::optional<Time> started;
+  Time step_begun;
   bool ended = false;
 
   // These four are of the current step.
@@ -67,7 +68,9 @@ struct Ticket {
     lost.clear();
     unfinished = count();
   }
-  bool has_work() const { return !ended && (!lost.empty() || next < count()); }
+  bool has_work() const {
+    return !ended && call.is_supplied() && (!lost.empty() || next < count());
+  }
   // How its next piece must run. A replay is alone, whatever ended the worker.
   Route next_route() const {
     return route == Route::kShared && !lost.empty() ? Route::kAlone : route;

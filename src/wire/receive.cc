@@ -17,14 +17,14 @@ void CopyValues(const v1::Tensor& tensor, std::byte* place) {
                          [](double value) { return static_cast<T>(value); });
 }
 
+}  // namespace
+
 void CopyCord(const absl::Cord& cord, std::byte* place) {
   for (const std::string_view chunk : cord.Chunks()) {
     std::memcpy(place, chunk.data(), chunk.size());
     place += chunk.size();
   }
 }
-
-}  // namespace
 
 void CopyOperands(const Request& request, std::span<std::byte* const> places) {
   for (size_t index = 0; index < places.size(); ++index) {
@@ -52,6 +52,21 @@ ChunkReceiver::ChunkReceiver(const Request& request, std::span<std::byte* const>
     operands_.emplace(value.name,
                       Progress{places[index], value.source == Source::kChunks ? value.bytes : 0});
   }
+  CountSupplied();
+}
+
+bool ChunkReceiver::IsWhole(int value) const {
+  if (value < 0 || request_.values[value].source != Source::kChunks) return true;
+  const Progress& progress = operands_.at(request_.values[value].name);
+  return progress.received == progress.expected;
+}
+
+void ChunkReceiver::CountSupplied() {
+  while (supplied_ < request_.computations.size() &&
+         std::ranges::all_of(
+             request_.computations[supplied_].values, [&](int value) { return IsWhole(value); })) {
+    ++supplied_;
+  }
 }
 
 void ChunkReceiver::Take(const v1::Chunk& chunk) {
@@ -67,6 +82,7 @@ void ChunkReceiver::Take(const v1::Chunk& chunk) {
   }
   CopyCord(chunk.data(), place + received);
   received += size;
+  if (received == expected) CountSupplied();
 }
 
 void ChunkReceiver::Finish() const {

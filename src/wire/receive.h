@@ -10,6 +10,8 @@
 
 namespace linalgd::wire {
 
+void CopyCord(const absl::Cord& cord, std::byte* place);
+
 // Those that are in the message.
 void CopyOperands(const Request& request, std::span<std::byte* const> places);
 
@@ -20,6 +22,8 @@ class ChunkReceiver {
 
   // Throws Error for a chunk that does not fit.
   void Take(const v1::Chunk& chunk);
+  // How many of the request's first computations have all their operands.
+  size_t supplied() const { return supplied_; }
   // Throws Error unless every operand is whole.
   void Finish() const;
 
@@ -30,7 +34,11 @@ class ChunkReceiver {
     int64_t received = 0;
   };
 
+  bool IsWhole(int value) const;
+  void CountSupplied();
+
   const Request& request_;
+  size_t supplied_ = 0;
   std::unordered_map<std::string_view, Progress> operands_;
 };
 

@@ -1,6 +1,8 @@
 #include "wire/reply.h"
 
-#include "core/sizes.h"
+#include <algorithm>
+
+#include "core/shape.h"
 
 namespace linalgd::wire {
 namespace {
@@ -106,17 +108,12 @@ absl::Cord ToCord(std::span<const std::byte> bytes, std::shared_ptr<const void> 
   return absl::MakeCordFromExternal(view, [owner = std::move(owner)] {});
 }
 
-bool WriteChunks(const Streamed& tensor, int64_t max_message_bytes, v1::Chunk& chunk,
-                 const std::function<bool()>& write) {
-  const size_t most = std::min(kChunkBytes, max_message_bytes / 2);
+void TakeChunk(Streamed& tensor, int64_t max_message_bytes, v1::Chunk& chunk) {
+  const auto size =
+      std::min<int64_t>({std::ssize(tensor.bytes), kChunkBytes, max_message_bytes / 2});
   chunk.set_name(tensor.name);
-  for (std::span<const std::byte> rest = tensor.bytes; !rest.empty();) {
-    const std::span<const std::byte> bytes = rest.first(std::min(rest.size(), most));
-    rest = rest.subspan(bytes.size());
-    chunk.set_data(ToCord(bytes, tensor.owner));
-    if (!write()) return false;
-  }
-  return true;
+  chunk.set_data(ToCord(tensor.bytes.first(size), tensor.owner));
+  tensor.bytes = tensor.bytes.subspan(size);
 }
 
 int64_t OutputBytes(const Request& request, bool in_values) {

@@ -4,10 +4,9 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <span>
-#include <string_view>
+#include <string>
 #include <vector>
 
 #include "linalgd/v1/compute.pb.h"
@@ -53,14 +52,13 @@ void WriteValues(const Payload& payload);
 absl::Cord ToCord(std::span<const std::byte> bytes, std::shared_ptr<const void> owner);
 
 struct Streamed {
-  std::string_view name;
+  std::string name;
   std::span<const std::byte> bytes;
   std::shared_ptr<const void> owner;  // As for ToCord.
 };
 
-// Puts each piece of a tensor in `chunk`, and calls `write`. Returns false as soon as that does.
-bool WriteChunks(const Streamed& tensor, int64_t max_message_bytes, v1::Chunk& chunk,
-                 const std::function<bool()>& write);
+// Moves the first of a tensor's bytes to `chunk`.
+void TakeChunk(Streamed& tensor, int64_t max_message_bytes, v1::Chunk& chunk);
 
 // The size of a reply's outputs on the wire. The whole message is somewhat larger.
 int64_t OutputBytes(const Request& request, bool in_values);

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/error.h"
-#include "core/fallible.h"
+#include "core/problem.h"
 #include "ops/conversion.h"
 #include "ops/operation.h"
 #include "wire/operands.h"

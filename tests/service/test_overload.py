@@ -73,7 +73,15 @@ def unary(a):
 def stream(a):
     data = a.tobytes()
     chunks = (raw.chunk("a", data[i : i + MIB]) for i in range(0, len(data), MIB))
-    messages = [each.SerializeToString() for each in (raw.header("sum", a=a, axis=1), *chunks)]
+    return streaming(raw.header("sum", a=a, axis=1), *chunks)
+
+
+def large_header(a):
+    return streaming(raw.header("sum", a=raw.tensor(a), axis=1))
+
+
+def streaming(*parts):
+    messages = [each.SerializeToString() for each in parts]
 
     def send(channel):
         path = f"/{raw.SERVICE}/ComputeStream"
@@ -101,8 +109,8 @@ def offer(server, senders, count):
 
 @pytest.mark.parametrize(
     ("form", "size"),
-    [(unary, 8 * MIB), (unary, 40 * MIB), (stream, 16 * MIB)],
-    ids=["unary", "large unary", "streams"],
+    [(unary, 8 * MIB), (unary, 40 * MIB), (stream, 16 * MIB), (large_header, 16 * MIB)],
+    ids=["unary", "large unary", "streams", "operands in headers"],
 )
 def test_each_call_is_right_or_refused(server, form, size):
     inputs = batches(size)

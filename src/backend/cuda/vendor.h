@@ -9,7 +9,7 @@
 #include "backend/blas_types.h"
 #include "backend/cuda/classify.h"
 #include "backend/cuda/context.h"
-#include "backend/cuda/kernels/helpers.h"
+#include "backend/cuda/kernels/addresses.h"
 #include "backend/stack.h"
 
 namespace linalgd::cuda {
@@ -28,7 +28,7 @@ Vendor<T>* Raw(T* pointer) {
 // The device array of matrix addresses that batched calls take.
 template <class T>
 Vendor<T>** Addresses(Context& context, const Stack<T>& stack) {
-  return reinterpret_cast<Vendor<T>**>(Helpers<T>::Addresses(context, stack));
+  return reinterpret_cast<Vendor<T>**>(AddressList<T>::Of(context, stack));
 }
 
 // Cuts a stack into runs that every batched routine takes: some fail beyond 32,768 matrices, and

@@ -11,6 +11,7 @@
 //                                   contiguous along i; what is read too, or along j if crosswise
 //   Reduce(count, length, start, term, join, finish)
 //                                   calls finish(b, the join of term(b, k) over k < length)
+//   kFactorsSingularMatrices        whether its LU of a singular matrix can be trusted
 //   Primitives<T>                   the products and factorizations, made from the device
 //
 // The functions here are the only callers of those. They take finite column-major

@@ -13,7 +13,7 @@
 #include "backend/routines/qr.h"
 #include "backend/routines/svd.h"
 #include "backend/routines/triangular.h"
-#include "core/fallible.h"
+#include "core/problem.h"
 
 namespace linalgd::routines {
 

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/fallible.h"
+#include "core/problem.h"
 #include "core/text.h"
 #include "ops/operation.h"
 #include "tests/cpp/backend/fixture.h"

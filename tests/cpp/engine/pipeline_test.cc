@@ -67,6 +67,57 @@ TEST(Pipeline, StopsBetweenStepsAtItsDeadline) {
   EXPECT_LE(world.jobs.size(), 4);
 }
 
+TEST(Pipeline, RunsAsFarAsItIsSupplied) {
+  World world({Gpu(0)});
+  AwaitReady(world);
+  const auto call = world.Submit({.count = 5, .steps = 5, .unsupplied = 5});
+  for (const size_t unsupplied : {5, 3, 1}) {
+    world.scheduler.Supply(call->id, unsupplied);
+    world.Pass(1s);
+    EXPECT_THAT(world.jobs, SizeIs(5 - unsupplied));
+    EXPECT_EQ(world.scheduler.queued_calls(), 0);
+  }
+  world.scheduler.Supply(call->id, 0);
+  EXPECT_EQ(world.Await(*call), "OK");
+  EXPECT_EQ(call->attempts(), 1);
+  // Its three seconds of waiting were the client's.
+  const Outcome outcome = call->outcome.value_or(Outcome());
+  EXPECT_EQ(outcome.queued, 0s);
+  EXPECT_EQ(outcome.computed, 5 * World::kJobTime);
+}
+
+TEST(Pipeline, IsRightWheneverItIsSuppliedAndItsWorkerIsKilled) {
+  for (Duration kill = 0ms; kill < 4 * World::kJobTime; kill += 3ms) {
+    for (const Duration supply : {0ms, 2ms, 110ms, 2000ms}) {
+      World world({Gpu(0)});
+      AwaitReady(world);
+      const auto call = world.Submit({.count = 5, .steps = 5, .unsupplied = 3});
+      world.Pass(kill);
+      world.KillWorker(0);
+      world.Pass(supply);
+      world.scheduler.Supply(call->id, 0);
+      EXPECT_EQ(world.Await(*call), "OK");
+      EXPECT_EQ(call->attempts(), 2);
+    }
+  }
+}
+
+TEST(Pipeline, ThatWaitsForOperandsHoldsUpNobodyAndCanBeCancelled) {
+  World world({Gpu(0)});
+  const auto waiting =
+      world.Submit({.injection = Injection::kCrash, .once = true, .steps = 3, .unsupplied = 1});
+  ASSERT_TRUE(world.Until([&] { return world.restarts(0) == 1; }));
+  EXPECT_EQ(world.Await(*world.Submit()), "OK");
+  world.Pass(1s);
+  EXPECT_EQ(waiting->Verdict(), "PENDING");
+  EXPECT_THAT(world.recoveries, SizeIs(1));
+
+  world.scheduler.Cancel(waiting->id, {Reason::kCancelled, ""});
+  world.scheduler.Supply(waiting->id, 0);
+  EXPECT_EQ(waiting->Verdict(), "CANCELLED");
+  EXPECT_EQ(world.scheduler.queued_calls(), 0);
+}
+
 TEST(Affinity, CallsFollowTheDeviceThatHasTheirOperand) {
   World world({Gpu(0), Gpu(1)});
   AwaitReady(world);

@@ -76,8 +76,8 @@ std::shared_ptr<FakeCall> World::Submit(const CallOptions& options,
   if (options.marker != 0) call->input[0] = options.marker;
   std::ranges::copy(call->input, reinterpret_cast<double*>(steps[0].tensors[0].data()));
   const TicketPtr ticket =
-      scheduler.MakeTicket({std::move(steps), "test", now + options.timeout, options.injection,
-                            options.once, [this, call](Outcome outcome) {
+      scheduler.MakeTicket({std::move(steps), options.unsupplied, "test", now + options.timeout,
+                            options.injection, options.once, [this, call](Outcome outcome) {
                               call->outcome = std::move(outcome);
                               call->finished = now;
                             }});

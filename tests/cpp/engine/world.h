@@ -61,6 +61,7 @@ struct CallOptions {
   Duration timeout = 24h;
   // An odd number. Each step takes the output of the one before, which stays on the device.
   int steps = 1;
+  size_t unsupplied = 0;
 };
 
 class World : private ProcessHost, private Observer {

@@ -1,4 +1,4 @@
-// Small kernels that the library wrappers need.
+// The lists of pointers that the libraries' batched routines take.
 #pragma once
 
 #include "backend/cuda/context.h"
@@ -7,10 +7,10 @@
 namespace linalgd::cuda {
 
 template <class T>
-class Helpers {
+class AddressList {
  public:
   // The address of each matrix, in device memory.
-  static T** Addresses(Context& context, Stack<T> stack);
+  static T** Of(Context& context, Stack<T> stack);
 };
 
 }  // namespace linalgd::cuda

@@ -1,10 +1,10 @@
+#include "backend/cuda/kernels/addresses.h"
 #include "backend/cuda/kernels/device.cuh"
-#include "backend/cuda/kernels/helpers.h"
 
 namespace linalgd::cuda {
 
 template <class T>
-T** Helpers<T>::Addresses(Context& context, Stack<T> stack) {
+T** AddressList<T>::Of(Context& context, Stack<T> stack) {
   T** addresses = reinterpret_cast<T**>(context.Allocate(stack.count * sizeof(T*)));
   Device(context).ForEach(stack.count, 1, 1, [=] __device__(int64_t b, int64_t, int64_t) {
     addresses[b] = stack.Matrix(b);
@@ -12,6 +12,6 @@ T** Helpers<T>::Addresses(Context& context, Stack<T> stack) {
   return addresses;
 }
 
-LINALGD_INSTANTIATE(Helpers);
+LINALGD_INSTANTIATE(AddressList);
 
 }  // namespace linalgd::cuda

@@ -33,7 +33,7 @@ from bench.service.processes import Interpreter
 from bench.service.served import check_no_restart
 
 _STEP_AIM_MS, _SOLVE_AIM = 20, 20
-# Of each row but the first, which always has all its steps.
+# Of each row but the first two, which always have all their steps.
 _ROW_SECONDS = 2.5
 _NUMPY_WARM_UP = 3
 _PARTS = ("kalman", "peers", "lu_solve")
@@ -52,16 +52,28 @@ def _verdict(is_met: bool) -> str:
     return "met" if is_met else "**missed**"
 
 
+def _our_row(service: Service, run: Run, way: Way) -> list[str]:
+    timed = tracking.time_service(service, run, way)
+    is_met = 1000 * float(np.percentile(timed.seconds, 99)) < _STEP_AIM_MS
+    how = ["linalgd"]
+    if way.route != "auto":
+        how.append(way.route)
+    if way.callers > 1:
+        how.append(f"{way.callers} callers")
+    if run.period:
+        how.append(f"at {1 / run.period:g} Hz")
+    return _row("Kalman step", ", ".join(how), timed, f"{_STEP_AIM_MS} ms: {_verdict(is_met)}")
+
+
 def _our_steps(service: Service, run: Run, options: argparse.Namespace) -> list[list[str]]:
-    rows: list[list[str]] = []
-    for callers, route in itertools.product(options.callers, options.route):
-        way = Way(route == "stream", callers, options.chunk_kib << 10)
-        own_run = dataclasses.replace(run, seconds=_ROW_SECONDS) if rows else run
-        timed = tracking.time_service(service, own_run, way)
-        is_met = 1000 * float(np.percentile(timed.seconds, 99)) < _STEP_AIM_MS
-        how = f"linalgd, {route}" + (f", {callers} callers" if callers > 1 else "")
-        rows.append(_row("Kalman step", how, timed, f"{_STEP_AIM_MS} ms: {_verdict(is_met)}"))
-    return rows
+    first, *others = (
+        Way(route, callers, options.chunk_kib << 10)
+        for callers, route in itertools.product(options.callers, options.route)
+    )
+    paced = dataclasses.replace(run, period=1 / options.hertz)
+    short = dataclasses.replace(run, seconds=_ROW_SECONDS)
+    rows = [(run, first), (paced, first), *((short, way) for way in others)]
+    return [_our_row(service, *row) for row in rows]
 
 
 def _solves(service: Service, order: int) -> list[list[str]]:
@@ -117,22 +129,28 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     flags.add_device(parser)
     for flag, default, text in (
         ("--tracks", 100_000, "of the filter"),
-        ("--steps", 1000, f"of the first row; later ones end after {_ROW_SECONDS:g} s"),
+        ("--steps", 1000, f"of the first two rows; later ones end after {_ROW_SECONDS:g} s"),
         ("--warm-up", 30, "steps before those"),
+        ("--hertz", 50, "steps a second in the second row; the others do not pause"),
         ("--order", 8192, "of the factor"),
-        ("--chunk-kib", 1024, "of a stream's measurements"),
+        ("--chunk-kib", 1024, "of the measurements, with --route stream"),
     ):
         parser.add_argument(
             flag, type=flags.positive, default=default, help=f"{text} (default: %(default)s)"
         )
     flags.add_list(parser, "--only", flags.one_of(*_PARTS), f"default: {', '.join(_PARTS)}")
-    flags.add_list(parser, "--route", flags.one_of("unary", "stream"), "default: unary, stream")
+    flags.add_list(
+        parser,
+        "--route",
+        flags.one_of("auto", "unary", "stream"),
+        "default: auto, which is the client's own choice",
+    )
     flags.add_list(
         parser, "--callers", flags.positive, "threads that share the tracks (default: 1)"
     )
     options = parser.parse_args(arguments)
     options.only = options.only or _PARTS
-    options.route = options.route or ("unary", "stream")
+    options.route = options.route or ("auto",)
     options.callers = options.callers or (1,)
     return options
 

@@ -18,7 +18,7 @@ from bench.kernels.arrays import Array
 from bench.service.ours import Service
 from bench.service.problems import WrongAnswerError
 from bench.service.served import check_served
-from linalgd._core import cutting
+from linalgd._core.whole import Whole
 
 # The measurements repeat after this many steps, so that making them takes no time.
 _FRAMES = 7
@@ -29,19 +29,21 @@ _FEWEST_STEPS = 3
 
 @dataclass(frozen=True)
 class Run:
-    """It ends early after `seconds`."""
+    """It ends early after `seconds`. A step starts no sooner than `period` after the last one."""
 
     tracks: int
     warm_up: int
     steps: int
     seconds: float = np.inf
+    period: float = 0
 
 
 @dataclass(frozen=True)
 class Way:
     """How the steps travel. Each of `callers` threads has a client and a share of the tracks."""
 
-    is_stream: bool
+    route: str
+    """With "auto" the client chooses, and "unary" and "stream" overrule it."""
     callers: int
     chunk_bytes: int
 
@@ -62,8 +64,10 @@ class Scene:
     def time(self, step: Callable[[Array], list[Array]], run: Run) -> list[float]:
         """`step` returns the states in shares. Checks all of the first, and a sample of each."""
         sample = np.linspace(0, run.tracks - 1, _SAMPLED_TRACKS).astype(int)
-        sampled, times, end = [], [], np.inf
+        sampled, times, start, end = [], [], -np.inf, np.inf
         for index in range(run.warm_up + run.steps):
+            if (pause := start + run.period - time.perf_counter()) > 0:
+                time.sleep(pause)
             start = time.perf_counter()
             shares = step(self.frames[index % _FRAMES])
             times.append(time.perf_counter() - start)
@@ -87,10 +91,9 @@ def time_service(service: Service, run: Run, way: Way) -> Stepped:
     scene = Scene(run.tracks)
     computing = []
     with contextlib.ExitStack() as stack:
-        unary_bytes = 0 if way.is_stream else 1 << 62
-        stack.enter_context(
-            mock.patch.multiple(cutting, UNARY_BYTES=unary_bytes, CHUNK_BYTES=way.chunk_bytes)
-        )
+        if way.route != "auto":
+            chunk_bytes = way.chunk_bytes if way.route == "stream" else None
+            stack.enter_context(mock.patch.object(Whole, "chunk_bytes", return_value=chunk_bytes))
         clients = [stack.enter_context(service.client()) for _ in range(way.callers)]
         shares = (np.array_split(array, way.callers) for array in (scene.x, scene.cov))
         filters = list(map(kalman.Filter, clients, *shares))

@@ -11,11 +11,12 @@ from support import raw
 
 
 class Relay(service_pb2_grpc.LinearAlgebraServiceServicer):
-    """Passes calls on. Each of `mishaps` befalls one reply. It notes `keys` and `releases`."""
+    """Passes calls on and notes them. Each of `mishaps` befalls one reply."""
 
     def __init__(self, stub):
         self.stub = stub
         self.mishaps = []
+        self.rpcs = []
         self.keys = []
         self.releases = []
 
@@ -30,11 +31,13 @@ class Relay(service_pb2_grpc.LinearAlgebraServiceServicer):
         return self.stub.Release(request)
 
     def Compute(self, request, context):
+        self.rpcs.append("Compute")
         self.keys.append(request.keep.key)
         return self._befall(self.stub.Compute(request), context)
 
     def ComputeStream(self, requests, context):
         requests = list(requests)
+        self.rpcs.append("ComputeStream")
         self.keys.append(requests[0].header.keep.key)
         *replies, last = self.stub.ComputeStream(iter(requests))
         yield from replies

@@ -47,16 +47,17 @@ class Filter:
         """The states after the measurements `z` (tracks, 3)."""
         f, q, h, r = self._model
         with self._client.pipeline() as p:
+            # These steps need no measurement, so the server runs them while `z` is on its way.
             x = p.matmul(self.x, f, trans_b="T")
             cov = p.matmul(p.matmul(f, self.cov), f, trans_b="T", c=q)
-
-            surprise = p.matmul(x, h, trans_b="T", alpha=-1, c=z)
             cross = p.matmul(cov, h, trans_b="T")
             gain_t = p.solve(p.matmul(h, cross, c=r), p.matmul(h, cov))
-
-            rows = surprise.reshape(-1, 1, MEASURED)
-            x = p.matmul(rows, gain_t, c=x.reshape(-1, 1, STATES), keep=True).reshape(-1, STATES)
             cov = p.matmul(cross, gain_t, alpha=-1, c=cov, keep=True)
+
+            surprise = p.matmul(x, h, trans_b="T", alpha=-1, c=z).reshape(-1, 1, MEASURED)
+            x = p.matmul(surprise, gain_t, c=x.reshape(-1, 1, STATES), keep=True).reshape(
+                -1, STATES
+            )
             p.fetch(x)
         # The handles of the step before are dropped here, which releases them.
         self.x, self.cov = x.handle, cov.handle

@@ -22,7 +22,6 @@ from linalgd._core.call import Call
 from linalgd._core.outcome import Outcome
 from linalgd._core.retry import Patience, is_over_a_limit
 from linalgd._core.whole import Whole
-from linalgd._crew import Crew
 from linalgd._exchange import Carrier, Exchange
 from linalgd._keeper import Keeper
 from linalgd._local.memory import Memory
@@ -48,7 +47,6 @@ class _Link:
         self.transport = transport
         self.sharing = None if local_socket is None else Sharing(local_socket, transport)
         self.keeper = Keeper(transport)
-        self.crew = Crew()
         self.callers = ThreadPoolExecutor(ASYNC_CALLS, "linalgd-call")
         # The link of the process that forked this one. Even to drop it could disturb that one.
         self.inherited: _Link | None = None
@@ -56,7 +54,6 @@ class _Link:
     def close(self) -> None:
         self.keeper.close()
         self.transport.close()
-        self.crew.close()
         self.callers.shutdown(wait=False)
         if self.sharing:
             self.sharing.close()
@@ -116,9 +113,11 @@ class BaseClient(abc.ABC):
         secure = tls or any(arg is not None for arg in (tls_ca, tls_cert, tls_key, tls_server_name))
         credentials = settings.credentials(tls_ca, tls_cert, tls_key) if secure else None
 
-        def open_channel(replicas: settings.Replicas, dial: Dial | None) -> grpc.Channel:
+        def open_channel(
+            replicas: settings.Replicas, dial: Dial | None, more: settings.Options
+        ) -> grpc.Channel:
             target, authority = dial or (address, None)
-            options = settings.options(
+            options = more + settings.options(
                 replicas,
                 connect_timeout=connect_timeout,
                 server_name=tls_server_name,
@@ -211,7 +210,7 @@ class BaseClient(abc.ABC):
         assembly = Assembly(call)
         shared = link.sharing.plan(call, limits) if link.sharing else None
         carrier: Carrier = shared or MessageCall(link.transport, self._plan(call, limits))
-        Exchange(link.transport, carrier, assembly, scope, progress).run(link.crew)
+        Exchange(link.transport, carrier, assembly, scope, progress).run()
         return assembly
 
     def _fetch_limits(self, scope: Scope) -> Limits:

@@ -12,6 +12,15 @@ import grpc
 FilePath = str | os.PathLike[str]
 Options = list[tuple[str, str | int]]
 
+# For a connection that streams replies. gRPC's own window grows until a whole reply lies in the
+# heap of whichever of its threads reads it, and each such thread then takes that many page faults
+# once. Below 2 MiB, a chunk cannot travel while the one before it is read.
+FIXED_WINDOW: Options = [
+    ("grpc.http2.bdp_probe", 0),
+    ("grpc.http2.lookahead_bytes", 2 << 20),
+    ("grpc.http2.max_frame_size", 4 << 20),
+]
+
 
 class Replicas(enum.Enum):
     """Which of an address's replicas a channel uses, as gRPC's service config."""

@@ -10,7 +10,6 @@ from typing import Any, Protocol
 
 from linalgd._core.assembly import Assembly, Receiver
 from linalgd._core.cutting import Part, Plan
-from linalgd._crew import Crew
 from linalgd._scope import Scope
 from linalgd._transport import Connection, Transport
 from linalgd.reports import Progress
@@ -59,7 +58,7 @@ class Exchange:
         self._parts = carrier.plan.parts()  # Guarded by the lock, like the assembly and the error.
         self._error: BaseException | None = None
 
-    def run(self, crew: Crew) -> None:
+    def run(self) -> None:
         """Returns when every part is in the assembly. The first error cancels the rest."""
         others = self._carrier.lanes - 1
         if others == 0:
@@ -73,7 +72,7 @@ class Exchange:
 
         try:
             for _ in range(others):
-                crew.start(other_lane)
+                self._transport.crew.start(other_lane)
             self._lane(Exception)
             for _ in range(others):
                 ended.get()

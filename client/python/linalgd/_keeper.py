@@ -139,10 +139,8 @@ class Keeper:
                 outcome.receive(*whole_wire.decode_reply(whole, message))
             else:
                 requests = whole_wire.encode_stream(whole, key, chunk_bytes)
-                metadata = self._transport.metadata
-                stream = replica.bulk.compute_stream(requests, scope.remaining(), metadata)
-                with scope.watching(stream):
-                    outcome.receive(*read_stream(stream))
+                with self._transport.stream(replica.bulk, requests, scope) as replies:
+                    outcome.receive(*read_stream(replies))
         except grpc.RpcError as failure:
             if is_unavailable(failure):
                 self._election.doubt(replica)

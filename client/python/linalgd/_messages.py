@@ -35,12 +35,11 @@ class MessageCall:
     def carry(
         self, part: Part, route: Connection, assembly: Assembly[Any], scope: Scope
     ) -> Receiver:
-        call, metadata = self.plan.call, self._transport.metadata
+        call = self.plan.call
         if self.plan.chunk_bytes is not None:
             requests = wire.encode_stream(call, part, self.plan.chunk_bytes)
-            stream = route.compute_stream(requests, scope.remaining(), metadata)
-            with scope.watching(stream):
-                return assembly.receive(part, *read_stream(stream))
+            with self._transport.stream(route, requests, scope) as replies:
+                return assembly.receive(part, *read_stream(replies))
         message = self._transport.compute(route, wire.encode_request(call, part), scope, self.lanes)
         return assembly.receive(part, *wire.decode_reply(message))
 

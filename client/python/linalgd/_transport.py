@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import re
 import threading
 import time
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, cast
 
 import grpc
 from google.protobuf.message import DecodeError
 
 from linalgd._addresses import Dial
-from linalgd._channel_settings import Replicas
+from linalgd._channel_settings import FIXED_WINDOW, Options, Replicas
 from linalgd._core.retry import (
     Backoff,
     Patience,
@@ -23,6 +24,8 @@ from linalgd._core.retry import (
     is_turned_away,
     is_watch_lost,
 )
+from linalgd._crew import Crew
+from linalgd._read_ahead import read_ahead
 from linalgd._scope import Scope
 from linalgd.errors import InvalidArgumentError, RpcError
 
@@ -99,18 +102,19 @@ class Transport:
     def __init__(
         self,
         address: str,
-        open_channel: Callable[[Replicas, Dial | None], grpc.Channel],
+        open_channel: Callable[[Replicas, Dial | None, Options], grpc.Channel],
         bulk_connections: int,
         metadata: Metadata,
         patience: Patience,
     ) -> None:
         self.address = address
         self.metadata = metadata
-        self.quick = Connection(open_channel(Replicas.HEALTHY, None))
-        self.direct = Connection(open_channel(Replicas.FIRST, None))
+        self.quick = Connection(open_channel(Replicas.HEALTHY, None, []))
+        self.direct = Connection(open_channel(Replicas.FIRST, None, []))
         self.bulk = [
-            Connection(open_channel(Replicas.HEALTHY, None)) for _ in range(bulk_connections)
+            Connection(open_channel(Replicas.HEALTHY, None, [])) for _ in range(bulk_connections)
         ]
+        self.crew = Crew()
         self._open_channel = open_channel
         self._extra: weakref.WeakSet[Connection] = weakref.WeakSet()
         self._extra_lock = threading.Lock()
@@ -124,9 +128,13 @@ class Transport:
     def next_bulk(self) -> Connection:
         return self.bulk[next(self._turns) % len(self.bulk)]
 
-    def open(self, replicas: Replicas, dial: Dial | None = None) -> Connection:
+    def open(
+        self, replicas: Replicas, dial: Dial | None = None, *, fixed_window: bool = False
+    ) -> Connection:
         """One more connection, to the address or else to `dial`. It closes when it is dropped."""
-        connection = Connection(self._open_channel(replicas, dial))
+        connection = Connection(
+            self._open_channel(replicas, dial, FIXED_WINDOW if fixed_window else [])
+        )
         weakref.finalize(connection, connection.close).atexit = False
         with self._extra_lock:
             self.check_open()
@@ -158,6 +166,15 @@ class Transport:
         # Faster than a future, and there is nobody who could want it cancelled.
         reply: bytes = method(*arguments)
         return reply
+
+    @contextlib.contextmanager
+    def stream(
+        self, route: Connection, requests: Iterator[bytes], scope: Scope
+    ) -> Iterator[Iterator[bytes]]:
+        """One try of ComputeStream, whose replies are read within the block."""
+        rpc = route.compute_stream(requests, scope.remaining(), self.metadata)
+        with scope.watching(rpc), contextlib.closing(read_ahead(rpc, self.crew)) as replies:
+            yield replies
 
     def send(
         self,
@@ -213,6 +230,7 @@ class Transport:
             self._closed = True
         for connection in (self.quick, self.direct, *self.bulk, *self._extra):
             connection.close()
+        self.crew.close()
 
     def _detour(self, route: Connection, usual: Connection, error: RpcError) -> Connection:
         """Where the try after one on `route` goes."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import mmap
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -111,12 +111,13 @@ class Assembly(Generic[T]):
         self._queue_seconds = 0.0
         self._compute_seconds = 0.0
 
-    def allocate(self) -> None:
+    def allocate(self, only: Container[str] | None = None) -> None:
         """Makes the outputs ordinary arrays. This or adopt() comes before receive()."""
         call = self._call
         try:
             for name, matrix_shape, dtype in call.outputs:
-                self._outputs[name] = np.empty(call.batch + matrix_shape, dtype)
+                if only is None or name in only:
+                    self._outputs[name] = np.empty(call.batch + matrix_shape, dtype)
         except (MemoryError, ValueError) as error:
             shapes = " and ".join(f"`{o.name}` {o.array.shape}" for o in call.operands)
             raise MemoryError(f"{call.op}: no room for the result of {shapes}: {error}") from None

@@ -279,13 +279,16 @@ def _flag(name: str, value: object) -> bool:
 
 
 def _choice(name: str, value: object, choices: Mapping[str, T]) -> T:
-    for spelling, choice in choices.items():
-        if isinstance(value, str) and value.lower() == spelling.lower():
-            return choice
+    if isinstance(value, str):
+        for spelling in (value, value.upper(), value.lower()):
+            if spelling in choices:
+                return choices[spelling]
     raise ValueError(f"`{name}` is {value!r}; expected one of {', '.join(map(repr, choices))}")
 
 
 def _scalar(name: str, value: complex) -> complex:
+    if type(value) is float or (type(value) is int and value.bit_length() < 64):
+        return complex(value)
     array = as_array(name, value)
     if array.ndim != 0 or array.dtype.kind not in "biufc":
         raise ValueError(f"`{name}` is {value!r}; expected a number")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -23,9 +22,8 @@ class StepOutcome:
 
     def __init__(self, step: Step) -> None:
         self.step = step
-        fetched = tuple(output for output in step.call.outputs if output.name in step.fetch)
-        self.assembly: Assembly[Any] = Assembly(dataclasses.replace(step.call, outputs=fetched))
-        self.assembly.allocate()
+        self.assembly: Assembly[Any] = Assembly(step.call)
+        self.assembly.allocate(only=step.fetch)
         self.ids: dict[str, str] = {}
         self.handles: dict[str, Remote[Any]] = {}
 
@@ -41,21 +39,23 @@ class Outcome:
         replies = list(reply.steps) if self._whole.is_pipeline else [reply]
         if len(replies) != len(self.steps):
             raise DecodeError(f"it has {len(replies)} steps; expected {len(self.steps)}")
-        receivers = {}
+        receivers, assemblies = {}, []
         for index, (each, own) in enumerate(zip(self.steps, replies, strict=True)):
             each.ids = {name: own.outputs[name].handle for name in each.step.keep}
             if lacking := [name for name, handle in each.ids.items() if not handle]:
                 raise DecodeError(f"`{lacking[0]}` has no handle")
-            part = cutting.whole(each.step.call)
-            receivers[self._whole.prefix(index)] = each.assembly.receiver(part, own)
+            if each.step.fetch or own.failure_count:
+                part = cutting.whole(each.step.call)
+                receivers[self._whole.prefix(index)] = each.assembly.receiver(part, own)
+                assemblies.append(each.assembly)
         for name, data in pieces:
             step, dot, own_name = name.rpartition(".")
             if receiver := receivers.get(step + dot):
                 receiver.write(Piece(own_name, data))
         for receiver in receivers.values():
             receiver.close()
-        for each, receiver in zip(self.steps, receivers.values(), strict=True):
-            each.assembly.add(receiver)
+        for assembly, receiver in zip(assemblies, receivers.values(), strict=True):
+            assembly.add(receiver)
         self._execution = reply.execution
 
     def make_handles(self, make: Callable[[str, Shape, DType], Remote[Any]]) -> None:

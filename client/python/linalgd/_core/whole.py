@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import numbers
 from collections.abc import Collection, Iterable, Sequence
@@ -19,6 +20,8 @@ Keep = bool | Sequence[str] | None
 
 # Room in a message for the names, shapes and first failures of one step.
 _STEP_BYTES = 1 << 10
+# Each tensor of a stream takes a message at least, which costs about as much as this many bytes.
+_MESSAGE_BYTES = 512 << 10
 
 
 class Reference(NamedTuple):
@@ -63,18 +66,31 @@ class Whole:
 
     def moved_bytes(self) -> int:
         """The elements that travel, in both directions."""
-        return sum(
-            sum(operand.wire_bytes for operand in call.operands)
-            + math.prod(call.batch) * sum(o.matrix_bytes for o in call.outputs if o.name in fetch)
-            for call, _, fetch, _ in self.steps
-        )
+        return sum(itertools.chain(*self._sizes()))
 
     def chunk_bytes(self, limits: Limits) -> int | None:
-        """None if it goes as one message."""
-        moved, room = self.moved_bytes(), cutting.message_room(limits)
+        """None if it goes as one message.
+
+        A reply of large tensors is streamed even if it fits one. Each chunk is then copied while
+        the next one travels, and the server runs steps while later operands do.
+        """
+        sent, fetched = self._sizes()
+        moved, room = sum(sent) + sum(fetched), cutting.message_room(limits)
         info = INT32.itemsize * sum(math.prod(step.call.batch) for step in self.steps)
         fits = moved <= cutting.UNARY_BYTES and moved + info + _STEP_BYTES * len(self.steps) <= room
-        return None if fits else min(cutting.CHUNK_BYTES, room)
+        pays = sum(fetched) > cutting.CHUNK_BYTES and moved > _MESSAGE_BYTES * len(sent + fetched)
+        return None if fits and not pays else min(cutting.CHUNK_BYTES, room)
+
+    def _sizes(self) -> tuple[list[int], list[int]]:
+        """Of each tensor that is sent, and of each that is fetched."""
+        sent = [operand.wire_bytes for step in self.steps for operand in step.call.operands]
+        fetched = [
+            math.prod(call.batch) * output.matrix_bytes
+            for call, _, fetch, _ in self.steps
+            for output in call.outputs
+            if output.name in fetch
+        ]
+        return sent, fetched
 
 
 def kept_names(call: Call[Any], keep: object) -> list[str]:

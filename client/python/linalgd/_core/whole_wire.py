@@ -89,6 +89,10 @@ def _announce(op: str, name: str, dtype: DType, shape: Shape) -> bytes:
 
 
 def _nested(number: int, items: Items) -> Items:
+    """Without elements it is one item, so that the messages around it have few to measure."""
+    plain = [item for item in items if isinstance(item, bytes)]
+    if len(plain) == len(items):
+        return [fields.field(number, b"".join(plain))]
     return [fields.prefix(number, _size(items)), *items]
 
 

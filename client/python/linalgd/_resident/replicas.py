@@ -87,13 +87,15 @@ class Election:
         if replica := self._dial(info.advertise_address):
             return replica
         # The first address is the likeliest to be reached again when a connection is retired.
-        connection = self._transport.open(Replicas.RANDOM if self._home else Replicas.FIRST)
+        which = Replicas.RANDOM if self._home else Replicas.FIRST
+        connection = self._transport.open(which, fixed_window=True)
         return Replica(self._transport, "", connection, connection)
 
     def _dial(self, advertised: str) -> Replica | None:
         if (dial := dial_for(self._transport.address, advertised)) is None:
             return None
         if (replica := self._dialled.get(dial)) is None:
-            quick, bulk = (self._transport.open(Replicas.FIRST, dial) for _ in range(2))
+            quick = self._transport.open(Replicas.FIRST, dial)
+            bulk = self._transport.open(Replicas.FIRST, dial, fixed_window=True)
             replica = self._dialled[dial] = Replica(self._transport, advertised, quick, bulk)
         return replica

@@ -156,11 +156,6 @@ std::list<wire::Streamed> Exchange::BeginReply(const Outcome& outcome,
   return tensors;
 }
 
-void Exchange::EndReply() {
-  EndStage(Stage::kReply);
-  End();
-}
-
 void Exchange::AbandonReply() {
   if (promise_) facilities_.admission.residents().Revoke(*promise_);
   ThrowIfStalled();

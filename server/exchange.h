@@ -70,7 +70,7 @@ class Exchange {
 
   // A stream's reply, in place of Reply(). The tensors that this returns must follow the header.
   std::list<wire::Streamed> BeginReply(const Outcome& outcome, v1::ComputeResponse& header);
-  void EndReply();
+  void EndReply() { EndStage(Stage::kReply); }
   // For one that the client did not take: releases what the call kept, and throws the cause.
   [[noreturn]] void AbandonReply();
 

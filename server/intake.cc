@@ -12,7 +12,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A small message is whole well within one round, so it is never turned away.
+// A small message that is sent at once is whole well within one round, and is not turned away.
 constexpr Duration kRound = 4ms;
 // The patrol sleeps only after this long without a call, since waking it costs the caller time.
 constexpr Duration kQuiet = 1s;

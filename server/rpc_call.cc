@@ -15,8 +15,9 @@ void RpcCall::Start(const std::function<void()>& authorize) {
 }
 
 void RpcCall::TurnAway(const Error& error) {
+  const grpc::Status status = conclude_(exchange_, error);
   exchange_.End();
-  Finish(conclude_(exchange_, error));
+  Finish(status);
 }
 
 void RpcCall::OnReadDone(bool came) {

@@ -73,7 +73,9 @@ void StreamCall::WriteNext() {
   while (!unsent_.empty() && unsent_.front().bytes.empty()) unsent_.pop_front();
   if (unsent_.empty()) {
     exchange().EndReply();
-    Finish(Succeed());
+    const grpc::Status status = Succeed();
+    exchange().End();
+    Finish(status);
     return;
   }
   v1::Chunk& chunk = *outgoing_.mutable_chunk();

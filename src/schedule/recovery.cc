@@ -120,16 +120,19 @@ bool Scheduler::TryRescue(Ticket& ticket, RescueCause cause) {
     seconds += EstimateSeconds(plan.cost, plan.problem, Processor::kCpu) /
                supervisor_.device(slot).threads;
   }
-  const auto rescues = std::ranges::count_if(
-      tickets_, [](const auto& entry) { return entry.second->route == Route::kRescue; });
   supervisor_.WantRescue(true);
-  if (seconds > kLongestRescueSeconds || rescues >= kMostRescues ||
+  if (seconds > kLongestRescueSeconds || CountRescues() >= kMostRescues ||
       supervisor_.state(slot) == WorkerState::kQuarantined) {
     return false;
   }
   ticket.route = Route::kRescue;
   observer_.Rescuing(ticket.call, cause);
   return true;
+}
+
+int64_t Scheduler::CountRescues() const {
+  return std::ranges::count_if(
+      tickets_, [](const auto& entry) { return entry.second->route == Route::kRescue; });
 }
 
 void Scheduler::GiveUpRescue() {

@@ -142,8 +142,8 @@ void Scheduler::Complete(const Flight& flight, const Flight::Part& part, const i
     ticket.BeginStep(ticket.call.current + 1);
     ticket.step_begun = clock_();
     Requeue(part.ticket);
-    // The client's pace is no part of a recovery, and the replay so far says nothing of the device.
-    if (!ticket.call.is_supplied()) Settle(ticket, std::nullopt);
+    // All that a loss can have interrupted is done, and the client's pace is no part of a recovery.
+    if (!ticket.call.is_supplied()) Settle(ticket, flight.slot);
     return;
   }
   // What a loss interrupted is a piece, or the whole of a pipeline.
@@ -196,7 +196,7 @@ void Scheduler::TendIdleWorkers() {
       supervisor_.Release(slot);
     } else if (slot != supervisor_.rescue_slot()) {
       if (worker && idle >= options_.probe_interval) Launch(*worker, {});
-    } else if (worker && idle >= kRescueIdleLife && queue_.empty()) {
+    } else if (worker && idle >= kRescueIdleLife && CountRescues() == 0) {
       supervisor_.WantRescue(false);
       supervisor_.Release(slot);
     }

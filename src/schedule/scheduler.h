@@ -85,6 +85,7 @@ class Scheduler {
   void HandleLoss(const Loss& loss);
   void Judge(const TicketPtr& ticket, const Loss& loss, bool alone);
   bool TryRescue(Ticket& ticket, RescueCause cause);
+  int64_t CountRescues() const;
   void GiveUpRescue();
   void Settle(Ticket& ticket, std::optional<int> succeeded_on);
   void CloseIncidents();

@@ -114,6 +114,18 @@ TEST(Recovery, RepeatedCulpritsCoolDownTheirKindForAWhile) {
   EXPECT_EQ(device_for({}), "cud");
 }
 
+TEST(Recovery, TheRescueWorkerStaysForACallThatWaitsForOperands) {
+  World world({Gpu(0), Gpu(1)});
+  for (int k = 0; k < CoolDown::kCulprits; ++k) {
+    EXPECT_EQ(world.Await(*world.Submit({.marker = kFaultsGpus})), "OK");
+  }
+  const auto call = world.Submit({.unsupplied = 1});
+  world.Pass(6min);
+  world.scheduler.Supply(call->id, 0);
+  EXPECT_EQ(world.Await(*call), "OK");
+  EXPECT_THAT(call->devices(), testing::ElementsAre("cpu"));
+}
+
 TEST(Recovery, InjectedFaultsStartNoCoolDownAndQuarantineNothing) {
   World world({Gpu(0), Gpu(1)});
   for (int k = 0; k < 16; ++k) {

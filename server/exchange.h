@@ -59,7 +59,9 @@ class Exchange {
   // Waits, after TryAdmit() has failed.
   void Admit();
   // For the operands that come in chunks. It must not outlive the exchange.
-  wire::ChunkReceiver MakeReceiver() const { return {request_, addresses()}; }
+  std::unique_ptr<wire::ChunkReceiver> MakeReceiver() const {
+    return std::make_unique<wire::ChunkReceiver>(request_, addresses());
+  }
   // `answer` must keep the exchange alive. It may run on any thread, and before this returns. Only
   // the first `supplied` computations run until Supply() lets more.
   void Submit(std::function<void(const Outcome&)> answer, size_t supplied = kAll);

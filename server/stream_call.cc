@@ -14,7 +14,7 @@ void StreamCall::Check(grpc::ByteBuffer& bytes) {
 
 void StreamCall::OnAdmitted() {
   header_ = {};  // It may hold operands, which count against gRPC's memory.
-  receiver_.emplace(exchange().MakeReceiver());
+  receiver_ = exchange().MakeReceiver();
   exchange().ExpectBytes(wire::kChunkBytes / 16);
   Submit(receiver_->supplied());
   StartRead(&incoming_);
@@ -25,12 +25,13 @@ void StreamCall::OnReadDone(bool came) {
     RpcCall::OnReadDone(came);
     return;
   }
-  broken_ = Attempt([&] { came ? TakeChunk() : EndChunks(); });
-  if (came && !broken_) {
+  const std::optional<Error> error = Attempt([&] { came ? TakeChunk() : EndChunks(); });
+  if (came && !error) {
     StartRead(&incoming_);
     return;
   }
-  if (broken_) exchange().Cancel(*broken_);
+  broken_ = error;
+  if (error) exchange().Cancel(*error);
   Try([&] { ReplyIfLast(); });
 }
 

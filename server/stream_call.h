@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <list>
+#include <memory>
 #include <optional>
 
 #include "server/rpc_call.h"
@@ -29,7 +30,7 @@ class StreamCall final : public RpcCall {
   void DropReply() override;
 
   v1::ComputeStreamRequest header_;
-  std::optional<wire::ChunkReceiver> receiver_;  // From admission on.
+  std::unique_ptr<wire::ChunkReceiver> receiver_;  // From admission on.
   grpc::ByteBuffer incoming_;
   std::optional<Error> broken_;  // What ended the reading early.
   Outcome outcome_;

@@ -138,14 +138,18 @@ def test_a_call_waits_for_memory():
 def test_what_waiting_streams_may_send_ahead_is_bounded():
     flags = ("--host-memory=4MiB", "--max-message-size=1MiB", "--admission-wait=1m")
     start = header("sum", a=np.empty(2 * MIB // 8), axis=0)
-    with Server(*flags, devices="cpu") as server, raw.Caller(server.address) as caller:
-        with holds.held_memory(server, 3 * MIB), contextlib.ExitStack() as streams:
-            # So many windows of 1088 KiB fit half of the 128 MiB for messages.
-            calls = [streams.enter_context(caller.open_stream(start)) for _ in range(60)]
-            holds.wait_for_calls(server, 61)
-            with exhausted(server, "HOST_MEMORY_BUSY", "--max-message-size", pushback="100"):
-                caller.stream(start)
-            assert not any(call.done() for call in calls)
+    with (
+        Server(*flags, devices="cpu") as server,
+        raw.Caller(server.address) as caller,
+        holds.held_memory(server, 3 * MIB),
+        contextlib.ExitStack() as streams,
+    ):
+        # So many windows of 1088 KiB fit half of the 128 MiB for messages.
+        calls = [streams.enter_context(caller.open_stream(start)) for _ in range(60)]
+        holds.wait_for_calls(server, 61)
+        with exhausted(server, "HOST_MEMORY_BUSY", "--max-message-size", pushback="100"):
+            caller.stream(start)
+        assert not any(call.done() for call in calls)
 
 
 def test_max_calls(server, caller):

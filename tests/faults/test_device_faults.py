@@ -82,7 +82,8 @@ def test_a_kill_in_mid_kernel_loses_no_call(rig):
     calls = []
 
     def worker_is_full():
-        while sum(not call.done() for call in calls) < 6:
+        # Enough for every lane, for the queue, and for those that are still on their way.
+        while sum(not call.done() for call in calls) < 12:
             calls.append(rig.stub.Compute.future(request, timeout=HANG_SECONDS))
         # With two other callers, at least two of these are long calls.
         return rig.client.status().queued_calls >= 4

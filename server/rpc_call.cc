@@ -14,7 +14,7 @@ void RpcCall::Start(const std::function<void()>& authorize) {
   facilities_.intake.Begin(self_);
 }
 
-void RpcCall::TurnAway(const Error& error) {
+void RpcCall::Close(const std::optional<Error>& error) {
   const grpc::Status status = conclude_(exchange_, error);
   exchange_.End();
   Finish(status);
@@ -51,7 +51,7 @@ void RpcCall::Submit(size_t supplied) {
 
 bool RpcCall::Try(const std::function<void()>& step) {
   const std::optional<Error> error = Attempt(step);
-  if (error) TurnAway(*error);
+  if (error) Close(error);
   return !error;
 }
 

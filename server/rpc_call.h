@@ -47,14 +47,16 @@ class RpcCall : public grpc::ServerBidiReactor<grpc::ByteBuffer, google::protobu
   void Submit(size_t supplied = Exchange::kAll);
   // Ends the call if `step` throws, and returns whether it goes on.
   bool Try(const std::function<void()>& step);
-  // Counts the call.
+  // Counts the call, lets go of what it holds, and sends its status.
+  void Close(const std::optional<Error>& error);
+  // Only counts it, for a status that leaves with the reply.
   grpc::Status Succeed() const { return conclude_(exchange_, std::nullopt); }
 
   const Limits& limits() const { return facilities_.limits; }
   Exchange& exchange() { return exchange_; }
 
  private:
-  void TurnAway(const Error& error) override;
+  void TurnAway(const Error& error) override { Close(error); }
   void Admit(bool came);
   void OnCancel() override;
   void OnDone() override;

@@ -74,9 +74,7 @@ void StreamCall::WriteNext() {
   while (!unsent_.empty() && unsent_.front().bytes.empty()) unsent_.pop_front();
   if (unsent_.empty()) {
     exchange().EndReply();
-    const grpc::Status status = Succeed();
-    exchange().End();
-    Finish(status);
+    Close(std::nullopt);
     return;
   }
   v1::Chunk& chunk = *outgoing_.mutable_chunk();

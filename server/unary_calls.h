@@ -2,36 +2,57 @@
 #pragma once
 
 #include "linalgd/v1/admin.pb.h"
+#include "server/parse.h"
 #include "server/rpc_call.h"
 
 namespace linalgd {
 
-class ComputeCall final : public RpcCall {
+template <class Request, class Response>
+class UnaryCall : public RpcCall {
  public:
   using RpcCall::RpcCall;
 
  private:
-  void Check(grpc::ByteBuffer& bytes) override;
-  void OnAdmitted() override;
-  void Answer(const Outcome& outcome) override;
-  void DropReply() override { response_ = {}; }
+  // The call to compute, which is the request or lies in it. May throw Error.
+  virtual const v1::ComputeRequest& Unwrap(Request& request) = 0;
+  virtual v1::ComputeResponse& ReplyIn(Response& response) const = 0;
 
-  v1::ComputeRequest request_;
-  v1::ComputeResponse response_;
+  void Check(grpc::ByteBuffer& bytes) final {
+    request_ = Parse<Request>(bytes);
+    exchange().Check(Unwrap(request_), wire::Form::kWhole);
+  }
+  void OnAdmitted() final {
+    request_ = {};  // Its bytes count against gRPC's memory.
+    Submit();
+  }
+  void Answer(const Outcome& outcome) final {
+    exchange().Reply(outcome, ReplyIn(response_));
+    StartWriteAndFinish(&response_, {}, Succeed());
+  }
+  void DropReply() final { response_ = {}; }
+
+  Request request_;
+  Response response_;
 };
 
-class InjectFaultCall final : public RpcCall {
+class ComputeCall final : public UnaryCall<v1::ComputeRequest, v1::ComputeResponse> {
  public:
-  using RpcCall::RpcCall;
+  using UnaryCall::UnaryCall;
 
  private:
-  void Check(grpc::ByteBuffer& bytes) override;
-  void OnAdmitted() override;
-  void Answer(const Outcome& outcome) override;
-  void DropReply() override { response_ = {}; }
+  const v1::ComputeRequest& Unwrap(v1::ComputeRequest& request) override { return request; }
+  v1::ComputeResponse& ReplyIn(v1::ComputeResponse& response) const override { return response; }
+};
 
-  v1::InjectFaultRequest request_;
-  v1::InjectFaultResponse response_;
+class InjectFaultCall final : public UnaryCall<v1::InjectFaultRequest, v1::InjectFaultResponse> {
+ public:
+  using UnaryCall::UnaryCall;
+
+ private:
+  const v1::ComputeRequest& Unwrap(v1::InjectFaultRequest& request) override;
+  v1::ComputeResponse& ReplyIn(v1::InjectFaultResponse& response) const override {
+    return *response.mutable_reply();
+  }
 };
 
 }  // namespace linalgd

@@ -9,12 +9,13 @@ SMALL = ("resident", "--device", "cpu", "--tracks", "500", "--steps", "40", "--o
 
 
 def test_the_filter_and_the_solves_are_timed():
-    done = bench_command.run(*SMALL, "--callers", "1,2", "--route", "auto,stream")
+    done = bench_command.run(*SMALL, "--callers", "1,2", "--route", "auto,unary,stream")
     assert done.returncode == 0, done.stderr
     rows = [row for row in bench_command.rows(done.stdout) if "PyTorch" not in row[1]]
-    ours = ["", ", at 50 Hz", ", stream", ", 2 callers", ", stream, 2 callers"]
-    assert [row[1] for row in rows[:5]] == [f"linalgd{way}" for way in ours]
-    assert [row[1].split()[0] for row in rows[5:]] == ["NumPy", "factor", "factor"]
+    ours = ["", ", at 50 Hz", ", unary", ", stream"]
+    ours += [f"{route}, 2 callers" for route in ("", ", unary", ", stream")]
+    assert [row[1] for row in rows[:7]] == [f"linalgd{way}" for way in ours]
+    assert [row[1].split()[0] for row in rows[7:]] == ["NumPy", "factor", "factor"]
     assert rows[0][2] == rows[1][2] == "40"
     assert all(0 < float(row[3].replace(",", "")) <= float(row[4].replace(",", "")) for row in rows)
 

@@ -11,6 +11,7 @@ import pytest
 from linalgd.v1.compute_pb2 import ComputeStreamRequest
 from support import holds, raw
 from support.raw import chunk, request
+from support.residents import kept
 from support.server import Server, wait_until
 
 A, B = np.array([[2.0, 0.0], [1.0, 4.0]]), np.array([[4.0], [14.0]])
@@ -36,8 +37,7 @@ def begun(server):
         request("matmul", with_data=False, a={"earlier": "0.inverse"}, b=B),
     )
     header = raw.keeping(raw.pipeline(*steps, fetch=["1.product"]), outputs=["0.inverse"])
-    outbox, before = queue.SimpleQueue(), jobs(server)
-    kept = server.metric("linalgd_resident_tensors")
+    outbox, jobs_before, kept_before = queue.SimpleQueue(), jobs(server), kept(server)
 
     def finish(*messages):
         for message in (*messages, None):
@@ -49,13 +49,13 @@ def begun(server):
     with raw.Caller(server.address) as caller:
         call = caller.stub.ComputeStream(iter(outbox.get, None), raw.HANG_SECONDS)
         try:
-            wait_until(lambda: jobs(server) > before, "the first step")
+            wait_until(lambda: jobs(server) > jobs_before, "the first step")
             yield call, finish
         finally:
             call.cancel()
             outbox.put(None)
         holds.wait_for_calls(server, 0)
-        assert server.metric("linalgd_resident_tensors") - kept == (call.code().name == "OK")
+        assert kept(server) - kept_before == (call.code().name == "OK")
 
 
 def answer(replies):
@@ -85,7 +85,7 @@ def test_a_stream_that_is_cancelled_gives_its_memory_back():
             assert holds.used_memory(server) > 0
             call.cancel()
         holds.wait_until_idle(server)
-        assert server.metric("linalgd_requests_total", op="pipeline", code="CANCELLED") == 1
+        assert server.requests(op="pipeline", code="CANCELLED") == 1
 
 
 def test_it_starts_over_if_its_worker_dies_meanwhile():

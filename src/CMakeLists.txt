@@ -1,7 +1,8 @@
 # Nothing here includes gRPC, and only wire/ includes protobuf.
 
 add_library(linalgd_core STATIC
-  core/machine.cc core/options.cc core/problem.cc core/shape.cc core/text.cc core/units.cc)
+  core/checking.cc core/machine.cc core/options.cc core/problem.cc core/shape.cc core/text.cc
+  core/units.cc)
 target_link_libraries(linalgd_core PUBLIC Threads::Threads)
 
 add_library(linalgd_ops STATIC

@@ -46,6 +46,7 @@ enum class Injection : uint8_t {
   kAssert,
   kCrash,
   kHang,
+  kCorrupt,
 };
 
 constexpr bool NeedsGpu(Injection injection) {

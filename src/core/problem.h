@@ -46,6 +46,9 @@ constexpr bool CanFail(Op op) {
   return op != Op::kMatmul && op != Op::kAdd && op != Op::kSum && op != Op::kConvert;
 }
 
+// Those that always run an eigensolver or an SVD.
+constexpr bool IsSpectral(Op op) { return op >= Op::kEigh && op <= Op::kPinv; }
+
 // A call's tensors are numbered: operands, then outputs, then `info`.
 inline constexpr int kMaxOperands = 3;
 inline constexpr int kMaxOutputs = 3;

@@ -56,6 +56,8 @@ bool IsValid(const Ready& ready) { return ready.lanes >= 1 && ready.lanes <= 409
 bool IsValid(const Heartbeat& beat) { return beat.total_memory >= 0 && beat.used_memory >= 0; }
 bool IsValid(const Done& done) { return done.result <= JobResult::kFailed; }
 bool IsValid(const Faulted& faulted) { return faulted.fault < Fault::kUnkillable; }
+bool IsValid(const Recomputing& /*recomputing*/) { return true; }
+bool IsValid(const Missed& missed) { return missed.blame <= Blame::kDevice; }
 
 }  // namespace
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bitset>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -11,6 +12,7 @@
 #include <variant>
 #include <vector>
 
+#include "core/checking.h"
 #include "core/fault.h"
 #include "core/problem.h"
 
@@ -56,7 +58,12 @@ struct JobPart {
 struct JobHeader {
   JobId id = 0;
   Problem problem;
+  Checking checking;
+  // A tensor lies in a client's buffer, and so may change at any time.
+  bool has_guest = false;
   Injection injection = Injection::kNone;
+  // A corruption spoils the job's later runs too, and all of the worker's known-answer tests.
+  bool injection_lasts = false;
   PerTensor<Mirrored> mirrors;  // None in a job of several parts.
 };
 
@@ -102,7 +109,23 @@ struct Done {
   JobId job = 0;
   JobResult result = JobResult::kOk;
   uint32_t fallbacks = 0;  // Matrices that needed a sturdier path.
+  bool used_cpu = false;   // The host computed some, since the GPU could not be trusted with them.
+  // Bit k: every matrix of part k that has an answer was checked, and passed.
+  std::bitset<kMostParts> verified;
   Text detail;
+};
+
+// Some of the job's matrices are being computed again, perhaps by the CPU, so the job's usual
+// allowance of time no longer fits.
+struct Recomputing {
+  JobId job = 0;
+};
+
+// Answers of the job have missed their check. It comes before Done, or before Faulted.
+struct Missed {
+  JobId job = 0;
+  Blame blame = Blame::kMethod;
+  uint32_t matrices = 0;
 };
 
 // The worker's last words.
@@ -111,7 +134,7 @@ struct Faulted {
   Text detail;
 };
 
-using ToServer = std::variant<Ready, Heartbeat, Done, Faulted>;
+using ToServer = std::variant<Ready, Heartbeat, Done, Faulted, Recomputing, Missed>;
 
 std::string Encode(const ToWorker& message);
 std::string Encode(const ToServer& message);

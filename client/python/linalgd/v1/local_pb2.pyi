@@ -31,14 +31,16 @@ class ShareBufferResponse(_message.Message):
     def __init__(self, buffer: _Optional[bytes] = ..., code: _Optional[int] = ..., reason: _Optional[str] = ..., message: _Optional[str] = ...) -> None: ...
 
 class LocalComputeRequest(_message.Message):
-    __slots__ = ("ticket", "call", "timeout_seconds")
+    __slots__ = ("ticket", "call", "timeout_seconds", "call_group")
     TICKET_FIELD_NUMBER: _ClassVar[int]
     CALL_FIELD_NUMBER: _ClassVar[int]
     TIMEOUT_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    CALL_GROUP_FIELD_NUMBER: _ClassVar[int]
     ticket: bytes
     call: _compute_pb2.ComputeRequest
     timeout_seconds: float
-    def __init__(self, ticket: _Optional[bytes] = ..., call: _Optional[_Union[_compute_pb2.ComputeRequest, _Mapping]] = ..., timeout_seconds: _Optional[float] = ...) -> None: ...
+    call_group: str
+    def __init__(self, ticket: _Optional[bytes] = ..., call: _Optional[_Union[_compute_pb2.ComputeRequest, _Mapping]] = ..., timeout_seconds: _Optional[float] = ..., call_group: _Optional[str] = ...) -> None: ...
 
 class LocalError(_message.Message):
     __slots__ = ("code", "reason", "message", "retry_pushback_ms")

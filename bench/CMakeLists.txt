@@ -1,5 +1,6 @@
 add_executable(linalgd-echo echo/echo.cc)
-target_link_libraries(linalgd-echo PRIVATE gRPC::grpc++)
+target_link_libraries(linalgd-echo PRIVATE gRPC::grpc++ linalgd_messages)
+linalgd_use_prelude(grpc linalgd-echo)
 
 if(LINALGD_CUDA)
   add_library(linalgd_bench SHARED bridge/bridge.cc)

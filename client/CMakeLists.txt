@@ -19,6 +19,8 @@ file(READ ${operations_proto} text)
 file(CONFIGURE OUTPUT operations_proto.inc CONTENT "R\"proto(@text@)proto\"" @ONLY)
 target_include_directories(linalgctl PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
+linalgd_use_prelude(grpc linalgd_client linalgctl)
+
 # cmake --install build --prefix PREFIX
 install(TARGETS linalgd_client linalgd_core linalgd_grpc linalgd_messages linalgd_ops linalgd_wire
   EXPORT linalgd-targets ARCHIVE DESTINATION lib)

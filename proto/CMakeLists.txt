@@ -29,6 +29,13 @@ add_dependencies(linalgd_messages linalgd_generate)
 add_library(linalgd_grpc STATIC ${stub_sources})
 target_link_libraries(linalgd_grpc PUBLIC linalgd_messages gRPC::grpc++)
 
-foreach(library IN ITEMS linalgd_messages linalgd_grpc)
-  target_compile_options(${library} PRIVATE -w)
-endforeach()
+target_compile_options(linalgd_messages PRIVATE -w)
+# Stubs only forward calls, so they are not worth the compiler's time.
+target_compile_options(linalgd_grpc PRIVATE -w -Og)
+
+linalgd_add_prelude(protobuf protobuf::libprotobuf)
+linalgd_use_prelude(protobuf linalgd_messages)
+linalgd_add_prelude(grpc protobuf::libprotobuf gRPC::grpc++)
+target_include_directories(linalgd_grpc_prelude SYSTEM PRIVATE ${generated})
+add_dependencies(linalgd_grpc_prelude linalgd_generate)
+linalgd_use_prelude(grpc linalgd_grpc)

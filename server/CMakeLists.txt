@@ -13,3 +13,4 @@ target_link_libraries(linalgd PRIVATE
 # Reflection gives out descriptors that no code refers to, which the linker would drop.
 set_property(TARGET linalgd PROPERTY LINK_LIBRARY_OVERRIDE_linalgd_messages WHOLE_ARCHIVE)
 add_dependencies(linalgd linalgd-cpu-worker)
+linalgd_use_prelude(grpc linalgd)

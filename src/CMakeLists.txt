@@ -28,6 +28,9 @@ add_library(linalgd_wire STATIC
   wire/request.cc)
 target_link_libraries(linalgd_wire PUBLIC linalgd_messages linalgd_ops)
 
+linalgd_use_prelude(standard linalgd_core linalgd_ops linalgd_ipc linalgd_engine linalgd_worker)
+linalgd_use_prelude(protobuf linalgd_wire)
+
 if(LINALGD_SANITIZER)
   return()
 endif()
@@ -35,6 +38,7 @@ endif()
 add_subdirectory(backend)
 
 add_library(linalgd_worker_main OBJECT worker/main.cc worker/worker.cc)
+linalgd_use_prelude(standard linalgd_worker_main)
 foreach(backend IN LISTS LINALGD_BACKENDS)
   add_executable(linalgd-${backend}-worker)
   target_link_libraries(linalgd-${backend}-worker

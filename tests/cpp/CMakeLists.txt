@@ -10,6 +10,8 @@ if(LINALGD_SANITIZER STREQUAL "fuzzer")
 endif()
 
 find_package(GTest CONFIG REQUIRED)
+linalgd_add_prelude(gtest GTest::gmock)
+target_compile_options(linalgd_gtest_prelude PRIVATE -O0)
 
 add_executable(linalgd-unit-tests
   engine/arena_test.cc engine/engine_test.cc engine/pipeline_test.cc engine/quarantine_test.cc
@@ -17,6 +19,7 @@ add_executable(linalgd-unit-tests
   unit/device_cache_test.cc unit/problem_test.cc unit/worker_test.cc)
 target_link_libraries(linalgd-unit-tests PRIVATE linalgd_engine linalgd_worker GTest::gmock_main)
 target_compile_options(linalgd-unit-tests PRIVATE -O0 -Wno-sign-compare)
+linalgd_use_prelude(gtest linalgd-unit-tests)
 
 if(LINALGD_SANITIZER)
   return()
@@ -26,25 +29,28 @@ add_executable(linalgd-client-tests client/client_test.cc client/resident_test.c
 target_link_libraries(linalgd-client-tests PRIVATE linalgd_client linalgd_engine GTest::gmock_main)
 target_compile_options(linalgd-client-tests PRIVATE -O0)
 
+# Of the numerical suite, only the reference arithmetic and the packing of tensors are worth the
+# compiler's time.
+add_library(linalgd_reference OBJECT backend/fixture.cc backend/generator.cc backend/matrix.cc)
+target_link_libraries(linalgd_reference PUBLIC linalgd_ops GTest::gtest)
+target_compile_options(linalgd_reference PRIVATE -fcx-limited-range)
+
 # One suite, linked with each backend.
 add_library(linalgd_backend_suite OBJECT
-  backend/arithmetic_test.cc backend/batch_test.cc backend/cholesky_test.cc backend/fixture.cc
-  backend/generator.cc backend/large_test.cc backend/lu_test.cc backend/matrix.cc
-  backend/qr_test.cc backend/spectral_test.cc)
-target_link_libraries(linalgd_backend_suite PUBLIC linalgd_ops GTest::gtest_main)
-# Only the reference arithmetic is worth the compiler's time.
-target_compile_options(linalgd_backend_suite PRIVATE -O1)
-set_source_files_properties(backend/generator.cc backend/matrix.cc
-  PROPERTIES COMPILE_OPTIONS "-O2;-fcx-limited-range")
+  backend/arithmetic_test.cc backend/batch_test.cc backend/cholesky_test.cc
+  backend/large_test.cc backend/lu_test.cc backend/qr_test.cc backend/spectral_test.cc)
+target_link_libraries(linalgd_backend_suite PUBLIC linalgd_ops GTest::gmock_main)
+target_compile_options(linalgd_backend_suite PRIVATE -O0)
 add_subdirectory(emulator)
 foreach(backend IN LISTS LINALGD_BACKENDS ITEMS emulated)
   add_executable(linalgd-${backend}-tests)
   target_link_libraries(linalgd-${backend}-tests
-    PRIVATE linalgd_backend_suite linalgd_${backend}_backend)
+    PRIVATE linalgd_backend_suite linalgd_reference linalgd_${backend}_backend)
 endforeach()
 add_library(linalgd_gpu_suite OBJECT backend/gpu_paths_test.cc)
-target_link_libraries(linalgd_gpu_suite PUBLIC linalgd_ops GTest::gtest)
+target_link_libraries(linalgd_gpu_suite PUBLIC linalgd_ops GTest::gmock)
 target_compile_options(linalgd_gpu_suite PRIVATE -O0)
+linalgd_use_prelude(gtest linalgd_backend_suite linalgd_gpu_suite)
 target_link_libraries(linalgd-emulated-tests PRIVATE linalgd_gpu_suite)
 if(LINALGD_CUDA)
   target_sources(linalgd-cuda-tests PRIVATE backend/cuda_failures_test.cc)

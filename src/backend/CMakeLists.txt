@@ -8,18 +8,18 @@ target_link_libraries(linalgd_cpu_backend PUBLIC linalgd_lapack)
 
 # What needs no more of CUDA than cuda/context.h, and so runs under the tests' emulator too.
 set(portable
-  kernels/composed.cu kernels/eig.cu kernels/small_lu.cu kernels/svd.cu kernels/eigh.cu
-  kernels/cholesky.cu kernels/lstsq.cu kernels/lu.cu kernels/products.cu kernels/qr.cu
-  kernels/reflect.cu kernels/small_cholesky.cu kernels/small_substitution.cu
-  kernels/streamed_substitution.cu kernels/trsm.cu
-  kernels/tiny/cholesky.cu kernels/tiny/lstsq.cu kernels/tiny/lu.cu kernels/tiny/qr.cu
+  kernels/grid/composed.cu kernels/block/eig.cu kernels/warp/lu.cu kernels/block/svd.cu kernels/block/eigh.cu
+  kernels/block/cholesky.cu kernels/block/lstsq.cu kernels/block/lu.cu kernels/grid/products.cu kernels/block/qr.cu
+  kernels/block/reflect.cu kernels/warp/cholesky.cu kernels/warp/substitution.cu
+  kernels/block/streamed_substitution.cu kernels/block/trsm.cu
+  kernels/thread/cholesky.cu kernels/thread/lstsq.cu kernels/thread/lu.cu kernels/thread/qr.cu
   blocked.cc fused_direct.cc fused_orthogonal.cc paths.cc primitives.cc)
 list(TRANSFORM portable PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/cuda/)
 set_property(GLOBAL PROPERTY LINALGD_PORTABLE_CUDA_SOURCES ${portable})
 
 if(LINALGD_CUDA)
   add_library(linalgd_cuda_backend STATIC ${portable}
-    cuda/kernels/faults.cu cuda/kernels/addresses.cu
+    cuda/kernels/thread/faults.cu cuda/kernels/grid/addresses.cu
     cuda/backend.cc cuda/blas.cc cuda/classify.cc cuda/context.cc cuda/discovery.cc
     cuda/eigensolvers.cc cuda/factorizations.cc)
   target_compile_options(linalgd_cuda_backend PRIVATE

@@ -1,0 +1,143 @@
+// The Hermitian eigenproblem: reflectors make the matrix real and tridiagonal, and the QR iteration
+// rotates their product into the eigenvectors, which take the matrix's place.
+#include "backend/cuda/kernels/block/team/band.cuh"
+#include "backend/cuda/kernels/block/team/launch.cuh"
+#include "backend/cuda/kernels/block/team/reflectors.cuh"
+#include "backend/cuda/kernels/block/team/triangles.cuh"
+#include "backend/cuda/kernels/spectral.h"
+#include "core/info.h"
+
+namespace linalgd::cuda {
+namespace {
+
+template <class T>
+class Eigh {
+ public:
+  static constexpr int kRegisters = kUsualRegisters<T>;
+  using Job = EighJob<T>;
+  using R = Real<T>;
+
+  template <class Room>
+  LINALGD_HD void Place(Room& room, const Job& job) {
+    const int64_t n = job.a.rows;
+    band_.Place(room, n);
+    room.Place(tau_, n);
+    // Column 0 is a spare: first for work, and then for the border of the reflectors' product.
+    room.Place(both_, n, n + 1);
+    room.Place(l_, n, job.b ? n : 0);
+  }
+
+  template <class Team>
+  __device__ void Run(Team& team, const Job& job) {
+    const int n = both_.rows;
+    const Mat<T> a = both_.From(0, 1);
+    R largest = Load(team, ViewOf(job.a, team.b), a, Part::Hermitian(job.upper));
+    int info = std::isfinite(largest) ? 0 : kInfoNotFinite;
+    if (job.b) {
+      const int verdict = ReduceToStandard(team, job, a);
+      largest = LargestOf(team, a);
+      if (info == 0) info = verdict == 0 && !std::isfinite(largest) ? kInfoDoubtful : verdict;
+    }
+    const int exponent = NormalizingExponent(largest);
+    Rescale(team, a, exponent, info != 0);
+
+    Tridiagonalize(team, a);
+    const Mat<T> z = both_.Block(0, 0, job.vectors ? n : 0, n);
+    if (job.vectors) FormBorderedQ(team, z, tau_);
+    const R size = Unscaled(largest, -exponent);
+    if (!band_.Iterate(team, size, job.patience.sweeps, z, Mat<T>())) info = job.patience.GiveUp();
+    band_.Sort(team, [](R value) { return value; });
+
+    StoreInfo(team, job.info, info);
+    Store(team, job.values, info != 0,
+          [&](int i, int) { return Unscaled(band_.d[band_.order[i]], exponent); });
+    if (!job.vectors) return;
+    if (job.b) SolveLower<true>(team, l_.Transposed().Reversed(), z.RowsReversed());
+    Store(team, job.vectors, info != 0, [&](int i, int j) { return z(i, band_.order[j]); });
+  }
+
+ private:
+  // With B = L L^H, overwrites A with L^-1 A L^-H. Returns the `info` that B earns.
+  template <class Team>
+  __device__ int ReduceToStandard(Team& team, const Job& job, const Mat<T>& a) const {
+    const R largest = Load(team, ViewOf(job.b, team.b), l_, Part::Hermitian(job.upper));
+    const int minor = FactorCholesky(team, l_, band_.d);
+    SolveLower(team, l_, a);
+    SolveLower<true>(team, l_, a.Transposed());
+    team.Each(0, a.rows, [&](int i) {
+      for (int j = 0; j < i; ++j) a(j, i) = Conj(a(i, j));
+      a(i, i) = Re(a(i, i));
+    });
+    team.Sync();
+    if (!std::isfinite(largest)) return kInfoNotFinite;
+    return minor == 0 ? 0 : a.rows + minor;
+  }
+
+  // Both triangles are kept, so that a thread has a whole row to itself.
+  template <class Team>
+  __device__ void Tridiagonalize(Team& team, const Mat<T>& a) const {
+    const Vec<T> w = both_.Col(0);
+#pragma unroll 1
+    for (int k = 0; k < a.rows - 1; ++k) {
+      const Mat<T> rest = a.From(k + 1, k + 1);
+      const Vec<T> v = a.Col(k).From(k + 1);
+      const Reflector<T> reflector = MakeReflector(team, v, rest.rows);
+      if (team.leads()) {
+        tau_[k] = reflector.tau;
+        band_.e[k] = reflector.beta;
+      }
+      // H^H A H = A - v w^H - w v^H, where w = p - (tau / 2) (p^H v) v and p = tau A v.
+      const int n = rest.rows;
+      R overlap = 0;
+      team.EachLine(n, n, false, [&](int i, Portion portion) {
+        const T sum = portion.Total(Dot(portion.Of(rest.Row(i)), portion.Of(v), portion.count));
+        if (!portion.leads) return;
+        const T p = w[i] = reflector.tau * sum;
+        overlap += Re(reflector.tau * Conj(p) * v[i]);
+      });
+      const R correction = team.Join(overlap, Plus()) / 2;
+      team.Each(0, n, [&](int i) { w[i] = w[i] - (v[i] * correction); });
+      team.Sync();
+      team.EachLine(n, n, false, [&](int i, Portion portion) {
+        const T own_v = v[i];
+        const T own_w = w[i];
+        const auto updated = [&](T entry, T of_v, T of_w) {
+          return MinusProduct(MinusProduct(entry, own_v, Conj(of_w)), own_w, Conj(of_v));
+        };
+        Update(portion.Of(rest.Row(i)), portion.count, updated, portion.Of(v), portion.Of(w));
+      });
+      team.Sync();
+    }
+    team.Each(0, a.rows, [&](int i) { band_.d[i] = Re(a(i, i)); });
+    team.Sync();
+  }
+
+  Band<R, false> band_;
+  Vec<T> tau_;
+  Mat<T> both_;
+  Mat<T> l_;
+};
+
+}  // namespace
+
+template <class T>
+bool TryEigh(Context& context, const EighJob<T>& job) {
+  constexpr int kRowsPerLane = 2;
+  // From here a float64 matrix has an H100's multiprocessor to itself, and cuSOLVER's batched
+  // solver is faster, given a batch.
+  constexpr int64_t kFirstLibraryOrder = 120;
+  constexpr int64_t kFewestForLibrary = 256;
+  const int64_t n = job.a.rows;
+  if (std::is_same_v<T, double> && n >= kFirstLibraryOrder && job.info.count >= kFewestForLibrary) {
+    return false;
+  }
+  if (n <= kWarp && LaunchLanes<Eigh<T>>(context, job, job.info.count, LanesFor(n, kRowsPerLane))) {
+    return true;
+  }
+  return LaunchBlocks<Eigh<T>>(context, job, job.info.count,
+                               n <= 2 * kWarp ? kWarp + n : ThreadsForProducts<T>(n));
+}
+
+LINALGD_INSTANTIATE_KERNEL(TryEigh, EighJob);
+
+}  // namespace linalgd::cuda

@@ -1,0 +1,158 @@
+// Substitution for a few right-hand sides. Each entry of a triangle is used once for each, so only
+// the vector and one block of the diagonal are kept in shared memory.
+#include "backend/cuda/kernels/block/team/launch.cuh"
+#include "backend/cuda/kernels/block/team/moves.cuh"
+#include "backend/cuda/kernels/block/team/triangles.cuh"
+#include "backend/cuda/kernels/direct.h"
+#include "core/info.h"
+
+namespace linalgd::cuda {
+namespace {
+
+template <class T>
+class Streamed {
+ public:
+  static constexpr int kRegisters = kUsualRegisters<T>;
+  using Job = SubstitutionJob<T>;
+
+  template <class Room>
+  LINALGD_HD void Place(Room& room, const Job& job) {
+    room.Place(x_, job.a.rows);
+    room.Place(pivots_, job.pivots.rows);
+    room.Place(corner_, kWarp, kWarp);
+  }
+
+  template <class Team>
+  __device__ void Run(Team& team, const Job& job) {
+    const Mat<T> a = ViewOf(job.a, team.b);
+    const Mat<T> rhs = ViewOf(job.rhs, team.b);
+    const Mat<T> out = ViewOf(job.out, team.b);
+    const bool pivoted = job.factors == Factors::kLu;
+    const bool valid = !pivoted || LoadPivots(team, job);
+    const bool plain = job.trans == Transpose::kNo;
+#pragma unroll 1
+    for (int j = 0; j < rhs.cols; ++j) {
+      team.Each(0, a.rows, [&](int i) { x_[i] = Screened(rhs(i, j)); });
+      if (pivoted && plain) Permute(team, a.rows, true);
+      Solve(team, job, a);
+      if (pivoted && !plain) Permute(team, a.rows, false);
+      team.Each(0, a.rows, [&](int i) { out(i, j) = x_[i]; });
+    }
+    if (!job.info) return;
+
+    int distance = 0;  // Of the first zero on the diagonal, from its end.
+    team.Each(0, job.unit ? 0 : a.rows, [&](int k) {
+      if (a(k, k) == T(0)) distance = max(distance, a.rows - k);
+    });
+    distance = team.Join(distance, Larger());
+    int info = distance == 0 ? 0 : a.rows - distance + 1;
+    if (!valid) info = kInfoInvalidPivots;
+    if (team.Any(!finite_)) info = kInfoNotFinite;
+    StoreInfo(team, job.info, info);
+    if (info != 0) Store(team, job.out, true, [](int, int) { return T(0); });
+  }
+
+ private:
+  __device__ T Screened(T entry) {
+    finite_ &= IsFinite(entry);
+    return entry;
+  }
+
+  // Reads each once, and keeps none that is out of range. Returns whether all are valid.
+  template <class Team>
+  __device__ bool LoadPivots(Team& team, const Job& job) const {
+    const int n = static_cast<int>(job.a.rows);
+    bool valid = true;
+    team.Each(0, n, [&](int k) {
+      const int pivot = static_cast<volatile int32_t&>(job.pivots(team.b, k));
+      valid &= pivot > k && pivot <= n;
+      pivots_[k] = valid ? pivot - 1 : k;
+    });
+    return !team.Any(!valid);
+  }
+
+  template <class Team>
+  __device__ void Permute(const Team& team, int n, bool forward) const {
+    team.Sync();
+#pragma unroll 1
+    for (int step = 0; step < n && team.leads(); ++step) {
+      const int k = forward ? step : n - 1 - step;
+      Swap(x_[k], x_[pivots_[k]]);
+    }
+    team.Sync();
+  }
+
+  // One sweep with a triangle, or one with each of two factors.
+  template <class Team>
+  __device__ void Solve(Team& team, const Job& job, const Mat<T>& a) {
+    const bool cholesky = job.factors == Factors::kCholesky;
+    const bool single = job.factors == Factors::kTriangle;
+#pragma unroll 1
+    for (int sweep = 0; sweep < (single ? 1 : 2); ++sweep) {
+      const bool transposed = cholesky ? job.upper == (sweep == 0) : job.trans != Transpose::kNo;
+      const bool conjugate = cholesky ? transposed : job.trans == Transpose::kConjugate;
+      const bool backward = single ? job.upper != transposed : sweep == 1;
+      const bool unit = single ? job.unit : !cholesky && backward == transposed;
+      const Mat<T> triangle = transposed ? a.Transposed() : a;
+      Sweep(team, backward ? triangle.Reversed() : triangle,
+            backward ? x_.BackFrom(a.rows - 1) : x_, unit, conjugate);
+    }
+  }
+
+  template <class Team>
+  __device__ void Sweep(Team& team, const Mat<T>& l, Vec<T> x, bool unit, bool conjugate) {
+    constexpr int kBatch = sizeof(T) < 16 ? 16 : 8;
+#pragma unroll 1
+    for (int first = 0; first < l.rows; first += kWarp) {
+      const int width = min(kWarp, l.rows - first);
+      const Mat<T> corner = corner_.Block(0, 0, width, width);
+      const Part part = Part::Triangle(false, unit ? Part::kOnes : Part::kStored);
+      finite_ &=
+          std::isfinite(Load(team, l.Block(first, first, width, width), corner, part, conjugate));
+      if (team.lane < kWarp) SolveByWarp(corner, x.From(first), unit);
+      team.Sync();
+      // Only a whole block has rows below it.
+      team.Each(first + kWarp, l.rows, [&](int i) {
+        T rest = x[i];
+#pragma unroll 1
+        for (int k = first; k < first + kWarp; k += kBatch) {
+          T entries[kBatch];
+#pragma unroll
+          for (int p = 0; p < kBatch; ++p) entries[p] = l(i, k + p);
+#pragma unroll
+          for (int p = 0; p < kBatch; ++p) {
+            rest =
+                MinusProduct(rest, Screened(conjugate ? Conj(entries[p]) : entries[p]), x[k + p]);
+          }
+        }
+        x[i] = rest;
+      });
+    }
+  }
+
+  Vec<T> x_;
+  Vec<int> pivots_;
+  Mat<T> corner_;
+  bool finite_ = true;
+};
+
+}  // namespace
+
+template <class T>
+bool TryStreamedSubstitution(Context& context, const SubstitutionJob<T>& job) {
+  // Each right-hand side reads the triangle anew.
+  constexpr int64_t kMostColumns = 4;
+  // One block is too little for a large triangle, unless the batch fills the device.
+  constexpr int64_t kLargestLoneOrder = 512;
+  constexpr int64_t kRowsPerMatrix = 64;
+  const int64_t n = job.a.rows;
+  if (job.rhs.empty() || job.rhs.cols > kMostColumns || job.verdict) return false;
+  if (n > std::max(kLargestLoneOrder, kRowsPerMatrix * job.out.count) || !HasShortSteps(job.a)) {
+    return false;
+  }
+  return LaunchBlocks<Streamed<T>>(context, job, job.out.count, n - kWarp);
+}
+
+LINALGD_INSTANTIATE_KERNEL(TryStreamedSubstitution, SubstitutionJob);
+
+}  // namespace linalgd::cuda

@@ -1,0 +1,192 @@
+// LU with partial pivoting. A lane keeps one row in registers. Rows never move: lanes exchange
+// their places in the factors instead, and each pivot row is broadcast through the tile.
+#include "backend/cuda/kernels/direct.h"
+#include "backend/cuda/kernels/warp/sweeps.cuh"
+#include "backend/determinant.h"
+#include "core/info.h"
+
+namespace linalgd::cuda {
+namespace {
+
+// Among lanes with the largest key, LAPACK's choice: the largest, and then the first in place.
+// Returns 0 for the winner, as `behind` is for them all. A bool would cost each step conversions.
+template <int N>
+__device__ LINALGD_NOINLINE unsigned BreakTie(unsigned behind, unsigned rest, int place) {
+  const uint64_t own = behind == 0 ? (uint64_t{rest} << 8) + (N - place) : 0;
+  uint64_t best = own;
+  for (int distance = N / 2; distance > 0; distance /= 2) {
+    best = max(best, __shfl_xor_sync(kWholeWarp, best, distance));
+  }
+  return best != own ? 1 : 0;
+}
+
+template <class T, int N>
+struct Row {
+  T at[N];
+  T rhs;      // Carried through the elimination when there is just one right-hand side.
+  int place;  // Its row in the factors.
+  int pivot;  // LAPACK's pivot for the step whose number is this lane's.
+};
+
+// Returns the step of the first zero pivot, from 1, or 0. With kInvert, a lane whose row of U is
+// done goes on, by the same instructions, to solve for its row of Y in Y U = I.
+template <bool kInvert, class T, int N>
+__device__ int Eliminate(const Group<T, N>& group, int rows, int steps, bool no_pivot,
+                         Row<T, N>& row) {
+  Tile<T, N>& tile = group.tile;
+  // Rows beyond the matrix are zero and come last, so they never win.
+  const unsigned reach = no_pivot ? 0 : N;
+#pragma unroll
+  for (int k = 0; k < N; ++k) {
+    if (k >= steps) break;
+    const bool candidate = static_cast<unsigned>(row.place - k) <= reach;
+    const Real<T> magnitude = Abs1(row.at[k]);
+    const unsigned key = candidate ? Key(magnitude) | 0x80000000 : 0;
+    unsigned behind = LargestOfLanes<N>(key) - key;
+    if (__popc(__ballot_sync(kWholeWarp, behind == 0)) > kWarp / N) {
+      behind = BreakTie<N>(behind, RestOfKey(magnitude), row.place);
+    }
+    const bool chosen = behind == 0;
+    if (chosen) {
+      tile.rows[k].Write(row.at, k);
+      if (!kInvert) tile(k, N) = row.rhs;
+      tile.order[k] = row.place;
+#pragma unroll
+      for (int j = k; kInvert && j < N; ++j) row.at[j] = T(j == k ? 1 : 0);
+    }
+    __syncwarp();
+    const int vacated = tile.order[k];
+    row.place = chosen ? k : (row.place == k ? vacated : row.place);
+    if (group.lane == k) row.pivot = vacated + 1;
+
+    const T pivot = tile(k, k);
+    if ((kInvert || row.place > k) && row.place < rows && pivot != T(0)) {
+      const T factor = row.at[k] = row.at[k] / pivot;
+      tile.rows[k].Scan(k + 1, N - 1,
+                        [&](int j, T top) { row.at[j] = MinusProduct(row.at[j], factor, top); });
+      if (!kInvert) row.rhs = MinusProduct(row.rhs, factor, tile(k, N));
+    }
+  }
+  const int info = __ffs(group.Vote(group.lane < steps && tile(group.lane, group.lane) == T(0)));
+  __syncwarp();
+  return info;
+}
+
+template <class T, int N>
+__device__ void StoreFactors(const Group<T, N>& group, const LuJob<T>& job, int pivot, bool blank) {
+  const int lane = group.lane;
+  if (group.live && lane < job.pivots.rows) job.pivots(group.b, lane) = blank ? 0 : pivot;
+  group.StoreColumn(job.out, blank, [&](int i) { return group.tile(i, lane); });
+}
+
+template <class T, int N>
+__device__ void StoreDeterminant(const Group<T, N>& group, const LuJob<T>& job, int pivot,
+                                 int info) {
+  const int lane = group.lane;
+  const T diagonal = lane < job.a.rows ? group.tile(lane, lane) : T(1);
+  auto det = Determinant<T>::Of(pivot == lane + 1 ? diagonal : -diagonal);
+  for (int distance = N / 2; distance > 0; distance /= 2) {
+    det = det * group.From(lane ^ distance, det);
+  }
+  if (group.live && lane == 0) det.Store(info, job.out, job.log_abs, group.b);
+}
+
+// Returns whether the entries that this lane has read are finite.
+template <class T, int N>
+__device__ bool LoadRow(const Group<T, N>& group, const Stack<T>& a, Row<T, N>& row) {
+  const int lane = group.lane;
+  row.place = lane;
+  row.pivot = lane + 1;
+  const bool finite = group.LoadColumn(a, Part(), row.at);
+#pragma unroll
+  for (int i = 0; i < N; ++i) group.tile(i, lane) = row.at[i];
+  __syncwarp();
+  group.tile.rows[lane].Read(row.at);
+  __syncwarp();
+  return finite;
+}
+
+// As LAPACK's getri, it solves Y U = I and then X L = Y, which keeps the residual of X A small.
+template <class T, int N>
+__global__ void __launch_bounds__(kGroupThreads<T, N>, kGroupBlocks<T, N, 32>)
+    InverseKernel(LuJob<T> job) {
+  const auto group = Group<T, N>::Mine(job.info.count);
+  Tile<T, N>& tile = group.tile;
+  const int n = static_cast<int>(job.a.rows);
+  Row<T, N> row;
+  const bool finite = LoadRow(group, job.a, row);
+  int info = Eliminate<true>(group, n, n, false, row);
+  if (group.Vote(!finite) != 0) info = kInfoNotFinite;
+
+  tile.rows[row.place].Write(row.at);
+  __syncwarp();
+#pragma unroll
+  for (int j = 0; j < N; ++j) row.at[j] = j < row.place ? T(0) : row.at[j];
+#pragma unroll
+  for (int k = N - 1; k > 0; --k) {
+    if (k >= n) continue;
+    tile.rows[k].Scan(0, k - 1,
+                      [&](int j, T l) { row.at[j] = MinusProduct(row.at[j], row.at[k], l); });
+  }
+  __syncwarp();
+  tile.rows[row.place].Write(row.at);
+  __syncwarp();
+  // The rows of A were exchanged, so the columns of its inverse are.
+  group.StoreColumn(job.out, info != 0, [&](int i) { return tile(i, row.place); });
+  if (group.live && group.lane == 0) job.info(group.b) = info;
+}
+
+template <class T, int N>
+__global__ void __launch_bounds__(kGroupThreads<T, N>, kGroupBlocks<T, N, 32>)
+    LuKernel(LuJob<T> job) {
+  const auto group = Group<T, N>::Mine(job.info.count);
+  Tile<T, N>& tile = group.tile;
+  const int lane = group.lane;
+  const int rows = static_cast<int>(job.a.rows);
+  const int steps = min(rows, static_cast<int>(job.a.cols));
+  const bool one_rhs = job.goal == LuGoal::kSolve && job.rhs.cols == 1;
+
+  Row<T, N> row;
+  row.rhs = one_rhs && lane < rows ? job.rhs.Matrix(group.b)[lane] : T(0);
+  const bool finite = LoadRow(group, job.a, row) && IsFinite(row.rhs);
+  int info = Eliminate<false>(group, rows, steps, job.no_pivot, row);
+  if (group.Vote(!finite) != 0) info = kInfoNotFinite;
+
+  if (one_rhs) {
+    const T x = SweepAcross<true>(group, rows, Sweep::kDivide, lane < rows ? tile(lane, N) : T(0));
+    if (group.live && lane < rows) job.out.Matrix(group.b)[lane] = info == 0 ? x : Blank<T>();
+  } else if (job.goal == LuGoal::kDeterminant) {
+    StoreDeterminant(group, job, row.pivot, info);
+    info = min(info, 0);
+  } else {
+    tile.rows[row.place].Write(row.at);
+    tile.order[row.place] = lane;
+    __syncwarp();
+    if (job.goal == LuGoal::kFactors) {
+      StoreFactors(group, job, row.pivot, info < 0);
+    } else {
+      const Sweeps sweeps{Sweep::kUnit, Sweep::kDivide, true};
+      if (group.Vote(!SolveColumns(group, rows, sweeps, job.rhs, job.out)) != 0) {
+        info = kInfoNotFinite;
+      }
+      group.BlankIf(info != 0, job.out);
+    }
+  }
+  if (group.live && lane == 0) job.info(group.b) = info;
+}
+
+}  // namespace
+
+template <class T>
+bool TrySmallLu(Context& context, const LuJob<T>& job) {
+  if (!IsSmallSystem(job.a, job.rhs)) return false;
+  LaunchGroups<T>(std::max(job.a.rows, job.a.cols), job.info.count, [&](auto size, Grid grid) {
+    constexpr int N = size.value;
+    Launch(context, job.goal == LuGoal::kInverse ? InverseKernel<T, N> : LuKernel<T, N>, grid, job);
+  });
+  return true;
+}
+
+LINALGD_INSTANTIATE_KERNEL(TrySmallLu, LuJob);
+
+}  // namespace linalgd::cuda

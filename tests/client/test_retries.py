@@ -1,6 +1,7 @@
 """What the client does when a call fails as a whole."""
 
 import pickle
+import re
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
@@ -48,6 +49,24 @@ def test_unavailable_is_retried_at_any_size(relay, rng, shape):
     relay.mishaps = [abort(StatusCode.UNAVAILABLE, "WORKERS_LOST")] * 2
     assert_array_equal(relay.client.sum(a, 1), a[:, 0])
     assert relay.client.last_call.retries == 2
+
+
+@pytest.mark.parametrize(
+    "shape", [(12, 1, MIB // 8), (2, 1, 6 * MIB // 8)], ids=["unary", "stream"]
+)
+def test_the_parts_of_a_call_and_their_retries_are_one_group(relay, shape):
+    tokens = set()
+    for _ in range(2):
+        relay.groups.clear()
+        relay.mishaps = [abort(StatusCode.UNAVAILABLE, "WORKERS_LOST")]
+        relay.client.sum(np.ones(shape), 1)
+        assert len(relay.groups) == relay.client.last_call.parts + 1 > 2
+        (token,) = set(relay.groups)
+        assert re.fullmatch("[0-9a-f]{32}", token)
+        tokens.add(token)
+    assert len(tokens) == 2
+    relay.client.inv(A)
+    assert relay.groups[-1] is None
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,8 @@ class Relay(service_pb2_grpc.LinearAlgebraServiceServicer):
         self.mishaps = []
         self.rpcs = []
         self.keys = []
+        self.groups = []
+        self.verifies = []
         self.releases = []
 
     def GetServerInfo(self, request, context):
@@ -31,17 +33,21 @@ class Relay(service_pb2_grpc.LinearAlgebraServiceServicer):
         return self.stub.Release(request)
 
     def Compute(self, request, context):
-        self.rpcs.append("Compute")
-        self.keys.append(request.keep.key)
+        self._note("Compute", request, context)
         return self._befall(self.stub.Compute(request), context)
 
     def ComputeStream(self, requests, context):
         requests = list(requests)
-        self.rpcs.append("ComputeStream")
-        self.keys.append(requests[0].header.keep.key)
+        self._note("ComputeStream", requests[0].header, context)
         *replies, last = self.stub.ComputeStream(iter(requests))
         yield from replies
         yield self._befall(last, context)
+
+    def _note(self, rpc, request, context):
+        self.rpcs.append(rpc)
+        self.keys.append(request.keep.key)
+        self.groups.append(dict(context.invocation_metadata()).get("x-call-group"))
+        self.verifies.append(request.verify)
 
     def _befall(self, reply, context):
         with contextlib.suppress(IndexError):

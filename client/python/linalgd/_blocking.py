@@ -7,6 +7,7 @@ from types import TracebackType
 from typing import TYPE_CHECKING, Any
 
 from linalgd._base import BaseClient
+from linalgd._core import operations
 from linalgd._core.call import Call
 from linalgd._core.outcome import Outcome
 from linalgd._core.whole import Keep, Whole, keeps
@@ -62,7 +63,9 @@ class BlockingClient(BaseClient):
         progress: Progress | None = None,
         keep: Keep = False,
         ttl: float | None = None,
+        verify: bool = False,
     ) -> Any:
+        call.verify = verify is not False and operations.flag("verify", verify)
         if call.remotes or ((keep is not False or ttl is not None) and keeps(call, keep, ttl)):
             return self._run_whole(single(call, keep, ttl), timeout, progress).result(check)
         self._per_thread.last_call = None

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import queue
+import secrets
 import threading
 from typing import Any, Protocol
 
@@ -53,6 +54,8 @@ class Exchange:
         self._progress = progress
         self._done = 0
         self._lock = threading.Lock()
+        if carrier.plan.part_count > 1 and not scope.group:
+            scope.group = secrets.token_hex(16)
         if not carrier.lends:
             assembly.allocate()
         self._parts = carrier.plan.parts()  # Guarded by the lock, like the assembly and the error.

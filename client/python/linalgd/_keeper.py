@@ -39,7 +39,8 @@ def single(call: Call[Any], keep: object, ttl: object) -> Whole:
         references.append(refer_to(call.op, remote))
     fetched = [output.name for output in call.outputs if output.name not in kept]
     handles = [remote.tensor for remote in call.remotes]
-    return Whole([Step(call, references, fetched, kept)], handles, checked_ttl(ttl), False)
+    steps = [Step(call, references, fetched, kept)]
+    return Whole(steps, handles, checked_ttl(ttl), is_pipeline=False, verify=call.verify)
 
 
 class Keeper:

@@ -42,6 +42,8 @@ class CallOptions(TypedDict, total=False):
     """With False, a failed matrix gives NaN and no LinAlgError. The default is True."""
     progress: Progress | None
     """Is called with (done, total), in matrices, as each part of the batch comes back."""
+    verify: bool
+    """With True, the server checks every matrix of the answer. See `last_call.verified`."""
 
 
 class KeepOptions(CallOptions, total=False):
@@ -287,8 +289,8 @@ class Operations(abc.ABC, Generic[T]):
     def pinv(self, a: Value, rcond: float | None = None, **options: Unpack[CallOptions]) -> T:
         """The pseudoinverse (..., n, m) of `a` (..., m, n).
 
-        Singular values up to `rcond` times the largest count as zero. The default is max(m, n)
-        times the dtype's machine epsilon.
+        Singular values up to `rcond` times the largest count as zero. The default is the dtype's
+        machine epsilon times max(m, n), or times 2048 if that is less.
         """
         return self._run(operations.pinv(a, rcond), **options)
 

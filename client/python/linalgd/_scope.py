@@ -48,6 +48,8 @@ class Scope:
         if timeout is not None and timeout < _LONGEST_TIMEOUT_SECONDS:
             self.deadline = self._start + float(timeout)
         self.retries = 0
+        # The token by which the server knows the parts of a cut call, or "" for any other call.
+        self.group = ""
         self.can_abandon = can_abandon
         self.cancelled = False
         self._is_abandoned = False

@@ -78,7 +78,7 @@ class Script:
             )
         return slot
 
-    def compile(self, ttl: float | None) -> Whole | None:
+    def compile(self, ttl: float | None, verify: bool) -> Whole | None:
         """None without steps. Upload steps come first, for the arrays that are used repeatedly."""
         if not self._lines:
             return None
@@ -93,7 +93,7 @@ class Script:
                     uploads[snapshot] = len(steps)
                     steps.append(Step(operations.upload_operand(operand), (), (), ()))
         steps += [_step(line, uploads) for line in self._lines]
-        return Whole(steps, tuple(self._pinned), ttl, is_pipeline=True)
+        return Whole(steps, tuple(self._pinned), ttl, is_pipeline=True, verify=verify)
 
     @contextlib.contextmanager
     def renumbering(self, whole: Whole) -> Iterator[None]:

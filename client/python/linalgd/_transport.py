@@ -150,7 +150,7 @@ class Transport:
         meanwhile: Callable[[], None] = lambda: None,
     ) -> bytes:
         """One try by one of a call's `lanes`. `meanwhile` is optional work."""
-        arguments = (request, scope.remaining(), self.metadata)
+        arguments = (request, scope.remaining(), self._headers(scope))
         solo = self._solos.get(route)
         if solo and (reply := solo.compute(arguments, scope)) is not None:
             return reply
@@ -160,7 +160,7 @@ class Transport:
 
     def ask(self, method: Any, scope: Scope, request: bytes = b"") -> bytes:
         """One try of a unary method, by a call that has no other RPC running."""
-        arguments = (request, scope.remaining(), self.metadata)
+        arguments = (request, scope.remaining(), self._headers(scope))
         if scope.can_abandon:
             return _watched(method.future(*arguments), scope)
         # Faster than a future, and there is nobody who could want it cancelled.
@@ -172,7 +172,7 @@ class Transport:
         self, route: Connection, requests: Iterator[bytes], scope: Scope
     ) -> Iterator[Iterator[bytes]]:
         """One try of ComputeStream, whose replies are read within the block."""
-        rpc = route.compute_stream(requests, scope.remaining(), self.metadata)
+        rpc = route.compute_stream(requests, scope.remaining(), self._headers(scope))
         with scope.watching(rpc), contextlib.closing(read_ahead(rpc, self.crew)) as replies:
             yield replies
 
@@ -231,6 +231,9 @@ class Transport:
         for connection in (self.quick, self.direct, *self.bulk, *self._extra):
             connection.close()
         self.crew.close()
+
+    def _headers(self, scope: Scope) -> Metadata:
+        return (*self.metadata, ("x-call-group", scope.group)) if scope.group else self.metadata
 
     def _detour(self, route: Connection, usual: Connection, error: RpcError) -> Connection:
         """Where the try after one on `route` goes."""

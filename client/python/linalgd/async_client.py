@@ -180,10 +180,17 @@ class AsyncClient(BaseClient):
         await self._on_thread(work, self._scope(timeout, can_abandon=True))
 
     def pipeline(
-        self, *, timeout: float | None = None, check: bool = True, ttl: float | None = None
+        self,
+        *,
+        timeout: float | None = None,
+        check: bool = True,
+        ttl: float | None = None,
+        verify: bool = False,
     ) -> AsyncPipeline:
         """As Client.pipeline, for `async with`."""
-        return AsyncPipeline(functools.partial(self._run_whole, timeout=timeout), check, ttl)
+        return AsyncPipeline(
+            functools.partial(self._run_whole, timeout=timeout), check, ttl, verify
+        )
 
     @property
     def last_call(self) -> CallReport | None:
@@ -211,7 +218,9 @@ class AsyncClient(BaseClient):
         progress: Progress | None = None,
         keep: Keep = False,
         ttl: float | None = None,
+        verify: bool = False,
     ) -> Any:
+        call.verify = verify is not False and operations.flag("verify", verify)
         if call.remotes or ((keep is not False or ttl is not None) and keeps(call, keep, ttl)):
             outcome = await self._run_whole(single(call, keep, ttl), timeout, progress)
             return outcome.result(check)

@@ -52,10 +52,16 @@ class Client(BlockingClient, Operations[Array]):
         self._link.keeper.release(handle.checked("release", h), self._scope(timeout))
 
     def pipeline(
-        self, *, timeout: float | None = None, check: bool = True, ttl: float | None = None
+        self,
+        *,
+        timeout: float | None = None,
+        check: bool = True,
+        ttl: float | None = None,
+        verify: bool = False,
     ) -> Pipeline:
         """Collects the operations of its block, and runs them as one call when that ends.
 
         `timeout` starts then. `check` is the default of its steps, and `ttl` is for all they keep.
+        `verify` is as in CallOptions, for all steps.
         """
-        return Pipeline(functools.partial(self._run_whole, timeout=timeout), check, ttl)
+        return Pipeline(functools.partial(self._run_whole, timeout=timeout), check, ttl, verify)

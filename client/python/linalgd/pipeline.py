@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from linalgd._core.call import Call
+from linalgd._core.operations import flag
 from linalgd._core.outcome import Outcome
 from linalgd._core.whole import Keep, Whole, checked_ttl
 from linalgd._methods import Operations
@@ -24,10 +25,12 @@ class BasePipeline(Operations[Placeholder]):
 
     A step takes `keep=` and `check=`. The steps run when the block ends, unless it ends with an
     exception. A step copies its arrays when it is added, and holds its handles until then.
+    `verify=True` on any step is the same as on the pipeline.
     """
 
-    def __init__(self, check: bool, ttl: float | None) -> None:
+    def __init__(self, check: bool, ttl: float | None, verify: bool) -> None:
         self._check = check
+        self._verify = flag("verify", verify)
         self._ttl = checked_ttl(ttl)
         self._script = Script()
         self._was_entered = False
@@ -48,14 +51,21 @@ class BasePipeline(Operations[Placeholder]):
         return outputs
 
     def _run(
-        self, call: Call[Any], *, keep: Keep = False, check: bool | None = None, **others: object
+        self,
+        call: Call[Any],
+        *,
+        keep: Keep = False,
+        check: bool | None = None,
+        verify: bool = False,
+        **others: object,
     ) -> Any:
         self._check_open()
         if others:
             raise TypeError(
-                f"{call.op}: a step takes `keep` and `check`, and no `{next(iter(others))}`; "
-                "pipeline() takes `timeout` and `ttl`"
+                f"{call.op}: a step takes `keep`, `check` and `verify`, and no "
+                f"`{next(iter(others))}`; pipeline() takes `timeout` and `ttl`"
             )
+        self._verify |= flag("verify", verify)
         return self._script.add(call, keep, self._check if check is None else check)
 
     def _enter(self) -> None:
@@ -71,8 +81,10 @@ class BasePipeline(Operations[Placeholder]):
 class Pipeline(BasePipeline):
     """What Client.pipeline() returns, for a `with` block."""
 
-    def __init__(self, send: Callable[[Whole], Outcome], check: bool, ttl: float | None) -> None:
-        super().__init__(check, ttl)
+    def __init__(
+        self, send: Callable[[Whole], Outcome], check: bool, ttl: float | None, verify: bool
+    ) -> None:
+        super().__init__(check, ttl, verify)
         self._send = send
 
     def __enter__(self) -> Self:
@@ -81,7 +93,7 @@ class Pipeline(BasePipeline):
 
     def __exit__(self, kind: type[BaseException] | None, *error: object) -> None:
         try:
-            if kind is None and (whole := self._script.compile(self._ttl)):
+            if kind is None and (whole := self._script.compile(self._ttl, self._verify)):
                 with self._script.renumbering(whole):
                     self._script.deliver(self._send(whole))
         finally:
@@ -92,9 +104,13 @@ class AsyncPipeline(BasePipeline):
     """What AsyncClient.pipeline() returns, for an `async with` block. Steps are not awaited."""
 
     def __init__(
-        self, send: Callable[[Whole], Awaitable[Outcome]], check: bool, ttl: float | None
+        self,
+        send: Callable[[Whole], Awaitable[Outcome]],
+        check: bool,
+        ttl: float | None,
+        verify: bool,
     ) -> None:
-        super().__init__(check, ttl)
+        super().__init__(check, ttl, verify)
         self._send = send
 
     async def __aenter__(self) -> Self:
@@ -103,7 +119,7 @@ class AsyncPipeline(BasePipeline):
 
     async def __aexit__(self, kind: type[BaseException] | None, *error: object) -> None:
         try:
-            if kind is None and (whole := self._script.compile(self._ttl)):
+            if kind is None and (whole := self._script.compile(self._ttl, self._verify)):
                 with self._script.renumbering(whole):
                     self._script.deliver(await self._send(whole))
         finally:

@@ -42,6 +42,8 @@ class CallReport:
     """The parts' names in the server's log."""
     info: NDArray[np.int32] | None
     """As LinAlgError.info, or None if no matrix failed. A pipeline's is its first failed step's."""
+    verified: bool = False
+    """Whether the server checked every matrix that has an answer, and all of them passed."""
 
 
 @dataclass(frozen=True)

@@ -108,6 +108,7 @@ class Assembly(Generic[T]):
         self._devices: set[str] = set()
         self._request_ids: list[str] = []
         self._attempts = 0
+        self._verified = True
         self._queue_seconds = 0.0
         self._compute_seconds = 0.0
 
@@ -151,6 +152,7 @@ class Assembly(Generic[T]):
         self._devices.update(execution.devices[:])
         self._request_ids.append(execution.request_id)
         self._attempts = max(self._attempts, execution.attempts)
+        self._verified &= execution.verified
         self._queue_seconds += execution.queue_seconds
         self._compute_seconds += execution.compute_seconds
         if received.info is None:
@@ -176,6 +178,7 @@ class Assembly(Generic[T]):
             wall_seconds=wall_seconds,
             request_ids=tuple(self._request_ids),
             info=self.info,
+            verified=self._verified,
         )
 
     def result(self, check: bool) -> T:

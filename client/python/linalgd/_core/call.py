@@ -94,6 +94,8 @@ class Call(Generic[Result_co]):
     """Of the operands and the reply, if the call is not cut."""
     remotes: tuple[RemoteOperand, ...] = ()
     """The operands that are on the server. They are not among `operands`."""
+    verify: bool = False
+    """Whether the server must check every matrix of the answer."""
 
 
 class _Term(NamedTuple):

@@ -51,7 +51,7 @@ def slogdet(a: Value) -> Call[SlogdetResult]:
 
 
 def cholesky(a: Value, upper: bool) -> Call[Array]:
-    return describe("cholesky", "a:nn -> factor:nn", (a,), _only, upper=_flag("upper", upper))
+    return describe("cholesky", "a:nn -> factor:nn", (a,), _only, upper=flag("upper", upper))
 
 
 def cholesky_solve(factor: Value, b: Value, upper: bool, vector: bool) -> Call[Array]:
@@ -61,19 +61,19 @@ def cholesky_solve(factor: Value, b: Value, upper: bool, vector: bool) -> Call[A
         f"factor:nn b:n{r} -> x:n{r}",
         (factor, b),
         _only,
-        upper=_flag("upper", upper),
+        upper=flag("upper", upper),
         vector=not r,
     )
 
 
 def cholesky_inverse(factor: Value, upper: bool) -> Call[Array]:
     signature = "factor:nn -> inverse:nn"
-    return describe("cholesky_inverse", signature, (factor,), _only, upper=_flag("upper", upper))
+    return describe("cholesky_inverse", signature, (factor,), _only, upper=flag("upper", upper))
 
 
 def lu_factor(a: Value, pivot: bool) -> Call[LUResult]:
     signature = "a:mn -> lu:mn pivots:k:int"
-    return describe("lu_factor", signature, (a,), LUResult, no_pivot=not _flag("pivot", pivot))
+    return describe("lu_factor", signature, (a,), LUResult, no_pivot=not flag("pivot", pivot))
 
 
 def lu_solve(lu: Value, pivots: Value, b: Value, trans: str, vector: bool) -> Call[Array]:
@@ -97,9 +97,9 @@ def solve_triangular(
         f"a:nn b:n{r} -> x:n{r}",
         (a, b),
         _only,
-        upper=_flag("upper", upper),
+        upper=flag("upper", upper),
         trans=_choice("trans", trans, _TRANSPOSES),
-        unit_diagonal=_flag("unit_diagonal", unit_diagonal),
+        unit_diagonal=flag("unit_diagonal", unit_diagonal),
         vector=not r,
     )
 
@@ -121,14 +121,14 @@ def orgqr(h: Value, tau: Value) -> Call[Array]:
 
 
 def ormqr(h: Value, tau: Value, c: Value, left: bool, adjoint: bool) -> Call[Array]:
-    axes = "mr" if _flag("left", left) else "rm"
+    axes = "mr" if flag("left", left) else "rm"
     return describe(
         "ormqr",
         f"h:mn tau:p c:{axes} -> product:{axes}",
         (h, tau, c),
         _only,
         right=not left,
-        adjoint=_flag("adjoint", adjoint),
+        adjoint=flag("adjoint", adjoint),
     )
 
 
@@ -154,9 +154,9 @@ def eigvals(a: Value) -> Call[Array]:
 
 
 def svd(a: Value, full_matrices: bool, compute_uv: bool) -> Call[SVDResult | Array]:
-    if not _flag("compute_uv", compute_uv):
+    if not flag("compute_uv", compute_uv):
         return svdvals(a)
-    if _flag("full_matrices", full_matrices):
+    if flag("full_matrices", full_matrices):
         return describe("svd", "a:mn -> u:mm s:k:real vh:nn", (a,), SVDResult)
     return describe("svd", "a:mn -> u:mk s:k:real vh:kn", (a,), SVDResult, thin=True)
 
@@ -261,7 +261,7 @@ def _only(output: Array) -> Array:
 def _right_hand_side(b: Value, vector: bool) -> tuple[Value, str]:
     """`b`, and the letter of its column axis, which vectors lack."""
     b = as_operand("b", b)
-    return b, "" if _flag("vector", vector) or b.ndim == 1 else "r"
+    return b, "" if flag("vector", vector) or b.ndim == 1 else "r"
 
 
 def _weaken(value: Value, array: Value, other: Array | Remote[Any]) -> Value:
@@ -271,7 +271,7 @@ def _weaken(value: Value, array: Value, other: Array | Remote[Any]) -> Value:
     return array
 
 
-def _flag(name: str, value: object) -> bool:
+def flag(name: str, value: object) -> bool:
     """Refuses what is merely truthy: upper="L" would mean the opposite of what it says."""
     if isinstance(value, int | np.bool_ | np.integer) and value in (0, 1):
         return bool(value)

@@ -78,6 +78,7 @@ class Outcome:
             wall_seconds=wall_seconds,
             request_ids=(execution.request_id,),
             info=infos[0] if infos else None,
+            verified=execution.verified,
         )
 
     def result(self, check: bool) -> Any:

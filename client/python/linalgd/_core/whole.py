@@ -55,6 +55,7 @@ class Whole:
     """All that its steps refer to, which live as long as it does."""
     ttl: float | None
     is_pipeline: bool
+    verify: bool
 
     @property
     def keeps(self) -> bool:

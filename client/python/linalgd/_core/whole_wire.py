@@ -46,7 +46,7 @@ def decode_reply(whole: Whole, message: bytes) -> tuple[ComputeResponse, list[wi
 
 def _request(whole: Whole, key: str, *, with_elements: bool) -> Items:
     steps = list(enumerate(whole.steps))
-    items: Items = []
+    items: Items = [wire.verify_field(whole.verify)]
     if kept := [whole.prefix(index) + name for index, step in steps for name in step.keep]:
         keep = Keep(outputs=kept, ttl_seconds=whole.ttl, key=key)
         items.append(ComputeRequest(keep=keep).SerializeToString())

@@ -60,6 +60,8 @@ _SMALL_BYTES = 64 << 10
 # The field numbers of a map's entries.
 _MAP_KEY, _MAP_VALUE = 1, 2
 
+_VERIFY = ComputeRequest(verify=True).SerializeToString()
+
 # bytes(size) would write zeros, with the GIL held, that are all overwritten next.
 _unwritten_bytes: Callable[[int], bytes] = bytes
 if sys.implementation.name == "cpython":
@@ -85,7 +87,7 @@ def encode_request(call: Call[Any], part: Part) -> bytes:
         frame = framing(call.op, operand.name, operand.dtype, operand.array.shape)
         body += frame, operand
         size += len(frame) + operand.wire_bytes
-    head = prefix(number, size)
+    head = verify_field(call.verify) + prefix(number, size)
     return join([head, *body], len(head) + size)
 
 
@@ -96,13 +98,13 @@ def encode_shared(call: Call[Any], part: Part, places: dict[str, Place], reply_t
     for operand in part.operands:
         name = operand.name
         body += framing(call.op, name, operand.dtype, operand.array.shape, places[name])
-    return _reply_to(reply_to) + field(number, body)
+    return _reply_to(reply_to) + verify_field(call.verify) + field(number, body)
 
 
 def encode_stream(call: Call[Any], part: Part, chunk_bytes: int) -> Iterator[bytes]:
     """ComputeStreamRequests, each made only when it is asked for."""
     tensors = {each.name: _describe(each.dtype, each.array.shape) for each in part.operands}
-    fields: dict[str, Any] = {call.op: call.options | tensors}
+    fields: dict[str, Any] = {call.op: call.options | tensors, "verify": call.verify}
     yield ComputeStreamRequest(header=ComputeRequest(**fields)).SerializeToString()
     for operand in part.operands:
         yield from encode_chunks(operand.name, operand, chunk_bytes)
@@ -116,6 +118,11 @@ def encode_chunks(name: str, operand: Operand, chunk_bytes: int) -> Iterator[byt
         chunk = named + prefix(Chunk.DATA_FIELD_NUMBER, size)
         frame = prefix(ComputeStreamRequest.CHUNK_FIELD_NUMBER, len(chunk) + size) + chunk
         yield join([frame, elements], len(frame) + size)
+
+
+def verify_field(verify: bool) -> bytes:
+    """Nothing unless it is true, since a server refuses the fields that it does not know."""
+    return _VERIFY if verify else b""
 
 
 def decode_reply(message: bytes | memoryview) -> tuple[ComputeResponse, list[Piece]]:

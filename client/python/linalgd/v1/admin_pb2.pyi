@@ -25,6 +25,7 @@ class FaultKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     FAULT_KIND_ASSERT: _ClassVar[FaultKind]
     FAULT_KIND_CRASH: _ClassVar[FaultKind]
     FAULT_KIND_HANG: _ClassVar[FaultKind]
+    FAULT_KIND_CORRUPT: _ClassVar[FaultKind]
 WORKER_STATE_UNSPECIFIED: WorkerState
 WORKER_STATE_STARTING: WorkerState
 WORKER_STATE_READY: WorkerState
@@ -37,6 +38,7 @@ FAULT_KIND_ILLEGAL_INSTRUCTION: FaultKind
 FAULT_KIND_ASSERT: FaultKind
 FAULT_KIND_CRASH: FaultKind
 FAULT_KIND_HANG: FaultKind
+FAULT_KIND_CORRUPT: FaultKind
 
 class GetServerInfoRequest(_message.Message):
     __slots__ = ()
@@ -159,14 +161,16 @@ class ResumeDeviceResponse(_message.Message):
     def __init__(self) -> None: ...
 
 class InjectFaultRequest(_message.Message):
-    __slots__ = ("kind", "once", "call")
+    __slots__ = ("kind", "once", "call", "seed")
     KIND_FIELD_NUMBER: _ClassVar[int]
     ONCE_FIELD_NUMBER: _ClassVar[int]
     CALL_FIELD_NUMBER: _ClassVar[int]
+    SEED_FIELD_NUMBER: _ClassVar[int]
     kind: FaultKind
     once: bool
     call: _compute_pb2.ComputeRequest
-    def __init__(self, kind: _Optional[_Union[FaultKind, str]] = ..., once: bool = ..., call: _Optional[_Union[_compute_pb2.ComputeRequest, _Mapping]] = ...) -> None: ...
+    seed: int
+    def __init__(self, kind: _Optional[_Union[FaultKind, str]] = ..., once: bool = ..., call: _Optional[_Union[_compute_pb2.ComputeRequest, _Mapping]] = ..., seed: _Optional[int] = ...) -> None: ...
 
 class InjectFaultResponse(_message.Message):
     __slots__ = ("reply",)

@@ -35,10 +35,11 @@ FAILURE_CAUSE_NOT_FINITE: FailureCause
 FAILURE_CAUSE_INVALID_PIVOTS: FailureCause
 
 class ComputeRequest(_message.Message):
-    __slots__ = ("reply_encoding", "reply_to", "keep", "solve", "inv", "det", "slogdet", "cholesky", "cholesky_solve", "cholesky_inverse", "lu_factor", "lu_solve", "solve_triangular", "qr", "geqrf", "orgqr", "ormqr", "eigh", "eigvalsh", "eig", "eigvals", "svd", "svdvals", "pinv", "lstsq", "matmul", "add", "sum", "upload", "download", "pipeline")
+    __slots__ = ("reply_encoding", "reply_to", "keep", "verify", "solve", "inv", "det", "slogdet", "cholesky", "cholesky_solve", "cholesky_inverse", "lu_factor", "lu_solve", "solve_triangular", "qr", "geqrf", "orgqr", "ormqr", "eigh", "eigvalsh", "eig", "eigvals", "svd", "svdvals", "pinv", "lstsq", "matmul", "add", "sum", "upload", "download", "pipeline")
     REPLY_ENCODING_FIELD_NUMBER: _ClassVar[int]
     REPLY_TO_FIELD_NUMBER: _ClassVar[int]
     KEEP_FIELD_NUMBER: _ClassVar[int]
+    VERIFY_FIELD_NUMBER: _ClassVar[int]
     SOLVE_FIELD_NUMBER: _ClassVar[int]
     INV_FIELD_NUMBER: _ClassVar[int]
     DET_FIELD_NUMBER: _ClassVar[int]
@@ -70,6 +71,7 @@ class ComputeRequest(_message.Message):
     reply_encoding: Encoding
     reply_to: _tensor_pb2.SharedPlace
     keep: _resident_pb2.Keep
+    verify: bool
     solve: _operations_pb2.Solve
     inv: _operations_pb2.Inv
     det: _operations_pb2.Det
@@ -98,7 +100,7 @@ class ComputeRequest(_message.Message):
     upload: _resident_pb2.Upload
     download: _resident_pb2.Download
     pipeline: Pipeline
-    def __init__(self, reply_encoding: _Optional[_Union[Encoding, str]] = ..., reply_to: _Optional[_Union[_tensor_pb2.SharedPlace, _Mapping]] = ..., keep: _Optional[_Union[_resident_pb2.Keep, _Mapping]] = ..., solve: _Optional[_Union[_operations_pb2.Solve, _Mapping]] = ..., inv: _Optional[_Union[_operations_pb2.Inv, _Mapping]] = ..., det: _Optional[_Union[_operations_pb2.Det, _Mapping]] = ..., slogdet: _Optional[_Union[_operations_pb2.Slogdet, _Mapping]] = ..., cholesky: _Optional[_Union[_operations_pb2.Cholesky, _Mapping]] = ..., cholesky_solve: _Optional[_Union[_operations_pb2.CholeskySolve, _Mapping]] = ..., cholesky_inverse: _Optional[_Union[_operations_pb2.CholeskyInverse, _Mapping]] = ..., lu_factor: _Optional[_Union[_operations_pb2.LuFactor, _Mapping]] = ..., lu_solve: _Optional[_Union[_operations_pb2.LuSolve, _Mapping]] = ..., solve_triangular: _Optional[_Union[_operations_pb2.SolveTriangular, _Mapping]] = ..., qr: _Optional[_Union[_operations_pb2.Qr, _Mapping]] = ..., geqrf: _Optional[_Union[_operations_pb2.Geqrf, _Mapping]] = ..., orgqr: _Optional[_Union[_operations_pb2.Orgqr, _Mapping]] = ..., ormqr: _Optional[_Union[_operations_pb2.Ormqr, _Mapping]] = ..., eigh: _Optional[_Union[_operations_pb2.Eigh, _Mapping]] = ..., eigvalsh: _Optional[_Union[_operations_pb2.Eigvalsh, _Mapping]] = ..., eig: _Optional[_Union[_operations_pb2.Eig, _Mapping]] = ..., eigvals: _Optional[_Union[_operations_pb2.Eigvals, _Mapping]] = ..., svd: _Optional[_Union[_operations_pb2.Svd, _Mapping]] = ..., svdvals: _Optional[_Union[_operations_pb2.Svdvals, _Mapping]] = ..., pinv: _Optional[_Union[_operations_pb2.Pinv, _Mapping]] = ..., lstsq: _Optional[_Union[_operations_pb2.Lstsq, _Mapping]] = ..., matmul: _Optional[_Union[_operations_pb2.Matmul, _Mapping]] = ..., add: _Optional[_Union[_operations_pb2.Add, _Mapping]] = ..., sum: _Optional[_Union[_operations_pb2.Sum, _Mapping]] = ..., upload: _Optional[_Union[_resident_pb2.Upload, _Mapping]] = ..., download: _Optional[_Union[_resident_pb2.Download, _Mapping]] = ..., pipeline: _Optional[_Union[Pipeline, _Mapping]] = ...) -> None: ...
+    def __init__(self, reply_encoding: _Optional[_Union[Encoding, str]] = ..., reply_to: _Optional[_Union[_tensor_pb2.SharedPlace, _Mapping]] = ..., keep: _Optional[_Union[_resident_pb2.Keep, _Mapping]] = ..., verify: bool = ..., solve: _Optional[_Union[_operations_pb2.Solve, _Mapping]] = ..., inv: _Optional[_Union[_operations_pb2.Inv, _Mapping]] = ..., det: _Optional[_Union[_operations_pb2.Det, _Mapping]] = ..., slogdet: _Optional[_Union[_operations_pb2.Slogdet, _Mapping]] = ..., cholesky: _Optional[_Union[_operations_pb2.Cholesky, _Mapping]] = ..., cholesky_solve: _Optional[_Union[_operations_pb2.CholeskySolve, _Mapping]] = ..., cholesky_inverse: _Optional[_Union[_operations_pb2.CholeskyInverse, _Mapping]] = ..., lu_factor: _Optional[_Union[_operations_pb2.LuFactor, _Mapping]] = ..., lu_solve: _Optional[_Union[_operations_pb2.LuSolve, _Mapping]] = ..., solve_triangular: _Optional[_Union[_operations_pb2.SolveTriangular, _Mapping]] = ..., qr: _Optional[_Union[_operations_pb2.Qr, _Mapping]] = ..., geqrf: _Optional[_Union[_operations_pb2.Geqrf, _Mapping]] = ..., orgqr: _Optional[_Union[_operations_pb2.Orgqr, _Mapping]] = ..., ormqr: _Optional[_Union[_operations_pb2.Ormqr, _Mapping]] = ..., eigh: _Optional[_Union[_operations_pb2.Eigh, _Mapping]] = ..., eigvalsh: _Optional[_Union[_operations_pb2.Eigvalsh, _Mapping]] = ..., eig: _Optional[_Union[_operations_pb2.Eig, _Mapping]] = ..., eigvals: _Optional[_Union[_operations_pb2.Eigvals, _Mapping]] = ..., svd: _Optional[_Union[_operations_pb2.Svd, _Mapping]] = ..., svdvals: _Optional[_Union[_operations_pb2.Svdvals, _Mapping]] = ..., pinv: _Optional[_Union[_operations_pb2.Pinv, _Mapping]] = ..., lstsq: _Optional[_Union[_operations_pb2.Lstsq, _Mapping]] = ..., matmul: _Optional[_Union[_operations_pb2.Matmul, _Mapping]] = ..., add: _Optional[_Union[_operations_pb2.Add, _Mapping]] = ..., sum: _Optional[_Union[_operations_pb2.Sum, _Mapping]] = ..., upload: _Optional[_Union[_resident_pb2.Upload, _Mapping]] = ..., download: _Optional[_Union[_resident_pb2.Download, _Mapping]] = ..., pipeline: _Optional[_Union[Pipeline, _Mapping]] = ...) -> None: ...
 
 class Pipeline(_message.Message):
     __slots__ = ("steps", "fetch")
@@ -119,7 +121,7 @@ class Failure(_message.Message):
     def __init__(self, index: _Optional[_Iterable[int]] = ..., cause: _Optional[_Union[FailureCause, str]] = ..., info: _Optional[int] = ...) -> None: ...
 
 class Execution(_message.Message):
-    __slots__ = ("devices", "attempts", "queue_seconds", "compute_seconds", "request_id", "admit_seconds", "receive_seconds")
+    __slots__ = ("devices", "attempts", "queue_seconds", "compute_seconds", "request_id", "admit_seconds", "receive_seconds", "verified")
     DEVICES_FIELD_NUMBER: _ClassVar[int]
     ATTEMPTS_FIELD_NUMBER: _ClassVar[int]
     QUEUE_SECONDS_FIELD_NUMBER: _ClassVar[int]
@@ -127,6 +129,7 @@ class Execution(_message.Message):
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
     ADMIT_SECONDS_FIELD_NUMBER: _ClassVar[int]
     RECEIVE_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    VERIFIED_FIELD_NUMBER: _ClassVar[int]
     devices: _containers.RepeatedScalarFieldContainer[str]
     attempts: int
     queue_seconds: float
@@ -134,7 +137,8 @@ class Execution(_message.Message):
     request_id: str
     admit_seconds: float
     receive_seconds: float
-    def __init__(self, devices: _Optional[_Iterable[str]] = ..., attempts: _Optional[int] = ..., queue_seconds: _Optional[float] = ..., compute_seconds: _Optional[float] = ..., request_id: _Optional[str] = ..., admit_seconds: _Optional[float] = ..., receive_seconds: _Optional[float] = ...) -> None: ...
+    verified: bool
+    def __init__(self, devices: _Optional[_Iterable[str]] = ..., attempts: _Optional[int] = ..., queue_seconds: _Optional[float] = ..., compute_seconds: _Optional[float] = ..., request_id: _Optional[str] = ..., admit_seconds: _Optional[float] = ..., receive_seconds: _Optional[float] = ..., verified: bool = ...) -> None: ...
 
 class ComputeResponse(_message.Message):
     __slots__ = ("outputs", "failure_count", "info", "failures", "execution", "steps")

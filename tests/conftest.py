@@ -1,6 +1,7 @@
 """Shared fixtures. Skips, saying why, the tests that this machine is not set up for."""
 
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -37,6 +38,13 @@ def matrices():
 def rng(request):
     """Random numbers seeded by the test's name, so that a test repeats when it is run alone."""
     return np.random.default_rng(zlib.crc32(request.node.name.encode()))
+
+
+@pytest.fixture
+def background():
+    """Starts a function on a thread, and returns its future."""
+    with ThreadPoolExecutor() as pool:
+        yield pool.submit
 
 
 @pytest.fixture(scope="session")

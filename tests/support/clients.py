@@ -50,7 +50,7 @@ class StrictClient(linalgd.Client):
         return outcome
 
 
-class UncutClient(StrictClient):
+class Uncut(linalgd.Client):
     """Sends each call as one ComputeStream, so that the server meets the batch at its full size."""
 
     def _plan(self, call, limits):
@@ -62,6 +62,10 @@ class UncutClient(StrictClient):
             in_flight=1,
             chunk_bytes=cutting.CHUNK_BYTES,
         )
+
+
+class UncutClient(StrictClient, Uncut):
+    pass
 
 
 class SharingClient(StrictClient):

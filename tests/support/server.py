@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 import time
 import urllib.request
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -51,6 +52,7 @@ class Server:
         env: Mapping[str, str] | None = None,
         wait: bool = True,
         ctl_flags: Sequence[object] = (),
+        program: Path | None = None,
     ) -> None:
         self._folder = tempfile.TemporaryDirectory(prefix="linalgd-test-")
         self._log_path = Path(self._folder.name, "log")
@@ -70,7 +72,7 @@ class Server:
         arguments += [f"{flag}={value}" for flag, value in defaults.items() if flag not in named]
         with self._log_path.open("wb") as log:
             self.process = subprocess.Popen(
-                [bin_dir() / "linalgd", *arguments],
+                [program or bin_dir() / "linalgd", *arguments],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -163,6 +165,13 @@ class Server:
     def requests(self, **labels: object) -> float:
         """How many calls with these labels have ended. Unlike metric(), it needs no series."""
         return sum(sample.value for sample in self.samples("linalgd_requests_total", **labels))
+
+    def verification_failures(self) -> Counter[tuple[str, str]]:
+        """The matrices that have missed their check, by operation and cause."""
+        counts: Counter[tuple[str, str]] = Counter()
+        for sample in self.samples("linalgd_verification_failures_total"):
+            counts[sample.labels["op"], sample.labels["cause"]] += int(sample.value)
+        return +counts
 
     def received_bytes(self) -> float:
         return self.metric("linalgd_transferred_bytes_total", direction="in")

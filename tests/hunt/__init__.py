@@ -1,0 +1,1 @@
+"""A seeded hunt for wrong answers, through the service. See `python -m hunt --help`."""

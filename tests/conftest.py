@@ -12,17 +12,38 @@ from support import environment  # noqa: E402
 from support.clients import StrictClient  # noqa: E402
 from support.sharing import LocalServer  # noqa: E402
 
+# These suites time programs, or interrupt them midway.
+ALONE_FOLDERS = ("bench", "cli")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--alone",
+        choices=("only", "omit"),
+        help="run only the tests that must run alone, or omit them",
+    )
+
 
 def pytest_report_header():
     return f"linalgd: {environment.bin_dir()} on {environment.device()}"
 
 
-def pytest_collection_modifyitems(items):
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
     for item in items:
+        marks = {mark.name for mark in item.iter_markers()}
+        if marks & {"gpu", "large"} or item.path.parent.name in ALONE_FOLDERS:
+            item.add_marker(pytest.mark.alone)
         if item.get_closest_marker("gpu") and not environment.on_gpu():
             item.add_marker(pytest.mark.skip(reason="needs a GPU: set LINALGD_TEST_DEVICE=cuda:0"))
         if item.get_closest_marker("large") and not environment.large_enabled():
             item.add_marker(pytest.mark.skip(reason="a large input: set LINALGD_TEST_LARGE=1"))
+    if alone := config.getoption("alone", None):
+        groups = {"only": [], "omit": []}
+        for item in items:
+            groups["only" if item.get_closest_marker("alone") else "omit"].append(item)
+        items[:] = groups.pop(alone)
+        config.hook.pytest_deselected(items=groups.popitem()[1])
 
 
 @pytest.fixture(scope="session")

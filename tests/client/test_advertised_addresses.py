@@ -6,6 +6,8 @@ import pytest
 
 from linalgd._addresses import dial_for
 
+pytestmark = pytest.mark.alone
+
 NAME = "replicas.test"
 
 

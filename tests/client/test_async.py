@@ -16,6 +16,8 @@ from support.clients import failing
 from support.server import wait_until
 from support.sharing import LocalServer
 
+pytestmark = pytest.mark.alone
+
 MIB = 2**20
 A = np.diag([2.0, 4.0])
 

@@ -20,6 +20,8 @@ from support.residents import kept, not_found, wait_until_kept
 from support.server import Server, wait_until
 from support.sharing import LocalServer
 
+pytestmark = pytest.mark.alone
+
 MIB = 2**20
 A = np.diag([2.0, 4.0])
 

@@ -12,6 +12,8 @@ import linalgd
 from support.arrays import DTYPES
 from support.clients import StrictClient
 
+pytestmark = pytest.mark.alone
+
 A = np.diag([2.0, 4.0])
 INVERSE = np.diag([0.5, 0.25])
 

@@ -22,6 +22,8 @@ from support.processes import freeze, thaw
 from support.server import wait_until
 from support.sharing import LocalServer
 
+pytestmark = pytest.mark.alone
+
 MIB = 2**20
 A = np.arange(30_000.0).reshape(100, 300)
 

@@ -17,6 +17,8 @@ from support.clients import failing
 from support.relay import abort, relayed
 from support.server import Server, wait_until
 
+pytestmark = pytest.mark.alone
+
 MIB = 2**20
 A = np.diag([2.0, 4.0])
 

@@ -18,6 +18,8 @@ from support.clients import SharingClient, outputs_of
 from support.server import wait_until
 from support.sharing import LocalServer
 
+pytestmark = pytest.mark.alone
+
 MIB = 2**20
 BUDGET = 16 * MIB
 

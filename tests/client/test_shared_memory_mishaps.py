@@ -18,6 +18,8 @@ from support.processes import freeze
 from support.server import Server, wait_until
 from support.sharing import LocalServer
 
+pytestmark = pytest.mark.alone
+
 MIB = 2**20
 FLAGS = ("--host-memory=16MiB", "--admission-wait=0s", holds.PATIENT)
 A = np.arange(30_000.0).reshape(100, 300)

@@ -14,6 +14,8 @@ from support.clients import StrictClient
 from support.relay import relayed
 from support.server import Server, wait_until
 
+pytestmark = pytest.mark.alone
+
 MIB = 2**20
 
 

@@ -20,6 +20,8 @@ from deploy.harness.secured import ADMIN_TOKEN, SECOND_TOKEN, TOKEN, SecuredServ
 from deploy.harness.tools import run, tool
 from support.server import Server, wait_until
 
+pytestmark = pytest.mark.alone
+
 GUARDED = METHODS + REFLECTION
 # In an order that leaves the device in service.
 OPERATORS_ONLY = [method_path(name) for name in ("InjectFault", "DrainDevice", "ResumeDevice")]

@@ -7,6 +7,8 @@ import pytest
 from deploy.harness import chart
 from deploy.harness.kubernetes import api_server
 
+pytestmark = pytest.mark.alone
+
 
 @pytest.fixture(scope="module")
 def api(tmp_path_factory, authority):

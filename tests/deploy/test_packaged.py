@@ -18,6 +18,8 @@ from deploy.harness.tools import background, free_ports, run, tool
 from support.environment import ROOT, bin_dir
 from support.server import wait_until
 
+pytestmark = pytest.mark.alone
+
 PROBES = ("startupProbe", "readinessProbe", "livenessProbe")
 
 

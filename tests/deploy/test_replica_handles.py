@@ -17,6 +17,8 @@ from support.raw import HANG_SECONDS
 from support.residents import kept, not_found, wait_until_kept
 from support.server import Server, wait_until
 
+pytestmark = pytest.mark.alone
+
 A = np.diag([2.0, 4.0])
 
 

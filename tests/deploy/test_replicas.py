@@ -11,6 +11,8 @@ from support.processes import freeze
 from support.raw import HANG_SECONDS
 from support.server import Server, wait_until
 
+pytestmark = pytest.mark.alone
+
 # (count, order). The last two are far beyond what gRPC's own retries would hold.
 SMALL, IN_PARTS, BY_STREAM = (4, 8), (2500, 16), (1, 1040)
 STREAMED_BYTES = 8 * BY_STREAM[1] ** 2

@@ -9,6 +9,8 @@ from deploy.harness.rpc import Caller, method_path
 from deploy.harness.secured import ADMIN_TOKEN, TOKEN, SecuredServer, bearer
 from support.server import Server, wait_until
 
+pytestmark = pytest.mark.alone
+
 COMPUTE, RESUME = method_path("Compute"), method_path("ResumeDevice")
 
 

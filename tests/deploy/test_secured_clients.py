@@ -13,6 +13,8 @@ from support.environment import bin_dir
 from support.load import Systems
 from support.server import clean_environment
 
+pytestmark = pytest.mark.alone
+
 EVERY_LOCK = "mtls+tokens+admin"
 each_lock = pytest.mark.parametrize("server", ["tls", "mtls", "tokens", EVERY_LOCK], indirect=True)
 every_lock = pytest.mark.parametrize("server", [EVERY_LOCK], indirect=True)

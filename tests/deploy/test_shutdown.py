@@ -8,6 +8,8 @@ from linalgd.v1 import admin_pb2, service_pb2_grpc
 from support.raw import HANG_SECONDS
 from support.server import Server, wait_until
 
+pytestmark = pytest.mark.alone
+
 COMPUTE = method_path("Compute")
 anyone = Caller()
 

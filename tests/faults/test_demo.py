@@ -11,7 +11,10 @@ from support.server import clean_environment
 
 DEMO = ROOT / "scripts" / "demo"
 
-pytestmark = pytest.mark.skipif(not DEMO.exists(), reason="the archive has no scripts/demo")
+pytestmark = [
+    pytest.mark.alone,
+    pytest.mark.skipif(not DEMO.exists(), reason="the archive has no scripts/demo"),
+]
 
 
 def run_demo(devices, cwd):

@@ -15,6 +15,8 @@ from support.load import Load, Systems
 from support.raw import HANG_SECONDS, to_array
 from support.server import wait_until
 
+pytestmark = pytest.mark.alone
+
 MIB = 1 << 20
 
 

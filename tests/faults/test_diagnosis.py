@@ -8,6 +8,8 @@ from support import environment, processes
 from support.load import Load
 from support.server import wait_until
 
+pytestmark = pytest.mark.alone
+
 NO_KERNELS = "no kernel image for this card. Build for it"
 OLD_DRIVER = "the driver is too old. Upgrade it"
 NO_LIBRARY = "worker: error while loading shared libraries: libcusolver.so.12: cannot open it"

@@ -14,6 +14,8 @@ from support.holds import PATIENT
 from support.load import Load
 from support.server import wait_until
 
+pytestmark = pytest.mark.alone
+
 NO_DEVICE = ("UNAVAILABLE", "NO_DEVICE")
 
 

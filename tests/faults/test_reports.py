@@ -10,6 +10,8 @@ from faults.programs import UUIDS, failing
 from faults.rig import Rig
 from support.server import wait_until
 
+pytestmark = pytest.mark.alone
+
 FORMATS = ("text", "json")
 
 

@@ -15,6 +15,8 @@ from support.processes import freeze
 from support.raw import HANG_SECONDS
 from support.residents import kept, wait_until_kept
 
+pytestmark = pytest.mark.alone
+
 
 @pytest.fixture(scope="module")
 def module_rig():

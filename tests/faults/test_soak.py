@@ -6,10 +6,14 @@ import random
 import signal
 import time
 
+import pytest
+
 from faults.rig import Rig
 from support import processes
 from support.load import Load
 from support.server import wait_until
+
+pytestmark = pytest.mark.alone
 
 CALLERS = 32
 # Small calls that are merged, and large ones that are cut into pieces.

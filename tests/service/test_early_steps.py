@@ -14,6 +14,8 @@ from support.raw import chunk, request
 from support.residents import kept
 from support.server import Server, wait_until
 
+pytestmark = pytest.mark.alone
+
 A, B = np.array([[2.0, 0.0], [1.0, 4.0]]), np.array([[4.0], [14.0]])
 ALL_OF_A, ALL_OF_B = chunk("0.a", A.tobytes()), chunk("1.b", B.tobytes())
 HALVES_OF_B = [chunk("1.b", row.tobytes()) for row in B]

@@ -12,6 +12,8 @@ from linalgd.v1 import compute_pb2
 from support import holds, raw, sharing
 from support.server import Server, wait_until
 
+pytestmark = pytest.mark.alone
+
 MIB = 2**20
 COMPUTE = f"/{raw.SERVICE}/Compute"
 

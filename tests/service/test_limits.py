@@ -11,6 +11,8 @@ from support import holds, raw
 from support.raw import chunk, header, request, to_array
 from support.server import Server, wait_until
 
+pytestmark = pytest.mark.alone
+
 MIB = 2**20
 SMALL = request("det", a=np.diag([2.0, 4.0]))
 

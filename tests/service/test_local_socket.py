@@ -15,6 +15,8 @@ from support import holds, raw
 from support.server import Server, wait_until
 from support.sharing import Buffer, LocalServer, connected, memfd, offer, ticket
 
+pytestmark = pytest.mark.alone
+
 MIB = 2**20
 BUDGET = 8 * MIB
 SHAREABLE = BUDGET * 7 // 8

@@ -13,6 +13,8 @@ from support.processes import freeze
 from support.server import wait_until
 from support.sharing import Buffer, LocalServer, ticket
 
+pytestmark = pytest.mark.alone
+
 MIB = 2**20
 LARGEST_PACKET = 16 << 10
 A, INVERSE = np.diag([2.0, 4.0]), np.diag([0.5, 0.25])

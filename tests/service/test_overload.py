@@ -16,6 +16,8 @@ from support import footprint, holds, raw
 from support.server import wait_until
 from support.sharing import LocalServer
 
+pytestmark = pytest.mark.alone
+
 MIB = 2**20
 BUDGET = 256 * MIB
 OFFERED = 10 * BUDGET

@@ -10,6 +10,8 @@ from support.arrays import conditioned, normal, triangle
 from support.raw import request, to_array
 from support.server import Server, wait_until
 
+pytestmark = pytest.mark.alone
+
 
 @pytest.fixture(scope="module")
 def server():

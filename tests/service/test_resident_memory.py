@@ -10,6 +10,8 @@ from support.footprint import sampled
 from support.raw import download, pipeline, refused, release, request, to_array, upload
 from support.server import Server, wait_until
 
+pytestmark = pytest.mark.alone
+
 MIB = 2**20
 LIMIT = 128 * MIB
 SLAB = LIMIT // 64

@@ -19,6 +19,8 @@ from support.raw import (
 )
 from support.server import Server
 
+pytestmark = pytest.mark.alone
+
 A, INVERSE = np.diag([2.0, 4.0]), np.diag([0.5, 0.25])
 KEY = "0123456789abcdef"
 

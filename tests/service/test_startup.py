@@ -10,6 +10,8 @@ from support import environment
 from support.raw import HANG_SECONDS
 from support.server import Server, clean_environment
 
+pytestmark = pytest.mark.alone
+
 # As variables, which a test's own flags and variables override.
 HARMLESS = {
     "LINALGD_LISTEN": "127.0.0.1:0",

@@ -9,6 +9,8 @@ from support import holds, ratios, raw
 from support.arrays import conditioned, normal
 from support.raw import chunk, gather, header, request, to_array
 
+pytestmark = pytest.mark.alone
+
 A, B = np.array([[2.0, 0.0], [1.0, 4.0]]), np.array([4.0, 14.0])
 START, ALL_OF_A, ALL_OF_B = (
     header("solve", a=A, b=B),

@@ -12,6 +12,8 @@ from support import holds, raw
 from support.clients import failing
 from support.server import Server, wait_until
 
+pytestmark = pytest.mark.alone
+
 MIB = 2**20
 SMALL = raw.request("det", a=np.diag([2.0, 4.0]))
 APART = [("grpc.use_local_subchannel_pool", 1), ("grpc.max_reconnect_backoff_ms", 200)]

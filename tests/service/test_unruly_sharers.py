@@ -15,6 +15,8 @@ from support.clients import SharingClient, StrictClient, start_script
 from support.server import wait_until
 from support.sharing import Buffer, LocalServer
 
+pytestmark = pytest.mark.alone
+
 MIB = 2**20
 
 CALLER_TO_KILL = """

@@ -8,9 +8,13 @@ import pytest
 import linalgd
 from faults.rig import DEVICE_FAULTS, HOST_FAULTS, Rig, error_label, refusal
 from support import processes
-from support.holds import PATIENT
+from support.clients import connect
+from support.holds import PATIENT, wait_for_calls
 from support.load import Load
 from support.server import wait_until
+from support.sharing import LocalServer
+
+pytestmark = pytest.mark.alone
 
 CONVICTED = ("INTERNAL", "CALL_FAULTS_WORKERS")
 
@@ -128,3 +132,17 @@ def test_a_call_that_cannot_meet_job_timeout_is_given_up():
         records = map(json.loads, rig.log().splitlines())
         (name,) = {r["request_id"] for r in records if r["message"] == "worker fault"}
         assert name in caught.value.details
+
+
+@pytest.mark.parametrize("route", ["messages", "shared memory"])
+def test_a_call_that_is_cut_costs_two_workers_however_many_parts_it_has(route):
+    seconds_of_work = np.random.default_rng(0).standard_normal((8, 1100, 1100))
+    with LocalServer("--job-timeout=100ms", "--cpu-threads=1", devices="cpu") as server:
+        socket = server.socket if route == "shared memory" else None
+        with connect(server, local_socket=socket) as client:
+            with pytest.raises(linalgd.RpcError) as caught:
+                client.eigvals(seconds_of_work)
+            assert (caught.value.code.name, caught.value.reason) == CONVICTED
+            wait_for_calls(server, 0)
+            assert server.requests(op="eigvals") > 2
+            assert sum(worker.restarts for worker in client.status().workers) <= 2

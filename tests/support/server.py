@@ -148,9 +148,11 @@ class Server:
 
     def samples(self, name: str, /, **labels: object) -> list[Sample]:
         """The series of this name that have these labels."""
+        # To parse the whole page would take far longer than to fetch it.
+        lines = [line for line in self.metrics_text().splitlines() if line.startswith(name)]
         return [
             sample
-            for family in text_string_to_metric_families(self.metrics_text())
+            for family in text_string_to_metric_families("\n".join(lines))
             for sample in family.samples
             if sample.name == name
             and all(sample.labels.get(label) == str(value) for label, value in labels.items())

@@ -1,0 +1,74 @@
+"""Calls whose answer the worker spoils, and well-conditioned inputs for them."""
+
+import numpy as np
+
+from hunt.cases import Case
+from hunt.measures import matrix_of
+from hunt.problems import OBLONG, OPERATIONS, draw_form, make_problem
+from hunt.structures import Dice
+from linalgd._core import cutting, wire
+from linalgd._core.assembly import Assembly
+from linalgd._methods import Operations
+from linalgd.v1 import admin_pb2, compute_pb2
+from support.arrays import DTYPES, adjoint
+from support.raw import HANG_SECONDS
+
+# Without factors or vectors, too little is left to check every entry by.
+CHECKED = [
+    op for op in OPERATIONS if op not in ("det", "slogdet", "eigvalsh", "eigvals", "svdvals")
+]
+WORST_CONDITION = 100
+
+
+class Corrupter(Operations):
+    """The client's operations, sent through a Rig's InjectFault. They take `seed` and `once`."""
+
+    def __init__(self, rig):
+        self._stub = rig.stub
+        self.last_call = None
+
+    def _run(self, call, *, seed=0, once=True, verify=False, check=True):
+        call.verify, part = verify, cutting.whole(call)
+        request = admin_pb2.InjectFaultRequest(
+            kind=admin_pb2.FAULT_KIND_CORRUPT,
+            once=once,
+            seed=seed,
+            call=compute_pb2.ComputeRequest.FromString(wire.encode_request(call, part)),
+        )
+        reply = self._stub.InjectFault(request, timeout=HANG_SECONDS).reply
+        assembly = Assembly(call)
+        assembly.allocate()
+        assembly.add(assembly.receive(part, *wire.decode_reply(reply.SerializeToString())))
+        self.last_call = assembly.report(retries=0, wall_seconds=0)
+        return assembly.result(check)
+
+
+def draw_case(number, longest=100):
+    """Successive numbers go through every operation in every type."""
+    turn, op = divmod(number, len(CHECKED))
+    op, dice = CHECKED[op], Dice(np.random.default_rng(number), DTYPES[turn % len(DTYPES)])
+    most = min(dice.pick(4, 8, 8, 16, 32, 32, 100), longest)
+    m = dice.between(1, most)
+    n = dice.between(1, most) if op in OBLONG and dice.chance(0.6) else m
+    form = draw_form(dice, op, m, n)
+    count = dice.pick(1, 2, 3, 7, 40 if most <= 8 else 2)
+    problems = [_well_conditioned(dice, form) for _ in range(min(count, 7))]
+    places = np.arange(count) % len(problems)
+    return Case(form, dice.dtype.name, problems, ["conditioned"] * len(problems), places)
+
+
+def _well_conditioned(dice, form):
+    k = min(form.m, form.n)
+    while True:
+        u, v = (np.linalg.qr(dice.normal(rows, k))[0] for rows in (form.m, form.n))
+        s = np.geomspace(1, 1 / dice.pick(2, 9, 30, 0.99 * WORST_CONDITION), k)
+        a = (u * s) @ adjoint(v)
+        if form.op == "eigh":
+            a = (u * s * dice.rng.choice([-1, 1], k)) @ adjoint(u)
+        elif form.op == "solve_triangular":
+            r = np.linalg.qr(a, "r")
+            a = r if form.options["upper"] else r.T
+        problem = make_problem(dice, form, a)
+        is_unitary = form.op in ("orgqr", "ormqr")
+        if is_unitary or np.linalg.cond(matrix_of(problem)[0]) <= WORST_CONDITION:
+            return problem

@@ -46,6 +46,49 @@ tests:
               summary: "GPU-1 of a needs a look at its node: hardware"
               runbook_url: docs/runbook.md#linalgdhardwarefault
 
+  - name: a blamed device is critical at once, and alerts once for all operations
+    interval: 1m
+    input_series:
+      - series: linalgd_verification_failures_total{job="linalgd", instance="a", device="cuda:0", op="eigh", cause="device"}
+        values: 0x4 1x70
+      - series: linalgd_verification_failures_total{job="linalgd", instance="a", device="cuda:0", op="solve", cause="device"}
+        values: 0x5 2x69
+      - series: linalgd_verification_failures_total{job="linalgd", instance="a", device="cuda:1", op="eigh", cause="device"}
+        values: 0x75
+      - series: linalgd_verification_failures_total{job="linalgd", instance="a", device="cuda:1", op="eigh", cause="method"}
+        values: 0x4 9x70
+    alert_rule_test:
+      - {eval_time: 4m, alertname: LinalgdDeviceComputesWrongly}
+      - eval_time: 5m
+        alertname: LinalgdDeviceComputesWrongly
+        exp_alerts: &blamed
+          - exp_labels: {severity: critical, job: linalgd, instance: a, device: "cuda:0"}
+            exp_annotations:
+              summary: cuda:0 of a computed a wrong answer
+              runbook_url: docs/runbook.md#linalgddevicecomputeswrongly
+      - {eval_time: 50m, alertname: LinalgdDeviceComputesWrongly, exp_alerts: *blamed}
+      - {eval_time: 70m, alertname: LinalgdDeviceComputesWrongly}
+
+  - name: a method's misses alert only when they go on for an hour
+    interval: 1m
+    input_series:
+      - series: linalgd_verification_failures_total{job="linalgd", instance="a", op="svd", cause="method"}
+        values: 0+1x70 70x30
+      - series: linalgd_verification_failures_total{job="linalgd", instance="a", op="solve", cause="method"}
+        values: 0+500x30 15000x70
+      - series: linalgd_verification_failures_total{job="linalgd", instance="a", op="eigh", cause="device"}
+        values: 0+1x100
+    alert_rule_test:
+      - {eval_time: 55m, alertname: LinalgdAnswersRecomputed}
+      - eval_time: 65m
+        alertname: LinalgdAnswersRecomputed
+        exp_alerts:
+          - exp_labels: {severity: info, job: linalgd, op: svd}
+            exp_annotations:
+              summary: Answers to svd on linalgd have kept missing their check for an hour
+              runbook_url: docs/runbook.md#linalgdanswersrecomputed
+      - {eval_time: 90m, alertname: LinalgdAnswersRecomputed}
+
   - name: a quarantine is one alert, whether no scrape sees it or it lasts
     interval: 1m
     input_series:

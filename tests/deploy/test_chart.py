@@ -78,6 +78,20 @@ def test_the_grace_period_outlasts_the_drain():
     assert pod["terminationGracePeriodSeconds"] > 610
 
 
+@pytest.mark.parametrize(
+    ("server", "expected"),
+    [
+        ({}, ("standard", "0.01")),
+        ({"verify": "off", "verifySample": 0}, ("off", "0")),
+        ({"verify": "all", "verifySample": 1}, ("all", "1")),
+        ({"verify": None, "verifySample": None}, (None, None)),
+    ],
+)
+def test_the_settings_of_checks_reach_the_pod(server, expected):
+    flags = chart.flags(chart.pod_spec(chart.render({"server": server})))
+    assert (flags.get("--verify"), flags.get("--verify-sample")) == expected
+
+
 def test_an_ipv6_host_is_bracketed():
     flags = chart.flags(chart.pod_spec(chart.render({"server": {"listenHost": "[::]"}})))
     assert flags["--listen"] == "[::]:50051"
@@ -91,6 +105,10 @@ def test_an_ipv6_host_is_bracketed():
         ({"tls": {"secret": "typo"}}, "secret"),
         ({"gpu": {"count": 0}}, "count"),
         ({"server": {"maxConnectionAgeSeconds": 0}}, "maxConnectionAgeSeconds"),
+        ({"server": {"verify": "some"}}, "verify"),
+        ({"server": {"verify": False}}, "verify"),
+        ({"server": {"verifySample": 1.5}}, "verifySample"),
+        ({"server": {"verifySample": -0.1}}, "verifySample"),
         ({"resources": {"limits": {"memory": "16G"}}}, "memory"),
         ({"resources": {"limits": {"memory": None}}}, "memory"),
         ({"resources": {"limits": {"memory": "2Gi"}}}, "under 128 MiB for tensors"),

@@ -16,6 +16,8 @@ from linalgd.v1 import compute_pb2
 from support.load import Load
 from support.server import wait_until
 
+pytestmark = pytest.mark.alone
+
 BAD_GPU = UUIDS[1]
 # What Grafana puts in their place, with "All" chosen.
 VARIABLES = {
@@ -43,6 +45,7 @@ def cause_trouble(server, folder):
         server.client.inv(np.zeros((2, 2)))
     assert refusal(server.stub.Compute, compute_pb2.ComputeRequest()).code == "INVALID_ARGUMENT"
     assert server.inject("crash", once=True).attempts == 2
+    assert server.inject("corrupt", once=True).attempts == 1
     # This one brings down two workers, and then the rescue process.
     assert refusal(server.inject, "crash", once=False).code == "INTERNAL"
 
@@ -60,7 +63,7 @@ def scraped(tmp_path_factory):
     folder.add_gpus()
     labels = {"namespace": "compute", "node": "gpu-node"}
     with (
-        Rig(folder.flag, "--cpu-threads=1", devices="cuda") as server,
+        Rig(folder.flag, "--cpu-threads=1", "--verify=all", devices="cuda") as server,
         prometheus(
             tmp_path_factory.mktemp("prometheus"), server.metrics_address, labels
         ) as scraper,

@@ -61,6 +61,11 @@ server:
   drainDelaySeconds: 5
   # Then admitted calls have this long. Make it longer than your longest call.
   drainTimeoutSeconds: 25
+  # Which answers are checked: standard, all or "off" (in quotes, or YAML reads false).
+  verify: standard
+  # The share of work, from 0 to 1, that standard checks besides the eigensolvers
+  # and SVDs above order 32.
+  verifySample: 0.01
   # More flags, such as --max-message-size=128MiB.
   extraArgs: []
   extraEnv: []

@@ -23,6 +23,28 @@ groups:
           summary: "{{ $labels.uuid }} of {{ $labels.instance }} needs a look at its node: {{ $labels.error }}"
           runbook_url: docs/runbook.md#linalgdhardwarefault
 
+      - alert: LinalgdDeviceComputesWrongly
+        expr: >-
+          sum without (op, cause) (
+          increase(linalgd_verification_failures_total{job="linalgd", cause="device"}[1h])) > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.device }} of {{ $labels.instance }} computed a wrong answer"
+          runbook_url: docs/runbook.md#linalgddevicecomputeswrongly
+
+      # A hard matrix now and then is ordinary, and its caller gets LAPACK's answer.
+      - alert: LinalgdAnswersRecomputed
+        expr: >-
+          sum by (job, namespace, op) (
+          increase(linalgd_verification_failures_total{job="linalgd", cause="method"}[15m])) > 0
+        for: 1h
+        labels:
+          severity: info
+        annotations:
+          summary: "Answers to {{ $labels.op }} on {{ $labels.job }} have kept missing their check for an hour"
+          runbook_url: docs/runbook.md#linalgdanswersrecomputed
+
       # The counter catches a quarantine that is over between two scrapes.
       - alert: LinalgdDeviceQuarantined
         expr: >-

@@ -66,6 +66,13 @@ that passes its limit, so the budget must leave room for all of them.
 - --max-connection-age={{ int $server.maxConnectionAgeSeconds }}s
 - --drain-delay={{ int $server.drainDelaySeconds }}s
 - --drain-timeout={{ int $server.drainTimeoutSeconds }}s
+{{- /* `helm upgrade --reuse-values` from a chart without these leaves them unset. */}}
+{{- if hasKey $server "verify" }}
+- --verify={{ $server.verify }}
+{{- end }}
+{{- if hasKey $server "verifySample" }}
+- --verify-sample={{ $server.verifySample }}
+{{- end }}
 {{- if .Values.tls.secretName }}
 - --tls-cert=/etc/linalgd/tls.crt
 - --tls-key=/etc/linalgd/tls.key

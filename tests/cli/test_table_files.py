@@ -61,6 +61,30 @@ def test_labels_are_left_out_with_a_note(shell, name):
 
 
 @pytest.mark.parametrize(
+    ("text", "skipped"),
+    [
+        ("l.5,2.O\n1,2\n3,4\n", {1: "l.5,2.O"}),
+        ("Loads\n\n# made by hand\nx\ty\n1\t2\n3\t4\n", {1: "Loads", 4: "x"}),
+        ("Run 7 again\n1 2\n3 4\n", {1: "Run 7 again"}),
+        ("# x,y\n\n1,2\n,\n% more\n3,4\n", {}),
+    ],
+)
+def test_each_skipped_line_gets_a_note_unless_it_is_blank_or_a_comment(shell, text, skipped):
+    done = shell.run("det", shell.write("a.csv", text))
+    assert float(done.stdout) == pytest.approx(-2)
+    for note, (line, start) in zip(done.stderr.splitlines(), skipped.items(), strict=True):
+        assert note.startswith(f'linalgctl: a.csv:{line}: "{start}')
+        assert note.endswith("is skipped")
+
+
+def test_one_note_stands_for_the_headings_after_the_first_hundred(shell):
+    notes = shell.run(
+        "det", shell.write("a.csv", "x,y\n" * 5000 + "1,2\n3,4\n")
+    ).stderr.splitlines()
+    assert notes[100:] == ["linalgctl: a.csv:5000: so is every line up to this one"]
+
+
+@pytest.mark.parametrize(
     ("text", "expected"),
     [
         ("0,1\n1,0\n2,3\n", [[0, 1], [1, 0], [2, 3]]),

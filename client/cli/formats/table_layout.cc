@@ -11,6 +11,9 @@ namespace {
 
 using Cells = std::span<const std::string_view>;
 
+// One more note stands for all further headings, since a file may have millions.
+constexpr size_t kMostHeadingNotes = 100;
+
 // What the cells of a row or of a column hold.
 struct Census {
   int64_t width = 0;  // Up to the last cell that is not empty.
@@ -83,9 +86,22 @@ class Finder {
           cells.size() > 1 && cells[0].empty() && CountsFromZero(cells.subspan(1));
       if (!IsHeading(CensusOf(cells), last) && !(numbered && NextRowIsNumberZero())) return;
       header_ = rows;
+      NoteHeading(rows.line());
     }
     if (!header_) source_.Refuse("it holds no numbers");
     source_.RefuseLine(header_->line().number, "the file ends without a row of numbers");
+  }
+
+  // It may be a row of numbers with typing errors, which only its author can tell.
+  void NoteHeading(const Line& line) {
+    std::vector<std::string>& notes = layout_.notes;
+    if (notes.size() < kMostHeadingNotes) {
+      notes.push_back(Cat(source_.name, ':', line.number, ": ", Excerpt(Trim(line.text)),
+                          " is taken for a heading, and is skipped"));
+      return;
+    }
+    notes.resize(kMostHeadingNotes + 1);
+    notes.back() = Cat(source_.name, ':', line.number, ": so is every line up to this one");
   }
 
   bool NextRowIsNumberZero() const {

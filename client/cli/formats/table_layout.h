@@ -15,7 +15,7 @@ struct TableLayout {
   int64_t rows = 0;
   size_t begin = 0;  // The cells [begin, end) of each row are the numbers. Every row has them.
   size_t end = 0;
-  std::vector<std::string> notes;  // One for each column of labels that is left out.
+  std::vector<std::string> notes;  // One for each line and each column that is left out.
 };
 
 // `rows` has not been stepped yet. Throws BadFile.

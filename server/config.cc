@@ -16,6 +16,13 @@ namespace {
 
 using namespace std::chrono_literals;
 
+template <class Words>
+size_t IndexOf(const std::string& word, const Words& among) {
+  const auto found = std::ranges::find(among, word);
+  if (found != among.end()) return found - among.begin();
+  throw std::invalid_argument(Cat(Excerpt(word), " is not one of ", Join(among, ", ")));
+}
+
 // Adds options, each of which can also be set by LINALGD_NAME.
 class Flags {
  public:
@@ -35,12 +42,26 @@ class Flags {
     });
   }
 
-  void Choice(const std::string& name, std::string& value, const std::vector<std::string>& among) {
-    Parsed(name, "WORD", value, Join(among, ", "), [&value, among](const std::string& text) {
-      value = text;
-      if (std::ranges::count(among, text) > 0) return;
-      throw std::invalid_argument(Cat(Excerpt(text), " is not one of ", Join(among, ", ")));
+  void Share(const std::string& name, double& value, const std::string& help) {
+    Parsed(name, "NUMBER", Cat(value), help, [&value](const std::string& text) {
+      if (CLI::detail::lexical_cast(text, value) && value >= 0 && value <= 1) return;
+      throw std::invalid_argument(Cat(Excerpt(text), " is not a number from 0 to 1"));
     });
+  }
+
+  void Choice(const std::string& name, std::string& value, const std::vector<std::string>& among) {
+    Parsed(name, "WORD", value, Join(among, ", "),
+           [&value, among](const std::string& text) { value = among[IndexOf(text, among)]; });
+  }
+
+  // `names` are in the order of the enum.
+  template <class Enum, size_t kCount>
+  void Choice(const std::string& name, Enum& value,
+              const std::array<std::string_view, kCount>& names, const std::string& help) {
+    Parsed(name, "WORD", std::string(names.at(static_cast<size_t>(value))), help,
+           [&value, names](const std::string& text) {
+             value = static_cast<Enum>(IndexOf(text, names));
+           });
   }
 
   void Switch(const std::string& name, bool& value, const std::string& help) {
@@ -145,6 +166,14 @@ void AddDevices(Flags& flags, Config& config) {
   flags.Switch("--check", config.check, "Diagnoses driver, libraries and devices, then exits");
 }
 
+void AddChecks(Flags& flags, VerifyOptions& verify) {
+  flags.Group("Checked answers");
+  flags.Choice("--verify", verify.mode, kVerifyNames,
+               Cat("standard: eigensolvers and SVDs above order ", kLargestTrustedOrder,
+                   ", and a sample of the rest; all; or off: only the calls that ask"));
+  flags.Share("--verify-sample", verify.sample, "The share of jobs in that sample, from 0 to 1");
+}
+
 void SettleLimits(Limits& limits) {
   if (limits.resident_memory == 0) limits.resident_memory = limits.host_memory / 2;
   if (limits.resident_memory >= limits.host_memory) {
@@ -202,6 +231,7 @@ std::variant<Config, int> ParseFlags(int argc, const char* const* argv) {
   Flags flags(app);
   AddNetwork(flags, config);
   AddDevices(flags, config);
+  AddChecks(flags, config.verify);
   AddLimits(flags, config.limits);
   AddSecurity(flags, config.security);
   flags.Group("Logging");

@@ -6,6 +6,7 @@
 #include <string>
 #include <variant>
 
+#include "core/checking.h"
 #include "core/clock.h"
 
 namespace linalgd {
@@ -55,6 +56,7 @@ struct Config {
   bool no_standby = false;
   Duration heartbeat_timeout = std::chrono::seconds(2);
 
+  VerifyOptions verify;
   Limits limits;
   Security security;
 

@@ -89,7 +89,7 @@ EngineOptions ChooseDevices(const Config& config, const Inventory& inventory) {
       .rescue = {.name = "cpu", .threads = config.cpu_threads},
       .worker_folder = config.worker_dir,
       .supervisor = {.standby = !config.no_standby, .heartbeat_timeout = config.heartbeat_timeout},
-      .scheduler = {.job_timeout = config.limits.job_timeout}};
+      .scheduler = {.job_timeout = config.limits.job_timeout, .verify = config.verify}};
   const std::vector<std::string> entries = Split(config.devices, ',');
   const std::regex valid(R"(cpu|cuda|cuda:\d+|GPU-[\w-]+)");
   for (const std::string& entry : entries) {

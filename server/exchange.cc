@@ -22,10 +22,19 @@ constexpr int64_t kMostCopiedBytes = int64_t{64} << 10;
 // A client that gives up at its deadline may do so this long before our clock gets there.
 constexpr Duration kDeadlineSlack = 40ms;
 
-bool IsPlainId(std::string_view id) {
-  return !id.empty() && id.size() <= 64 && std::ranges::all_of(id, [](unsigned char letter) {
-    return std::isalnum(letter) != 0 || letter == '.' || letter == '_' || letter == '-';
-  });
+// Empty for one that is too long or has other characters.
+std::string PlainId(std::string_view id) {
+  const bool plain =
+      id.size() <= 64 && std::ranges::all_of(id, [](unsigned char letter) {
+        return std::isalnum(letter) != 0 || letter == '.' || letter == '_' || letter == '-';
+      });
+  return std::string(plain ? id : "");
+}
+
+std::string IdIn(const grpc::ServerContextBase& context, const char* header) {
+  const auto given = context.client_metadata().find(header);
+  if (given == context.client_metadata().end()) return "";
+  return PlainId({given->second.data(), given->second.size()});
 }
 
 std::string NewRequestId() {
@@ -35,17 +44,19 @@ std::string NewRequestId() {
 }
 
 std::string RequestId(const grpc::ServerContextBase& context) {
-  const auto given = context.client_metadata().find("x-request-id");
-  if (given != context.client_metadata().end()) {
-    std::string id(given->second.data(), given->second.size());
-    if (IsPlainId(id)) return id;
-  }
-  return NewRequestId();
+  const std::string given = IdIn(context, "x-request-id");
+  return given.empty() ? NewRequestId() : given;
 }
 
 Time DeadlineOf(const grpc::ServerContextBase& context) {
   const auto left = context.deadline() - std::chrono::system_clock::now();
   return left > 24h * 365 ? Time::max() : Now() + left;
+}
+
+bool HasAnswersToCheck(const wire::Request& request) {
+  return std::ranges::any_of(request.computations, [](const wire::Computation& each) {
+    return each.plan.needs_worker() && each.plan.problem.kind.op != Op::kConvert;
+  });
 }
 
 }  // namespace
@@ -66,14 +77,18 @@ std::optional<Error> Attempt(const std::function<void()>& step) {
 Exchange::Exchange(const Facilities& facilities, grpc::ServerContextBase& context)
     : facilities_(facilities),
       context_(&context),
-      call_{.request_id = RequestId(context), .deadline = DeadlineOf(context)} {}
+      call_{.request_id = RequestId(context),
+            .group = IdIn(context, "x-call-group"),
+            .deadline = DeadlineOf(context)} {}
 
-Exchange::Exchange(const Facilities& facilities, Time deadline)
-    : facilities_(facilities), call_{.request_id = NewRequestId(), .deadline = deadline} {}
+Exchange::Exchange(const Facilities& facilities, Time deadline, std::string_view group)
+    : facilities_(facilities),
+      call_{.request_id = NewRequestId(), .group = PlainId(group), .deadline = deadline} {}
 
-void Exchange::Inject(Injection injection, bool once) {
+void Exchange::Inject(Injection injection, bool once, uint64_t seed) {
   call_.injection = injection;
   call_.inject_once = once;
+  call_.corruption_seed = seed;
 }
 
 void Exchange::End() {
@@ -207,6 +222,7 @@ void Exchange::Settle(std::vector<Placement> places) {
 
 void Exchange::Submit(std::function<void(const Outcome&)> answer, size_t supplied) {
   Call call = call_;
+  call.verify = request_.verify;
   call.unsupplied = StepsAfter(supplied);
   for (const auto& [plan, values] : request_.computations) {
     if (!plan.needs_worker()) {
@@ -284,6 +300,10 @@ wire::Reply Exchange::Describe(const Outcome& outcome, v1::ComputeResponse& resp
   execution.set_queue_seconds(ToSeconds(outcome.queued));
   execution.set_compute_seconds(ToSeconds(outcome.computed));
   execution.set_request_id(call_.request_id);
+  // Where nothing was computed, nothing can be wrong.
+  execution.set_verified(HasAnswersToCheck(request_)
+                             ? outcome.verified
+                             : request_.verify || facilities_.verify == Verify::kAll);
   return reply;
 }
 

@@ -30,6 +30,7 @@ struct Facilities {
   Metrics& metrics;
   Watchdog& watchdog;
   Intake& intake;
+  Verify verify;
 };
 
 // Runs `step`, and returns what it throws as an Error.
@@ -42,9 +43,9 @@ class Exchange {
 
   Exchange(const Facilities& facilities, grpc::ServerContextBase& context);
   // For a call that did not come through gRPC, which takes only the steps that do not wait.
-  Exchange(const Facilities& facilities, Time deadline);
+  Exchange(const Facilities& facilities, Time deadline, std::string_view group);
 
-  void Inject(Injection injection, bool once);
+  void Inject(Injection injection, bool once, uint64_t seed);
 
   // While the client is to send or to take so many bytes, it is watched.
   void ExpectBytes(int64_t bytes);

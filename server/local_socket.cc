@@ -145,7 +145,8 @@ bool LocalSocket::TakeCall(Lease& lease, std::string_view packet) {
       request.has_timeout_seconds() && request.timeout_seconds() < kLongestTimeoutSeconds;
   const Time deadline =
       timed ? Now() + FromSeconds(std::max(request.timeout_seconds(), 0.0)) : Time::max();
-  const auto call = std::make_shared<LocalCall>(facilities_, deadline, answer);
+  const auto call =
+      std::make_shared<LocalCall>(facilities_, deadline, request.call_group(), answer);
   lease.call = call;
   call->Start(request.call());
   return true;

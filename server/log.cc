@@ -10,9 +10,12 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <utility>
 
 namespace linalgd::log {
 namespace {
+
+constexpr Duration kThrottleInterval = std::chrono::seconds(1);
 
 struct Settings {
   spdlog::logger logger{"", std::make_shared<spdlog::sinks::stderr_sink_mt>()};
@@ -72,6 +75,17 @@ void Write(Level level, std::string_view message, Fields fields) {
     line += bare ? field.value : Quote(field.value);
   }
   TheSettings().logger.log(ToSpdlog(level), spdlog::string_view_t(line));
+}
+
+std::optional<int64_t> Throttle::Pass() {
+  const std::scoped_lock lock(mutex_);
+  const Time now = Now();
+  if (now < next_) {
+    ++left_out_;
+    return std::nullopt;
+  }
+  next_ = now + kThrottleInterval;
+  return std::exchange(left_out_, 0);
 }
 
 }  // namespace linalgd::log

@@ -3,10 +3,13 @@
 
 #include <cstdint>
 #include <initializer_list>
+#include <mutex>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <type_traits>
 
+#include "core/clock.h"
 #include "core/text.h"
 
 namespace linalgd::log {
@@ -31,5 +34,17 @@ void Configure(const std::string& format, const std::string& level);
 bool Enabled(Level level);
 // `message` is our own text; anything else belongs in a field.
 void Write(Level level, std::string_view message, Fields fields = {});
+
+// For a kind of line that callers can cause at will. Thread-safe.
+class Throttle {
+ public:
+  // If a line may be written now, returns how many were left out since the last one.
+  std::optional<int64_t> Pass();
+
+ private:
+  std::mutex mutex_;  // Guards these two.
+  Time next_;
+  int64_t left_out_ = 0;
+};
 
 }  // namespace linalgd::log

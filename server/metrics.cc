@@ -66,6 +66,11 @@ struct Metrics::Series {
     return slot < std::ssize(devices) ? DeviceLabels(devices[slot], Cat(slot), name, value)
                                       : DeviceLabels({.name = "cpu"}, "rescue", name, value);
   }
+  Labels Miss(int slot, std::string_view op, Blame blame) const {
+    return {{"device", slot < std::ssize(devices) ? devices[slot].name : "cpu"},
+            {"op", std::string(op)},
+            {"cause", std::string(kBlameNames.at(static_cast<size_t>(blame)))}};
+  }
 
   std::vector<DeviceSpec> devices;
   std::shared_ptr<Registry> registry = std::make_shared<Registry>();
@@ -81,6 +86,8 @@ struct Metrics::Series {
   Family<Counter>& busy = Counters("linalgd_device_busy_seconds_total", "Time with a job running.");
   Family<Counter>& fallbacks = Counters("linalgd_fallback_matrices_total",
                                         "Matrices that a fast path handed to a sturdier one.");
+  Family<Counter>& misses =
+      Counters("linalgd_verification_failures_total", "Matrices whose answer missed its check.");
   Family<Counter>& rescues = Counters("linalgd_cpu_rescues_total", "Calls sent to the rescue CPU.");
   Counter& bytes_in = bytes.Add({{"direction", "in"}});
   Counter& bytes_out = bytes.Add({{"direction", "out"}});
@@ -141,6 +148,12 @@ Metrics::Metrics(std::vector<DeviceSpec> devices)
     s.busy.Add(s.Device(slot));
     s.fallbacks.Add(s.Device(slot));
   }
+  for (int slot = 0; slot <= std::ssize(s.devices); ++slot) {
+    for (const Operation& operation : AllOperations()) {
+      for (const Blame blame : {Blame::kMethod, Blame::kDevice})
+        s.misses.Add(s.Miss(slot, operation.name, blame));
+    }
+  }
 }
 
 Metrics::~Metrics() = default;
@@ -188,6 +201,10 @@ void Metrics::CountJob(int slot, JobEnd end, size_t calls, Duration busy) {
 
 void Metrics::CountFallbacks(int slot, int64_t matrices) {
   series_->fallbacks.Add(series_->Device(slot)).Increment(static_cast<double>(matrices));
+}
+
+void Metrics::CountMisses(int slot, std::string_view op, Blame blame, int64_t matrices) {
+  series_->misses.Add(series_->Miss(slot, op, blame)).Increment(static_cast<double>(matrices));
 }
 
 void Metrics::CountReplay() { series_->replays.Increment(); }

@@ -44,6 +44,7 @@ class Metrics {
   void CountFault(int slot, Fault fault);
   void CountJob(int slot, JobEnd end, size_t calls, Duration busy);
   void CountFallbacks(int slot, int64_t matrices);
+  void CountMisses(int slot, std::string_view op, Blame blame, int64_t matrices);
   void CountReplay();
   void CountRescue(RescueCause cause);
   void TimeRecovery(Duration duration);

@@ -82,7 +82,7 @@ class Server {
 
  private:
   Facilities facilities() {
-    return {config_.limits, admission_, engine_, metrics_, watchdog_, intake_};
+    return {config_.limits, admission_, engine_, metrics_, watchdog_, intake_, config_.verify.mode};
   }
 
   void Listen() {

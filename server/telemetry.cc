@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "ops/operation.h"
-#include "server/log.h"
 
 namespace linalgd {
 namespace {
@@ -64,6 +63,27 @@ void Telemetry::WorkerFaulted(const Loss& loss, std::span<const Call* const> cal
 }
 
 void Telemetry::FellBack(int slot, int64_t matrices) { metrics_.CountFallbacks(slot, matrices); }
+
+void Telemetry::AnswersMissed(int slot, Blame blame, int64_t matrices,
+                              std::span<const Call* const> calls) {
+  const std::string_view op = calls[0]->plan().operation->name;
+  metrics_.CountMisses(slot, op, blame, matrices);
+  // A device's misses need no throttle, since a few of them quarantine it.
+  const std::optional<int64_t> left_out = blame == Blame::kDevice ? 0 : method_misses_.Pass();
+  if (!left_out) return;
+  const bool rescue = slot >= std::ssize(devices_);
+  log::Write(blame == Blame::kDevice ? Level::kError : Level::kWarning,
+             "answers missed their check",
+             {{"device", rescue ? "cpu" : devices_[slot].name},
+              rescue ? log::Field("worker", "rescue") : log::Field("worker", slot),
+              {"uuid", rescue ? "" : devices_[slot].uuid},
+              {"cause", kBlameNames.at(static_cast<size_t>(blame))},
+              {"matrices", matrices},
+              {"op", op},
+              {"shape", List(calls, [](const Call& call) { return call.plan().Describe(); })},
+              {"request_id", List(calls, [](const Call& call) { return call.request_id; })},
+              {"lines_left_out", *left_out}});
+}
 
 void Telemetry::JobEnded(int slot, JobEnd end, size_t calls, Duration busy) {
   metrics_.CountJob(slot, end, calls, busy);

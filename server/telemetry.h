@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "schedule/observer.h"
+#include "server/log.h"
 #include "server/metrics.h"
 
 namespace linalgd {
@@ -23,6 +24,8 @@ class Telemetry : public Observer {
   void WorkerFaulted(const Loss& loss, std::span<const Call* const> calls) override;
   void JobEnded(int slot, JobEnd end, size_t calls, Duration busy) override;
   void FellBack(int slot, int64_t matrices) override;
+  void AnswersMissed(int slot, Blame blame, int64_t matrices,
+                     std::span<const Call* const> calls) override;
   void Replaying(const Call& call) override;
   void Rescuing(const Call& call, RescueCause cause) override;
   void Recovered(Duration duration) override;
@@ -31,6 +34,7 @@ class Telemetry : public Observer {
   std::vector<DeviceSpec> devices_;
   Metrics& metrics_;
   std::function<void()> on_state_change_;
+  log::Throttle method_misses_;
 };
 
 }  // namespace linalgd

@@ -10,7 +10,7 @@ const v1::ComputeRequest& InjectFaultCall::Unwrap(v1::InjectFaultRequest& reques
   log::Write(
       log::Level::kWarning, "injecting a fault",
       {{"kind", v1::FaultKind_Name(request.kind())}, {"request_id", exchange().request_id()}});
-  exchange().Inject(static_cast<Injection>(request.kind()), request.once());
+  exchange().Inject(static_cast<Injection>(request.kind()), request.once(), request.seed());
   return request.call();
 }
 

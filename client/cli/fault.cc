@@ -37,25 +37,40 @@ v1::FaultKind KindNamed(const std::string& word) {
 }  // namespace
 
 int Fault(const Client& client, const std::string& kind, bool once, bool json) {
+  const bool corrupt = KindNamed(kind) == v1::FAULT_KIND_CORRUPT;
+  v1::ComputeRequest request = SmallSolve();
+  request.set_verify(corrupt);
   const Time start = Now();
-  const v1::ComputeResponse reply = client.InjectFault(KindNamed(kind), once, SmallSolve());
+  const v1::ComputeResponse reply = client.InjectFault(KindNamed(kind), once, request);
   const double seconds = ToSeconds(Now() - start);
   if (!IsRight(reply)) {
     std::cerr << "linalgctl: the call came back with a wrong answer\n";
     return kFailed;
   }
   const v1::Execution& execution = reply.execution();
+  if (corrupt && !execution.verified()) {
+    std::cerr << "linalgctl: the call came back with an answer that is not verified\n";
+    return kFailed;
+  }
   if (json) {
     std::vector<std::string> devices;
     for (const std::string& device : execution.devices()) devices.push_back(Quote(device));
     std::cout << R"({"devices": [)" << Join(devices, ", ") << R"(], "attempts": )"
-              << execution.attempts() << R"(, "seconds": )" << seconds << "}\n";
+              << execution.attempts() << R"(, "seconds": )" << seconds << R"(, "verified": )"
+              << std::boolalpha << execution.verified() << "}\n";
     return 0;
   }
   std::cout << "The right answer came from " << Join(execution.devices(), ", ") << " on attempt "
             << execution.attempts() << ", after " << std::fixed << std::setprecision(3) << seconds
             << " s.\n";
-  if (execution.attempts() == 1) std::cout << "Nothing faulted: " << kind << " needs a GPU.\n";
+  if (corrupt) {
+    std::cout << "The check caught the spoilt answer. "
+              << (once ? "The worker computed it again.\n"
+                       : "Its worker then failed a known-answer test, so the device is in "
+                         "quarantine until a new worker passes.\n");
+  } else if (execution.attempts() == 1) {
+    std::cout << "Nothing faulted: " << kind << " needs a GPU.\n";
+  }
   return 0;
 }
 

@@ -19,6 +19,7 @@ struct FileCall {
   DType dtype = DType::kNone;                   // To compute in, if not the operands' own.
   char decimal_mark = 0;
   std::optional<bool> progress;
+  bool verify = false;
 };
 
 }  // namespace linalgd::cli

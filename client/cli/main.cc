@@ -68,10 +68,12 @@ void AddCommands(CLI::App& app, Arguments& given) {
         ->add_option("DEVICE", given.subject, "Its name or UUID")
         ->required();
   }
-  CLI::App* fault = app.add_subcommand("fault", "Sends a call that brings its worker down");
+  CLI::App* fault = app.add_subcommand(
+      "fault", "Sends a call that brings its worker down, or gets a wrong answer");
   fault->add_option("KIND", given.subject)
       ->required()
-      ->check(CLI::IsMember({"illegal-address", "illegal-instruction", "assert", "crash", "hang"}));
+      ->check(CLI::IsMember(
+          {"illegal-address", "illegal-instruction", "assert", "crash", "hang", "corrupt"}));
   fault->add_flag("--once", given.once, "Only the first time that it runs");
   fault->add_flag("--json", given.json);
 }
@@ -161,6 +163,7 @@ void AddOperation(CLI::App& app, const Syntax& syntax, FileCall& call) {
         ->required(role != Role::kOptional);
   }
   for (const OptionSyntax& option : syntax.options) AddOption(*command, option, call);
+  command->add_flag("--verify", call.verify, "Have the server check every matrix of the answer");
   AddFileFlags(*command, call);
 }
 

@@ -50,14 +50,15 @@ Request MakeRequest(const FileCall& call, LoadedCall& loaded) {
   return request;
 }
 
-Result Run(const Client& client, Request request, const Plan& plan, std::optional<bool> show) {
+Result Run(const Client& client, Request request, const Plan& plan, const FileCall& call) {
   // It is tried once, whereas the call would wait for a server that is not there.
   client.ServerInfo();
   Progress progress(std::string(plan.operation->name),
-                    plan.problem.bytes() - plan.problem.BytesOf(kInfoTensor), show);
+                    plan.problem.bytes() - plan.problem.BytesOf(kInfoTensor), call.progress);
   Pending pending =
-      client.Start(std::move(request),
-                   {.check = false, .on_transfer = [&](int64_t bytes) { progress.Add(bytes); }});
+      client.Start(std::move(request), {.check = false,
+                                        .on_transfer = [&](int64_t bytes) { progress.Add(bytes); },
+                                        .verify = call.verify});
   while (!pending.WaitFor(kProgressStep)) progress.Update();
   Result result = pending.Get();
   progress.Finish();
@@ -77,7 +78,12 @@ int Operate(const Client& client, const FileCall& call) {
   LoadedCall loaded = Load(call);
   const Plan& plan = loaded.plan;
   const Outputs outputs(plan, call.outputs);
-  Result result = Run(client, MakeRequest(call, loaded), plan, call.progress);
+  Result result = Run(client, MakeRequest(call, loaded), plan, call);
+  if (call.verify && !result.execution.verified()) {
+    std::cerr
+        << "linalgctl: the answer is not verified: a matrix missed its check by every method, "
+           "or could not be checked\n";
+  }
 
   const int64_t count = Product(plan.batch_shape);
   if (!result.info) result.info = Tensor(plan.batch_shape, std::vector<int32_t>(count));

@@ -49,6 +49,7 @@ void Assembly::Count(const Part& part, const v1::ComputeResponse& reply) {
   for (const std::string& device : one.devices()) {
     if (std::ranges::count(all.devices(), device) == 0) all.add_devices(device);
   }
+  all.set_verified(one.verified() && (parts_ == 1 || all.verified()));
   all.set_attempts(std::max(all.attempts(), one.attempts()));
   const auto mean = [&](double so_far, double next) { return so_far + ((next - so_far) / parts_); };
   all.set_admit_seconds(mean(all.admit_seconds(), one.admit_seconds()));

@@ -20,7 +20,7 @@ Result RunAndCheck(Connections& connections, Scope& scope, const Request& reques
                    const RunOptions& options) {
   Result result = WholeCall::Suits(request, options)
                       ? std::move(WholeCall(request, options).Run(connections, scope).steps[0])
-                      : detail::RunParts(connections, scope, request);
+                      : detail::RunParts(connections, scope, request, options.verify);
   if (options.check && HasFailed(result)) throw LinAlgError(std::move(result));
   return result;
 }
@@ -133,10 +133,11 @@ void Client::Resume(const std::string& device) const {
 }
 
 v1::ComputeResponse Client::InjectFault(v1::FaultKind kind, bool once,
-                                        const v1::ComputeRequest& request) const {
+                                        const v1::ComputeRequest& request, uint64_t seed) const {
   v1::InjectFaultRequest message;
   message.set_kind(kind);
   message.set_once(once);
+  message.set_seed(seed);
   *message.mutable_call() = request;
   return Ask(*connections_, connections_->first(), &Stub::InjectFault, message).reply();
 }

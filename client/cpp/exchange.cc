@@ -1,11 +1,14 @@
 #include "client/cpp/exchange.h"
 
+#include <absl/strings/escaping.h>
+
 #include <algorithm>
 #include <thread>
 
 #include "client/cpp/assembly.h"
 #include "client/cpp/parts.h"
 #include "client/cpp/stream.h"
+#include "core/secrets.h"
 
 namespace linalgd::detail {
 namespace {
@@ -17,13 +20,17 @@ constexpr int64_t kLanesPerConnection = 3;
 
 class Exchange {
  public:
-  Exchange(Connections& connections, Scope& scope, const Request& request)
-      : connections_(connections), scope_(scope), parts_(request), assembly_(parts_.plan()) {}
+  Exchange(Connections& connections, Scope& scope, const Request& request, bool verify)
+      : connections_(connections),
+        scope_(scope),
+        parts_(request, verify),
+        assembly_(parts_.plan()) {}
 
   Result Run() && {
     const v1::Limits limits = connections_.Limits(scope_);
     parts_.FitTo(limits);
     max_message_bytes_ = limits.max_message_bytes();
+    if (parts_.is_cut()) group_ = absl::BytesToHexString(NewSecret());
     {
       const int64_t lanes =
           std::min(parts_.useful_lanes(), kLanesPerConnection * connections_.bulk_count());
@@ -44,6 +51,7 @@ class Exchange {
       Stub& stub = small ? *quick : connections_.ForBulk();
       while (std::optional<Part> part = NextPart()) {
         const auto rpc = [&](grpc::ClientContext& context) {
+          if (!group_.empty()) context.AddMetadata("x-call-group", group_);
           return small ? SendUnary(stub, context, *part) : SendStream(stub, context, *part);
         };
         connections_.Send(scope_, rpc, true);
@@ -106,15 +114,16 @@ class Exchange {
   Parts parts_;
   Assembly assembly_;
   int64_t max_message_bytes_ = 0;
-  std::mutex mutex_;  // Guards `parts_.Next()`, and the next.
+  std::string group_;  // Tells the server that the parts are one call.
+  std::mutex mutex_;   // Guards `parts_.Next()`, and the next.
   std::exception_ptr error_;
 };
 
 }  // namespace
 
-Result RunParts(Connections& connections, Scope& scope, const Request& request) {
+Result RunParts(Connections& connections, Scope& scope, const Request& request, bool verify) {
   try {
-    return Exchange(connections, scope, request).Run();
+    return Exchange(connections, scope, request, verify).Run();
   } catch (const RpcError& error) {
     // The server may have come back with lower limits than those that the call was cut to.
     if (error.code() == grpc::RESOURCE_EXHAUSTED) connections.ForgetLimits();

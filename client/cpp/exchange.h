@@ -6,6 +6,6 @@ namespace linalgd::detail {
 
 // Sends a call's parts, several at once, and collects their replies. The first error cancels the
 // rest, and is thrown.
-Result RunParts(Connections& connections, Scope& scope, const Request& request);
+Result RunParts(Connections& connections, Scope& scope, const Request& request, bool verify);
 
 }  // namespace linalgd::detail

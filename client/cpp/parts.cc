@@ -27,9 +27,10 @@ Batch WithEveryAxis(const Plan& plan) {
 
 }  // namespace
 
-Parts::Parts(const Request& request) {
+Parts::Parts(const Request& request, bool verify) {
   Prepared prepared = Prepare(request);
   header_ = std::move(prepared.header);
+  if (verify) header_.set_verify(true);
   operands_ = std::move(prepared.operands);
   plan_ = std::move(prepared.plan);
   problem_ = {plan_.problem.kind, WithEveryAxis(plan_)};

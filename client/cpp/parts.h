@@ -20,7 +20,7 @@ struct Part {
 class Parts {
  public:
   // Promotes and checks the operands. Throws std::invalid_argument.
-  explicit Parts(const Request& request);
+  Parts(const Request& request, bool verify);
 
   void FitTo(const v1::Limits& limits);
   // Not thread-safe.
@@ -28,6 +28,7 @@ class Parts {
 
   const Plan& plan() const { return plan_; }
   const Tensor& operand(int index) const { return operands_.at(index); }
+  bool is_cut() const { return most_ < problem_.batch.count(); }
   int64_t part_bytes() const { return part_bytes_; }
   // How many parts there are, roughly, or how many the server has room for if that is fewer.
   int64_t useful_lanes() const { return useful_lanes_; }

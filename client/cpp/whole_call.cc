@@ -75,12 +75,14 @@ WholeCall::WholeCall(const Pipeline& pipeline, const RunOptions& options)
   if (options.keep_all || !options.keep.empty()) {
     throw std::invalid_argument("Pipeline::Keep() says what a pipeline keeps");
   }
+  header_.set_verify(options.verify);
   CompleteKeep(options);
 }
 
 WholeCall::WholeCall(const Request& request, const RunOptions& options) {
   Prepared prepared = Prepare(request);
   header_ = std::move(prepared.header);
+  if (options.verify) header_.set_verify(true);
   for (int index = 0; index < kMaxOperands; ++index) {
     if (const Tensor& operand = prepared.operands.at(index))
       Attach(operand, prepared.plan.NameOf(index));

@@ -24,6 +24,7 @@ struct Outcome {
   // Neither has the time in which the call waited for its operands.
   Duration queued{};
   Duration computed{};
+  bool verified = false;  // Every matrix that has an answer was checked, and passed.
 };
 
 struct Step {
@@ -37,9 +38,13 @@ struct Call {
   // So many of the last ones wait for Supply(), since operands are still on their way.
   size_t unsupplied = 0;
   std::string request_id;
+  // What the parts of a call that its client has cut have in common. Empty for a whole call.
+  std::string group;
   Time deadline = Time::max();
+  bool verify = false;  // The caller wants every matrix checked.
   Injection injection = Injection::kNone;
   bool inject_once = false;
+  uint64_t corruption_seed = 0;
   // Called once, from inside the scheduler, which it must not call. After an error a worker may
   // still be writing the outputs; the scheduler keeps their regions until it cannot.
   std::function<void(Outcome)> finish;

@@ -23,6 +23,7 @@ void AddPart(const Step& step, const Piece& piece, ipc::Job& job, Belongings& be
     if (!region) continue;
     const int64_t skipped = piece.offsets.at(tensor);
     part.tensors.at(tensor) = {region->segment->id(), region->offset + offset + skipped};
+    job.has_guest |= region->segment->use() == Use::kGuest;
     if (std::ranges::count(belongings.segments, region->segment) == 0) {
       belongings.segments.push_back(region->segment);
     }
@@ -32,9 +33,17 @@ void AddPart(const Step& step, const Piece& piece, ipc::Job& job, Belongings& be
   }
 }
 
+// A corruption that came back with the replay would quarantine one device after another.
+bool CarriesInjection(const Ticket& ticket) {
+  const Call& call = ticket.call;
+  return !ticket.started || (!call.inject_once && call.injection != Injection::kCorrupt);
+}
+
 }  // namespace
 
 void Scheduler::Dispatch() {
+  // Or else the standby would get more of a call that has just brought its predecessor down.
+  HandleLosses();
   RefuseWithoutDevice();
   const Time now = clock_();
   for (auto next = queue_.begin(); next != queue_.end();) {
@@ -68,9 +77,8 @@ ProcessId Scheduler::DispatchAlone() {
     return entry.second.route == Route::kAlone && !entry.second.lost;
   });
   if (one_runs) return 0;
-  const auto found = std::ranges::find_if(queue_, [](const TicketPtr& ticket) {
-    return ticket->Awaits(Route::kAlone) && ticket->running_jobs == 0;
-  });
+  const auto found =
+      std::ranges::find_if(queue_, [&](const TicketPtr& ticket) { return MayRunAlone(*ticket); });
   if (found == queue_.end()) {
     isolating_since_.reset();
     return 0;
@@ -90,6 +98,17 @@ ProcessId Scheduler::DispatchAlone() {
                      .route = Route::kAlone});
   }
   return worker->process;
+}
+
+// A suspect's jobs on other workers end first, since they may bring those down too.
+bool Scheduler::MayRunAlone(const Ticket& ticket) const {
+  if (!ticket.Awaits(Route::kAlone) || ticket.running_jobs > 0) return false;
+  const auto is_sibling = [&](const Flight::Part& part) {
+    return part.ticket->group == ticket.group;
+  };
+  return ticket.group->faults == 0 || std::ranges::none_of(flights_, [&](const auto& entry) {
+           return std::ranges::any_of(entry.second.parts, is_sibling);
+         });
 }
 
 // Another device if there is one, which tells a bad device from a bad call.
@@ -212,6 +231,14 @@ Flight::Part Scheduler::TakePiece(const TicketPtr& ticket, Processor processor) 
   return {ticket, {open.begin, count}};
 }
 
+Checking Scheduler::ChooseChecking(const Flight& flight, const ipc::Job& job) {
+  const bool asked = std::ranges::any_of(
+      flight.parts, [](const Flight::Part& part) { return part.ticket->call.verify; });
+  const bool corrupt = job.injection == Injection::kCorrupt;
+  return {check_policy_.Next(job.problem.kind, asked),
+          corrupt ? flight.parts[0].ticket->call.corruption_seed : job.id};
+}
+
 void Scheduler::Launch(const Usable& worker, Flight flight) {
   flight.process = worker.process;
   flight.slot = worker.slot;
@@ -224,18 +251,24 @@ void Scheduler::Launch(const Usable& worker, Flight flight) {
     Call& call = ticket->call;
     const Piece piece = Slice(call.plan().problem, range.begin, range.count);
     job.problem = piece.problem;
-    if (!call.inject_once || !ticket->started) job.injection = call.injection;
+    if (CarriesInjection(*ticket)) job.injection = call.injection;
     if (!ticket->started) ticket->started = flight.started;
     ++ticket->running_jobs;
+    ticket->lost_its_device = false;
     matrices += range.count;
     Bind(*ticket, worker);
 
     AddPart(call.step(), piece, job, belongings);
   }
   if (flight.parts.size() > 1) job.problem.batch = Batch::Dense(matrices);
+  if (job.injection == Injection::kCorrupt) {
+    flight.corrupted_once = flight.parts[0].ticket->call.inject_once;
+    job.injection_lasts = !flight.corrupted_once;
+  }
 
   Duration allowance = kProbeAllowance;
   if (!flight.parts.empty()) {
+    job.checking = ChooseChecking(flight, job);
     allowance = Allowance(flight.parts[0].ticket->call.plan().cost, job.problem,
                           supervisor_.device(worker.slot).processor, options_.job_timeout);
   }

@@ -39,14 +39,17 @@ Engine::~Engine() {
 
 void Engine::Loop() {
   Time spin_until;
-  const Subprocesses::DoneListener done = [&](ProcessId process, const ipc::Done& message) {
+  const auto done = [&](ProcessId process, const ipc::Done& message) {
     spin_until = Now() + spin_;
     scheduler_.OnDone(process, message);
   };
+  const Subprocesses::JobListeners listeners{
+      done, std::bind_front(&Scheduler::OnRecomputing, &scheduler_),
+      std::bind_front(&Scheduler::OnMissed, &scheduler_)};
   std::vector<pollfd> watched;
   while (!stopping_) {
     std::unique_lock lock(mutex_);
-    processes_.Deliver(watched, supervisor_, done);
+    processes_.Deliver(watched, supervisor_, listeners);
     TakeInbox();
     scheduler_.Advance();
     watched = processes_.Watched();

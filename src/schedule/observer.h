@@ -6,6 +6,7 @@
 #include <span>
 #include <string_view>
 
+#include "core/checking.h"
 #include "schedule/call.h"
 #include "supervise/supervisor.h"
 
@@ -19,9 +20,10 @@ enum class RescueCause : uint8_t {
   kCulprit,     // Alone, it brought down a second worker.
   kCoolDown,    // Calls like it have been culprits.
   kPrecaution,  // Its pieces were on two workers that fell, and it shall not cost a third.
+  kQuarantine,  // The device that ran it was quarantined, and no other is in service.
 };
 inline constexpr auto kRescueCauseNames =
-    std::to_array<std::string_view>({"culprit", "cool_down", "precaution"});
+    std::to_array<std::string_view>({"culprit", "cool_down", "precaution", "quarantine"});
 
 class Observer {
  public:
@@ -35,6 +37,9 @@ class Observer {
   virtual void JobEnded(int /*slot*/, JobEnd /*end*/, size_t /*calls*/, Duration /*busy*/) {}
   // A fast path handed that many matrices to a sturdier one.
   virtual void FellBack(int /*slot*/, int64_t /*matrices*/) {}
+  // That many answers of a job, which held `calls`, missed their check.
+  virtual void AnswersMissed(int /*slot*/, Blame /*blame*/, int64_t /*matrices*/,
+                             std::span<const Call* const> /*calls*/) {}
   virtual void Replaying(const Call& /*call*/) {}
   virtual void Rescuing(const Call& /*call*/, RescueCause /*cause*/) {}
   // From a loss until the device served again and the interrupted work was done.

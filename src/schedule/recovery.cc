@@ -1,6 +1,7 @@
 // The part of the scheduler that decides what follows the loss of a worker. docs/faults.md has the
 // ladder in words.
 #include <algorithm>
+#include <set>
 
 #include "ops/operation.h"
 #include "schedule/scheduler.h"
@@ -29,20 +30,39 @@ struct Suspect {
   bool alone;
 };
 
-}  // namespace
-
-void Scheduler::HandleLoss(const Loss& loss) {
+// Marks the jobs of a process as lost, and returns their calls.
+std::vector<Suspect> LoseFlights(std::map<ipc::JobId, Flight>& flights, ProcessId process) {
   std::vector<Suspect> suspects;
-  for (auto& [id, flight] : flights_) {
-    if (flight.process != loss.process) continue;
+  for (auto& [id, flight] : flights) {
+    if (flight.process != process) continue;
     flight.lost = true;
     for (const Flight::Part& part : flight.parts) {
       if (std::ranges::find(suspects, part.ticket, &Suspect::ticket) != suspects.end()) continue;
       suspects.push_back({part.ticket, flight.route != Route::kShared});
     }
   }
-  // Until the process is gone it may still write, so nothing of its calls runs or is freed.
-  for (const Suspect& suspect : suspects) suspect.ticket->unreaped += loss.ended ? -1 : 1;
+  return suspects;
+}
+
+bool CallsMayHaveCaused(const Loss& loss) { return loss.fault && CallMayCause(*loss.fault); }
+
+}  // namespace
+
+bool Scheduler::HandleLosses() {
+  const std::vector<Loss> losses = supervisor_.TakeLosses();
+  for (const Loss& loss : losses) HandleLoss(loss);
+  return !losses.empty();
+}
+
+void Scheduler::HandleLoss(const Loss& loss) {
+  const std::vector<Suspect> suspects = LoseFlights(flights_, loss.process);
+  const bool quarantined =
+      loss.fault == Fault::kSelfTest || supervisor_.state(loss.slot) == WorkerState::kQuarantined;
+  for (const auto& [ticket, alone] : suspects) {
+    // Until the process is gone it may still write, so nothing of its calls runs or is freed.
+    ticket->group->unreaped += loss.ended ? -1 : 1;
+    ticket->lost_its_device |= quarantined;
+  }
   if (!loss.ended) return;
 
   hostages_.erase(loss.process);
@@ -77,38 +97,61 @@ void Scheduler::HandleLoss(const Loss& loss) {
       ticket->incidents.push_back(incident);
     }
   }
+  std::set<const Group*> judged;
   for (const auto& [ticket, alone] : suspects) {
     if (loss.fault == Fault::kUnkillable) hostages_.emplace(loss.process, ticket);
-    if (!ticket->ended) Judge(ticket, loss, alone);
+    if (!ticket->ended) Interrupt(ticket, loss);
+    Group& group = *ticket->group;
+    // A part that has ended still counts against those that have not.
+    if (CallsMayHaveCaused(loss) && (!ticket->ended || group.parts > 0) &&
+        judged.insert(&group).second) {
+      Judge(group, ticket->call, loss, alone);
+    }
     if (ticket->ended) continue;
     if (ticket->call.is_pipeline()) Restart(*ticket);
     observer_.Replaying(ticket->call);
   }
 }
 
-void Scheduler::Judge(const TicketPtr& ticket, const Loss& loss, bool alone) {
+void Scheduler::Interrupt(const TicketPtr& ticket, const Loss& loss) {
   ++ticket->outcome.attempts;
   ticket->last_lost_slot = loss.slot;
-  const Call& call = ticket->call;
-
   if (loss.fault == Fault::kUnkillable) {
     End(ticket, Error(Reason::kWorkersLost, "a worker that ran the call is stuck in the driver"));
-  } else if (!loss.fault || !CallMayCause(*loss.fault)) {
-    if (++ticket->interruptions < kMostInterruptions) return;
+  } else if (!CallsMayHaveCaused(loss) && ++ticket->interruptions >= kMostInterruptions) {
     End(ticket, Error(Reason::kWorkersLost,
                       Cat(kMostInterruptions, " workers were killed or stopped while they ran the ",
                           "call; the server may be short of memory")));
-  } else if (loss.slot == supervisor_.rescue_slot()) {
-    End(ticket, FaultsWorkers(call, Cat("the CPU's too (", loss.detail, ')')));
-  } else if (++ticket->faults >= 2 && alone) {
-    ticket->culprit = true;
+  }
+}
+
+// `call` is a part of the group that was on the lost worker.
+void Scheduler::Judge(Group& group, const Call& call, const Loss& loss, bool alone) {
+  if (loss.slot == supervisor_.rescue_slot()) {
+    group.error = FaultsWorkers(call, Cat("the CPU's too (", loss.detail, ')'));
+  } else if (++group.faults >= 2 && alone) {
+    group.culprit = true;
     if (call.injection == Injection::kNone)
       cool_down_.AddCulprit(call.plan().problem.kind, clock_());
-    if (!TryRescue(*ticket, RescueCause::kCulprit)) {
-      End(ticket, FaultsWorkers(call, "the CPU has no room for it"));
-    }
-  } else if (ticket->route != Route::kRescue &&
-             (ticket->faults < 2 || !TryRescue(*ticket, RescueCause::kPrecaution))) {
+  }
+  std::vector<TicketPtr> parts;
+  for (const auto& [id, ticket] : tickets_) {
+    if (ticket->group.get() == &group) parts.push_back(ticket);
+  }
+  std::ranges::sort(parts, {}, &Ticket::id);
+  for (const TicketPtr& part : parts) Isolate(part);
+}
+
+// Keeps a call as far from the others as the losses of its group demand.
+void Scheduler::Isolate(const TicketPtr& ticket) {
+  const Group& group = *ticket->group;
+  if (group.error) End(ticket, group.error);
+  if (group.error || group.faults == 0 || ticket->route == Route::kRescue) return;
+  const RescueCause cause = group.culprit ? RescueCause::kCulprit : RescueCause::kPrecaution;
+  if (group.faults >= 2 && TryRescue(*ticket, cause)) return;
+  if (group.culprit) {
+    End(ticket, FaultsWorkers(ticket->call, "the CPU has no room for it"));
+  } else {
     ticket->route = Route::kAlone;
   }
 }
@@ -139,7 +182,8 @@ void Scheduler::GiveUpRescue() {
   for (const TicketPtr& ticket : std::list(queue_)) {
     if (ticket->route != Route::kRescue) continue;
     ticket->route = Route::kAlone;
-    if (ticket->culprit) End(ticket, FaultsWorkers(ticket->call, "no CPU worker can be started"));
+    if (ticket->group->culprit)
+      End(ticket, FaultsWorkers(ticket->call, "no CPU worker can be started"));
   }
 }
 
@@ -162,7 +206,9 @@ void Scheduler::CloseIncidents() {
   std::erase_if(incidents_, [&](const std::shared_ptr<Incident>& incident) {
     if (incident->open_calls > 0) return false;
     if (std::exchange(incident->unexplained, false) && incident->succeeded_elsewhere) {
-      supervisor_.Strike(incident->slot);
+      supervisor_.Strike(incident->slot,
+                         Cat("it faulted on calls that then succeeded on another device: ",
+                             supervisor_.status(incident->slot).last_error));
     }
     const WorkerState state = supervisor_.state(incident->slot);
     if (state == WorkerState::kReady) observer_.Recovered(clock_() - incident->since);

@@ -19,6 +19,10 @@ Error Explain(const Call& call, const DeviceSpec& device, const ipc::Done& done)
   return {Reason::kInternal, Cat(what, " failed on ", device.name, ": ", done.detail.str())};
 }
 
+void AddDevice(Outcome& outcome, const std::string& name) {
+  if (std::ranges::count(outcome.devices, name) == 0) outcome.devices.push_back(name);
+}
+
 }  // namespace
 
 Scheduler::Scheduler(const SchedulerOptions& options, Supervisor& supervisor, ProcessHost& host,
@@ -28,7 +32,8 @@ Scheduler::Scheduler(const SchedulerOptions& options, Supervisor& supervisor, Pr
       host_(host),
       observer_(observer),
       clock_(std::move(clock)),
-      last_job_(supervisor.rescue_slot() + 1, clock_()) {}
+      last_job_(supervisor.rescue_slot() + 1, clock_()),
+      check_policy_(options.verify) {}
 
 TicketPtr Scheduler::MakeTicket(Call call) {
   auto ticket = std::make_shared<Ticket>();
@@ -49,12 +54,15 @@ TicketPtr Scheduler::MakeTicket(Call call) {
 void Scheduler::Submit(std::span<const TicketPtr> tickets) {
   const Time now = clock_();
   for (const TicketPtr& ticket : tickets) {
+    // A pipeline is never cut, and cannot move to another worker for a neighbour's sake.
+    ticket->group = groups_.Join(ticket->call.is_pipeline() ? "" : ticket->call.group, now);
     const bool cooling = std::ranges::any_of(ticket->call.steps, [&](const Step& step) {
       return cool_down_.Applies(step.plan.problem.kind, now);
     });
     if (cooling && !TryRescue(*ticket, RescueCause::kCoolDown)) ticket->route = Route::kAlone;
     tickets_.emplace(ticket->id, ticket);
     if (ticket->has_work()) queue_.push_back(ticket);
+    Isolate(ticket);
   }
   Dispatch();
 }
@@ -90,6 +98,7 @@ void Scheduler::End(TicketPtr ticket, std::optional<Error> error) {
   Settle(*ticket, std::nullopt);
 
   const Time now = clock_();
+  groups_.Leave(*ticket->group, now);
   Outcome& outcome = ticket->outcome;
   outcome.error = std::move(error);
   outcome.queued = ticket->started.value_or(now) - ticket->submitted;
@@ -103,22 +112,26 @@ void Scheduler::Requeue(const TicketPtr& ticket) {
   }
 }
 
+Flight* Scheduler::FindFlight(ProcessId process, ipc::JobId job) {
+  const auto found = flights_.find(job);
+  if (found != flights_.end() && found->second.process == process) return &found->second;
+  supervisor_.Condemn(process, Fault::kProtocol, "it answered a job that it did not have");
+  return nullptr;
+}
+
 void Scheduler::OnDone(ProcessId process, const ipc::Done& done) {
-  const auto found = flights_.find(done.job);
-  if (found == flights_.end() || found->second.process != process) {
-    supervisor_.Condemn(process, Fault::kProtocol, "it answered a job that it did not have");
-    return;
-  }
+  const Flight* found = FindFlight(process, done.job);
   // Once a worker has left service its word counts for nothing, and its jobs wait for its end.
-  if (supervisor_.serving(found->second.slot) != process) return;
-  const Flight flight = std::move(flights_.extract(found).mapped());
+  if (found == nullptr || supervisor_.serving(found->slot) != process) return;
+  const Flight flight = std::move(flights_.extract(done.job).mapped());
   static_assert(static_cast<int>(JobEnd::kFailed) == static_cast<int>(ipc::JobResult::kFailed));
   RecordJob(flight, static_cast<JobEnd>(done.result));
   if (done.fallbacks > 0) observer_.FellBack(flight.slot, done.fallbacks);
-  for (const Flight::Part& part : flight.parts) Complete(flight, part, done);
+  for (size_t index = 0; index < flight.parts.size(); ++index) Complete(flight, index, done);
 }
 
-void Scheduler::Complete(const Flight& flight, const Flight::Part& part, const ipc::Done& done) {
+void Scheduler::Complete(const Flight& flight, size_t index, const ipc::Done& done) {
+  const Flight::Part& part = flight.parts[index];
   Ticket& ticket = *part.ticket;
   const DeviceSpec& device = supervisor_.device(flight.slot);
   --ticket.running_jobs;
@@ -135,8 +148,12 @@ void Scheduler::Complete(const Flight& flight, const Flight::Part& part, const i
     return;
   }
 
-  std::vector<std::string>& devices = ticket.outcome.devices;
-  if (std::ranges::find(devices, device.name) == devices.end()) devices.push_back(device.name);
+  AddDevice(ticket.outcome, device.name);
+  if (done.used_cpu) AddDevice(ticket.outcome, "cpu");
+  // A conversion has no check.
+  if (ticket.call.plan().problem.kind.op != Op::kConvert && !done.verified[index]) {
+    ticket.outcome.verified = false;
+  }
   ticket.unfinished -= part.range.count;
   if (ticket.unfinished == 0 && ticket.call.current + 1 < ticket.call.steps.size()) {
     ticket.BeginStep(ticket.call.current + 1);
@@ -154,6 +171,24 @@ void Scheduler::Complete(const Flight& flight, const Flight::Part& part, const i
   if (ticket.unfinished == 0) End(part.ticket);
 }
 
+void Scheduler::OnRecomputing(ProcessId process, const ipc::Recomputing& recomputing) {
+  if (Flight* flight = FindFlight(process, recomputing.job)) {
+    flight->deadline = std::max(flight->deadline, flight->started + options_.job_timeout);
+  }
+}
+
+void Scheduler::OnMissed(ProcessId process, const ipc::Missed& missed) {
+  const Flight* flight = FindFlight(process, missed.job);
+  if (flight == nullptr || flight->parts.empty()) return;
+  std::vector<const Call*> calls;
+  for (const Flight::Part& part : flight->parts) calls.push_back(&part.ticket->call);
+  observer_.AnswersMissed(flight->slot, missed.blame, missed.matrices, calls);
+  if (missed.blame != Blame::kDevice || flight->corrupted_once) return;
+  const Plan& plan = calls[0]->plan();
+  supervisor_.Strike(flight->slot, Cat("it gave a wrong answer to ", plan.operation->name, " of ",
+                                       plan.Describe()));
+}
+
 void Scheduler::RecordJob(const Flight& flight, JobEnd end) {
   const Time now = clock_();
   const Time previous = std::exchange(last_job_[flight.slot], now);
@@ -168,9 +203,7 @@ void Scheduler::Advance() {
   for (bool again = true; again;) {
     supervisor_.Tick();
     CloseIncidents();
-    const std::vector<Loss> losses = supervisor_.TakeLosses();
-    for (const Loss& loss : losses) HandleLoss(loss);
-    again = !losses.empty();
+    again = HandleLosses();
   }
   Dispatch();
   TendIdleWorkers();
@@ -216,7 +249,10 @@ void Scheduler::RefuseWithoutDevice() {
   const Error error(Reason::kNoDevice, Cat("no device is in service (", Join(states, ", "),
                                            "); `linalgctl status` says why"));
   for (const TicketPtr& ticket : std::list(queue_)) {
-    if (ticket->route != Route::kRescue) End(ticket, error);
+    if (ticket->route == Route::kRescue) continue;
+    if (!ticket->lost_its_device || !TryRescue(*ticket, RescueCause::kQuarantine)) {
+      End(ticket, error);
+    }
   }
 }
 

@@ -12,6 +12,8 @@
 #include <unordered_map>
 #include <vector>
 
+#include "core/checking.h"
+#include "schedule/call_groups.h"
 #include "schedule/cool_down.h"
 #include "schedule/observer.h"
 #include "schedule/ticket.h"
@@ -22,6 +24,7 @@ namespace linalgd {
 struct SchedulerOptions {
   Duration job_timeout = std::chrono::seconds(600);
   Duration probe_interval = std::chrono::seconds(10);
+  VerifyOptions verify;
 };
 
 class Scheduler {
@@ -39,6 +42,8 @@ class Scheduler {
   void CancelAll(const Error& error);
 
   void OnDone(ProcessId process, const ipc::Done& done);
+  void OnRecomputing(ProcessId process, const ipc::Recomputing& recomputing);
+  void OnMissed(ProcessId process, const ipc::Missed& missed);
   // Moves the supervisor and the scheduler on. Call it after events, and often in between.
   void Advance();
 
@@ -55,7 +60,9 @@ class Scheduler {
   // scheduler.cc
   void End(TicketPtr ticket, std::optional<Error> error = std::nullopt);
   void Requeue(const TicketPtr& ticket);
-  void Complete(const Flight& flight, const Flight::Part& part, const ipc::Done& done);
+  // Condemns a process that speaks of a job that it does not have, and then returns null.
+  Flight* FindFlight(ProcessId process, ipc::JobId job);
+  void Complete(const Flight& flight, size_t index, const ipc::Done& done);
   void RecordJob(const Flight& flight, JobEnd end);
   void WatchDeadlines();
   void TendIdleWorkers();
@@ -64,12 +71,14 @@ class Scheduler {
   // dispatch.cc
   void Dispatch();
   ProcessId DispatchAlone();
+  bool MayRunAlone(const Ticket& ticket) const;
   void DispatchShared(ProcessId reserved);
   void DispatchRescue();
   bool StartShared(const Usable& worker, const Load& load);
   std::optional<Usable> ChooseForReplay(const Ticket& ticket) const;
   Flight::Part TakePiece(const TicketPtr& ticket, Processor processor);
   void Merge(Flight& flight, Processor processor);
+  Checking ChooseChecking(const Flight& flight, const ipc::Job& job);
   void Launch(const Usable& worker, Flight flight);
   Load LoadOf(ProcessId process) const;
 
@@ -82,8 +91,12 @@ class Scheduler {
   static void Restart(Ticket& ticket);
 
   // recovery.cc
+  // Returns whether there were any.
+  bool HandleLosses();
   void HandleLoss(const Loss& loss);
-  void Judge(const TicketPtr& ticket, const Loss& loss, bool alone);
+  void Interrupt(const TicketPtr& ticket, const Loss& loss);
+  void Judge(Group& group, const Call& call, const Loss& loss, bool alone);
+  void Isolate(const TicketPtr& ticket);
   bool TryRescue(Ticket& ticket, RescueCause cause);
   int64_t CountRescues() const;
   void GiveUpRescue();
@@ -103,6 +116,8 @@ class Scheduler {
   std::atomic<CallId> last_call_id_ = 0;
   ipc::JobId last_job_id_ = 0;
 
+  CheckPolicy check_policy_;
+  CallGroups groups_;
   CoolDown cool_down_;
   std::list<std::shared_ptr<Incident>> incidents_;
   std::optional<Time> isolating_since_;

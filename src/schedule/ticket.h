@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "schedule/call.h"
+#include "schedule/call_groups.h"
 #include "supervise/process_host.h"
 
 namespace linalgd {
@@ -53,11 +54,10 @@ struct Ticket {
   ProcessId process = 0;           // That a pipeline has begun on.
   std::shared_ptr<Mirror> anchor;  // The operand whose device the call goes to.
 
+  GroupPtr group;  // From when it is submitted.
   Route route = Route::kShared;
-  int unreaped = 0;  // Lost workers that may still write its outputs.
-  int faults = 0;    // Losses that it may have caused.
   int interruptions = 0;
-  bool culprit = false;
+  bool lost_its_device = false;  // To a quarantine, and it has run nowhere since.
   int last_lost_slot = -1;
   std::vector<std::shared_ptr<Incident>> incidents;
 
@@ -67,6 +67,7 @@ struct Ticket {
     next = 0;
     lost.clear();
     unfinished = count();
+    if (step == 0) outcome.verified = true;  // Until a piece comes back that is not.
   }
   bool has_work() const {
     return !ended && call.is_supplied() && (!lost.empty() || next < count());
@@ -75,7 +76,7 @@ struct Ticket {
   Route next_route() const {
     return route == Route::kShared && !lost.empty() ? Route::kAlone : route;
   }
-  bool Awaits(Route way) const { return has_work() && unreaped == 0 && next_route() == way; }
+  bool Awaits(Route way) const { return has_work() && group->unreaped == 0 && next_route() == way; }
 };
 
 using TicketPtr = std::shared_ptr<Ticket>;
@@ -93,6 +94,7 @@ struct Flight {
   Route route = Route::kShared;
   bool bulk = false;
   bool lost = false;
+  bool corrupted_once = false;  // So its wrong answer says nothing about the device.
   Time started;
   Time deadline;
 };

@@ -109,7 +109,7 @@ Duration Subprocesses::patience() const {
 }
 
 void Subprocesses::Deliver(const std::vector<pollfd>& polled, Supervisor& supervisor,
-                           const DoneListener& done) {
+                           const JobListeners& jobs) {
   const auto stirred = [&](int descriptor) {
     return std::ranges::any_of(polled, [&](pollfd p) { return p.fd == descriptor && p.revents; });
   };
@@ -121,11 +121,11 @@ void Subprocesses::Deliver(const std::vector<pollfd>& polled, Supervisor& superv
   for (auto entry = links_.begin(); entry != links_.end();) {
     auto& [process, link] = *entry;
     if (stirred(link.child->output_descriptor())) link.child->ReadOutput();
-    if (stirred(link.socket.descriptor())) Read(process, link, supervisor, done);
+    if (stirred(link.socket.descriptor())) Read(process, link, supervisor, jobs);
     Flush(link);
     const std::optional<Exit> exit = round || link.killed ? link.child->Reap() : std::nullopt;
     if (exit) {
-      Read(process, link, supervisor, done);  // Its last words name the cause.
+      Read(process, link, supervisor, jobs);  // Its last words name the cause.
       supervisor.OnExit(process, *exit);
       entry = links_.erase(entry);
     } else {
@@ -136,7 +136,7 @@ void Subprocesses::Deliver(const std::vector<pollfd>& polled, Supervisor& superv
 }
 
 void Subprocesses::Read(ProcessId process, Link& link, Supervisor& supervisor,
-                        const DoneListener& done) {
+                        const JobListeners& jobs) {
   for (int count = 0; link.connected && count < kMostMessagesAtOnce; ++count) {
     std::string_view packet;
     Descriptor unwanted;
@@ -151,7 +151,11 @@ void Subprocesses::Read(ProcessId process, Link& link, Supervisor& supervisor,
     if (!message) {
       supervisor.Condemn(process, Fault::kProtocol, "it sent a message that makes no sense");
     } else if (const auto* finished = std::get_if<ipc::Done>(&*message)) {
-      done(process, *finished);
+      jobs.done(process, *finished);
+    } else if (const auto* recomputing = std::get_if<ipc::Recomputing>(&*message)) {
+      jobs.recomputing(process, *recomputing);
+    } else if (const auto* missed = std::get_if<ipc::Missed>(&*message)) {
+      jobs.missed(process, *missed);
     } else if (const auto* heartbeat = std::get_if<ipc::Heartbeat>(&*message)) {
       supervisor.OnHeartbeat(process, *heartbeat);
     } else if (const auto* ready = std::get_if<ipc::Ready>(&*message)) {

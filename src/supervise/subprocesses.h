@@ -23,7 +23,11 @@ std::filesystem::path WorkerProgram(const std::filesystem::path& folder, Process
 class Subprocesses : public ProcessHost {
  public:
   using OutputListener = std::function<void(const DeviceSpec&, std::string_view line)>;
-  using DoneListener = std::function<void(ProcessId, const ipc::Done&)>;
+  struct JobListeners {
+    std::function<void(ProcessId, const ipc::Done&)> done;
+    std::function<void(ProcessId, const ipc::Recomputing&)> recomputing;
+    std::function<void(ProcessId, const ipc::Missed&)> missed;
+  };
 
   Subprocesses(std::filesystem::path folder, Duration heartbeat_interval, Duration spin,
                OutputListener listener)
@@ -43,7 +47,7 @@ class Subprocesses : public ProcessHost {
   std::vector<pollfd> Watched() const;
   Duration patience() const;
   // Passes on what the workers have said, and their ends.
-  void Deliver(const std::vector<pollfd>& polled, Supervisor& supervisor, const DoneListener& done);
+  void Deliver(const std::vector<pollfd>& polled, Supervisor& supervisor, const JobListeners& jobs);
 
  private:
   struct Letter {
@@ -62,7 +66,7 @@ class Subprocesses : public ProcessHost {
   };
 
   static void Flush(Link& link);
-  static void Read(ProcessId process, Link& link, Supervisor& supervisor, const DoneListener& done);
+  static void Read(ProcessId process, Link& link, Supervisor& supervisor, const JobListeners& jobs);
   // Tells the workers to let go of the segments and mirrors that the server has dropped.
   void ForgetDropped();
 

@@ -228,14 +228,14 @@ void Supervisor::QuarantineDevice(int culprit, const std::string& why) {
 }
 // NOLINTEND(misc-no-recursion)
 
-void Supervisor::Strike(int slot) {
+void Supervisor::Strike(int slot, const std::string& offence) {
   if (slots_[slot].quarantined) return;
   std::deque<Time>& strikes = slots_[slot].strikes;
   strikes.push_back(clock_());
   while (strikes.back() - strikes.front() > kMemory) strikes.pop_front();
   if (strikes.size() < kStrikesBeforeQuarantine) return;
-  QuarantineDevice(slot, Cat("it faulted ", strikes.size(), " times on calls that then succeeded ",
-                             "on another device; last, ", slots_[slot].status.last_error));
+  QuarantineDevice(slot, Cat("it was to blame ", strikes.size(), " times in ", kMemory / 1min,
+                             " minutes; last, ", offence));
 }
 
 bool Supervisor::Drain(const std::string& device) { return Administer(device, true); }

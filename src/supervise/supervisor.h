@@ -69,8 +69,8 @@ class Supervisor {
   // Ends a process for a cause. The first cause stands.
   void Condemn(ProcessId process, Fault fault, const std::string& detail);
 
-  // The device faulted on calls that then succeeded on another.
-  void Strike(int slot);
+  // The device is to blame for what `offence` says. A few strikes bring a quarantine.
+  void Strike(int slot, const std::string& offence);
   // `device` is a name or a UUID. These return whether there is such a device.
   bool Drain(const std::string& device);
   bool Resume(const std::string& device);

@@ -19,6 +19,7 @@ class Decoder {
   Request Decode(const v1::ComputeRequest& message) && {
     RefuseUnknown(message);
     request_.operation = OperationName(message);
+    request_.verify = message.verify();
     request_.values.reserve(kTensors);
     if (message.has_pipeline()) {
       Within([&] { AddSteps(message.pipeline()); }, "pipeline");
@@ -53,6 +54,7 @@ class Decoder {
                   "`keep`, `reply_to` and `reply_encoding` belong beside `pipeline`, not in a "
                   "step");
             }
+            if (step.verify()) Reject("`verify` belongs beside `pipeline`, not in a step");
             AddStep(step);
           },
           "step ", int64_t{std::ssize(request_.steps)});

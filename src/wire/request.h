@@ -78,6 +78,7 @@ struct Request {
   std::vector<Computation> computations;  // The steps', and conversions of their operands.
   std::vector<Value> values;
   bool reply_in_values = false;
+  bool verify = false;
   std::optional<double> ttl_seconds;
   std::string key;
 

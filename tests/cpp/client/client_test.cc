@@ -8,6 +8,7 @@
 #include <numeric>
 #include <thread>
 
+#include "client/cpp/assembly.h"
 #include "client/cpp/parts.h"
 #include "core/clock.h"
 #include "tests/cpp/client/server.h"
@@ -169,13 +170,31 @@ TEST(Parts, ALargeSharedOperandIsNotRepeatedForEveryFewMiB) {
   v1::Limits limits;
   limits.set_host_memory_bytes(int64_t{1} << 32);
   limits.set_max_matrices(1 << 30);
-  detail::Parts parts(request);
+  detail::Parts parts(request, false);
   parts.FitTo(limits);
   int64_t moved = 0;
   int count = 0;
   for (; const auto part = parts.Next(); ++count) moved += part->piece.problem.bytes();
   EXPECT_GT(count, 1);
   EXPECT_LE(moved, parts.plan().problem.bytes() * 9 / 8);
+}
+
+TEST(Parts, EachAsksForChecksAndTheCallIsVerifiedOnlyIfAllAre) {
+  v1::Limits limits;
+  limits.set_host_memory_bytes(int64_t{1} << 32);
+  limits.set_max_matrices(1);
+  for (const int64_t unverified : {-1, 0, 1, 2}) {
+    detail::Parts parts(op::Det(Counting({3, 2, 2})), true);
+    parts.FitTo(limits);
+    detail::Assembly assembly(parts.plan());
+    while (const auto part = parts.Next()) {
+      EXPECT_TRUE(part->header.verify());
+      v1::ComputeResponse reply;
+      reply.mutable_execution()->set_verified(part->begin != unverified);
+      assembly.Count(*part, reply);
+    }
+    EXPECT_EQ(std::move(assembly).Finish().execution.verified(), unverified < 0);
+  }
 }
 
 }  // namespace

@@ -1,5 +1,8 @@
 #include "tests/cpp/engine/world.h"
 
+#include <fcntl.h>
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <csignal>
 #include <numeric>
@@ -19,6 +22,13 @@ std::vector<DeviceSpec> Specs(const std::vector<FakeDevice>& devices) {
 std::vector<FakeDevice> WithRescue(std::vector<FakeDevice> devices) {
   devices.push_back({.spec = {.name = "cpu"}});
   return devices;
+}
+
+Placement InClientsBuffer(int64_t bytes) {
+  Descriptor file(CheckSystem(memfd_create("test", MFD_ALLOW_SEALING), "memfd_create"));
+  CheckSystem(ftruncate(file.get(), bytes), "ftruncate");
+  CheckSystem(fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK), "fcntl");
+  return {std::make_shared<Region>(Region{std::make_shared<Segment>(std::move(file)), 0, bytes})};
 }
 
 }  // namespace
@@ -50,16 +60,19 @@ std::string FakeCall::Verdict() const {
   return IsRight() ? "OK" : "WRONG";
 }
 
-World::World(std::vector<FakeDevice> fakes, const SupervisorOptions& options)
+World::World(std::vector<FakeDevice> fakes, const SupervisorOptions& options,
+             const SchedulerOptions& scheduling)
     : devices(WithRescue(std::move(fakes))),
       supervisor(
           Specs(devices), devices.back().spec, options, *this, [this] { return now; },
           [this](const WorkerStatus& worker) { states.push_back(worker.state); }),
-      scheduler({}, supervisor, *this, *this, [this] { return now; }) {}
+      scheduler(scheduling, supervisor, *this, *this, [this] { return now; }) {}
 
 std::shared_ptr<FakeCall> World::Submit(const CallOptions& options,
                                         std::shared_ptr<Mirror> mirror) {
   std::vector<Step> steps = {InverseStep(*arena, options.count, options.order)};
+  if (options.guest) steps[0].tensors[0] = InClientsBuffer(steps[0].plan.problem.BytesOf(0));
+  if (options.converts) steps[0].plan.problem.kind.op = Op::kConvert;
   steps[0].tensors[0].mirror = std::move(mirror);
   while (std::ssize(steps) < options.steps) {
     Placement& between = steps.back().tensors[kFirstOutput];
@@ -69,18 +82,26 @@ std::shared_ptr<FakeCall> World::Submit(const CallOptions& options,
     steps.push_back(std::move(next));
   }
   auto call = std::make_shared<FakeCall>();
+  call->operand = steps[0].tensors[0];
   call->tensors = steps.back().tensors;
   call->input.resize(steps[0].plan.tensors[0].elements());
   std::iota(call->input.begin(), call->input.end(), next_number_);
   next_number_ += static_cast<double>(call->input.size());
   if (options.marker != 0) call->input[0] = options.marker;
   std::ranges::copy(call->input, reinterpret_cast<double*>(steps[0].tensors[0].data()));
-  const TicketPtr ticket =
-      scheduler.MakeTicket({std::move(steps), options.unsupplied, "test", now + options.timeout,
-                            options.injection, options.once, [this, call](Outcome outcome) {
-                              call->outcome = std::move(outcome);
-                              call->finished = now;
-                            }});
+  const TicketPtr ticket = scheduler.MakeTicket({.steps = std::move(steps),
+                                                 .unsupplied = options.unsupplied,
+                                                 .request_id = "test",
+                                                 .group = options.group,
+                                                 .deadline = now + options.timeout,
+                                                 .verify = options.verify,
+                                                 .injection = options.injection,
+                                                 .inject_once = options.once,
+                                                 .corruption_seed = options.seed,
+                                                 .finish = [this, call](Outcome outcome) {
+                                                   call->outcome = std::move(outcome);
+                                                   call->finished = now;
+                                                 }});
   call->id = ticket->id;
   scheduler.Submit({&ticket, 1});
   return call;
@@ -96,14 +117,15 @@ bool World::Until(const std::function<bool()>& condition, Duration limit) {
   while (!condition()) {
     if (now >= end) return false;
     const bool busy = std::ranges::any_of(processes_, [&](const auto& entry) {
-      return !entry.second.jobs.empty() && now - entry.second.jobs.back().due < 1s;
+      return !entry.second.jobs.empty() &&
+             std::chrono::abs(now - entry.second.jobs.back().due) < 1s;
     });
     now += std::min<Duration>(busy ? 1ms : 50ms, end - now);
     for (auto entry = processes_.begin(); entry != processes_.end();) {
       auto& [id, process] = *entry;
       if (process.ends_at && now >= *process.ends_at && process.device->killable) {
         // Its last act is a late copy of rubbish into the outputs of its jobs.
-        for (const auto& [job, due] : process.jobs) {
+        for (const auto& [job, due, recomputing] : process.jobs) {
           for (const auto& part : job.parts)
             std::ranges::fill(Numbers(process, job, part, kFirstOutput), 0);
         }
@@ -134,12 +156,14 @@ void World::Advance(ProcessId id, Process& process) {
       supervisor.Condemn(id, Fault::kStartFailed, "no handle");
     }
   }
-  std::erase_if(process.jobs, [&](const Running& running) {
-    return !process.ends_at && now >= running.due && Execute(id, process, running.job);
-  });
+  for (auto running = process.jobs.begin(); running != process.jobs.end();) {
+    const bool ended = !process.ends_at && now >= running->due && Execute(id, process, *running);
+    running = ended ? process.jobs.erase(running) : running + 1;
+  }
 }
 
-bool World::Execute(ProcessId id, Process& process, const ipc::Job& job) {
+bool World::Execute(ProcessId id, Process& process, Running& running) {
+  const ipc::Job& job = running.job;
   const FakeDevice& device = *process.device;
   const bool gpu = device.spec.processor == Processor::kGpu;
   const auto holds = [&](double marker) {
@@ -153,14 +177,35 @@ bool World::Execute(ProcessId id, Process& process, const ipc::Job& job) {
   if (fault) supervisor.Condemn(id, *fault, "a fake fault");
   if (fault || job.injection == Injection::kHang || (gpu && holds(kHangsGpus))) return false;
 
+  ipc::Done done{job.id, holds(kTooLarge) ? ipc::JobResult::kOutOfMemory : ipc::JobResult::kOk,
+                 holds(kFallsBack) ? 1U : 0U};
+  if (!Check(id, process, running, done)) return false;
   for (const ipc::JobPart& part : job.parts) {
     std::ranges::transform(Numbers(process, job, part, 0),
                            Numbers(process, job, part, kFirstOutput).begin(), std::negate<>());
   }
-  scheduler.OnDone(id,
-                   {job.id, holds(kTooLarge) ? ipc::JobResult::kOutOfMemory : ipc::JobResult::kOk,
-                    holds(kFallsBack) ? 1U : 0U});
+  scheduler.OnDone(id, done);
   return true;
+}
+
+bool World::Check(ProcessId id, Process& process, Running& running, ipc::Done& done) {
+  const ipc::Job& job = running.job;
+  if (job.checking.coverage != Coverage::kAll || job.problem.kind.op == Op::kConvert) return true;
+  if (job.injection == Injection::kCorrupt || process.device->miscomputes) {
+    scheduler.OnMissed(id, {job.id, Blame::kDevice, 1});
+    if (job.injection_lasts) supervisor.Condemn(id, Fault::kSelfTest, "a wrong answer");
+    if (process.ends_at) return false;
+  }
+  for (size_t part = 0; part < job.parts.size(); ++part) {
+    const double marker = Numbers(process, job, job.parts[part], 0)[0];
+    done.verified[part] = marker != kUnstable;
+    if (marker == kUnstable) scheduler.OnMissed(id, {job.id, Blame::kMethod, 1});
+    done.used_cpu |= marker == kNeedsCpu;
+  }
+  if (!done.used_cpu || std::exchange(running.recomputing, true)) return true;
+  scheduler.OnRecomputing(id, {job.id});
+  running.due = now + kRecomputeTime;
+  return false;
 }
 
 std::span<double> World::Numbers(Process& process, const ipc::Job& job, const ipc::JobPart& part,
@@ -208,6 +253,11 @@ void World::Kill(ProcessId id) {
 
 void World::WorkerFaulted(const Loss& loss, std::span<const Call* const> /*calls*/) {
   faults.push_back(loss.fault.value_or(Fault::kProtocol));
+}
+
+void World::AnswersMissed(int /*slot*/, Blame blame, int64_t /*matrices*/,
+                          std::span<const Call* const> /*calls*/) {
+  misses.push_back(blame);
 }
 
 void World::Rescuing(const Call& /*call*/, RescueCause cause) { rescues.push_back(cause); }

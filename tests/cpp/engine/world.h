@@ -23,12 +23,18 @@ inline constexpr double kFaultsAll = 2e100;
 inline constexpr double kHangsGpus = 3e100;
 inline constexpr double kTooLarge = 4e100;
 inline constexpr double kFallsBack = 5e100;
+// If it is checked, it misses by every method.
+inline constexpr double kUnstable = 6e100;
+// If it is checked, it misses, and the host takes kRecomputeTime to mend it.
+inline constexpr double kNeedsCpu = 7e100;
+inline constexpr Duration kRecomputeTime = 1min;
 
 struct FakeDevice {
   DeviceSpec spec;
   bool starts = true;
   bool passes_probes = true;
   bool killable = true;
+  bool miscomputes = false;         // Every check misses once, and blames the device.
   std::optional<Fault> fails_jobs;  // With this, whatever they hold.
 };
 
@@ -41,6 +47,7 @@ Step InverseStep(Arena& arena, int64_t count, int64_t order);
 struct FakeCall {
   CallId id = 0;
   std::vector<double> input;
+  Placement operand;             // Of its first step.
   PerTensor<Placement> tensors;  // Of its last step.
   std::optional<Outcome> outcome;
   Time finished;
@@ -50,6 +57,7 @@ struct FakeCall {
   std::string Verdict() const;
   std::vector<std::string> devices() const { return outcome.value_or(Outcome()).devices; }
   int attempts() const { return outcome.value_or(Outcome()).attempts; }
+  bool verified() const { return outcome.value_or(Outcome()).verified; }
 };
 
 struct CallOptions {
@@ -62,6 +70,11 @@ struct CallOptions {
   // An odd number. Each step takes the output of the one before, which stays on the device.
   int steps = 1;
   size_t unsupplied = 0;
+  bool verify = false;
+  uint64_t seed = 0;
+  std::string group;
+  bool converts = false;  // Its first step passes for a conversion.
+  bool guest = false;     // Its operand lies in a client's buffer.
 };
 
 class World : private ProcessHost, private Observer {
@@ -71,7 +84,8 @@ class World : private ProcessHost, private Observer {
   static constexpr Duration kReapTime = 100ms;
   static constexpr int kLanes = 3;
 
-  explicit World(std::vector<FakeDevice> fakes, const SupervisorOptions& options = {});
+  explicit World(std::vector<FakeDevice> fakes, const SupervisorOptions& options = {},
+                 const SchedulerOptions& scheduling = {});
 
   // `mirror` is that of the operand.
   std::shared_ptr<FakeCall> Submit(const CallOptions& options = {},
@@ -105,11 +119,13 @@ class World : private ProcessHost, private Observer {
   std::vector<Duration> recoveries;
   std::vector<WorkerState> states;
   int64_t fallbacks = 0;
+  std::vector<Blame> misses;
 
  private:
   struct Running {
     ipc::Job job;
     Time due;
+    bool recomputing = false;
   };
   struct Process {
     FakeDevice* device = nullptr;
@@ -129,10 +145,14 @@ class World : private ProcessHost, private Observer {
   void Rescuing(const Call& call, RescueCause cause) override;
   void Recovered(Duration duration) override;
   void FellBack(int /*slot*/, int64_t matrices) override { fallbacks += matrices; }
+  void AnswersMissed(int slot, Blame blame, int64_t matrices,
+                     std::span<const Call* const> calls) override;
 
   void Advance(ProcessId id, Process& process);
   // Returns whether the job has ended.
-  bool Execute(ProcessId id, Process& process, const ipc::Job& job);
+  bool Execute(ProcessId id, Process& process, Running& running);
+  // Returns whether the job may end.
+  bool Check(ProcessId id, Process& process, Running& running, ipc::Done& done);
   std::span<double> Numbers(Process& process, const ipc::Job& job, const ipc::JobPart& part,
                             int tensor) const;
 

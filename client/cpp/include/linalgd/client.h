@@ -53,6 +53,9 @@ struct RunOptions {
   // Told of each run of operand or output bytes that has travelled, from several threads at once.
   // Bytes that travel again count again.
   std::function<void(int64_t bytes)> on_transfer;
+  // Has the server check every matrix of the answer, whatever its --verify says. The result's
+  // `execution.verified()` says whether all were checked and passed.
+  bool verify = false;
 };
 
 struct Result {
@@ -60,7 +63,8 @@ struct Result {
   int64_t failure_count = 0;
   Tensor info;                        // If any matrix failed.
   std::vector<v1::Failure> failures;  // The first few.
-  // For a call that travelled in parts: the most attempts, and the mean times, of a part.
+  // For a call that travelled in parts: the most attempts, and the mean times, of a part. It is
+  // verified only if every part is.
   v1::Execution execution;
 
   const Tensor& operator[](const std::string& output) const { return outputs.at(output); }
@@ -166,8 +170,9 @@ class Client {
   bool IsServing(const std::string& service = "") const;
   void Drain(const std::string& device) const;
   void Resume(const std::string& device) const;
-  v1::ComputeResponse InjectFault(v1::FaultKind kind, bool once,
-                                  const v1::ComputeRequest& request) const;
+  // `seed` chooses the entry that FAULT_KIND_CORRUPT spoils.
+  v1::ComputeResponse InjectFault(v1::FaultKind kind, bool once, const v1::ComputeRequest& request,
+                                  uint64_t seed = 0) const;
 
  private:
   std::shared_ptr<detail::Connections> connections_;

@@ -23,10 +23,10 @@ def status_code(number: int) -> StatusCode:
     return _CODES.get(number, StatusCode.UNKNOWN)
 
 
-def encode_call(ticket: bytes, request: bytes, timeout: float | None) -> bytes:
+def encode_call(ticket: bytes, request: bytes, timeout: float | None, group: str) -> bytes:
     """The LocalComputeRequest around a ComputeRequest."""
-    head = LocalComputeRequest(ticket=ticket, timeout_seconds=timeout).SerializeToString()
-    packet = head + fields.field(LocalComputeRequest.CALL_FIELD_NUMBER, request)
+    head = LocalComputeRequest(ticket=ticket, timeout_seconds=timeout, call_group=group)
+    packet = head.SerializeToString() + fields.field(LocalComputeRequest.CALL_FIELD_NUMBER, request)
     if len(packet) > LARGEST_REQUEST_BYTES:
         raise DeclinedError
     return packet

@@ -180,7 +180,7 @@ class SharedCall:
                 reply = ComputeResponse.FromString(message)
             else:
                 scope.check()
-                packet = packets.encode_call(way, request, scope.remaining())
+                packet = packets.encode_call(way, request, scope.remaining(), scope.group)
                 outcome = packets.decode_answer(lease.call(packet, scope, touch))
                 if isinstance(outcome, RpcError):
                     is_reusable = self._note_failure(outcome.reason)

@@ -3,12 +3,6 @@
 #include <grpc/grpc.h>
 #include <grpc/grpc_security_constants.h>
 #include <grpcpp/security/auth_context.h>
-#include <grpcpp/security/tls_certificate_provider.h>
-#include <grpcpp/security/tls_credentials_options.h>
-#include <openssl/ssl.h>
-
-#include <fstream>
-#include <sstream>
 
 #include "core/error.h"
 
@@ -16,8 +10,6 @@ namespace linalgd {
 namespace {
 
 namespace experimental = grpc::experimental;
-
-constexpr unsigned kCertificateRefreshSeconds = 1;
 
 std::string_view BearerToken(const grpc::ServerContextBase& context) {
   constexpr std::string_view kScheme = "bearer ";
@@ -32,32 +24,6 @@ std::string_view BearerToken(const grpc::ServerContextBase& context) {
 bool ShowedCertificate(const grpc::ServerContextBase& context) {
   const auto auth = context.auth_context();
   return auth && !auth->FindPropertyValues(GRPC_X509_PEM_CERT_PROPERTY_NAME).empty();
-}
-
-void RequirePem(const std::string& path, const char* flag) {
-  if (path.empty()) return;
-  std::ostringstream content;
-  content << std::ifstream(path).rdbuf();
-  if (content.view().find("-----BEGIN ") == std::string_view::npos) {
-    throw std::runtime_error(Cat(flag, ": ", path, " is not a PEM file"));
-  }
-}
-
-// gRPC would start all the same, say that it serves, and fail every handshake.
-void RequireMatchingKey(const Security& security) {
-  const std::unique_ptr<SSL_CTX, decltype(&SSL_CTX_free)> context(SSL_CTX_new(TLS_server_method()),
-                                                                  SSL_CTX_free);
-  // Without this, an encrypted key would ask for its password at the terminal.
-  SSL_CTX_set_default_passwd_cb(context.get(), [](char*, int, int, void*) { return 0; });
-  if (SSL_CTX_use_certificate_chain_file(context.get(), security.tls_cert.c_str()) != 1) {
-    throw std::runtime_error(
-        Cat("--tls-cert: ", security.tls_cert, " holds no usable certificate"));
-  }
-  if (SSL_CTX_use_PrivateKey_file(context.get(), security.tls_key.c_str(), SSL_FILETYPE_PEM) != 1 ||
-      SSL_CTX_check_private_key(context.get()) != 1) {
-    throw std::runtime_error(
-        Cat("--tls-key: ", security.tls_key, " is not the unencrypted key of ", security.tls_cert));
-  }
 }
 
 class BuiltInGuard : public experimental::Interceptor {
@@ -107,26 +73,11 @@ Gate::Gate(const Security& security)
     : security_(security),
       callers_(security.auth_token_file),
       operators_(security.admin_token_file) {
-  RequirePem(security.tls_cert, "--tls-cert");
-  RequirePem(security.tls_key, "--tls-key");
-  RequirePem(security.tls_client_ca, "--tls-client-ca");
-  if (has_tls()) RequireMatchingKey(security);
+  if (has_tls()) certificates_.emplace(security);
 }
 
 std::shared_ptr<grpc::ServerCredentials> Gate::MakeCredentials() const {
-  if (!has_tls()) return grpc::InsecureServerCredentials();
-  const auto files = std::make_shared<experimental::FileWatcherCertificateProvider>(
-      security_.tls_key, security_.tls_cert, security_.tls_client_ca, kCertificateRefreshSeconds);
-  if (const absl::Status status = files->ValidateCredentials(); !status.ok()) {
-    throw std::runtime_error(Cat("--tls-cert, --tls-key or --tls-client-ca: ", status.message()));
-  }
-  auto options = experimental::TlsServerCredentialsOptions::Create(files);
-  if (!security_.tls_client_ca.empty()) {
-    options->set_root_certificate_provider(files);
-    // Not required in the handshake, since health is open to all.
-    options->set_cert_request_type(GRPC_SSL_REQUEST_CLIENT_CERTIFICATE_AND_VERIFY);
-  }
-  return experimental::TlsServerCredentials(*options);
+  return certificates_ ? certificates_->MakeCredentials() : grpc::InsecureServerCredentials();
 }
 
 std::unique_ptr<experimental::ServerInterceptorFactoryInterface> Gate::MakeInterceptor() const {
@@ -155,7 +106,8 @@ void Gate::RequireOperator(const grpc::ServerContextBase& context) const {
   }
 }
 
-void Gate::ReloadTokens() {
+void Gate::Reload() {
+  if (certificates_) certificates_->Reload();
   callers_.Reload();
   operators_.Reload();
 }

@@ -6,7 +6,9 @@
 #include <grpcpp/support/server_interceptor.h>
 
 #include <memory>
+#include <optional>
 
+#include "server/certificates.h"
 #include "server/config.h"
 #include "server/tokens.h"
 
@@ -17,7 +19,6 @@ class Gate {
   // Throws std::runtime_error for a file that is of no use.
   explicit Gate(const Security& security);
 
-  // They follow changes to the certificate files by themselves.
   std::shared_ptr<grpc::ServerCredentials> MakeCredentials() const;
   // Closes the services that gRPC itself provides, such as reflection.
   std::unique_ptr<grpc::experimental::ServerInterceptorFactoryInterface> MakeInterceptor() const;
@@ -26,7 +27,8 @@ class Gate {
   void RequireCaller(const grpc::ServerContextBase& context) const;
   void RequireOperator(const grpc::ServerContextBase& context) const;
 
-  void ReloadTokens();
+  // Reads the tokens and the certificates again. Only one thread may call it.
+  void Reload();
 
   bool has_tls() const { return !security_.tls_cert.empty(); }
   bool checks_callers() const { return callers_.enabled() || !security_.tls_client_ca.empty(); }
@@ -35,6 +37,7 @@ class Gate {
   Security security_;
   TokenFile callers_;
   TokenFile operators_;
+  std::optional<Certificates> certificates_;
 };
 
 }  // namespace linalgd

@@ -26,7 +26,7 @@ using namespace std::chrono_literals;
 using log::Level;
 
 constexpr Duration kChoreInterval = 50ms;
-constexpr Duration kTokenInterval = 1s;
+constexpr Duration kReloadInterval = 1s;
 constexpr Duration kIdleSlabLife = 60s;
 // For replies that have left their handlers but not yet the server.
 constexpr Duration kFlushTime = 3s;
@@ -140,9 +140,9 @@ class Server {
     }
     admission_.residents().Sweep();
     admission_.arena().Trim(now - kIdleSlabLife);
-    if (now >= next_token_reload_) {
-      gate_.ReloadTokens();
-      next_token_reload_ = now + kTokenInterval;
+    if (now >= next_reload_) {
+      gate_.Reload();
+      next_reload_ = now + kReloadInterval;
     }
 
     std::array<pollfd, 2> watched = {{{signals_.get(), POLLIN, 0}, {wake_.get(), POLLIN, 0}}};
@@ -191,7 +191,7 @@ class Server {
   Health health_;
   std::atomic<bool> ready_ = false;
   bool stopping_ = false;
-  Time next_token_reload_;
+  Time next_reload_;
 };
 
 }  // namespace

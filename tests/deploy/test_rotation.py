@@ -1,5 +1,6 @@
 """Tokens and certificates change under a running server, and bad ones stop it from starting."""
 
+import os
 from dataclasses import replace
 
 import pytest
@@ -78,15 +79,68 @@ def test_the_clients_authority_changes(tmp_path, authority, other_authority):
         assert new.is_served(server.address)
 
 
-def test_an_unusable_authority_admits_nobody_until_it_is_mended(tmp_path, authority):
+def spoilt_states(path, good):
+    """Leaves `path` in one useless state after another, and yields what the log says of each."""
+    draft = path.with_name("draft")
+    half = good[: len(good) // 2]
+    contents = [("", "is not a PEM file"), (half, ""), (good + "\0" * 99, "is not a PEM file")]
+    if "CERTIFICATE" in good:
+        contents.append((good + half, "is broken after its certificate number 1"))
+    for content, complaint in contents:
+        draft.write_text(content)
+        draft.replace(path)
+        yield complaint
+    path.unlink()
+    yield "No such file"
+    path.mkdir()
+    yield "is not a regular file"
+    path.rmdir()
+    draft.write_text("junk")
+    draft.replace(path)
+    yield "is not a PEM file"
+    os.mkfifo(draft)
+    draft.replace(path)
+    yield "is not a regular file"
+
+
+def complaints(server):
+    return [line for line in server.log().splitlines() if "keeping the last good one" in line]
+
+
+@pytest.mark.parametrize("name", ["tls.crt", "tls.key", "client-ca.crt"])
+def test_the_last_good_file_outlasts_any_other(tmp_path, authority, name):
     with SecuredServer(tmp_path, authority, "mtls") as server:
-        server.volume.update({"client-ca.crt": ""})
-        wait_until(lambda: "Update handshaker factory failed" in server.log(), "the warning")
-        assert not server.caller.is_served(server.address)
+        path = server.volume / name
+        good = path.read_text()
+        seen = 0
+        for complaint in spoilt_states(path, good):
+
+            def is_logged(complaint=complaint, seen=seen):
+                assert server.process.poll() is None
+                return any(complaint in line for line in complaints(server)[seen:])
+
+            wait_until(is_logged, "the warning")
+            seen = len(complaints(server))
+            assert str(path) in complaints(server)[-1]
+            assert server.caller.is_served(server.address)
         assert not replace(server.caller, identity=None).is_served(server.address)
 
-        server.volume.update({"client-ca.crt": authority.cert})
-        wait_until(lambda: server.caller.is_served(server.address), "the mended authority")
+        path.unlink()
+        path.write_text(good)
+        wait_until(lambda: "certificates loaded" in server.log(), "the mended file")
+        assert server.caller.is_served(server.address)
+
+
+def test_a_new_certificate_waits_for_its_key(tmp_path, authority, other_authority):
+    old, new = Caller(ca=authority.cert), Caller(ca=other_authority.cert)
+    with SecuredServer(tmp_path, authority, "tls") as server:
+        server.volume.update({"tls.crt": other_authority.server.cert})
+        wait_until(lambda: "is not the unencrypted key" in server.log(), "the warning")
+        assert old.is_served(server.address)
+
+        server.volume.update({"tls.key": other_authority.server.key})
+        wait_until(lambda: new.is_served(server.address), "the new certificate")
+        assert len(complaints(server)) == 1
 
 
 def refusal_to_start(*flags, env=None):

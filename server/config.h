@@ -32,6 +32,8 @@ struct Limits {
   static constexpr int kSharedBuffers = 1024;
   // What gRPC may hold of messages before they are admitted.
   int64_t transport_memory() const { return std::max(4 * max_message_bytes, int64_t{128} << 20); }
+  // What it may hold of all messages, whatever their method and their stage.
+  int64_t backstop_memory() const { return transport_memory() * 7 / 4; }
 };
 
 struct Security {

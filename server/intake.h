@@ -1,7 +1,7 @@
 // Bounds the memory of the first messages of calls that are not admitted yet. A message's size is
 // known only when it is whole, so all are read at once, and the youngest are turned away when
-// memory runs short. gRPC's own quota would do that too, but it also closes idle connections and
-// refuses new ones.
+// memory runs short. The backstop in sockets/connections.cc would bound them too, but it closes
+// whole connections.
 #pragma once
 
 #include <atomic>

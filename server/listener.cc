@@ -8,12 +8,21 @@
 
 #include "core/text.h"
 #include "server/service.h"
+#include "server/sockets/connections.h"
 #include "server/unix_socket.h"
 
 namespace linalgd {
 namespace {
 
-constexpr std::string_view kUnix = "unix:";
+[[noreturn]] void CannotListen(const std::string& address, const char* flag) {
+  throw std::runtime_error(Cat("cannot listen on ", address, " (", flag, "): it is in use, or ",
+                               "it is not an address of this machine"));
+}
+
+std::string WithPort(const std::string& address, int port) {
+  if (address.starts_with(kUnixScheme)) return address;
+  return Cat(address.substr(0, address.rfind(':') + 1), port);
+}
 
 int Milliseconds(Duration duration) {
   return static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(duration).count());
@@ -36,7 +45,10 @@ class NoPlugins : public grpc::ServerBuilderOption {
 
 }  // namespace
 
-Listener::Listener(const Config& config, const Gate& gate, grpc::Service& service) {
+Listener::Listener(const Config& config, const Gate& gate, grpc::Service& service, Metrics& metrics)
+    : port_(std::make_unique<Port>(config.listen)) {
+  if (!port_->is_open()) CannotListen(config.listen, "--listen");
+  address_ = WithPort(config.listen, port_->number());
   grpc::ServerBuilder builder;
   builder.RegisterService(&service);
   builder.SetOption(std::make_unique<NoPlugins>());
@@ -48,12 +60,8 @@ Listener::Listener(const Config& config, const Gate& gate, grpc::Service& servic
   }
   builder.SetMaxReceiveMessageSize(static_cast<int>(config.limits.max_message_bytes));
   builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, Limits::kStreamsPerConnection);
-  builder.AddChannelArgument(GRPC_ARG_MAX_ALLOWED_INCOMING_CONNECTIONS,
-                             static_cast<int>(config.limits.max_connections));
-  // A backstop: Intake turns calls away first, and more gently.
-  builder.SetResourceQuota(grpc::ResourceQuota().Resize(config.limits.transport_memory() * 7 / 4));
   // A fixed window bounds what a stream that waits for admission can send ahead. gRPC's own grows
-  // until such streams fill the quota, and it then cancels streams and turns connections away.
+  // until such streams fill the backstop.
   // Reading a message opens the window for the whole of it.
   builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, Limits::kStreamWindow);
@@ -71,7 +79,17 @@ Listener::Listener(const Config& config, const Gate& gate, grpc::Service& servic
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 10'000);
   // With few pollers allowed, gRPC would end and start a thread for each of many releases.
   builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, 16);
-  Start(builder, config.listen, "--listen", gate.MakeCredentials());
+
+  const std::shared_ptr<Connections> connections = Connections::Start(config.limits, metrics);
+  builder.SetResourceQuota(connections->quota());
+  std::unique_ptr<grpc::experimental::PassiveListener> taker;
+  builder.experimental().AddPassiveListener(gate.MakeCredentials(), taker);
+  Start(builder, config.listen, "--listen");
+  port_->Accept([connections, taker = std::shared_ptr(std::move(taker))](Descriptor socket) {
+    if (auto endpoint = connections->Admit(std::move(socket))) {
+      taker->AcceptConnectedEndpoint(std::move(endpoint)).IgnoreError();
+    }
+  });
 }
 
 Listener::Listener(const std::string& address) {
@@ -82,26 +100,23 @@ Listener::Listener(const std::string& address) {
   // gRPC does not start without a service. This one answers UNIMPLEMENTED.
   nothing_else_ = std::make_unique<grpc::CallbackGenericService>();
   builder.RegisterCallbackGenericService(nothing_else_.get());
-  Start(builder, address, "--health-listen", grpc::InsecureServerCredentials());
-}
-
-void Listener::Start(grpc::ServerBuilder& builder, const std::string& address, const char* flag,
-                     const std::shared_ptr<grpc::ServerCredentials>& credentials) {
-  grpc::EnableDefaultHealthCheckService(true);
+  // gRPC would remove the socket of a running server and take its place.
+  if (address.starts_with(kUnixScheme) &&
+      UnixSocketInUse(address.substr(kUnixScheme.size()), SOCK_STREAM)) {
+    CannotListen(address, "--health-listen");
+  }
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   int port = 0;
-  builder.AddListeningPort(address, credentials, &port);
-  const bool unix_socket = address.starts_with(kUnix);
-  // gRPC would remove the socket of a running server and take its place.
-  if (!unix_socket || !UnixSocketInUse(address.substr(kUnix.size()), SOCK_STREAM)) {
-    server_ = builder.BuildAndStart();
-  }
-  if (!server_) {
-    throw std::runtime_error(Cat("cannot listen on ", address, " (", flag, "): it is in use, or ",
-                                 "it is not an address of this machine"));
-  }
+  builder.AddListeningPort(address, grpc::InsecureServerCredentials(), &port);
+  Start(builder, address, "--health-listen");
+  address_ = WithPort(address, port);
+}
+
+void Listener::Start(grpc::ServerBuilder& builder, const std::string& address, const char* flag) {
+  grpc::EnableDefaultHealthCheckService(true);
+  server_ = builder.BuildAndStart();
+  if (!server_) CannotListen(address, flag);
   SetHealth(false, true);
-  address_ = unix_socket ? address : Cat(address.substr(0, address.rfind(':') + 1), port);
 }
 
 void Listener::SetHealth(bool ready, bool alive) {
@@ -112,11 +127,12 @@ void Listener::SetHealth(bool ready, bool alive) {
 }
 
 void Listener::Shutdown(Time deadline) {
+  port_.reset();
   server_->Shutdown(std::chrono::system_clock::now() + (deadline - Now()));
 }
 
 bool IsLocal(const std::string& address) {
-  return address.starts_with(kUnix) || address.starts_with("127.") ||
+  return address.starts_with(kUnixScheme) || address.starts_with("127.") ||
          address.starts_with("localhost:") || address.starts_with("[::1]:");
 }
 

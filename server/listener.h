@@ -9,13 +9,15 @@
 
 #include "server/config.h"
 #include "server/gate.h"
+#include "server/metrics.h"
+#include "server/sockets/port.h"
 
 namespace linalgd {
 
 class Listener {
  public:
   // The API, with reflection and health. Throws std::runtime_error.
-  Listener(const Config& config, const Gate& gate, grpc::Service& service);
+  Listener(const Config& config, const Gate& gate, grpc::Service& service, Metrics& metrics);
   // Health alone, in plain text. Throws std::runtime_error.
   explicit Listener(const std::string& address);
 
@@ -27,12 +29,12 @@ class Listener {
   void Shutdown(Time deadline);
 
  private:
-  void Start(grpc::ServerBuilder& builder, const std::string& address, const char* flag,
-             const std::shared_ptr<grpc::ServerCredentials>& credentials);
+  void Start(grpc::ServerBuilder& builder, const std::string& address, const char* flag);
 
   std::string address_;
   std::unique_ptr<grpc::CallbackGenericService> nothing_else_;
   std::unique_ptr<grpc::Server> server_;
+  std::unique_ptr<Port> port_;  // Of the API. gRPC listens for health by itself.
 };
 
 // Whether only this machine can reach an address.

@@ -77,7 +77,8 @@ struct Metrics::Series {
 
   Family<Counter>& requests = Counters("linalgd_requests_total", "Calls, by their gRPC status.");
   Family<Counter>& matrices = Counters("linalgd_matrices_total", "Matrices of answered calls.");
-  Family<Counter>& refusals = Counters("linalgd_refusals_total", "RPCs that were turned away.");
+  Family<Counter>& refusals =
+      Counters("linalgd_refusals_total", "RPCs and connections that were turned away.");
   Family<Counter>& bytes =
       Counters("linalgd_transferred_bytes_total", "Tensors of answered calls.");
   Family<Counter>& faults =
@@ -140,6 +141,7 @@ Metrics::Metrics(std::vector<DeviceSpec> devices)
     if (!IsRefusal(static_cast<Reason>(reason))) continue;
     s.refusals.Add({{"reason", Lowercase(kReasonNames.at(reason))}});
   }
+  for (const std::string_view name : kClosureNames) s.refusals.Add({{"reason", std::string(name)}});
   for (const std::string_view cause : kRescueCauseNames)
     s.rescues.Add({{"cause", std::string(cause)}});
   for (int slot = 0; slot < std::ssize(s.devices); ++slot) {
@@ -171,6 +173,11 @@ void Metrics::CountRequest(std::string_view op, std::optional<Reason> failure, D
 
 void Metrics::CountRefusal(Reason reason) {
   if (IsRefusal(reason)) series_->refusals.Add({{"reason", Lowercase(Name(reason))}}).Increment();
+}
+
+void Metrics::CountRefusal(Closure closure) {
+  const std::string name(kClosureNames.at(static_cast<size_t>(closure)));
+  series_->refusals.Add({{"reason", name}}).Increment();
 }
 
 void Metrics::CountMatrices(std::string_view op, Cause cause, int64_t count) {

@@ -1,6 +1,7 @@
 // The counters and histograms of /metrics. No label ever holds a caller's text.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -18,6 +19,11 @@
 namespace linalgd {
 
 enum class Stage : uint8_t { kAdmit, kReceive, kQueue, kCompute, kReply };
+
+// Why the server closes a connection. These are refusals too, though no call may know of them.
+enum class Closure : uint8_t { kTooManyConnections, kTransportMemoryFull };
+inline constexpr auto kClosureNames =
+    std::to_array<std::string_view>({"too_many_connections", "transport_memory_full"});
 
 // What is read afresh at each scrape.
 struct Snapshot {
@@ -37,6 +43,7 @@ class Metrics {
 
   void CountRequest(std::string_view op, std::optional<Reason> failure, Duration duration);
   void CountRefusal(Reason reason);
+  void CountRefusal(Closure closure);
   void CountMatrices(std::string_view op, Cause cause, int64_t count);
   void CountBytes(int64_t in, int64_t out);
   void TimeStage(Stage stage, Duration duration);

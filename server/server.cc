@@ -95,7 +95,7 @@ class Server {
     }
     {
       const std::scoped_lock lock(starting_);
-      listeners_.emplace_back(config_, gate_, service_);
+      listeners_.emplace_back(config_, gate_, service_, metrics_);
       admission_.residents().Identify(
           Cat(HostName(), ' ', listeners_.front().address(), ' ', config_.advertise_address));
       if (!config_.health_listen.empty()) listeners_.emplace_back(config_.health_listen);

@@ -74,6 +74,8 @@ def test_max_connections():
         )
         wait_until(lambda: is_answered(first) and is_answered(second), "two connections")
         assert not is_answered(third)
+        assert server.metric("linalgd_refusals_total", reason="too_many_connections") > 0
+        assert "reason=too_many_connections" in server.log()
         assert is_answered(first)
         second.channel.close()
         wait_until(lambda: is_answered(third), "the free place")

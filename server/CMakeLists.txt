@@ -4,7 +4,8 @@ find_package(spdlog CONFIG REQUIRED)
 
 add_executable(linalgd
   admission.cc certificates.cc check.cc config.cc devices.cc exchange.cc footprint.cc gate.cc gauges.cc
-  intake.cc listener.cc local_call.cc local_socket.cc log.cc main.cc metrics.cc rpc_call.cc server.cc
+  intake.cc listener.cc local_call.cc local_socket.cc log.cc log_outlet.cc
+  main.cc metrics.cc rpc_call.cc server.cc
   service.cc stream_call.cc telemetry.cc tokens.cc unary_calls.cc watchdog.cc
   sockets/connection.cc sockets/connections.cc sockets/port.cc)
 target_link_libraries(linalgd PRIVATE

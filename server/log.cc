@@ -5,20 +5,37 @@
 #include <absl/log/log_sink.h>
 #include <absl/log/log_sink_registry.h>
 #include <spdlog/logger.h>
-#include <spdlog/sinks/stdout_sinks.h>
+#include <spdlog/sinks/base_sink.h>
 
 #include <algorithm>
 #include <array>
 #include <cctype>
 #include <utility>
 
+#include "server/log_outlet.h"
+
 namespace linalgd::log {
 namespace {
 
 constexpr Duration kThrottleInterval = std::chrono::seconds(1);
 
+void ReportLoss(int64_t lines) {
+  Write(Level::kWarning, "the log's reader fell behind", {{"lines_dropped", lines}});
+}
+
+class OutletSink : public spdlog::sinks::base_sink<std::mutex> {
+  void sink_it_(const spdlog::details::log_msg& message) override {
+    spdlog::memory_buf_t line;
+    formatter_->format(message, line);
+    outlet_.Put({line.data(), line.size()});
+  }
+  void flush_() override { outlet_.Flush(); }
+
+  Outlet outlet_{ReportLoss};
+};
+
 struct Settings {
-  spdlog::logger logger{"", std::make_shared<spdlog::sinks::stderr_sink_mt>()};
+  spdlog::logger logger{"", std::make_shared<OutletSink>()};
   bool json = false;
 };
 
@@ -76,6 +93,8 @@ void Write(Level level, std::string_view message, Fields fields) {
   }
   TheSettings().logger.log(ToSpdlog(level), spdlog::string_view_t(line));
 }
+
+void Flush() { TheSettings().logger.flush(); }
 
 std::optional<int64_t> Throttle::Pass() {
   const std::scoped_lock lock(mutex_);

@@ -34,6 +34,8 @@ void Configure(const std::string& format, const std::string& level);
 bool Enabled(Level level);
 // `message` is our own text; anything else belongs in a field.
 void Write(Level level, std::string_view message, Fields fields = {});
+// Call it before the process ends, for a reader that has fallen behind.
+void Flush();
 
 // For a kind of line that callers can cause at will. Thread-safe.
 class Throttle {

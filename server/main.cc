@@ -37,5 +37,8 @@ int Run(const Config& config) {
 int main(int argc, char** argv) {
   const auto parsed = linalgd::ParseFlags(argc, argv);
   const auto* config = std::get_if<linalgd::Config>(&parsed);
-  return config != nullptr ? linalgd::Run(*config) : std::get<int>(parsed);
+  if (config == nullptr) return std::get<int>(parsed);
+  const int status = linalgd::Run(*config);
+  linalgd::log::Flush();
+  return status;
 }

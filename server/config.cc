@@ -86,12 +86,11 @@ class Flags {
 
   CLI::Option* Size(const std::string& name, int64_t& value, int64_t most,
                     const std::string& help) {
-    constexpr int64_t kLeast = int64_t{64} << 10;
     return Parsed(name, "SIZE", FormatBytes(value), help, [&value, most](const std::string& text) {
       value = ParseSize(text);
-      if (value >= kLeast && value <= most) return;
+      if (value >= Limits::kLeastSize && value <= most) return;
       throw std::invalid_argument(
-          Cat("it must be between ", FormatBytes(kLeast), " and ", FormatBytes(most)));
+          Cat("it must be between ", FormatBytes(Limits::kLeastSize), " and ", FormatBytes(most)));
     });
   }
 

@@ -25,6 +25,7 @@ struct Limits {
   Duration transfer_timeout = std::chrono::seconds(30);
   Duration job_timeout = std::chrono::seconds(600);
 
+  static constexpr int64_t kLeastSize = int64_t{64} << 10;  // Of any that a flag gives.
   static constexpr Duration kLongestTtl = std::chrono::hours(7 * 24);
   static constexpr int kStreamsPerConnection = 256;
   // What a stream may send before it is read. A whole chunk fits, and needs no word from us.

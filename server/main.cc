@@ -1,3 +1,4 @@
+#include <csignal>
 #include <iostream>
 #include <stdexcept>
 
@@ -12,6 +13,9 @@ namespace {
 
 int Run(const Config& config) {
   KeepFreedMemory();
+  // A write to a closed pipe, or past `ulimit -f`, then fails and ends nothing.
+  (void)std::signal(SIGPIPE, SIG_IGN);
+  (void)std::signal(SIGXFSZ, SIG_IGN);
   log::Configure(config.log_format, config.log_level);
   try {
     if (config.check) return CheckDevices(config) ? 0 : 1;

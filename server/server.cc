@@ -10,6 +10,7 @@
 #include <filesystem>
 #include <fstream>
 #include <optional>
+#include <utility>
 
 #include "server/devices.h"
 #include "server/health.h"
@@ -38,7 +39,6 @@ Descriptor TakeStopSignals() {
   sigaddset(&signals, SIGTERM);
   sigaddset(&signals, SIGINT);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  (void)std::signal(SIGPIPE, SIG_IGN);
   return Descriptor(CheckSystem(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK), "signalfd"));
 }
 
@@ -48,6 +48,24 @@ void RaiseDescriptorLimit() {
   getrlimit(RLIMIT_NOFILE, &limit);
   limit.rlim_cur = limit.rlim_max;
   setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+// The arena's slabs are files in memory, so `ulimit -f` bounds each, and one may take the whole
+// budget.
+void FitFileSizeLimit(Limits& limits) {
+  rlimit limit{};
+  getrlimit(RLIMIT_FSIZE, &limit);
+  if (std::cmp_greater_equal(limit.rlim_cur, limits.host_memory)) return;
+  const auto most = static_cast<int64_t>(limit.rlim_cur);
+  if (most < Limits::kLeastSize) {
+    throw std::runtime_error(Cat("`ulimit -f` allows files of ", FormatBytes(most),
+                                 ", and the memory for tensors needs ",
+                                 FormatBytes(Limits::kLeastSize)));
+  }
+  log::Write(Level::kWarning, "lowering --host-memory to `ulimit -f`",
+             {{"from", FormatBytes(limits.host_memory)}, {"to", FormatBytes(most)}});
+  limits.host_memory = most;
+  limits.resident_memory = std::min(limits.resident_memory, most / 2);
 }
 
 std::string HostName() {
@@ -196,7 +214,8 @@ class Server {
 
 }  // namespace
 
-void Serve(const Config& config) {
+void Serve(Config config) {
+  FitFileSizeLimit(config.limits);
   const Inventory inventory = TakeInventory(config);
   EngineOptions options = ChooseDevices(config, inventory);
   options.post = Post;

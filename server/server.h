@@ -6,6 +6,6 @@ namespace linalgd {
 
 // Serves until SIGTERM or SIGINT, then drains. It must be called before any thread is started.
 // Throws std::invalid_argument for a bad flag, and std::runtime_error if it cannot start.
-void Serve(const Config& config);
+void Serve(Config config);
 
 }  // namespace linalgd

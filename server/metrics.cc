@@ -2,15 +2,17 @@
 
 #include <absl/status/status.h>
 #include <prometheus/counter.h>
-#include <prometheus/exposer.h>
 #include <prometheus/histogram.h>
 #include <prometheus/registry.h>
+#include <prometheus/summary.h>
+#include <prometheus/text_serializer.h>
 
 #include <array>
 #include <map>
 
 #include "ops/operation.h"
 #include "server/gauges.h"
+#include "server/sockets/page_server.h"
 #include "server/statuses.h"
 #include "wire/request.h"
 
@@ -42,15 +44,38 @@ Labels MatrixLabels(std::string_view op, Cause cause) {
           {"outcome", std::string(kCauseNames.at(static_cast<size_t>(cause)))}};
 }
 
-class Gauges : public prometheus::Collectable {
+// Renders the page, and counts that under the names that prometheus-cpp's own server gives.
+class Scrapes {
  public:
-  explicit Gauges(std::function<Snapshot()> snapshot) : snapshot_(std::move(snapshot)) {}
-  std::vector<prometheus::MetricFamily> Collect() const override {
-    return CollectGauges(snapshot_());
+  Scrapes(std::shared_ptr<Registry> registry, std::function<Snapshot()> snapshot)
+      : registry_(std::move(registry)), snapshot_(std::move(snapshot)) {}
+
+  std::string operator()() const {
+    const Time start = Now();
+    const prometheus::TextSerializer serializer;
+    std::string text = serializer.Serialize(registry_->Collect()) +
+                       serializer.Serialize(CollectGauges(snapshot_()));
+    count_.Increment();
+    bytes_.Increment(static_cast<double>(text.size()));
+    latencies_.Observe(1e6 * ToSeconds(Now() - start));
+    return text;
   }
 
  private:
+  Counter& Total(const char* name, const char* help) const {
+    return prometheus::BuildCounter().Name(name).Help(help).Register(*registry_).Add({});
+  }
+
+  std::shared_ptr<Registry> registry_;
   std::function<Snapshot()> snapshot_;
+  Counter& count_ = Total("exposer_scrapes_total", "Scrapes.");
+  Counter& bytes_ = Total("exposer_transferred_bytes_total", "Their pages.");
+  prometheus::Summary& latencies_ =
+      prometheus::BuildSummary()
+          .Name("exposer_request_latencies")
+          .Help("Their microseconds.")
+          .Register(*registry_)
+          .Add({}, prometheus::Summary::Quantiles{{0.5, 0.05}, {0.9, 0.01}, {0.99, 0.001}});
 };
 
 }  // namespace
@@ -224,26 +249,15 @@ void Metrics::CountRescue(RescueCause cause) {
 void Metrics::TimeRecovery(Duration duration) { series_->recoveries.Observe(ToSeconds(duration)); }
 
 std::shared_ptr<void> Metrics::Expose(std::string& address, std::function<Snapshot()> snapshot) {
-  struct Endpoint {
-    std::shared_ptr<Gauges> gauges;
-    prometheus::Exposer exposer;
-  };
-  std::shared_ptr<Endpoint> endpoint;
-  try {
-    // A client that sends nothing holds one of the threads until its request times out.
-    const std::vector<std::string> options = {"listening_ports",    address, "num_threads", "4",
-                                              "request_timeout_ms", "3000"};
-    endpoint.reset(
-        new Endpoint{std::make_shared<Gauges>(std::move(snapshot)), prometheus::Exposer(options)});
-  } catch (const std::exception&) {
+  auto port = std::make_unique<Port>(address);
+  if (!port->is_open()) {
     throw std::runtime_error(Cat("cannot listen on ", address, " (--metrics-listen): the port is ",
                                  "in use, or the address is not this machine's"));
   }
-  endpoint->exposer.RegisterCollectable(series_->registry);
-  endpoint->exposer.RegisterCollectable(endpoint->gauges);
-  address =
-      Cat(address.substr(0, address.rfind(':') + 1), endpoint->exposer.GetListeningPorts().at(0));
-  return endpoint;
+  address = Cat(address.substr(0, address.rfind(':') + 1), port->number());
+  return std::make_shared<PageServer>(
+      std::move(port), PageServer::Page{"/metrics", "text/plain; version=0.0.4; charset=utf-8",
+                                        Scrapes(series_->registry, std::move(snapshot))});
 }
 
 }  // namespace linalgd

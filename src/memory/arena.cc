@@ -84,10 +84,7 @@ std::optional<std::pair<Arena::Claim, Arena::Claim>> Arena::ClaimBoth(int64_t in
 // A new slab leaves `leave` bytes of the budget if it can.
 std::optional<Arena::Claim> Arena::ClaimOne(Use use, int64_t size, int64_t leave, bool resident) {
   if (size == 0) return Claim{};
-  const auto cut = [&](Slab& slab, std::map<int64_t, int64_t>::iterator gap) {
-    const auto [offset, room] = *gap;
-    slab.gaps.erase(gap);
-    if (room > size) slab.gaps.emplace(offset + size, room - size);
+  const auto cut = [&](Slab& slab, int64_t offset) {
     slab.used += size;
     used_ += size;
     return Claim{&slab, offset, size};
@@ -100,8 +97,7 @@ std::optional<Arena::Claim> Arena::ClaimOne(Use use, int64_t size, int64_t leave
   for (Slab& slab : slabs_) {
     if (slab.segment->use() != use || slab.resident != resident || slab.segment->size() > most)
       continue;
-    const auto gap = std::ranges::find_if(slab.gaps, [&](auto& g) { return g.second >= size; });
-    if (gap != slab.gaps.end()) return cut(slab, gap);
+    if (const std::optional<int64_t> offset = slab.gaps.Take(size)) return cut(slab, *offset);
   }
 
   const int64_t share = resident ? resident_budget_ - resident_ : budget_;
@@ -111,26 +107,17 @@ std::optional<Arena::Claim> Arena::ClaimOne(Use use, int64_t size, int64_t leave
   const int64_t slab_size = std::max(size, grown / kAlignment * kAlignment);
   // Resident slabs come last, since there may be thousands, and calls look for room all the time.
   const auto place = resident ? slabs_.end() : std::ranges::find(slabs_, true, &Slab::resident);
-  Slab& slab = *slabs_.insert(place, {.segment = std::make_shared<Segment>(slab_size, use),
-                                      .gaps = {{0, slab_size}},
-                                      .resident = resident});
+  Slab& slab = *slabs_.insert(
+      place, {.segment = std::make_shared<Segment>(slab_size, use), .resident = resident});
   if (resident) resident_ += slab_size;
   mapped_ += slab_size;
-  return cut(slab, slab.gaps.begin());
+  if (slab_size > size) slab.gaps.Give(size, slab_size - size);
+  return cut(slab, 0);
 }
 
 void Arena::Release(const Claim& claim) {
   if (claim.slab == nullptr) return;
-  auto& gaps = claim.slab->gaps;
-  const auto gap = gaps.emplace(claim.offset, claim.size).first;
-  const auto join_next = [&](auto first) {
-    const auto second = std::next(first);
-    if (second == gaps.end() || first->first + first->second != second->first) return;
-    first->second += second->second;
-    gaps.erase(second);
-  };
-  join_next(gap);
-  if (gap != gaps.begin()) join_next(std::prev(gap));
+  claim.slab->gaps.Give(claim.offset, claim.size);
   claim.slab->used -= claim.size;
   claim.slab->last_used = Now();
   used_ -= claim.size;

@@ -13,6 +13,7 @@
 #include <string>
 
 #include "core/clock.h"
+#include "memory/gaps.h"
 #include "memory/segment.h"
 
 namespace linalgd {
@@ -73,7 +74,7 @@ class Arena : public std::enable_shared_from_this<Arena> {
  private:
   struct Slab {
     std::shared_ptr<Segment> segment;
-    std::map<int64_t, int64_t> gaps;  // Offset to size.
+    Gaps gaps;
     int64_t used = 0;
     Time last_used;
     bool resident = false;

@@ -45,6 +45,23 @@ TEST(Arena, ReservesBothOrNeither) {
   EXPECT_EQ(arena->use().used, (kBudget / 2) + 256);
 }
 
+TEST(Arena, TakesTheSmallestGapThatFitsAndJoinsNeighbours) {
+  const auto arena = std::make_shared<Arena>(kBudget, kBudget / 2);
+  const auto take = [&](int64_t units) {
+    return arena->ReserveResident(Use::kInput, units * kAlignment, Time());
+  };
+  std::vector<std::shared_ptr<const Region>> held;
+  for (const int64_t units : {3, 1, 1, 1, 2, 1}) held.push_back(take(units));
+  for (const size_t freed : {0, 2, 4}) held[freed].reset();
+  EXPECT_EQ(take(2)->offset, 6 * kAlignment);
+  EXPECT_EQ(take(1)->offset, 4 * kAlignment);
+  EXPECT_EQ(take(4)->offset, 9 * kAlignment);
+  held[3].reset();
+  EXPECT_EQ(take(4)->offset, 4 * kAlignment);
+  held[1].reset();
+  EXPECT_EQ(take(8)->offset, 0);
+}
+
 TEST(Arena, ThreadsNeverShareAByteOrPassTheBudget) {
   const auto arena = std::make_shared<Arena>(kBudget);
   const auto work = [&](int number) {

@@ -18,9 +18,9 @@ RUN install -D -m 644 -t /out/cuda \
     libcusparse.so.12 \
     libnvJitLink.so.13
 
-# Machine code runs on later minor versions too (80 serves 86 and 89), and the
-# last entry also gets PTX, which the driver compiles for newer cards.
-ARG LINALGD_CUDA_ARCHITECTURES="75;80;90;100;120"
+# The libraries are this image's. Its nvcc can miscompile our kernels, so
+# scripts/build installs a later one.
+ARG LINALGD_CUDA_ARCHITECTURES=all
 ENV LINALGD_CUDA=on
 WORKDIR /src
 COPY . .

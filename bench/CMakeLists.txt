@@ -5,6 +5,6 @@ linalgd_use_prelude(grpc linalgd-echo)
 if(LINALGD_CUDA)
   add_library(linalgd_bench SHARED bridge/bridge.cc)
   target_link_libraries(linalgd_bench PRIVATE linalgd_cuda_backend linalgd_ops)
-  # It is loaded beside PyTorch, whose process has a C++ library and a CUDA runtime of its own.
-  target_link_options(linalgd_bench PRIVATE -static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL)
+  target_link_options(linalgd_bench PRIVATE LINKER:--exclude-libs,ALL)
+  linalgd_use_prelude(standard linalgd_bench)
 endif()

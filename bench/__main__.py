@@ -5,6 +5,7 @@ import sys
 
 _USAGE = """usage: bench/run COMMAND [flags]
 
+  checks     what checking answers costs on the device, for each value of --verify
   kernels    our CUDA backend beside PyTorch, CuPy and JAX, with the data on the device
   numpy      svd and eig from NumPy array to NumPy array, beside PyTorch and NumPy in process
   recovery   how long callers wait after a GPU fault
@@ -14,8 +15,9 @@ _USAGE = """usage: bench/run COMMAND [flags]
 
 Each command has --help."""
 
-# Imported on demand: `kernels` needs no gRPC, and the others can do without PyTorch.
+# Imported on demand: `kernels` and `checks` need no gRPC, and the others can do without PyTorch.
 _COMMANDS = {
+    "checks": "bench.checks",
     "kernels": "bench.kernels.command",
     "numpy": "bench.from_numpy.command",
     "recovery": "bench.recovery",

@@ -51,17 +51,37 @@ install_environment() {
 
 has_gpu() { nvidia-smi -L 2>/dev/null | grep '^GPU' >/dev/null; }
 
-# Prints the path of an nvcc 13, or fails.
+# Prints the path of the machine's own nvcc 13, or fails.
 find_nvcc() {
   local nvcc
-  for nvcc in "${CUDACXX:-}" "$(command -v nvcc)" /usr/local/cuda/bin/nvcc \
-    "$ROOT/.deps/cuda/bin/nvcc"; do
+  for nvcc in "${CUDACXX:-}" "$(command -v nvcc)" /usr/local/cuda/bin/nvcc; do
     if [[ -x $nvcc && $("$nvcc" --version) == *"release 13."* ]]; then
       echo "$nvcc"
       return
     fi
   done
   return 1
+}
+
+# Prints the path of the nvcc that builds the kernels. That is the machine's own if CUDACXX names it
+# or it is 13.3 or later, and otherwise one that this installs.
+choose_nvcc() {
+  local nvcc wanted=scripts/environments/nvcc.txt prefix=$ROOT/.deps/nvcc
+  if nvcc=$(find_nvcc) &&
+    [[ $nvcc == "${CUDACXX:-}" || $("$nvcc" --version) != *"release 13."[012],* ]]; then
+    echo "$nvcc"
+    return
+  fi
+  if ! cmp -s "$wanted" "$prefix/.installed"; then
+    say "Installing $wanted into .deps/nvcc"
+    rm -rf "$prefix"
+    "$TOOLCHAIN/bin/python" -m pip install --quiet --disable-pip-version-check --no-deps \
+      --root-user-action ignore --target "$prefix" -r "$wanted" >&2 || return
+    # CMake looks for the runtime under this name.
+    ln -s libcudart.so.13 "$prefix/nvidia/cu13/lib/libcudart.so"
+    cp "$wanted" "$prefix/.installed"
+  fi
+  echo "$prefix/nvidia/cu13/bin/nvcc"
 }
 
 # configure FOLDER [CMAKE OPTIONS]: runs CMake, unless the folder has these options already.
@@ -77,6 +97,7 @@ configure() {
   mkdir -p "$folder"
   cmake --fresh -S . -B "$folder" "${options[@]}" >"$folder/configure.log" 2>&1 ||
     die "$(cat "$folder/configure.log")"
+  sed -n '/^CMake Warning at/,/^Call Stack/p' "$folder/configure.log" >&2
   echo "${options[*]}" >"$folder/.options"
 }
 
@@ -87,25 +108,35 @@ compile() {
   ninja -C "$folder" -j "${LINALGD_JOBS:-$(nproc)}" "$@" >&2
 }
 
-# Configures build/, with CUDA as LINALGD_CUDA says: on, off or auto.
+# Machine code runs on later minor versions too (80 serves 86 and 89), so these are all the cards of
+# x86-64 machines that CUDA 13 supports. A driver cannot compile the PTX of a newer nvcc.
+ALL_ARCHITECTURES="75;80;90;100;120"
+
+# configure_build [FOLDER [CMAKE OPTIONS]]: with CUDA as LINALGD_CUDA says: on, off or auto.
 configure_build() {
-  local wanted=${LINALGD_CUDA:-auto} nvcc architectures
+  local wanted=${LINALGD_CUDA:-auto} nvcc libraries architectures
+  (($# > 0)) || set -- build
   [[ $wanted =~ ^(on|off|auto)$ ]] || die "LINALGD_CUDA is '$wanted'; expected on, off or auto"
-  if [[ $wanted != off ]] && ! find_nvcc >/dev/null && { [[ $wanted == on ]] || has_gpu; }; then
+  if [[ $wanted != off ]] && nvcc=$(find_nvcc); then
+    libraries=$(realpath "$(dirname "$(realpath "$nvcc")")/..")
+  elif [[ $wanted == on ]] || { [[ $wanted == auto ]] && has_gpu; }; then
     install_environment scripts/environments/cuda.yml cuda
-  fi
-  if [[ $wanted == off ]] || ! nvcc=$(find_nvcc); then
-    configure build -DLINALGD_CUDA=OFF
+    libraries=$ROOT/.deps/cuda
+  else
+    configure "$@" -DLINALGD_CUDA=OFF
     return
   fi
+  nvcc=$(choose_nvcc)
   architectures=${LINALGD_CUDA_ARCHITECTURES:-}
+  [[ $architectures != all ]] || architectures=$ALL_ARCHITECTURES
   if [[ -z $architectures ]] && has_gpu; then
     architectures=$(nvidia-smi --query-gpu=compute_cap --format=csv,noheader | tr -d . |
       awk '$1 >= 75' | sort -nu | paste -sd ';')
   fi
-  # Machine code for each, and PTX for the last, which later cards compile.
+  # Machine code for each, and PTX for the last, which later cards with later drivers compile.
   architectures=${architectures:-90}
-  configure build -DLINALGD_CUDA=ON "-DCMAKE_CUDA_COMPILER=$nvcc" \
+  configure "$@" -DLINALGD_CUDA=ON "-DCMAKE_CUDA_COMPILER=$nvcc" \
+    "-DLINALGD_CUDA_LIBRARIES=$libraries" \
     "-DCMAKE_CUDA_ARCHITECTURES=${architectures//;/-real;}" \
     "-DCMAKE_CUDA_HOST_COMPILER=$CXX" \
     "-DCMAKE_CUDA_COMPILER_LAUNCHER=$TOOLCHAIN/bin/ccache"

@@ -20,7 +20,8 @@ add_library(linalgd_engine STATIC
   supervise/child.cc supervise/exits.cc supervise/subprocesses.cc supervise/supervisor.cc)
 target_link_libraries(linalgd_engine PUBLIC linalgd_ipc linalgd_ops)
 
-add_library(linalgd_worker STATIC worker/device_cache.cc worker/runner.cc worker/self_test.cc)
+add_library(linalgd_worker STATIC
+  worker/device_cache.cc worker/mender.cc worker/runner.cc worker/self_test.cc)
 target_link_libraries(linalgd_worker PUBLIC linalgd_ipc linalgd_ops)
 
 add_library(linalgd_wire STATIC
@@ -42,5 +43,5 @@ linalgd_use_prelude(standard linalgd_worker_main)
 foreach(backend IN LISTS LINALGD_BACKENDS)
   add_executable(linalgd-${backend}-worker)
   target_link_libraries(linalgd-${backend}-worker
-    PRIVATE linalgd_worker_main linalgd_worker linalgd_${backend}_backend)
+    PRIVATE linalgd_worker_main linalgd_worker linalgd_${backend}_backend linalgd_host)
 endforeach()

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "backend/backend.h"
-#include "backend/cuda/paths.h"
+#include "core/checking.h"
 #include "core/error.h"
 #include "ops/operation.h"
 #include "ops/plan.h"
@@ -32,12 +32,10 @@ bool Succeeds(Body body) {
 }
 
 // It is never destroyed, since the CUDA runtime may be gone by the time the process ends.
-cuda::Context& TheContext() {
-  static auto* const kContext = [] {
-    MakeBackend({});  // Sets up the device as a worker does.
-    return new cuda::Context({});
-  }();
-  return *kContext;
+Lane& TheLane() {
+  static Backend* const kBackend = MakeBackend({}).release();
+  static Lane* const kLane = kBackend->MakeLane().release();
+  return *kLane;
 }
 
 // "thin=1,upper=1".
@@ -58,6 +56,7 @@ Options ParseOptions(const std::string& text) {
 #pragma GCC visibility push(default)
 extern "C" {
 
+using linalgd::CheckPolicy;
 using linalgd::Plan;
 
 const char* linalgd_bench_error() { return linalgd::LastError().c_str(); }
@@ -93,20 +92,36 @@ int linalgd_bench_output(const Plan* plan, int output, int* dtype, int64_t* shap
   return static_cast<int>(tensor.shape.size());
 }
 
-// Takes device addresses, and returns 0 when the results are there.
-int linalgd_bench_run(const Plan* plan, std::byte** operands, std::byte** outputs,
-                      std::byte* info) {
+// What a server with this value of --verify would check. Null for an unknown one.
+CheckPolicy* linalgd_bench_policy(const char* verify) {
+  using linalgd::kVerifyNames;
+  const auto* const found = std::ranges::find(kVerifyNames, verify);
+  if (found == kVerifyNames.end()) return nullptr;
+  return new CheckPolicy({static_cast<linalgd::Verify>(found - kVerifyNames.begin())});
+}
+
+void linalgd_bench_free_policy(CheckPolicy* policy) { delete policy; }
+
+// Takes device addresses. Returns when the results are there: 1 if all were checked, 0 if not, and
+// -1 on an error, which a matrix that needs a second try is too.
+int linalgd_bench_run(const Plan* plan, CheckPolicy* policy, std::byte** operands,
+                      std::byte** outputs, std::byte* info) {
   using namespace linalgd;  // NOLINT(google-build-using-namespace)
-  PerTensor<std::byte*> tensors{};
-  std::copy_n(operands, plan->operation->operands.size(), tensors.begin());
-  std::copy_n(outputs, plan->output_count(), tensors.begin() + kFirstOutput);
-  tensors[kInfoTensor] = info;
-  const bool queued = Succeeds([&] { cuda::Enqueue(TheContext(), plan->problem, tensors); });
-  const bool finished = Succeeds([] {
-    TheContext().Finish();
-    if (std::exchange(TheContext().fallbacks, 0) > 0) Reject("a fast path gave up on a matrix");
+  static uint64_t seed = 0;
+  Buffers buffers;
+  std::copy_n(operands, plan->operation->operands.size(), buffers.on_device.begin());
+  std::copy_n(outputs, plan->output_count(), buffers.on_device.begin() + kFirstOutput);
+  buffers.on_device[kInfoTensor] = info;
+  buffers.stays.fill(true);
+  Findings findings;
+  const bool good = Succeeds([&] {
+    const Checking checking{policy->Next(plan->problem.kind, false), ++seed};
+    findings = TheLane().Run(plan->problem, buffers, {checking});
+    if (findings.fallbacks > 0 || !findings.unsolved.empty()) Reject("a path gave up on a matrix");
+    if (!findings.missed.empty()) Reject(findings.missed.size(), " matrices missed their check");
   });
-  return finished && queued ? 0 : 1;
+  if (!good) return -1;
+  return findings.checked_all ? 1 : 0;
 }
 
 void linalgd_bench_free(Plan* plan) { delete plan; }

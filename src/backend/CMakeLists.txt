@@ -1,29 +1,41 @@
 find_library(OPENBLAS_LIBRARY openblas REQUIRED)
 find_path(OPENBLAS_INCLUDE_DIR lapacke.h REQUIRED)
-add_library(linalgd_lapack STATIC cpu/lapack.cc)
-target_include_directories(linalgd_lapack SYSTEM PRIVATE ${OPENBLAS_INCLUDE_DIR})
-target_link_libraries(linalgd_lapack PUBLIC linalgd_core PRIVATE ${OPENBLAS_LIBRARY})
-add_library(linalgd_cpu_backend STATIC cpu/backend.cc)
-target_link_libraries(linalgd_cpu_backend PUBLIC linalgd_lapack)
 
-# What needs no more of CUDA than cuda/context.h, and so runs under the tests' emulator too.
-set(portable
-  kernels/grid/composed.cu kernels/block/eig.cu kernels/warp/lu.cu kernels/block/svd.cu kernels/block/eigh.cu
-  kernels/block/cholesky.cu kernels/block/lstsq.cu kernels/block/lu.cu kernels/grid/products.cu kernels/block/qr.cu
-  kernels/block/reflect.cu kernels/warp/cholesky.cu kernels/warp/substitution.cu
-  kernels/block/streamed_substitution.cu kernels/block/trsm.cu
-  kernels/thread/cholesky.cu kernels/thread/lstsq.cu kernels/thread/lu.cu kernels/thread/qr.cu
-  blocked.cc fused_direct.cc fused_orthogonal.cc paths.cc primitives.cc)
+add_library(linalgd_checks STATIC checks/exam.cc)
+target_link_libraries(linalgd_checks PUBLIC linalgd_core)
+
+# The routines on LAPACK, which every worker has.
+add_library(linalgd_host STATIC cpu/backend.cc cpu/checks.cc cpu/lapack.cc)
+target_include_directories(linalgd_host SYSTEM PRIVATE ${OPENBLAS_INCLUDE_DIR})
+target_link_libraries(linalgd_host PUBLIC linalgd_checks PRIVATE ${OPENBLAS_LIBRARY})
+add_library(linalgd_cpu_backend STATIC cpu/entry.cc)
+target_link_libraries(linalgd_cpu_backend PUBLIC linalgd_host)
+linalgd_use_prelude(standard linalgd_checks linalgd_host linalgd_cpu_backend)
+
+# What needs no more of CUDA than cuda/context.h, and so runs under the tests' emulator too. The
+# slowest to compile come first.
+set(kernels
+  warp/lu warp/substitution warp/cholesky
+  block/eig block/eigh block/svd block/checks block/cholesky block/lstsq block/lu block/qr
+  block/reflect block/streamed_substitution block/trsm
+  grid/orthogonal grid/direct grid/eigen grid/composed grid/products
+  thread/cholesky thread/lstsq thread/lu thread/qr)
+list(TRANSFORM kernels REPLACE ".+" "kernels/\\0.cu")
+set(portable ${kernels} blocked.cc fused_direct.cc fused_orthogonal.cc paths.cc primitives.cc)
 list(TRANSFORM portable PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/cuda/)
 set_property(GLOBAL PROPERTY LINALGD_PORTABLE_CUDA_SOURCES ${portable})
 
 if(LINALGD_CUDA)
-  add_library(linalgd_cuda_backend STATIC ${portable}
+  # The worker, the tests and the benchmark share this one copy of the kernels.
+  add_library(linalgd_cuda_backend SHARED ${portable}
     cuda/kernels/thread/faults.cu cuda/kernels/grid/addresses.cu
     cuda/backend.cc cuda/blas.cc cuda/classify.cc cuda/context.cc cuda/discovery.cc
     cuda/eigensolvers.cc cuda/factorizations.cc)
+  set_target_properties(linalgd_cuda_backend PROPERTIES OUTPUT_NAME linalgd_cuda)
   target_compile_options(linalgd_cuda_backend PRIVATE
-    "$<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda;--expt-relaxed-constexpr>")
+    "$<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda;--expt-relaxed-constexpr;-Werror=cross-execution-space-call>")
   target_link_libraries(linalgd_cuda_backend
-    PUBLIC linalgd_core CUDA::cudart_static CUDA::cublas CUDA::cusolver)
+    PRIVATE linalgd_checks linalgd_cuda_libraries INTERFACE $<LINK_ONLY:linalgd_cuda_libraries>)
+  # The benchmark loads it beside PyTorch, whose process has a CUDA runtime of its own.
+  target_link_options(linalgd_cuda_backend PRIVATE LINKER:--exclude-libs,ALL LINKER:-Bsymbolic)
 endif()

@@ -1,5 +1,4 @@
-// What a worker asks of a device. The CPU and the CUDA backend each implement it, and a program
-// links one of them.
+// What a worker asks of a device. The CPU and the CUDA backend each implement it.
 #pragma once
 
 #include <cstddef>
@@ -7,7 +6,9 @@
 #include <span>
 #include <stdexcept>
 #include <string>
+#include <vector>
 
+#include "core/checking.h"
 #include "core/fault.h"
 #include "core/problem.h"
 
@@ -45,6 +46,25 @@ struct Buffers {
   PerTensor<bool> stays{};
 };
 
+// How a problem is to be run.
+struct Attempt {
+  Checking checking;
+  bool sturdy = false;   // A GPU leaves its fast paths out.
+  bool corrupt = false;  // One entry is spoilt before the check.
+};
+
+// Places in a batch, in ascending order.
+using Indices = std::vector<int64_t>;
+
+struct Findings {
+  bool checked_all = false;
+  Indices missed;
+  Indices uncheckable;
+  Indices unsolved;         // A GPU has no path that converges on them.
+  int64_t fallbacks = 0;    // Matrices that a fast path handed to a sturdier one.
+  bool repeatable = false;  // Only our own kernels ran, so a sound device gives these bits again.
+};
+
 // One thread's share of a device. Lanes run side by side.
 class Lane {
  public:
@@ -52,11 +72,10 @@ class Lane {
 
   // Writes every byte of the outputs and of `info`. When it returns or throws a BackendError that
   // is not fatal, the device no longer touches the buffers.
-  virtual void Run(const Problem& problem, const Buffers& buffers) = 0;
-  // Copies to memory from Backend::Allocate(), and waits for that.
+  virtual Findings Run(const Problem& problem, const Buffers& buffers, const Attempt& attempt) = 0;
+  // These copy to and from memory from Backend::Allocate(), and wait for that.
   virtual void Fill(std::byte* /*device*/, std::span<const std::byte> /*host*/) {}
-  // How many matrices a fast path has handed to a sturdier one since this was last asked.
-  virtual int64_t TakeFallbackCount() { return 0; }
+  virtual void Fetch(std::span<std::byte> /*host*/, const std::byte* /*device*/) {}
   // Causes a real device fault, and so throws. Does nothing on a device that has none.
   virtual void Inject(Injection /*injection*/) {}
 };
@@ -71,6 +90,7 @@ struct BackendInfo {
   std::string model;
   std::string driver;
   std::string libraries;
+  bool is_gpu = false;
 };
 
 class Backend {
@@ -107,7 +127,11 @@ struct BackendOptions {
   int most_shared_bytes = 0;
 };
 
-// These throw std::runtime_error with a message that gives the cause and the cure.
+// LAPACK on the host. Every worker has it, since it has the last word on a matrix.
+std::unique_ptr<Backend> MakeCpuBackend(const BackendOptions& options);
+
+// The program's own backend. These throw std::runtime_error with a message that gives the cause and
+// the cure.
 std::unique_ptr<Backend> MakeBackend(const BackendOptions& options);
 // Lines of tab-separated fields: `driver`, `runtime` and `libraries` with their versions, then
 // `device INDEX UUID MODEL` for each GPU.

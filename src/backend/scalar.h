@@ -11,8 +11,13 @@
 
 #ifdef __CUDACC__
 #define LINALGD_HD __host__ __device__
+#define LINALGD_NOINLINE __noinline__
+#define LINALGD_PRAGMA(text) _Pragma(#text)
+#define LINALGD_UNROLL(count) LINALGD_PRAGMA(unroll(count))
 #else
 #define LINALGD_HD
+#define LINALGD_NOINLINE __attribute__((noinline))
+#define LINALGD_UNROLL(count)
 #endif
 
 namespace linalgd {

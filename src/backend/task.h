@@ -11,6 +11,10 @@
 
 namespace linalgd {
 
+// The rounding errors of QR grow with the length of its columns, and the default cutoff of a rank
+// with them. Longer columns than this are folded (routines/fold.h), so both stop growing here.
+inline constexpr int64_t kLongestColumn = 2048;
+
 class Task {
  public:
   using Maps = std::array<BatchMap, kMaxOperands>;
@@ -18,6 +22,7 @@ class Task {
   Task(const Problem& problem, const PerTensor<std::byte*>& tensors, const Maps& maps)
       : problem_(problem), tensors_(tensors), maps_(maps) {}
 
+  const Problem& problem() const { return problem_; }
   Op op() const { return problem_.kind.op; }
   DType dtype() const { return problem_.kind.dtype(); }
   const Options& options() const { return problem_.kind.options; }
@@ -48,8 +53,8 @@ class Task {
   // Singular values up to this share of the largest count as zero.
   template <class T>
   double Rcond() const {
-    const auto longer = static_cast<double>(std::max(spec(0).rows, spec(0).cols));
-    return options().rcond.value_or(longer * kEpsilon<T>);
+    const int64_t longer = std::min(std::max(spec(0).rows, spec(0).cols), kLongestColumn);
+    return options().rcond.value_or(static_cast<double>(longer) * kEpsilon<T>);
   }
   Status info() const { return Distinct<int32_t>(kInfoTensor); }
 

@@ -30,7 +30,7 @@ struct Options {
   double beta = 1;
   double beta_imag = 0;
 
-  bool is_upper() const { return upper.value_or(false); }
+  constexpr bool is_upper() const { return upper.value_or(false); }
   bool operator==(const Options&) const = default;
 };
 

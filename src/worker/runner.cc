@@ -5,8 +5,20 @@
 #include "ipc/messages.h"
 
 namespace linalgd {
+namespace {
 
-void Runner::Run(const Problem& problem, const Buffers& buffers) {
+// `piece` is of the matrices from `first` on.
+void Add(Report& whole, const Report& piece, int64_t first) {
+  whole.checked_all &= piece.checked_all;
+  for (const int64_t b : piece.unverified) whole.unverified.push_back(first + b);
+  whole.fallbacks += piece.fallbacks;
+  whole.used_cpu |= piece.used_cpu;
+}
+
+}  // namespace
+
+Report Runner::Run(const Problem& problem, const Buffers& buffers, const Orders& orders) {
+  Report report;
   const int64_t count = problem.batch.count();
   int64_t most = count;
   for (int64_t done = 0; done < count;) {
@@ -19,7 +31,7 @@ void Runner::Run(const Problem& problem, const Buffers& buffers) {
     const int64_t length = piece.problem.batch.count();
     try {
       const auto turn = turns_.Share();
-      lane_.Run(piece.problem, shifted);
+      Add(report, mender_.Run(piece.problem, shifted, orders), done);
     } catch (const BackendError& error) {
       if (error.trouble() != Trouble::kOutOfMemory) throw;
       if (length > 1) {
@@ -29,28 +41,29 @@ void Runner::Run(const Problem& problem, const Buffers& buffers) {
       const auto turn = turns_.Own();
       cache_.Shed();
       backend_.ReleaseCache();
-      lane_.Run(piece.problem, shifted);
+      Add(report, mender_.Run(piece.problem, shifted, orders), done);
     }
     done += length;
   }
+  return report;
 }
 
-void Runner::RunMirrored(const Problem& problem, const Buffers& buffers,
-                         PerTensor<ipc::Mirrored> mirrors) {
+Report Runner::RunMirrored(const Problem& problem, const Buffers& buffers,
+                           PerTensor<ipc::Mirrored> mirrors, const Orders& orders) {
   try {
-    RunOnCopies(problem, buffers, mirrors);
+    return RunOnCopies(problem, buffers, mirrors, orders);
   } catch (const BackendError& error) {
     // The copy of a whole tensor may be what leaves one of its matrices no room.
     const auto is_spare = [](const ipc::Mirrored& copy) { return copy.mirror != 0 && !copy.stays; };
     if (error.trouble() != Trouble::kOutOfMemory || std::ranges::none_of(mirrors, is_spare)) throw;
     std::ranges::replace_if(mirrors, is_spare, ipc::Mirrored());
     cache_.Shed();
-    RunOnCopies(problem, buffers, mirrors);
+    return RunOnCopies(problem, buffers, mirrors, orders);
   }
 }
 
-void Runner::RunOnCopies(const Problem& problem, Buffers buffers,
-                         const PerTensor<ipc::Mirrored>& mirrors) {
+Report Runner::RunOnCopies(const Problem& problem, Buffers buffers,
+                           const PerTensor<ipc::Mirrored>& mirrors, const Orders& orders) {
   PerTensor<std::shared_ptr<DeviceCache::Copy>> copies;
   for (int tensor = 0; tensor < kTensors; ++tensor) {
     const ipc::Mirrored& mirror = mirrors.at(tensor);
@@ -62,14 +75,16 @@ void Runner::RunOnCopies(const Problem& problem, Buffers buffers,
     copy->Fill(lane_, mirror.offset,
                std::span(buffers.tensors.at(tensor), problem.BytesOf(tensor)));
   }
-  Run(problem, buffers);
+  Report report = Run(problem, buffers, orders);
   for (int tensor = kFirstOutput; tensor < kTensors; ++tensor) {
     const int64_t begin = mirrors.at(tensor).offset;
     if (copies.at(tensor)) copies.at(tensor)->MarkValid(begin, begin + problem.BytesOf(tensor));
   }
+  return report;
 }
 
-void Runner::RunMerged(const Problem& problem, std::span<const Share> shares) {
+Report Runner::RunMerged(const Problem& problem, std::span<const Share> shares,
+                         const Orders& orders) {
   if (problem.bytes() > ipc::kMostMergedBytes) {
     throw BackendError(Trouble::kBadCall, "a merged job is too large");
   }
@@ -95,8 +110,9 @@ void Runner::RunMerged(const Problem& problem, std::span<const Share> shares) {
     }
   };
   for (int tensor = 0; tensor < kFirstOutput; ++tensor) move(tensor);
-  Run(problem, merged);
+  Report report = Run(problem, merged, orders);
   for (int tensor = kFirstOutput; tensor < kTensors; ++tensor) move(tensor);
+  return report;
 }
 
 }  // namespace linalgd

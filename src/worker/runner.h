@@ -8,6 +8,7 @@
 
 #include "backend/backend.h"
 #include "worker/device_cache.h"
+#include "worker/mender.h"
 #include "worker/pinned.h"
 
 namespace linalgd {
@@ -38,22 +39,25 @@ struct Share {
 // The methods throw BackendError. Trouble::kOutOfMemory then means that one matrix does not fit.
 class Runner {
  public:
-  Runner(Backend& backend, Lane& lane, DeviceTurns& turns, DeviceCache& cache)
-      : backend_(backend), lane_(lane), turns_(turns), cache_(cache) {}
+  // `cpu` is as for Mender.
+  Runner(Backend& backend, Lane& lane, Lane* cpu, DeviceTurns& turns, DeviceCache& cache)
+      : backend_(backend), lane_(lane), mender_(lane, cpu), turns_(turns), cache_(cache) {}
 
-  void Run(const Problem& problem, const Buffers& buffers);
+  Report Run(const Problem& problem, const Buffers& buffers, const Orders& orders = {});
   // The same, reading and writing the device's own copies of the tensors that have `mirrors`.
-  void RunMirrored(const Problem& problem, const Buffers& buffers,
-                   PerTensor<ipc::Mirrored> mirrors);
+  Report RunMirrored(const Problem& problem, const Buffers& buffers,
+                     PerTensor<ipc::Mirrored> mirrors, const Orders& orders = {});
   // Runs the shares, which do not broadcast, as the one batch `problem`.
-  void RunMerged(const Problem& problem, std::span<const Share> shares);
+  Report RunMerged(const Problem& problem, std::span<const Share> shares,
+                   const Orders& orders = {});
 
  private:
-  void RunOnCopies(const Problem& problem, Buffers buffers,
-                   const PerTensor<ipc::Mirrored>& mirrors);
+  Report RunOnCopies(const Problem& problem, Buffers buffers,
+                     const PerTensor<ipc::Mirrored>& mirrors, const Orders& orders);
 
   Backend& backend_;
   Lane& lane_;
+  Mender mender_;
   DeviceTurns& turns_;
   DeviceCache& cache_;
   std::unique_ptr<PinnedMemory> staging_;

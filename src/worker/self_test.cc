@@ -1,11 +1,14 @@
 #include "worker/self_test.h"
 
+#include <algorithm>
 #include <cmath>
 #include <vector>
 
+#include "backend/checks/scramble.h"
 #include "core/text.h"
 #include "ops/operation.h"
 #include "ops/plan.h"
+#include "worker/host_tensors.h"
 
 namespace linalgd {
 namespace {
@@ -57,7 +60,7 @@ struct System {
   Array b;
 };
 
-void Expect(Lane& lane, Op op, std::vector<Array> operands, const Array& expected) {
+void Expect(Lane& lane, bool corrupt, Op op, std::vector<Array> operands, const Array& expected) {
   Operands specs;
   Buffers buffers;
   for (size_t k = 0; k < operands.size(); ++k) {
@@ -72,7 +75,7 @@ void Expect(Lane& lane, Op op, std::vector<Array> operands, const Array& expecte
   }
   int32_t info = -1;
   buffers.tensors[kInfoTensor] = reinterpret_cast<std::byte*>(&info);
-  lane.Run(plan.problem, buffers);
+  lane.Run(plan.problem, buffers, {.corrupt = corrupt});
 
   const std::vector<double>& output = results[kFirstOutput];
   for (size_t k = 0; k < output.size(); ++k) {
@@ -86,26 +89,65 @@ void Expect(Lane& lane, Op op, std::vector<Array> operands, const Array& expecte
   }
 }
 
+// Distinct numbers from 1 to 2 on the diagonal, which outweigh all else in their row. That suits
+// every floating operand.
+template <class T>
+void FillEasy(T* entries, int64_t count, const MatrixSpec& spec) {
+  const auto side = static_cast<double>(std::max(spec.rows, spec.cols));
+  uint32_t place = 0;
+  const auto noise = [&] {
+    return static_cast<int32_t>(checks::Scramble(++place)) * 0x1p-33 / side;
+  };
+  for (int64_t row = 0; row < count * spec.rows; ++row) {
+    for (int64_t j = 0; j < spec.cols; ++j) {
+      const bool diagonal = row % spec.rows == j;
+      *entries++ = diagonal ? FromParts<T>(1 + (j / side), 0.0) : FromParts<T>(noise(), noise());
+    }
+  }
+}
+
 }  // namespace
 
-void SelfTest(Lane& lane, Thoroughness thoroughness) {
+void SelfTest(Lane& lane, Thoroughness thoroughness, bool corrupt) {
   const System small(kSmallOrder);
   const System large(kLargeOrder);
-  Expect(lane, Op::kSolve, {small.a, small.b}, small.x);
-  Expect(lane, Op::kMatmul, {large.a, large.x}, large.b);
-  Expect(lane, Op::kCholesky, {large.a}, large.l);
+  Expect(lane, corrupt, Op::kSolve, {small.a, small.b}, small.x);
+  Expect(lane, corrupt, Op::kMatmul, {large.a, large.x}, large.b);
+  Expect(lane, corrupt, Op::kCholesky, {large.a}, large.l);
   if (thoroughness == Thoroughness::kLight) return;
   for (const System& system : {System(kTinyOrder), small, large}) {
-    Expect(lane, Op::kSolve, {system.a, system.b}, system.x);
-    Expect(lane, Op::kCholesky, {system.a}, system.l);
-    Expect(lane, Op::kCholeskySolve, {system.l, system.b}, system.x);
-    Expect(lane, Op::kLstsq, {system.a, system.b}, system.x);
+    Expect(lane, corrupt, Op::kSolve, {system.a, system.b}, system.x);
+    Expect(lane, corrupt, Op::kCholesky, {system.a}, system.l);
+    Expect(lane, corrupt, Op::kCholeskySolve, {system.l, system.b}, system.x);
+    Expect(lane, corrupt, Op::kLstsq, {system.a, system.b}, system.x);
   }
   // The identity plus a matrix of ones has the eigenvalue n + 1 once, and otherwise 1.
   const Array ones =
       MakeMatrix(kTinyOrder, kTinyOrder, [](auto i, auto j) { return i == j ? 2 : 1; });
-  Expect(lane, Op::kEigvalsh, {ones}, {{kTinyOrder}, {1, 1, kTinyOrder + 1}});
-  Expect(lane, Op::kSvdvals, {ones}, {{kTinyOrder}, {kTinyOrder + 1, 1, 1}});
+  Expect(lane, corrupt, Op::kEigvalsh, {ones}, {{kTinyOrder}, {1, 1, kTinyOrder + 1}});
+  Expect(lane, corrupt, Op::kSvdvals, {ones}, {{kTinyOrder}, {kTinyOrder + 1, 1, 1}});
+}
+
+bool PassesOnEasyMatrices(Lane& lane, Problem problem, Attempt attempt) {
+  // The caller's numbers could make any matrix hard.
+  Options& options = problem.kind.options;
+  options.rcond.reset();
+  options.alpha = options.beta = 1;
+  options.alpha_imag = options.beta_imag = 0;
+  const HostTensors tensors(problem);
+  for (int operand = 0; operand < kMaxOperands; ++operand) {
+    const MatrixSpec& spec = problem.kind.matrices.at(operand);
+    const int64_t count = problem.batch.CountOf(operand);
+    std::byte* bytes = tensors.buffers().tensors.at(operand);
+    if (spec.dtype == DType::kInt32) {
+      std::fill_n(reinterpret_cast<int32_t*>(bytes), count * spec.rows, spec.rows);  // Pivots.
+    } else if (spec.dtype != DType::kNone) {
+      VisitScalar(spec.dtype,
+                  [&]<class T>(T) { FillEasy(reinterpret_cast<T*>(bytes), count, spec); });
+    }
+  }
+  attempt.checking.coverage = std::max(attempt.checking.coverage, Coverage::kSample);
+  return lane.Run(problem, tensors.buffers(), attempt).missed.empty();
 }
 
 }  // namespace linalgd

@@ -10,6 +10,10 @@ enum class Thoroughness : uint8_t { kLight, kFull };
 
 // Runs problems with known answers through our kernels, the BLAS and the solver library. Throws
 // BackendError: the backend's own, or one with Fault::kSelfTest for a wrong answer.
-void SelfTest(Lane& lane, Thoroughness thoroughness);
+void SelfTest(Lane& lane, Thoroughness thoroughness, bool corrupt = false);
+
+// Tests the path that a problem takes, with its shapes and its batch, on matrices that no sound
+// method gets wrong. The checks judge the answers.
+bool PassesOnEasyMatrices(Lane& lane, Problem problem, Attempt attempt);
 
 }  // namespace linalgd

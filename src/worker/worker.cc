@@ -4,9 +4,11 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <thread>
 
+#include "core/machine.h"
 #include "core/text.h"
 #include "worker/self_test.h"
 
@@ -27,6 +29,19 @@ void Inject(Lane& lane, Injection injection) {
   }
 }
 
+ipc::Done Conclude(const ipc::Job& job, const Report& report) {
+  ipc::Done done{.job = job.id,
+                 .fallbacks = static_cast<uint32_t>(report.fallbacks),
+                 .used_cpu = report.used_cpu};
+  int64_t first = 0;
+  for (size_t part = 0; report.checked_all && part < job.parts.size(); ++part) {
+    const auto next = std::ranges::lower_bound(report.unverified, first);
+    first += job.parts[part].count;
+    done.verified[part] = next == report.unverified.end() || *next >= first;
+  }
+  return done;
+}
+
 }  // namespace
 
 void Worker::Serve(const BackendOptions& options, Duration heartbeat_interval) {
@@ -45,6 +60,7 @@ void Worker::Serve(const BackendOptions& options, Duration heartbeat_interval) {
 void Worker::Start(const BackendOptions& options) {
   backend_ = MakeBackend(options);
   const BackendInfo info = backend_->info();
+  if (info.is_gpu) cpu_ = MakeCpuBackend({.threads = UsableCores()});
   while (std::ssize(lanes_) < info.lanes) lanes_.push_back(backend_->MakeLane());
   SelfTest(*lanes_.front(), Thoroughness::kFull);
   SampleMemory();
@@ -66,13 +82,14 @@ void Worker::Beat(Duration interval) {
 }
 
 void Worker::ServeLane(Lane& lane) {
-  Runner runner(*backend_, lane, turns_, *cache_);
+  const std::unique_ptr<Lane> cpu = cpu_ ? cpu_->MakeLane() : nullptr;
+  Runner runner(*backend_, lane, cpu.get(), turns_, *cache_);
   while (true) {
     ipc::Done done;
     try {
       const Assignment assignment = NextAssignment();
       done.job = assignment.job.id;
-      Execute(lane, runner, assignment);
+      done = Conclude(assignment.job, Execute(lane, runner, assignment));
       if (Now() - sampled_.load() > 1s) SampleMemory();
     } catch (const BackendError& error) {
       if (error.fatal()) Die(error.fault(), error.what());
@@ -82,7 +99,6 @@ void Worker::ServeLane(Lane& lane) {
     } catch (const std::exception& error) {
       Die(Fault::kCrash, error.what());
     }
-    done.fallbacks = static_cast<uint32_t>(lane.TakeFallbackCount());
     Send(done);
   }
 }
@@ -124,11 +140,11 @@ Worker::Assignment Worker::NextAssignment() {
   }
 }
 
-void Worker::Execute(Lane& lane, Runner& runner, const Assignment& assignment) {
+Report Worker::Execute(Lane& lane, Runner& runner, const Assignment& assignment) {
   const ipc::Job& job = assignment.job;
   if (job.parts.empty()) {
     Probe(lane);
-    return;
+    return {};
   }
   for (const auto& [id, segment] : assignment.segments) {
     if (!segment) throw BackendError(Trouble::kOutOfMemory, "the worker cannot map the tensors");
@@ -144,19 +160,30 @@ void Worker::Execute(Lane& lane, Runner& runner, const Assignment& assignment) {
       share.buffers.tensors.at(tensor) = assignment.segments.at(segment)->bytes().data() + offset;
     }
   }
-  if (shares.size() > 1) {
-    runner.RunMerged(job.problem, shares);
-    return;
-  }
+  if (shares.size() > 1) return runner.RunMerged(job.problem, shares, OrdersOf(job));
   Buffers& buffers = shares.front().buffers;
   buffers.pinned = true;
   for (const auto& [id, segment] : assignment.segments) buffers.pinned &= segment->Pin();
-  runner.RunMirrored(job.problem, buffers, job.mirrors);
+  return runner.RunMirrored(job.problem, buffers, job.mirrors, OrdersOf(job));
+}
+
+Orders Worker::OrdersOf(const ipc::Job& job) {
+  const bool corrupt = job.injection == Injection::kCorrupt;
+  if (corrupt && job.injection_lasts) corrupt_ = true;
+  return {.checking = job.checking,
+          .has_guest = job.has_guest,
+          .corrupt = corrupt,
+          .stays_corrupt = corrupt && job.injection_lasts,
+          .on_recomputing = [this, id = job.id] { Send(ipc::Recomputing{id}); },
+          .on_missed =
+              [this, id = job.id](Blame blame, int64_t matrices) {
+                Send(ipc::Missed{id, blame, static_cast<uint32_t>(matrices)});
+              }};
 }
 
 void Worker::Probe(Lane& lane) {
   try {
-    SelfTest(lane, Thoroughness::kLight);
+    SelfTest(lane, Thoroughness::kLight, corrupt_);
   } catch (const BackendError& error) {
     // Another user of the device may have its memory, which says nothing against it.
     if (error.trouble() == Trouble::kBadCall) Die(Fault::kSelfTest, error.what());

@@ -39,7 +39,8 @@ class Worker {
   [[noreturn]] void Beat(Duration interval);
   [[noreturn]] void ServeLane(Lane& lane);
   Assignment NextAssignment();
-  void Execute(Lane& lane, Runner& runner, const Assignment& assignment);
+  Report Execute(Lane& lane, Runner& runner, const Assignment& assignment);
+  Orders OrdersOf(const ipc::Job& job);
   void Probe(Lane& lane);
   void SampleMemory();
   void Send(const ipc::ToServer& message) const;
@@ -48,9 +49,12 @@ class Worker {
   ipc::Socket socket_;
   const Duration spin_;
   std::unique_ptr<Backend> backend_;
+  std::unique_ptr<Backend> cpu_;  // Beside a GPU, for the matrices that it gets wrong.
   std::vector<std::unique_ptr<Lane>> lanes_;
   DeviceTurns turns_;
   std::unique_ptr<DeviceCache> cache_;
+
+  std::atomic<bool> corrupt_ = false;  // An injected corruption spoils its known-answer tests.
 
   std::mutex reading_;  // Guards reads of the socket, and `segments_`.
   Segments segments_;

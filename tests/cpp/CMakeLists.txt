@@ -16,7 +16,7 @@ target_compile_options(linalgd_gtest_prelude PRIVATE -O0)
 add_executable(linalgd-unit-tests
   engine/arena_test.cc engine/engine_test.cc engine/pipeline_test.cc engine/quarantine_test.cc
   engine/recovery_test.cc engine/residents_test.cc engine/scheduling_test.cc engine/world.cc
-  unit/device_cache_test.cc unit/problem_test.cc unit/worker_test.cc)
+  unit/checking_test.cc unit/device_cache_test.cc unit/problem_test.cc unit/worker_test.cc)
 target_link_libraries(linalgd-unit-tests PRIVATE linalgd_engine linalgd_worker GTest::gmock_main)
 target_compile_options(linalgd-unit-tests PRIVATE -O0 -Wno-sign-compare)
 linalgd_use_prelude(gtest linalgd-unit-tests)
@@ -37,7 +37,7 @@ target_compile_options(linalgd_reference PRIVATE -fcx-limited-range)
 
 # One suite, linked with each backend.
 add_library(linalgd_backend_suite OBJECT
-  backend/arithmetic_test.cc backend/batch_test.cc backend/cholesky_test.cc
+  backend/arithmetic_test.cc backend/batch_test.cc backend/checks_test.cc backend/cholesky_test.cc
   backend/large_test.cc backend/lu_test.cc backend/qr_test.cc backend/spectral_test.cc)
 target_link_libraries(linalgd_backend_suite PUBLIC linalgd_ops GTest::gmock_main)
 target_compile_options(linalgd_backend_suite PRIVATE -O0)
@@ -54,7 +54,9 @@ linalgd_use_prelude(gtest linalgd_backend_suite linalgd_gpu_suite)
 target_link_libraries(linalgd-emulated-tests PRIVATE linalgd_gpu_suite)
 if(LINALGD_CUDA)
   target_sources(linalgd-cuda-tests PRIVATE backend/cuda_failures_test.cc)
-  target_link_libraries(linalgd-cuda-tests PRIVATE linalgd_gpu_suite GTest::gmock)
+  target_link_libraries(linalgd-cuda-tests PRIVATE linalgd_gpu_suite)
+  target_include_directories(linalgd-cuda-tests SYSTEM PRIVATE
+    $<TARGET_PROPERTY:linalgd_cuda_libraries,INTERFACE_INCLUDE_DIRECTORIES>)
 endif()
 
 # Compiled here too, so that clang-tidy sees them.

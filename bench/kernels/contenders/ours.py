@@ -26,7 +26,9 @@ _SIGNATURES: dict[str, tuple[Any, list[Any]]] = {
     "plan": (c_void_p, [c_char_p, c_int, c_char_p, c_int, POINTER(c_int), POINTER(c_int64)]),
     "output_count": (c_int, [c_void_p]),
     "output": (c_int, [c_void_p, c_int, POINTER(c_int), POINTER(c_int64)]),
-    "run": (c_int, [c_void_p, POINTER(c_void_p), POINTER(c_void_p), c_void_p]),
+    "policy": (c_void_p, [c_char_p]),
+    "free_policy": (None, [c_void_p]),
+    "run": (c_int, [c_void_p, c_void_p, POINTER(c_void_p), POINTER(c_void_p), c_void_p]),
     "free": (None, [c_void_p]),
 }
 
@@ -43,7 +45,7 @@ def _c_array(kind: Any, values: list[Any]) -> Any:
     return (kind * len(values))(*values)
 
 
-class _PlannedCall(Call):
+class PlannedCall(Call):
     def __init__(self, library: ctypes.CDLL, torch: Any, op: str, inputs: Tensors) -> None:
         self._library = library
         self._torch = torch
@@ -62,20 +64,31 @@ class _PlannedCall(Call):
             raise self._error()
         weakref.finalize(self, library.linalgd_bench_free, self._plan)
 
+        self.check_as("standard")
+
         count = library.linalgd_bench_output_count(self._plan)
         self._outputs = [self._allocate(index) for index in range(count)]
         self._info = torch.empty(len(first), dtype=torch.int32, device=first.device)
         self._arguments = (
-            self._plan,
             _c_array(c_void_p, [tensor.data_ptr() for tensor in self._operands] + [None] * absent),
             _c_array(c_void_p, [tensor.data_ptr() for tensor in self._outputs]),
             self._info.data_ptr(),
         )
         self._poison()
 
+    def check_as(self, verify: str) -> None:
+        """From now on, answers are checked as a server with this --verify checks them."""
+        self._policy = self._library.linalgd_bench_policy(verify.encode())
+        if not self._policy:
+            raise ValueError(f"--verify has no value {verify!r}")
+        weakref.finalize(self, self._library.linalgd_bench_free_policy, self._policy)
+        self.checked_calls = 0
+
     def run(self) -> None:
-        if self._library.linalgd_bench_run(*self._arguments) != 0:
+        checked = self._library.linalgd_bench_run(self._plan, self._policy, *self._arguments)
+        if checked < 0:
             raise self._error()
+        self.checked_calls += checked
 
     def collect(self, result: None) -> tuple[Array, ...]:
         if failed := int(self._info.count_nonzero()):
@@ -113,5 +126,5 @@ class Ours(Contender):
         self.version = version_file.read_text().strip() if version_file.exists() else ""
         self.variants = {op: [op] for op in OPERATIONS}
 
-    def bind(self, op: str, variant: str, inputs: Tensors) -> Call:
-        return _PlannedCall(self._library, self.arrays.xp, op, inputs)
+    def bind(self, op: str, variant: str, inputs: Tensors) -> PlannedCall:
+        return PlannedCall(self._library, self.arrays.xp, op, inputs)

@@ -6,7 +6,11 @@
 #include <new>
 #include <optional>
 
+#include "backend/checks/inspect.h"
 #include "backend/cpu/device.h"
+#include "backend/routines/families/direct.h"
+#include "backend/routines/families/eigen.h"
+#include "backend/routines/families/orthogonal.h"
 #include "backend/routines/run.h"
 
 namespace linalgd {
@@ -47,12 +51,16 @@ class CpuLane : public Lane {
   CpuLane(SharedThreads& threads, bool dirty_scratch)
       : threads_(threads), dirty_scratch_(dirty_scratch) {}
 
-  void Run(const Problem& problem, const Buffers& buffers) override {
+  Findings Run(const Problem& problem, const Buffers& buffers, const Attempt& attempt) override {
     std::unique_lock all_threads(threads_, std::defer_lock);
     if (SharedThreads::Suits(problem)) all_threads.lock();
     try {
       Device device(dirty_scratch_);
-      routines::Run(device, routines::MakeTask(device, problem, buffers.tensors));
+      const Task task = routines::MakeTask(device, problem, buffers.tensors);
+      routines::Run(device, task);
+      Findings findings;
+      checks::Inspect(device, task, attempt, findings);
+      return findings;
     } catch (const std::bad_alloc&) {
       throw BackendError(Trouble::kOutOfMemory, "the CPU worker is out of memory");
     }
@@ -95,10 +103,8 @@ class CpuBackend : public Backend {
 }  // namespace
 }  // namespace cpu
 
-std::unique_ptr<Backend> MakeBackend(const BackendOptions& options) {
+std::unique_ptr<Backend> MakeCpuBackend(const BackendOptions& options) {
   return std::make_unique<cpu::CpuBackend>(options);
 }
-
-std::string ListDevices() { return Cat("libraries\t", cpu::LapackVersion(), '\n'); }
 
 }  // namespace linalgd

@@ -8,6 +8,7 @@
 #include <memory>
 #include <vector>
 
+#include "backend/checks/exam.h"
 #include "backend/cpu/lapack.h"
 
 namespace linalgd::cpu {
@@ -20,6 +21,10 @@ class Device {
   using Primitives = Lapack<T>;
 
   explicit Device(bool dirty_scratch) : dirty_scratch_(dirty_scratch) {}
+
+  void Distrust() { untrusted = true; }
+  static std::vector<checks::Verdict> Examine(const checks::Exam& exam);
+  bool untrusted = false;
 
   std::byte* Allocate(int64_t bytes) {
     std::byte* memory =

@@ -42,10 +42,11 @@ class CudaLane : public Lane {
         reaches_host_(Supports(cudaDevAttrCanUseHostPointerForRegisteredMem, device)),
         context_(options) {}
 
-  void Run(const Problem& problem, const Buffers& buffers) override {
+  Findings Run(const Problem& problem, const Buffers& buffers, const Attempt& attempt) override {
     Select(device_);
+    Findings findings;
     try {
-      EnqueueWithCopies(problem, buffers);
+      findings = ComputeWithCopies(problem, buffers, attempt);
     } catch (const BackendError& error) {
       if (!error.fatal()) context_.Finish();
       throw;
@@ -54,6 +55,7 @@ class CudaLane : public Lane {
       throw BackendError(Trouble::kOutOfMemory, "the worker is out of host memory");
     }
     context_.Finish();
+    return findings;
   }
 
   void Fill(std::byte* device, std::span<const std::byte> host) override {
@@ -62,7 +64,10 @@ class CudaLane : public Lane {
     context_.Finish();
   }
 
-  int64_t TakeFallbackCount() override { return std::exchange(context_.fallbacks, 0); }
+  void Fetch(std::span<std::byte> host, const std::byte* device) override {
+    Select(device_);
+    context_.Download(host.data(), device, host.size());
+  }
 
   void Inject(Injection injection) override {
     Select(device_);
@@ -71,8 +76,11 @@ class CudaLane : public Lane {
   }
 
  private:
-  void EnqueueWithCopies(const Problem& problem, const Buffers& buffers) {
-    const bool direct = buffers.pinned && reaches_host_ && problem.bytes() <= kLargestDirectBytes;
+  Findings ComputeWithCopies(const Problem& problem, const Buffers& buffers,
+                             const Attempt& attempt) {
+    // A check would read across the bus again and again.
+    const bool direct = buffers.pinned && reaches_host_ && problem.bytes() <= kLargestDirectBytes &&
+                        attempt.checking.coverage < Coverage::kSample;
     PerTensor<std::byte*> device = buffers.on_device;
     for (int tensor = 0; tensor < kTensors; ++tensor) {
       std::byte*& place = device.at(tensor);
@@ -82,12 +90,13 @@ class CudaLane : public Lane {
       if (!direct && tensor < kFirstOutput)
         context_.CopyAsync(place, host, problem.BytesOf(tensor));
     }
-    Enqueue(context_, problem, device);
+    Findings findings = Compute(context_, problem, device, attempt);
     for (int tensor = kFirstOutput; tensor < kTensors; ++tensor) {
       std::byte* host = buffers.tensors.at(tensor);
       if (device.at(tensor) == host || buffers.stays.at(tensor)) continue;
       context_.CopyAsync(host, device.at(tensor), problem.BytesOf(tensor));
     }
+    return findings;
   }
 
   int device_;
@@ -125,7 +134,7 @@ class CudaBackend : public Backend {
   }
 
   BackendInfo info() const override {
-    return {kLanes, gpu_.model, DriverVersion(), LibraryVersions()};
+    return {kLanes, gpu_.model, DriverVersion(), LibraryVersions(), true};
   }
 
   std::unique_ptr<Lane> MakeLane() override {

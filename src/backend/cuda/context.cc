@@ -57,6 +57,7 @@ void Context::Launch(const void* kernel, Grid grid, void** arguments) {
 }
 
 cublasHandle_t Context::blas() {
+  used_library = true;
   if (!blas_) {
     decltype(blas_) handle(CreateHandle(cublasCreate, "cublasCreate"), cublasDestroy);
     Check(cublasSetStream(handle.get(), stream()), "cublasSetStream");
@@ -68,6 +69,7 @@ cublasHandle_t Context::blas() {
 }
 
 cusolverDnHandle_t Context::solver() {
+  used_library = true;
   if (!solver_) {
     decltype(solver_) handle(CreateHandle(cusolverDnCreate, "cusolverDnCreate"), cusolverDnDestroy);
     Check(cusolverDnSetStream(handle.get(), stream()), "cusolverDnSetStream");

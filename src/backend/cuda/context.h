@@ -49,7 +49,8 @@ class Context {
   explicit Context(const BackendOptions& options);
 
   CUstream_st* stream() const { return stream_.get(); }
-  // Handles are made on first use, since they cost time and our own kernels need none.
+  // Handles are made on first use, since they cost time and our own kernels need none. These set
+  // `used_library`.
   cublasContext* blas();
   cusolverDnContext* solver();
   cusolverDnParams* solver_params();
@@ -64,10 +65,11 @@ class Context {
     Synchronize();
     return std::exchange(*doubt_, 0) != 0;
   }
-  // While it is set, iterations are left to the libraries.
+  // These three are of the task in hand. While the first is set, iterations are left to the
+  // libraries.
   bool sturdy = false;
-  // Matrices that took that path.
-  int64_t fallbacks = 0;
+  bool used_library = false;
+  bool untrusted = false;  // As checks/inspect.h has it.
 
   // Device memory, and host memory for a library, until the next Finish().
   std::byte* Allocate(int64_t bytes);

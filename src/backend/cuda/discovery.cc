@@ -28,12 +28,12 @@ std::string FormatUuid(const cudaUUID_t& uuid) {
 }
 
 template <class GetProperty>
-std::string VersionOf(GetProperty get) {
-  std::vector<int> parts;
+Version VersionOf(GetProperty get) {
+  Version version{};
   for (const libraryPropertyType part : {MAJOR_VERSION, MINOR_VERSION, PATCH_LEVEL}) {
-    get(part, &parts.emplace_back());
+    get(part, &version.at(part));
   }
-  return Join(parts, ".");
+  return version;
 }
 
 }  // namespace
@@ -77,11 +77,17 @@ std::vector<Gpu> FindGpus() {
 
 std::string DriverVersion() { return FormatCudaVersion(DriverNumber()); }
 
-std::string RuntimeVersion() { return FormatCudaVersion(CUDART_VERSION); }
+std::string RuntimeVersion() {
+  int version = 0;
+  cudaRuntimeGetVersion(&version);
+  return FormatCudaVersion(version);
+}
+
+Version SolverVersion() { return VersionOf(cusolverGetProperty); }
 
 std::string LibraryVersions() {
-  return Cat("cuBLAS ", VersionOf(cublasGetProperty), ", cuSOLVER ",
-             VersionOf(cusolverGetProperty));
+  return Cat("cuBLAS ", Join(VersionOf(cublasGetProperty), "."), ", cuSOLVER ",
+             Join(SolverVersion(), "."));
 }
 
 }  // namespace linalgd::cuda

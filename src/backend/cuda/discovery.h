@@ -1,6 +1,7 @@
 // Finds the driver and the GPUs, without making a context.
 #pragma once
 
+#include <array>
 #include <string>
 #include <vector>
 
@@ -22,5 +23,8 @@ std::vector<Gpu> FindGpus();
 std::string DriverVersion();
 std::string RuntimeVersion();
 std::string LibraryVersions();
+
+using Version = std::array<int, 3>;
+Version SolverVersion();
 
 }  // namespace linalgd::cuda

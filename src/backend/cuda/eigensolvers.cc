@@ -1,5 +1,7 @@
+#include <mutex>
 #include <optional>
 
+#include "backend/cuda/discovery.h"
 #include "backend/cuda/libraries.h"
 #include "backend/cuda/vendor.h"
 
@@ -17,6 +19,12 @@ constexpr int64_t kEighRowsPerMatrix = 160;
 
 cusolverEigMode_t Job(bool vectors) {
   return vectors ? CUSOLVER_EIG_MODE_VECTOR : CUSOLVER_EIG_MODE_NOVECTOR;
+}
+
+// One for all four types.
+std::mutex& GeevTurn() {
+  static std::mutex turn;
+  return turn;
 }
 
 }  // namespace
@@ -73,7 +81,12 @@ void Eigensolvers<T>::BatchedHeevd(Stack<T> a, Stack<Real<T>> w, bool vectors, S
 }
 
 template <class T>
-void Eigensolvers<T>::Geev(Stack<T> a, Stack<T> w, Stack<T> v, Status status) {
+void Eigensolvers<T>::Geev(Stack<T> a, Stack<T> w, Stack<T> v, Status status,
+                           const std::vector<bool>& skipped) {
+  // Before 12.0.4 it races between threads, even with a handle for each.
+  static const bool kRaces = SolverVersion() < std::array{12, 0, 4};
+  std::unique_lock one_at_a_time(GeevTurn(), std::defer_lock);
+  if (kRaces) one_at_a_time.lock();
   constexpr cudaDataType kType = kDataType<T>;
   cusolverDnHandle_t solver = context_.solver();
   cusolverDnParams_t params = context_.solver_params();
@@ -85,12 +98,14 @@ void Eigensolvers<T>::Geev(Stack<T> a, Stack<T> w, Stack<T> v, Status status) {
                                       host);
   });
   for (int64_t b = 0; b < a.count; ++b) {
+    if (skipped[b]) continue;
     Check(cusolverDnXgeev(solver, params, Job(false), right, n, kType, a.Matrix(b), n, kType,
                           w.Matrix(b), kType, nullptr, n, kType, v ? v.Matrix(b) : nullptr, n,
                           kType, work.device, work.device_bytes, work.host, work.host_bytes,
                           status.Matrix(b)),
           "geev");
   }
+  if (kRaces) Check(cudaStreamSynchronize(context_.stream()), "geev");
 }
 
 // gesvdp and gesvda are faster, but inaccurate on ill-conditioned matrices.

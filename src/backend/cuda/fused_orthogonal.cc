@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "backend/cuda/fused.h"
+#include "backend/cuda/kernels/cycles.h"
 #include "backend/cuda/kernels/orthogonal.h"
 #include "backend/cuda/kernels/spectral.h"
 
@@ -90,7 +91,9 @@ class Orthogonal {
 
   bool Eig() {
     using C = Complex<R>;
-    return a_.rows <= std::clamp(a_.count * kEigRowsPerMatrix, kLargestLoneEig, kLargestEig) &&
+    const bool faster = a_.rows <= std::max(a_.count * kEigRowsPerMatrix, kLargestLoneEig);
+    return a_.rows <= kLargestEig &&
+           (faster || std::ranges::count(Cycles<T>::Find(context_, a_), true) > 0) &&
            TryEig<T>(context_, {a_, Out<C>(0), Out<C>(1), task_.info(), context_.patience()});
   }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "backend/blas_types.h"
 #include "backend/cuda/context.h"
@@ -44,7 +45,7 @@ class Eigensolvers {
   explicit Eigensolvers(Context& context) : context_(context) {}
 
   void Heevd(Stack<T> a, Stack<Real<T>> w, bool vectors, Status status);
-  void Geev(Stack<T> a, Stack<T> w, Stack<T> v, Status status);
+  void Geev(Stack<T> a, Stack<T> w, Stack<T> v, Status status, const std::vector<bool>& skipped);
   void Gesvd(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh, Status status);
 
  private:

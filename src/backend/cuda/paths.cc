@@ -1,16 +1,29 @@
 // A task takes the first of these paths that suits it, and any matrix that one gives up on takes
 // the next: a fused kernel; the shared routine on our kernels and the libraries; the same with
-// every iteration left to cuSOLVER.
+// every iteration left to cuSOLVER. What is unsolved after that is the host's.
 #include "backend/cuda/paths.h"
 
-#include <algorithm>
 #include <vector>
 
+#include "backend/checks/inspect.h"
 #include "backend/cuda/fused.h"
+#include "backend/cuda/kernels/checks.h"
 #include "backend/cuda/kernels/composed.h"
 
 namespace linalgd::cuda {
 namespace {
+
+// A context, as a Device for checks::Inspect.
+struct Inspected {
+  Context& context;
+  bool untrusted;
+
+  void Download(void* to, const void* from, size_t bytes) { context.Download(to, from, bytes); }
+  void Upload(void* to, const void* from, size_t bytes) { context.Upload(to, from, bytes); }
+  std::vector<checks::Verdict> Examine(const checks::Exam& exam) {
+    return cuda::Examine(context, exam);
+  }
+};
 
 bool HasEmptyTensor(const Task& task) {
   for (int tensor = 0; tensor < kTensors; ++tensor) {
@@ -19,41 +32,60 @@ bool HasEmptyTensor(const Task& task) {
   return false;
 }
 
-bool MayGiveUp(Op op) {
-  return std::ranges::count(std::array{Op::kEigh, Op::kEigvalsh, Op::kEig, Op::kEigvals, Op::kSvd,
-                                       Op::kSvdvals, Op::kPinv, Op::kLstsq},
-                            op) > 0;
+bool MayGiveUp(Op op) { return IsSpectral(op) || op == Op::kLstsq; }
+
+// Those whose `info` says that an iteration has not converged.
+std::vector<int32_t> FindDoubtful(Context& context, const Task& task) {
+  std::vector<int32_t> info(task.count());
+  context.Download(info.data(), task.info().data, info.size() * sizeof(int32_t));
+  // A higher one blames the `b` of a generalized eigenproblem.
+  const bool has_b = IsSpectral(task.op()) && task.Has(1);
+  std::vector<int32_t> doubtful;
+  for (int32_t b = 0; b < std::ssize(info); ++b) {
+    if (info[b] > 0 && (!has_b || info[b] <= task.spec(0).rows)) doubtful.push_back(b);
+  }
+  return doubtful;
 }
 
 // Runs the doubtful matrices again, as a batch of their own, so that the others keep their bits.
 // Returns how many there were.
-int64_t RunDoubtful(Context& context, const Kind& kind, const Task& task) {
-  std::vector<int32_t> info(task.count());
-  context.Download(info.data(), task.info().data, info.size() * sizeof(int32_t));
-  std::vector<int32_t> chosen;
-  for (int32_t b = 0; b < std::ssize(info); ++b) {
-    if (info[b] == kInfoDoubtful) chosen.push_back(b);
-  }
-  if (!chosen.empty()) RunComposedOn(context, kind, task, chosen);
+int64_t RunDoubtful(Context& context, const Task& task) {
+  const std::vector<int32_t> chosen = FindDoubtful(context, task);
+  if (!chosen.empty()) RunComposedOn(context, task, chosen);
   return std::ssize(chosen);
+}
+
+// Returns how many matrices fell back to the last path.
+int64_t TakePaths(Context& context, const Task& task) {
+  const bool fused = !context.sturdy && !HasEmptyTensor(task) &&
+                     (TryFusedDirect(context, task) || TryFusedOrthogonal(context, task));
+  if (!fused) RunComposed(context, task);
+  if (!MayGiveUp(task.op()) || !context.TakeDoubt()) return 0;
+  // The fused least squares doubts a rank, which is no failure to converge.
+  if (fused && task.op() == Op::kLstsq) {
+    RunDoubtful(context, task);
+    if (!context.TakeDoubt()) return 0;
+  }
+  context.sturdy = context.untrusted = true;
+  return RunDoubtful(context, task);
 }
 
 }  // namespace
 
-void Enqueue(Context& context, const Problem& problem, const PerTensor<std::byte*>& tensors) {
-  context.sturdy = false;
+Findings Compute(Context& context, const Problem& problem, const PerTensor<std::byte*>& tensors,
+                 const Attempt& attempt) {
+  context.sturdy = context.untrusted = attempt.sturdy;
+  context.used_library = false;
   const Task task = MakeTask(context, problem, tensors);
-  const bool fused =
-      !HasEmptyTensor(task) && (TryFusedDirect(context, task) || TryFusedOrthogonal(context, task));
-  if (!fused) RunComposed(context, task);
-  if (!MayGiveUp(task.op()) || !context.TakeDoubt()) return;
-  // The fused least squares doubts a rank, which is no failure to converge.
-  if (fused && task.op() == Op::kLstsq) {
-    RunDoubtful(context, problem.kind, task);
-    if (!context.TakeDoubt()) return;
+  Findings findings{.fallbacks = TakePaths(context, task)};
+  findings.repeatable = !context.used_library;
+  if (context.untrusted && MayGiveUp(task.op())) {
+    const std::vector<int32_t> unsolved = FindDoubtful(context, task);
+    findings.unsolved.assign(unsolved.begin(), unsolved.end());
   }
-  context.sturdy = true;
-  context.fallbacks += RunDoubtful(context, problem.kind, task);
+  Inspected device{context, context.untrusted};
+  checks::Inspect(device, task, attempt, findings);
+  return findings;
 }
 
 }  // namespace linalgd::cuda

@@ -5,7 +5,9 @@
 
 namespace linalgd::cuda {
 
-// Queues a problem whose tensors the device can reach, on the best path for its shape.
-void Enqueue(Context& context, const Problem& problem, const PerTensor<std::byte*>& tensors);
+// Queues a problem whose tensors the device can reach, on the best path for its shape, and checks
+// its answers. It waits for the device only where it has something to find out.
+Findings Compute(Context& context, const Problem& problem, const PerTensor<std::byte*>& tensors,
+                 const Attempt& attempt);
 
 }  // namespace linalgd::cuda

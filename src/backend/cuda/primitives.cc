@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backend/cuda/blocked.h"
+#include "backend/cuda/kernels/cycles.h"
 #include "backend/cuda/kernels/direct.h"
 #include "backend/cuda/kernels/orthogonal.h"
 #include "backend/cuda/kernels/products.h"
@@ -104,7 +105,11 @@ void Primitives<T>::Heevd(Stack<T> a, Stack<Real<T>> w, bool vectors, Status sta
 
 template <class T>
 void Primitives<T>::Geev(Stack<T> a, Stack<T> w, Stack<T> v, Status status) {
-  Eigensolvers<T>(context_).Geev(a, w, v, status);
+  const std::vector<bool> cyclic = Cycles<T>::Find(context_, a);
+  Eigensolvers<T>(context_).Geev(a, w, v, status, cyclic);
+  for (int64_t b = 0; b < a.count; ++b) {
+    if (cyclic[b]) context_.Upload(status.Matrix(b), &kInfoDoubtful, sizeof(int32_t));
+  }
 }
 
 template <class T>

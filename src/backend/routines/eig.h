@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 
 #include "backend/routines/scaling.h"
 
@@ -25,7 +26,10 @@ void Eig(Device& device, const Task& task) {
   using C = Complex<Real<T>>;
   const Stack<T> a = Load<T>(device, task, 0);
   const int64_t n = a.rows;
-  const Exponents exponents = Normalize(device, a);
+  // Small eigenvalues can be right beside a huge one, so this lowers no more than LAPACK's geev.
+  using Limits = std::numeric_limits<Real<T>>;
+  const Exponents exponents =
+      Normalize(device, a, (-Limits::min_exponent / 2) - Limits::digits + 2);
   const Stack<T> w = NewStack<T>(device, a.count, n, kIsComplex<T> ? 1 : 2);
   const Stack<T> v = task.op() == Op::kEig ? NewStack<T>(device, a.count, n, n) : Stack<T>();
   const Status status = NewStatus(device, a.count);

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "backend/routines/cholesky.h"
+#include "backend/routines/diagonalize.h"
 #include "backend/routines/scaling.h"
 
 namespace linalgd::routines {
@@ -37,21 +38,21 @@ void Eigh(Device& device, const Task& task) {
   const Exponents exponents = Normalize(device, a);
   const Stack<Real<T>> w = NewStack<Real<T>>(device, a.count, a.rows);
   const Status status = NewStatus(device, a.count);
-  Heevd(device, a, w, vectors, status);
+  const Stack<int32_t> order = Diagonalize(device, a, w, vectors, status);
   // An info above n is kept for `b`.
   device.ForEach(a.count, 1, 1, [=] LINALGD_HD(int64_t b, int64_t, int64_t) {
     if (status(b) > a.rows) status(b) = static_cast<int32_t>(a.rows);
   });
   Report(device, task, status);
   Rescale(device, w, exponents, -1);
-  Copy(device, w, task.Output<Real<T>>(0));
+  Copy(device, w, task.Output<Real<T>>(0), {.rows_from = order});
   if (!vectors) return;
 
   if (task.Has(1)) {
     Retire(device, a, status);
     Trsm(device, {.trans = Transpose::kConjugate}, l, a);
   }
-  Copy(device, a, task.Output<T>(1));
+  CopyColumns(device, a, order, task.Output<T>(1));
 }
 
 }  // namespace linalgd::routines

@@ -99,17 +99,22 @@ template <class T, class Device>
 void Lstsq(Device& device, const Task& task) {
   const Transpose trans = ToTall(task);
   const bool wide = trans != Transpose::kNo;
-  const Stack<T> a = Load<T>(device, task, 0, {.trans = trans});
-  const Stack<T> rhs = LoadForEach<T>(device, task, 1);
+  Stack<T> a = Load<T>(device, task, 0, {.trans = trans});
+  Stack<T> rhs = LoadForEach<T>(device, task, 1);
   const int64_t k = a.cols;
   const Exponents a_exponents = task.Spread(0, Normalize(device, a));
   const Exponents rhs_exponents = NormalizeColumns(device, rhs);
+  const Stack<double> squares = NewStack<double>(device, rhs.count, rhs.cols);
+  Clear(device, squares);
+  std::vector<Fold<T>> folds;
+  for (; NeedsFolding(a); a = folds.back().shorter) {
+    folds.push_back(SpreadFold(device, FoldRows(device, a), task.map(0), task.count()));
+    if (!wide) rhs = Project(device, folds.back(), rhs, squares);
+  }
   const Reflectors<T> distinct_q = FactorQr(device, a);
   const Reflectors<T> q{task.Spread(0, distinct_q.h), task.Spread(0, distinct_q.tau)};
 
-  const Reduced<T> systems{rhs.Rows(0, k), NewStack<double>(device, rhs.count, rhs.cols),
-                           task.Output<int32_t>(2)};
-  Clear(device, systems.residuals);
+  const Reduced<T> systems{rhs.Rows(0, k), squares, task.Output<int32_t>(2)};
   Clear(device, systems.rank, Narrow(k));
   if (!wide) {
     ApplyQ(device, q, Apply::kAdjoint, rhs);
@@ -128,6 +133,7 @@ void Lstsq(Device& device, const Task& task) {
     Clear(device, x);
     Copy(device, systems.y, x);
     ApplyQ(device, q, Apply::kQ, x);
+    for (; !folds.empty(); folds.pop_back()) x = Unfold(device, folds.back(), x);
   }
   const Stack<T> solution = task.Output<T>(0);
   device.ForEach(x.count, x.cols, x.rows, [=] LINALGD_HD(int64_t b, int64_t j, int64_t i) {

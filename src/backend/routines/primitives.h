@@ -11,6 +11,7 @@
 //                                   contiguous along i; what is read too, or along j if crosswise
 //   Reduce(count, length, start, term, join, finish)
 //                                   calls finish(b, the join of term(b, k) over k < length)
+//   Distrust()                      notes that the answer should be checked
 //   kFactorsSingularMatrices        whether its LU of a singular matrix can be trusted
 //   Primitives<T>                   the products and factorizations, made from the device
 //
@@ -24,6 +25,7 @@
 #include "backend/blas_types.h"
 #include "backend/joins.h"
 #include "backend/stack.h"
+#include "core/checking.h"
 
 namespace linalgd::routines {
 
@@ -126,9 +128,11 @@ bool Ormqr(Device& device, Stack<T> h, Stack<T> tau, Apply apply, Stack<T> c) {
          typename Device::template Primitives<T>(device).Ormqr(h, tau, apply, c);
 }
 
-// Reads the lower triangle, and overwrites `a`: with the eigenvectors, if they are wanted.
+// Reads the lower triangle, and overwrites `a`: with the eigenvectors, if they are wanted. Equal
+// values may come out of order.
 template <class Device, class T>
 void Heevd(Device& device, Stack<T> a, Stack<Real<T>> w, bool vectors, Status status) {
+  if (a.rows > kLargestTrustedOrder) device.Distrust();
   if (!a.empty()) typename Device::template Primitives<T>(device).Heevd(a, w, vectors, status);
 }
 
@@ -136,12 +140,14 @@ void Heevd(Device& device, Stack<T> a, Stack<Real<T>> w, bool vectors, Status st
 // holds a conjugate pair as LAPACK does. `v` may be null.
 template <class Device, class T>
 void Geev(Device& device, Stack<T> a, Stack<T> w, Stack<T> v, Status status) {
+  if (a.rows > kLargestTrustedOrder) device.Distrust();
   if (!a.empty()) typename Device::template Primitives<T>(device).Geev(a, w, v, status);
 }
 
 // Destroys the square `a`. `u` and `vh` may both be null.
 template <class Device, class T>
 bool Gesvd(Device& device, Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh, Status status) {
+  if (a.rows > kLargestTrustedOrder) device.Distrust();
   return a.empty() || typename Device::template Primitives<T>(device).Gesvd(a, s, u, vh, status);
 }
 

@@ -1,18 +1,12 @@
-// The way into the routines.
+// The way into the routines. A program that uses it compiles the files in families/ too.
 #pragma once
 
 #include <cstdint>
 
 #include "backend/routines/arithmetic.h"
-#include "backend/routines/cholesky.h"
 #include "backend/routines/convert.h"
-#include "backend/routines/eig.h"
-#include "backend/routines/eigh.h"
-#include "backend/routines/lstsq.h"
-#include "backend/routines/lu.h"
-#include "backend/routines/qr.h"
-#include "backend/routines/svd.h"
-#include "backend/routines/triangular.h"
+#include "backend/routines/families/families.h"
+#include "backend/routines/staging.h"
 #include "core/problem.h"
 
 namespace linalgd::routines {
@@ -56,34 +50,20 @@ Task MakeTask(Device& device, const Problem& problem, const PerTensor<std::byte*
 }
 
 template <class T, class Device>
-auto RoutineFor(Op op) -> void (*)(Device&, const Task&) {
+Routine<Device> RoutineFor(Op op) {
+  for (const auto family :
+       {DirectRoutine<T, Device>, OrthogonalRoutine<T, Device>, EigenRoutine<T, Device>}) {
+    if (const Routine<Device> routine = family(op)) return routine;
+  }
   // clang-format off
   switch (op) {
-    case Op::kSolve: return Solve<T, Device>;
-    case Op::kInv: return Inv<T, Device>;
-    case Op::kDet: case Op::kSlogdet: return Det<T, Device>;
-    case Op::kCholesky: return Cholesky<T, Device>;
-    case Op::kCholeskySolve: return CholeskySolve<T, Device>;
-    case Op::kCholeskyInverse: return CholeskyInverse<T, Device>;
-    case Op::kLuFactor: return LuFactor<T, Device>;
-    case Op::kLuSolve: return LuSolve<T, Device>;
-    case Op::kSolveTriangular: return SolveTriangular<T, Device>;
-    case Op::kQr: return Qr<T, Device>;
-    case Op::kGeqrf: return CompactQr<T, Device>;
-    case Op::kOrgqr: return Orgqr<T, Device>;
-    case Op::kOrmqr: return MultiplyByQ<T, Device>;
-    case Op::kEigh: case Op::kEigvalsh: return Eigh<T, Device>;
-    case Op::kEig: case Op::kEigvals: return Eig<T, Device>;
-    case Op::kSvd: case Op::kSvdvals: return Svd<T, Device>;
-    case Op::kPinv: return Pinv<T, Device>;
-    case Op::kLstsq: return Lstsq<T, Device>;
     case Op::kMatmul: return Matmul<T, Device>;
     case Op::kAdd: return Add<T, Device>;
     case Op::kSum: return Sum<T, Device>;
     case Op::kConvert: return RunConversion<Device>;
+    default: throw BackendError(Trouble::kBadCall, "this worker does not know the operation");
   }
   // clang-format on
-  throw BackendError(Trouble::kBadCall, "this worker does not know the operation");
 }
 
 template <class Device>

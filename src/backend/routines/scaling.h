@@ -23,10 +23,10 @@ void Rescale(Device& device, Stack<T> a, Exponents exponents, int sign, Part par
 }
 
 // Scales each matrix of a packed stack. A small one is raised until its largest entry is near 1,
-// which loses nothing. A large one is lowered only as far as is safe, to spare its small entries.
+// which loses nothing. A large one is lowered only to 2^highest, to spare its small entries.
 template <class Device, class T>
-Exponents Normalize(Device& device, Stack<T> a) {
-  constexpr int kHighest = std::numeric_limits<Real<T>>::max_exponent / 6;
+Exponents Normalize(Device& device, Stack<T> a,
+                    int highest = std::numeric_limits<Real<T>>::max_exponent / 6) {
   Exponents exponents = NewStack<int32_t>(device, a.count, 1);
   exponents.row_step = exponents.col_step = 0;
   device.Reduce(
@@ -35,7 +35,7 @@ Exponents Normalize(Device& device, Stack<T> a) {
       [=] LINALGD_HD(int64_t b, Real<T> largest) {
         int exponent = 0;
         std::frexp(largest, &exponent);
-        const int excess = exponent > kHighest ? exponent - kHighest : 0;
+        const int excess = exponent > highest ? exponent - highest : 0;
         exponents(b) = exponent < 0 ? -exponent : -excess;
       });
   device.ForEachIf(

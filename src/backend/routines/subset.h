@@ -10,8 +10,8 @@ namespace linalgd::routines {
 
 // Overwrites the outputs and the `info` of the `chosen` matrices, and leaves the others alone.
 template <class Device>
-void RunOn(Device& device, const Kind& kind, const Task& task, const std::vector<int32_t>& chosen) {
-  const Problem problem{kind, Batch::Dense(std::ssize(chosen))};
+void RunOn(Device& device, const Task& task, const std::vector<int32_t>& chosen) {
+  const Problem problem{task.problem().kind, Batch::Dense(std::ssize(chosen))};
   const BatchMap to_task = NewMap(device, chosen);
   PerTensor<std::byte*> tensors{};
   for (int tensor = 0; tensor < kTensors; ++tensor) {

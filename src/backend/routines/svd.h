@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "backend/routines/fold.h"
 #include "backend/routines/svd_by_eigh.h"
 
 namespace linalgd::routines {
@@ -22,8 +23,15 @@ inline Transpose ToTall(const Task& task) {
 
 // Destroys the packed, tall or square `a`. With `u_cols` at 0 it finds the values alone.
 template <class Device, class T>
+// NOLINTNEXTLINE(misc-no-recursion): the depth is the logarithm of the height.
 SvdFactors<T> Decompose(Device& device, Stack<T> a, int64_t u_cols) {
   const int64_t n = a.cols;
+  if (NeedsFolding(a) && u_cols <= n) {
+    const Fold<T> fold = FoldRows(device, a);
+    SvdFactors<T> svd = Decompose(device, fold.shorter, u_cols);
+    if (u_cols > 0) svd.u = Unfold(device, fold, svd.u);
+    return svd;
+  }
   const bool tall = a.rows > n;
   Reflectors<T> q;
   Stack<T> square = a;

@@ -6,19 +6,24 @@
 
 #include <cstdint>
 
+#include "backend/routines/diagonalize.h"
 #include "backend/routines/qr.h"
 
 namespace linalgd::routines {
 
 // Vectors for the values s and t are orthogonal only to eps |A| / (s + t). QR mends that. As they
 // come largest first, it changes a vector by no more than its own small value makes harmless.
+// `out` gets the first columns in `order`, times `sign`.
 template <class Device, class T>
-void Orthonormalize(Device& device, Stack<T> given, Stack<T> out, Transpose trans) {
-  const Reflectors<T> factors = FactorQr(device, NewCopy(device, given));
-  const Stack<T> q = FormQ(device, factors, given.cols);
+void Orthonormalize(Device& device, Stack<T> given, Stack<int32_t> order, Real<T> sign,
+                    Stack<T> out, Transpose trans) {
+  const Stack<T> sorted = NewStack<T>(device, out.count, out.rows, out.cols);
+  CopyColumns(device, given, order, sorted);
+  const Reflectors<T> factors = FactorQr(device, sorted);
+  const Stack<T> q = FormQ(device, factors, out.cols);
   const Stack<T> r = factors.h;
   device.ForEach(q.count, q.rows, q.cols, [=] LINALGD_HD(int64_t b, int64_t i, int64_t j) {
-    if (Re(r(b, j, j)) < 0) q(b, i, j) = -q(b, i, j);
+    if ((Re(r(b, j, j)) < 0) != (sign < 0)) q(b, i, j) = -q(b, i, j);
   });
   Copy(device, q, out, {.trans = trans});
 }
@@ -32,18 +37,16 @@ void SvdByEigh(Device& device, Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T
   const Stack<Real<T>> w = NewStack<Real<T>>(device, a.count, 2 * n);
   Clear(device, both);
   Copy(device, a, both.Block(n, 0, n, n), {.trans = Transpose::kConjugate});
-  Heevd(device, both, w, static_cast<bool>(u), status);
+  const Stack<int32_t> order = Diagonalize(device, both, w, static_cast<bool>(u), status);
   // The lower half ascends from minus the largest singular value, with the vectors (u, -v).
   device.ForEach(a.count, n, 1, [=] LINALGD_HD(int64_t b, int64_t k, int64_t) {
-    s(b, k) = w(b, k) < 0 ? -w(b, k) : 0;
+    const Real<T> value = w(b, order(b, k));
+    s(b, k) = value >= 0 ? 0 : -value;
   });
   if (!u) return;
   Retire(device, both, status);
-  const Stack<T> v = both.Block(n, 0, n, n);
-  device.ForEach(v.count, n, n,
-                 [=] LINALGD_HD(int64_t b, int64_t i, int64_t j) { v(b, i, j) = -v(b, i, j); });
-  Orthonormalize(device, both.Block(0, 0, n, n), u, Transpose::kNo);
-  Orthonormalize(device, v, vh, Transpose::kConjugate);
+  Orthonormalize(device, both.Rows(0, n), order, 1, u, Transpose::kNo);
+  Orthonormalize(device, both.Rows(n, n), order, -1, vh, Transpose::kConjugate);
 }
 
 }  // namespace linalgd::routines

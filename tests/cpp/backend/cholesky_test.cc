@@ -124,7 +124,9 @@ TEST_P(Triangular, AnOverflowingSolveHarmsNoNeighbour) {
   for (const int64_t n : {4, 33}) {
     const Matrices a = {make.Random(n, n).WithDiagonal(make.smallest()), Matrix::Identity(n)};
     const Matrices b = make.RandomLike(a, n, 1);
+    Manner manner;
     const auto results = Run(Op::kSolveTriangular, {a, b}, {.upper = false});
+    EXPECT_EQ(manner.findings.missed, Indices{0});
     EXPECT_FALSE(std::isfinite(results[0][0].Norm()));
     EXPECT_EQ(results[1][0], b[1]);
   }

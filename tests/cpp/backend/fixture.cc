@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "backend/backend.h"
+#include "core/text.h"
 #include "ops/operation.h"
 
 namespace linalgd::test {
@@ -18,7 +18,7 @@ struct Device {
   std::unique_ptr<Lane> lane;
   std::unique_ptr<Backend> impatient_backend;
   std::unique_ptr<Lane> impatient_lane;
-  bool impatient = false;
+  Manner* manner = nullptr;
   std::string why_absent;
 };
 
@@ -180,11 +180,8 @@ std::vector<Case> AllCases() {
   return cases;
 }
 
-Impatience::Impatience() { TheDevice().impatient = true; }
-Impatience::~Impatience() { TheDevice().impatient = false; }
-int64_t Impatience::TakeFallbackCount() const {
-  return TheDevice().impatient_lane->TakeFallbackCount();
-}
+Manner::Manner() { TheDevice().manner = this; }
+Manner::~Manner() { TheDevice().manner = nullptr; }
 
 void BackendTest::SetUp() {
   if (TheDevice().lane) return;
@@ -212,10 +209,16 @@ std::vector<Tensor> BackendTest::RunTensors(Op op, std::vector<Tensor> operands,
   }
   const std::vector<Tensor> before = operands;
   const Device& device = TheDevice();
-  (device.impatient ? device.impatient_lane : device.lane)->Run(plan.problem, buffers);
-  // The sturdier path must not hide a fast one that is broken.
-  EXPECT_EQ(device.lane->TakeFallbackCount(), 0)
-      << plan.operation->name << " of " << plan.Describe();
+  if (Manner* manner = device.manner) {
+    Lane& lane = manner->impatient ? *device.impatient_lane : *device.lane;
+    manner->findings = lane.Run(plan.problem, buffers, manner->attempt);
+  } else {
+    // The sturdier path must not hide a fast one that is broken, nor a check doubt a good answer.
+    const Findings findings = device.lane->Run(plan.problem, buffers, {{Coverage::kAll}});
+    SCOPED_TRACE(Cat(plan.operation->name, " of ", plan.Describe()));
+    EXPECT_EQ(findings.fallbacks, 0);
+    EXPECT_EQ(findings.missed, Indices());
+  }
   for (size_t k = 0; k < operands.size(); ++k) {
     EXPECT_TRUE(operands[k].bytes == before[k].bytes) << "operand " << k << " was written";
   }

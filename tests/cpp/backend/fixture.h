@@ -8,6 +8,7 @@
 #include <optional>
 #include <vector>
 
+#include "backend/backend.h"
 #include "ops/operation.h"
 #include "ops/plan.h"
 #include "tests/cpp/backend/generator.h"
@@ -50,15 +51,17 @@ Matrices ReadAsHermitian(const Matrices& a, bool upper);
 Operand Sample(Generator& make, const Parameter& parameter, int64_t n, size_t count);
 std::vector<Operand> Samples(Generator& make, const Operation& operation, int64_t n, size_t count);
 
-// While it lives, a GPU's own iterations give up at once.
-class Impatience {
- public:
-  Impatience();
-  Impatience(const Impatience&) = delete;
-  Impatience& operator=(const Impatience&) = delete;
-  ~Impatience();
+// While it lives, calls are run as it says, and it keeps the findings of the last. Without one,
+// every answer must pass its check, on the first path.
+struct Manner {
+  Manner();
+  Manner(const Manner&) = delete;
+  Manner& operator=(const Manner&) = delete;
+  ~Manner();
 
-  int64_t TakeFallbackCount() const;
+  Attempt attempt{{Coverage::kAll}};
+  bool impatient = false;  // A GPU's own iterations give up at once.
+  Findings findings;
 };
 
 // A size, and how many matrices go in one call: GPU libraries have other routines for few.

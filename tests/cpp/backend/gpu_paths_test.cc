@@ -20,9 +20,10 @@ TEST_P(GpuPaths, MatricesThatDoNotConvergeGoToTheLibraryAndAreCounted) {
          {Op::kEigh, Op::kEigvalsh, Op::kEig, Op::kEigvals, Op::kSvd, Op::kSvdvals, Op::kPinv}) {
       SCOPED_TRACE(Cat(OperationOf(op).name, ", order ", n));
       const auto expected = Run(op, {a});
-      const Impatience impatience;
+      Manner manner;
+      manner.impatient = true;
       const auto results = Run(op, {a});
-      EXPECT_EQ(impatience.TakeFallbackCount(), 2);
+      EXPECT_EQ(manner.findings.fallbacks, 2);
       EXPECT_EQ(results[0].outputs, expected[0].outputs);
       EXPECT_EQ(results[2].info, kInfoNotFinite);
       // The values, whose order `eig` leaves open.
@@ -40,9 +41,10 @@ TEST_P(GpuPaths, ALeastSquaresProblemOfLowRankFallsBackTwice) {
   const Matrices a = {make.Conditioned(12, 8, 2), make.Conditioned(12, 8, 2, 5)};
   const Matrices b = make.RandomLike(a, 12, 1);
   const auto expected = Run(Op::kLstsq, {a, b});
-  const Impatience impatience;
+  Manner manner;
+  manner.impatient = true;
   const auto results = Run(Op::kLstsq, {a, b});
-  EXPECT_EQ(impatience.TakeFallbackCount(), 1);
+  EXPECT_EQ(manner.findings.fallbacks, 1);
   EXPECT_EQ(results[0].outputs, expected[0].outputs);
   EXPECT_EQ(results[1][2](0), Number(5));
   EXPECT_LT(Ratio(results[1][0] - expected[1][0], 12 * expected[1][0].Norm() * eps()), kThreshold);

@@ -7,4 +7,18 @@ set_source_files_properties(${kernels} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS
 
 add_library(linalgd_emulated_backend STATIC ${portable} backend.cc threads.cc)
 target_include_directories(linalgd_emulated_backend BEFORE PRIVATE overlay)
-target_link_libraries(linalgd_emulated_backend PUBLIC linalgd_lapack)
+target_link_libraries(linalgd_emulated_backend PUBLIC linalgd_host)
+
+# A server in this folder takes the emulator for its GPU.
+set(emulated ${PROJECT_BINARY_DIR}/emulated)
+add_executable(linalgd-emulated-worker)
+target_link_libraries(linalgd-emulated-worker
+  PRIVATE linalgd_worker_main linalgd_worker linalgd_emulated_backend)
+set_target_properties(linalgd-emulated-worker PROPERTIES
+  OUTPUT_NAME linalgd-cuda-worker RUNTIME_OUTPUT_DIRECTORY ${emulated})
+foreach(program IN ITEMS linalgd linalgd-cpu-worker)
+  add_custom_command(OUTPUT ${emulated}/${program} DEPENDS ${program}
+    COMMAND ${CMAKE_COMMAND} -E copy $<TARGET_FILE:${program}> ${emulated})
+endforeach()
+add_custom_target(linalgd_emulated_server ALL
+  DEPENDS ${emulated}/linalgd ${emulated}/linalgd-cpu-worker)

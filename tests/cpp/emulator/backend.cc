@@ -18,11 +18,11 @@ class EmulatedLane : public Lane {
  public:
   explicit EmulatedLane(const BackendOptions& options) : context_(options) {}
 
-  void Run(const Problem& problem, const Buffers& buffers) override {
-    Enqueue(context_, problem, buffers.tensors);
+  Findings Run(const Problem& problem, const Buffers& buffers, const Attempt& attempt) override {
+    Findings findings = Compute(context_, problem, buffers.tensors, attempt);
     context_.Finish();
+    return findings;
   }
-  int64_t TakeFallbackCount() override { return std::exchange(context_.fallbacks, 0); }
 
  private:
   Context context_;
@@ -32,7 +32,7 @@ class EmulatedBackend : public Backend {
  public:
   explicit EmulatedBackend(BackendOptions options) : options_(std::move(options)) {}
 
-  BackendInfo info() const override { return {.model = "emulator"}; }
+  BackendInfo info() const override { return {.model = "emulator", .is_gpu = true}; }
   std::unique_ptr<Lane> MakeLane() override { return std::make_unique<EmulatedLane>(options_); }
 
  private:
@@ -65,41 +65,51 @@ using cpu::Lapack;
 
 template <class T>
 void Cublas<T>::Trsm(Triangle triangle, Stack<T> a, Stack<T> b) {
+  context_.used_library = true;
   Lapack<T>::Trsm(triangle, a, b);
 }
 template <class T>
 void Cublas<T>::Gemm(Transpose trans_a, Transpose trans_b, T alpha, Stack<T> a, Stack<T> b, T beta,
                      Stack<T> c) {
+  context_.used_library = true;
   Lapack<T>::Gemm(trans_a, trans_b, alpha, a, b, beta, c);
 }
 
 template <class T>
 bool Factorizations<T>::Getrf(Stack<T> a, Stack<int32_t> pivots, Status status) {
+  context_.used_library = true;
   return Lapack<T>::Getrf(a, pivots, status);
 }
 template <class T>
 void Factorizations<T>::Potrf(Stack<T> a, Status status) {
+  context_.used_library = true;
   Lapack<T>::Potrf(a, status);
 }
 template <class T>
 void Factorizations<T>::Geqrf(Stack<T> a, Stack<T> tau) {
+  context_.used_library = true;
   Lapack<T>::Geqrf(a, tau);
 }
 template <class T>
 bool Factorizations<T>::Ormqr(Stack<T> h, Stack<T> tau, Apply apply, Stack<T> c) {
+  context_.used_library = true;
   return Lapack<T>::Ormqr(h, tau, apply, c);
 }
 
 template <class T>
 void Eigensolvers<T>::Heevd(Stack<T> a, Stack<Real<T>> w, bool vectors, Status status) {
+  context_.used_library = true;
   Lapack<T>::Heevd(a, w, vectors, status);
 }
 template <class T>
-void Eigensolvers<T>::Geev(Stack<T> a, Stack<T> w, Stack<T> v, Status status) {
+void Eigensolvers<T>::Geev(Stack<T> a, Stack<T> w, Stack<T> v, Status status,
+                           const std::vector<bool>& /*skipped*/) {
+  context_.used_library = true;
   Lapack<T>::Geev(a, w, v, status);
 }
 template <class T>
 void Eigensolvers<T>::Gesvd(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh, Status status) {
+  context_.used_library = true;
   Lapack<T>::Gesvd(a, s, u, vh, status);
 }
 

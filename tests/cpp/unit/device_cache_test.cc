@@ -26,7 +26,8 @@ class FarDevice : public Backend, public Lane {
     std::ranges::copy(host, device);
     moved_in += host.size() / sizeof(double);
   }
-  void Run(const Problem& problem, const Buffers& buffers) override {
+  Findings Run(const Problem& problem, const Buffers& buffers,
+               const Attempt& /*attempt*/) override {
     if (cramped && buffers.on_device[0] != nullptr)
       throw BackendError(Trouble::kOutOfMemory, "full");
     const auto numbers = [](std::byte* bytes) { return reinterpret_cast<double*>(bytes); };
@@ -39,6 +40,7 @@ class FarDevice : public Backend, public Lane {
       numbers(buffers.tensors[kFirstOutput])[k] = result;
       ++moved_out;
     }
+    return {};
   }
 
   bool full = false;
@@ -71,7 +73,7 @@ class DeviceCacheTest : public testing::Test {
   FarDevice device;
   DeviceTurns turns;
   DeviceCache cache{device, 2 * kBytes};
-  Runner runner{device, device, turns, cache};
+  Runner runner{device, device, nullptr, turns, cache};
   Array plain;
   Array result;
 };

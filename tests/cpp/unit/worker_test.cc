@@ -19,12 +19,14 @@ class CrampedDevice : public Backend, public Lane {
   std::unique_ptr<Lane> MakeLane() override { return nullptr; }
   void ReleaseCache() override { room += cached; }
 
-  void Run(const Problem& problem, const Buffers& buffers) override {
+  Findings Run(const Problem& problem, const Buffers& buffers,
+               const Attempt& /*attempt*/) override {
     if (problem.batch.count() > room) throw BackendError(Trouble::kOutOfMemory, "full");
     const int64_t bytes = std::min(problem.BytesOf(0), problem.BytesOf(kFirstOutput));
     std::copy_n(buffers.tensors[0], bytes, buffers.tensors[kFirstOutput]);
     std::fill_n(buffers.tensors[kInfoTensor], problem.BytesOf(kInfoTensor), std::byte{0});
     ++runs;
+    return {};
   }
 
   int64_t room = 1000;
@@ -60,7 +62,7 @@ class RunnerTest : public testing::Test {
   CrampedDevice device;
   DeviceTurns turns;
   DeviceCache cache{device, 0};
-  Runner runner{device, device, turns, cache};
+  Runner runner{device, device, nullptr, turns, cache};
 };
 
 TEST_F(RunnerTest, HalvesAJobUntilItFits) {

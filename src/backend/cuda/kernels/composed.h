@@ -11,7 +11,6 @@ namespace linalgd::cuda {
 Task MakeTask(Context& context, const Problem& problem, const PerTensor<std::byte*>& tensors);
 void RunComposed(Context& context, const Task& task);
 // For the `chosen` matrices alone.
-void RunComposedOn(Context& context, const Kind& kind, const Task& task,
-                   const std::vector<int32_t>& chosen);
+void RunComposedOn(Context& context, const Task& task, const std::vector<int32_t>& chosen);
 
 }  // namespace linalgd::cuda

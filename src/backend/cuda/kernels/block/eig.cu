@@ -43,7 +43,8 @@ class Eig {
     Rescale(team, h, exponent, info != 0);
     balance_.Apply(team, h);
     largest = LargestOf(team, h);
-    const int further = NormalizingExponent(largest);
+    // Nor is it lowered now, since small eigenvalues can be right beside a huge one.
+    const int further = max(NormalizingExponent(largest), 0);
     Rescale(team, h, further, false);
     exponent += further;
 

@@ -168,11 +168,13 @@ bool TryLstsq(Context& context, const LstsqJob<T>& job) {
   // A team goes through all its rows alone, so beyond the first length it needs a batch around it.
   constexpr int64_t kMostLoneRows = 4096;
   constexpr int64_t kRowsPerMatrix = 256;
+  // Each slab adds a rounding error to R, and their sum must stay under the cutoff of the rank.
+  constexpr int64_t kMostRows = 512 * 2 * kShortSlab;
   using Short = Lstsq<T, kShortSlab>;
   using Long = Lstsq<T, 2 * kShortSlab>;
   const Stack<T>& a = job.a;
   const int64_t threads = a.cols + job.rhs.cols - 1;
-  if (a.rows < a.cols || a.rows > std::max(kMostLoneRows, kRowsPerMatrix * a.count) ||
+  if (a.rows < a.cols || a.rows > std::clamp(kRowsPerMatrix * a.count, kMostLoneRows, kMostRows) ||
       threads > kMostTeamWarps * kWarp || !HasShortSteps(a) || !HasShortSteps(job.rhs)) {
     return false;
   }

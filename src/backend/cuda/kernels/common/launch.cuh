@@ -7,7 +7,8 @@
 
 #include "backend/cuda/context.h"
 
-#define LINALGD_NOINLINE __noinline__
+// A parameter that is read where it lies, even if its address is taken.
+#define LINALGD_GRID_CONSTANT __grid_constant__
 
 namespace linalgd::cuda {
 

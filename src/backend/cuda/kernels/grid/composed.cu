@@ -14,10 +14,9 @@ void RunComposed(Context& context, const Task& task) {
   routines::Run(device, task);
 }
 
-void RunComposedOn(Context& context, const Kind& kind, const Task& task,
-                   const std::vector<int32_t>& chosen) {
+void RunComposedOn(Context& context, const Task& task, const std::vector<int32_t>& chosen) {
   Device device(context);
-  routines::RunOn(device, kind, task, chosen);
+  routines::RunOn(device, task, chosen);
 }
 
 }  // namespace linalgd::cuda

@@ -136,6 +136,8 @@ class Device {
   // Primitives are made from this.
   operator Context&() const { return context_; }
 
+  void Distrust() { context_.untrusted = true; }
+
   std::byte* Allocate(int64_t bytes) { return context_.Allocate(bytes); }
   void Download(void* to, const void* from, size_t bytes) { context_.Download(to, from, bytes); }
   void Upload(void* to, const void* from, size_t bytes) { context_.Upload(to, from, bytes); }
@@ -191,3 +193,13 @@ class Device {
 };
 
 }  // namespace linalgd::cuda
+
+// Instantiates one of routines/families/ for the four types.
+#define LINALGD_INSTANTIATE_FAMILY(Family)                                  \
+  namespace linalgd::routines {                                             \
+  template Routine<cuda::Device> Family<float, cuda::Device>(Op);           \
+  template Routine<cuda::Device> Family<double, cuda::Device>(Op);          \
+  template Routine<cuda::Device> Family<Complex<float>, cuda::Device>(Op);  \
+  template Routine<cuda::Device> Family<Complex<double>, cuda::Device>(Op); \
+  }                                                                         \
+  static_assert(true)

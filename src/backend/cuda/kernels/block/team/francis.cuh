@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cmath>
+#include <limits>
 
 #include "backend/cuda/kernels/block/team/rotations.cuh"
 #include "backend/cuda/kernels/block/team/two_by_two.cuh"
@@ -51,6 +52,7 @@ class Francis {
   }
 
  private:
+  static constexpr R kLeast = std::numeric_limits<R>::min() / kEpsilon<R>;
   static constexpr int kSweepsBetweenOddShifts = 10;
   // From then on, entries are judged beside the whole matrix.
   static constexpr int kSweepsBeforeStall = 25;
@@ -58,7 +60,7 @@ class Francis {
   // Whether entry (k, k - 1) is negligible, by the test of Ahues and Tisseur.
   __device__ bool Splits(int k) const {
     const R below = Abs1(h_(k, k - 1));
-    const R floor = sweeps_here_ < kSweepsBeforeStall ? kFloor<R> : kEpsilon<R> * largest_;
+    const R floor = sweeps_here_ < kSweepsBeforeStall ? kLeast : kEpsilon<R> * largest_;
     if (!(below > floor)) return true;
     const T here = h_(k, k);
     const T before = h_(k - 1, k - 1);

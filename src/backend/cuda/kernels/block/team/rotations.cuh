@@ -18,7 +18,7 @@ struct alignas(2 * sizeof(R)) Rotation {
 // In a matrix whose largest entry is near 1, entries below this count as zero. The product of two
 // larger ones does not underflow.
 template <class R>
-inline constexpr R kFloor = sizeof(R) == sizeof(float) ? R(0x1p-50) : R(0x1p-450);
+inline constexpr R kFloor = R(sizeof(R) == sizeof(float) ? 0x1p-50 : 0x1p-450);
 
 // The rotation that takes (f, g), neither much above 1, to (length, 0). Where both are below the
 // floor it is the identity, and g is lost. Each of a chase's rotations waits for the one before, so

@@ -62,7 +62,7 @@ __device__ void SolveBlock(C a, C b, C c, C d, Real<C> least, C& first, C& secon
     Swap(a, b);
     Swap(c, d);
   }
-  const C inverse = C(1) / a;
+  const C inverse = C(1) / (Abs1(a) < least ? C(least) : a);
   const C factor = c * inverse;
   const C pivot = MinusProduct(d, factor, b);
   second = MinusProduct(second, factor, first) / (Abs1(pivot) < least ? C(least) : pivot);

@@ -6,7 +6,7 @@
 
 #include "tests/cpp/emulator/threads.h"
 
-#define LINALGD_NOINLINE
+#define LINALGD_GRID_CONSTANT
 
 namespace linalgd::cuda {
 

@@ -1,0 +1,89 @@
+// The checks of QR and least squares.
+#pragma once
+
+#include <cmath>
+
+#include "backend/checks/examiner.h"
+
+namespace linalgd::checks {
+
+// Singular values that count as zero leave an error of up to `rcond`, which a probe may magnify.
+LINALGD_HD inline double TruncationAllowance(const Exam& exam) { return 8 * exam.rcond; }
+
+template <class E>
+LINALGD_HD void CheckQr(E& e) {
+  const View a = e.Operand(0);
+  if (e.options().mode == QrMode::kR) {
+    const View r = e.Output(0);
+    e.Expect(e.Probe(a.Adjoint(), a), e.Probe(r.Only(Part::Triangle(true)).Adjoint(), r));
+    return;
+  }
+  const View q = e.Output(0);
+  e.Expect(e.Probe(a), e.Probe(q.Unitary(), e.Output(1)));
+  e.ExpectOrthonormalColumns(q);
+}
+
+template <class E>
+LINALGD_HD void CheckGeqrf(E& e) {
+  const View h = e.Output(0);
+  e.Expect(e.Probe(e.Operand(0)),
+           e.Reflected(h, e.Output(1), false, e.Probe(h.Only(Part::Triangle(true)))));
+}
+
+template <class E>
+LINALGD_HD void CheckOrgqr(E& e) {
+  const View q = e.Output(0);
+  const View identity = q.Only({false, false, Part::kOnes});
+  e.Expect(e.Probe(q), e.Reflected(e.Operand(0), e.Operand(1), false, e.Probe(identity)));
+}
+
+template <class E>
+LINALGD_HD void CheckOrmqr(E& e) {
+  // c Q is (Q^H c^H)^H.
+  const Options& options = e.options();
+  const Transpose flip = options.right ? Transpose::kConjugate : Transpose::kNo;
+  e.Expect(e.Probe(e.Output(0).Apply(flip)),
+           e.Reflected(e.Operand(0), e.Operand(1), options.adjoint != options.right,
+                       e.Probe(e.Operand(2).Apply(flip))));
+}
+
+// `given` is a squared norm in the precision of `like`, which may have overflowed or underflowed.
+template <class E>
+LINALGD_HD void ExpectResidual(E& e, const Difference& residual, double given, const View& like) {
+  const Size size = residual.vector.size;
+  const auto in_range = [&](double norm) {
+    return std::fmin(std::fmax(norm, std::sqrt(like.tiny())), std::sqrt(like.huge()));
+  };
+  const double error =
+      in_range(std::sqrt(given)) - in_range(Ldexp(std::sqrt(residual.squares), size.exponent));
+  e.RequireSmall(Square(Ldexp(error, -size.exponent)), size.squares);
+}
+
+// The residual is orthogonal to the columns of A, and has the norms that are claimed.
+template <class E>
+LINALGD_HD void CheckLstsq(E& e) {
+  // Each column's norm costs a reading of A.
+  constexpr int kMostColumns = 16;
+  const View a = e.Operand(0);
+  const View b = e.Operand(1);
+  const View x = e.Output(0);
+  const View residuals = e.Output(1);
+  const int rank = e.Output(2).Integer();
+  const int full = a.rows < a.cols ? a.rows : a.cols;
+  e.Require(rank >= 0 && rank <= full);
+  e.RequireOfEach(b.cols, [&](int j) { return residuals(j).re >= 0; });
+
+  const Difference residual = e.Minus(e.Probe(a, x), e.Probe(b));
+  e.ExpectZero(e.Times(a.Adjoint(), residual.vector),
+               rank < full ? TruncationAllowance(e.exam()) : 0);
+  // The probe of a single column is 1.
+  if (b.cols == 1) return ExpectResidual(e, residual, residuals(0).re, a);
+  const int stride = (b.cols + kMostColumns - 1) / kMostColumns;
+  for (int j = stride > 1 ? e.exam().seed % stride : 0; j < b.cols; j += stride) {
+    const Difference column = e.Minus(e.Probe(a, x.Column(j)), e.Probe(b.Column(j)));
+    ExpectResidual(e, column, residuals(j).re, a);
+    e.Drop(column.vector);
+  }
+}
+
+}  // namespace linalgd::checks

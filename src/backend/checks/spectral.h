@@ -1,0 +1,97 @@
+// The checks of the eigenproblems, the SVD and the pseudoinverse. Values without their vectors can
+// only be held to what they must add up to.
+#pragma once
+
+#include <cmath>
+
+#include "backend/checks/orthogonal.h"
+
+namespace linalgd::checks {
+
+// How far the squared norm of `values` is above that of the matrix, as a share of the latter.
+template <class E>
+LINALGD_HD double ExcessOfNorm(E& e, const View& values, Size matrix) {
+  const Size size = e.SizeOf(values);
+  if (matrix.squares == 0) return 0;
+  return (Ldexp(size.squares, 2 * (size.exponent - matrix.exponent)) / matrix.squares) - 1;
+}
+
+template <class E>
+LINALGD_HD void ExpectTrace(E& e, const View& a, Size size, const View& w) {
+  const double scale = PowerOfTwo(-size.exponent);
+  const Number error = e.Total(a.rows, [&](int k) {
+    return ((a.part.hermitian ? Number(a(k, k).re) : a(k, k)) * scale) - (w(k) * scale);
+  });
+  e.RequireSmall(Square(error), a.rows * size.squares);
+}
+
+// Serves `eigh` and `eigvalsh`.
+template <class E>
+LINALGD_HD void CheckEigh(E& e) {
+  const Part part = Part::Hermitian(e.options().is_upper());
+  const View a = e.Operand(0).Only(part);
+  const View w = e.Output(0);
+  const View diagonal = w.Diagonal(a.rows, a.rows);
+  e.RequireOfEach(w.rows,
+                  [&](int k) { return IsFinite(w(k)) && (k == 0 || w(k - 1).re <= w(k).re); });
+  if (e.exam().op == Op::kEigvalsh) {
+    if (e.Has(1)) return;
+    const Size size = e.SizeOf(a);
+    ExpectTrace(e, a, size, w);
+    e.RequireSmall(Square(ExcessOfNorm(e, diagonal, size) / 2), 1);
+  } else if (e.Has(1)) {
+    const View b = e.Operand(1).Only(part);
+    const View v = e.Output(1);
+    e.Expect(e.Probe(a, v), e.Probe(b, v, diagonal));
+    e.Expect(e.Probe(v.Adjoint(), b, v), e.Identity(a.rows));
+  } else {
+    const View v = e.Output(1).Unitary();
+    e.Expect(e.Probe(a, v), e.Probe(v, diagonal));
+    e.ExpectOrthonormalColumns(v);
+  }
+}
+
+// Serves `eig` and `eigvals`.
+template <class E>
+LINALGD_HD void CheckEig(E& e) {
+  const View a = e.Operand(0);
+  const View diagonal = e.Output(0).Diagonal(a.rows, a.rows);
+  const Size size = e.SizeOf(a);
+  ExpectTrace(e, a, size, e.Output(0));
+  e.Require(ExcessOfNorm(e, diagonal, size) / 2 <= e.exam().tolerance);  // Schur's inequality.
+  if (e.exam().op == Op::kEigvals) return;
+  const View v = e.Output(1);
+  e.RequireSmall(Square(ExcessOfNorm(e, v, {static_cast<double>(a.rows)}) / 2), 1);
+  e.Expect(e.Probe(a, v.Unitary()), e.Probe(v.Unitary(), diagonal));
+}
+
+// Serves `svd` and `svdvals`.
+template <class E>
+LINALGD_HD void CheckSvd(E& e) {
+  const bool vectors = e.exam().op == Op::kSvd;
+  const View a = e.Operand(0);
+  const View s = e.Output(vectors ? 1 : 0);
+  e.RequireOfEach(s.rows, [&](int k) { return s(k).re >= (k + 1 < s.rows ? s(k + 1).re : 0); });
+  if (!vectors) {
+    e.RequireSmall(Square(ExcessOfNorm(e, s.Diagonal(a.rows, a.cols), e.SizeOf(a)) / 2), 1);
+    return;
+  }
+  const View u = e.Output(0).Unitary();
+  const View vh = e.Output(2).Unitary();
+  e.Expect(e.Probe(a), e.Probe(u, s.Diagonal(u.cols, vh.rows), vh));
+  e.ExpectOrthonormalColumns(u);
+  e.ExpectOrthonormalColumns(vh.Adjoint());
+}
+
+// Penrose's four conditions.
+template <class E>
+LINALGD_HD void CheckPinv(E& e) {
+  const View a = e.Operand(0);
+  const View x = e.Output(0);
+  e.Expect(e.Probe(a, x, a), e.Probe(a), TruncationAllowance(e.exam()));
+  e.Expect(e.Probe(x, a, x), e.Probe(x));
+  e.Expect(e.Probe(a, x), e.Probe(x.Adjoint(), a.Adjoint()));
+  e.Expect(e.Probe(x, a), e.Probe(a.Adjoint(), x.Adjoint()));
+}
+
+}  // namespace linalgd::checks

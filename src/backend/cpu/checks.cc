@@ -1,0 +1,35 @@
+// Runs the checks on one thread.
+#include <memory>
+#include <new>
+
+#include "backend/checks/examine.h"
+#include "backend/cpu/device.h"
+
+namespace linalgd::cpu {
+namespace {
+
+struct Alone {
+  static constexpr int lane = 0;
+  static constexpr int size = 1;
+
+  static void Sync() {}
+  static double Sum(double value) { return value; }
+  static int ShareLog(const checks::View& /*matrix*/) { return 0; }
+  static checks::Number SumOfShare(checks::Number value, int /*share_log*/) { return value; }
+  static bool AnyInStep(bool condition) { return condition; }
+};
+
+}  // namespace
+
+std::vector<checks::Verdict> Device::Examine(const checks::Exam& exam) {
+  const std::unique_ptr<checks::Number[]> room(
+      new (std::nothrow) checks::Number[int64_t{checks::kVectors} * exam.longest]);
+  if (!room) throw BackendError(Trouble::kOutOfMemory, "there is no room for a check");
+  std::vector<checks::Verdict> verdicts(exam.items);
+  for (int64_t item = 0; item < exam.items; ++item) {
+    verdicts[item] = checks::Examine(Alone(), exam, item * exam.stride, room.get());
+  }
+  return verdicts;
+}
+
+}  // namespace linalgd::cpu

@@ -1,0 +1,13 @@
+// For the programs whose own backend is the CPU's.
+#include "backend/backend.h"
+#include "backend/cpu/lapack.h"
+
+namespace linalgd {
+
+std::unique_ptr<Backend> MakeBackend(const BackendOptions& options) {
+  return MakeCpuBackend(options);
+}
+
+std::string ListDevices() { return Cat("libraries\t", cpu::LapackVersion(), '\n'); }
+
+}  // namespace linalgd

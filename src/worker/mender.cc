@@ -1,0 +1,123 @@
+#include "worker/mender.h"
+
+#include <algorithm>
+#include <iterator>
+#include <new>
+#include <span>
+
+#include "worker/host_tensors.h"
+#include "worker/self_test.h"
+
+namespace linalgd {
+namespace {
+
+Indices Union(const Indices& first, const Indices& second) {
+  Indices both;
+  std::ranges::set_union(first, second, std::back_inserter(both));
+  return both;
+}
+
+// The bytes of a tensor that serve matrix b of the batch.
+std::span<std::byte> MatrixOf(const Problem& problem, const Buffers& buffers, int tensor,
+                              int64_t b) {
+  return {buffers.tensors.at(tensor) + Slice(problem, b, 1).offsets.at(tensor),
+          static_cast<size_t>(problem.kind.matrices.at(tensor).bytes())};
+}
+
+std::span<std::byte> WholeOf(const Problem& problem, const Buffers& buffers, int tensor) {
+  return {buffers.tensors.at(tensor), static_cast<size_t>(problem.BytesOf(tensor))};
+}
+
+// Runs the `chosen` matrices as a batch of their own, and overwrites their outputs. Returns those
+// that have missed again, or are unsolved.
+Indices RunAlone(Lane& lane, const Problem& problem, const Buffers& buffers, const Indices& chosen,
+                 const Attempt& attempt) {
+  if (chosen.empty()) return {};
+  const Problem part{problem.kind, Batch::Dense(std::ssize(chosen))};
+  const HostTensors own(part);
+  const auto move = [&](int tensor) {
+    for (int64_t k = 0; k < std::ssize(chosen); ++k) {
+      const auto in_whole = MatrixOf(problem, buffers, tensor, chosen[k]);
+      const auto in_part = MatrixOf(part, own.buffers(), tensor, k);
+      std::ranges::copy(tensor < kFirstOutput ? in_whole : in_part,
+                        (tensor < kFirstOutput ? in_part : in_whole).begin());
+    }
+  };
+  for (int tensor = 0; tensor < kFirstOutput; ++tensor) move(tensor);
+  const Findings findings = lane.Run(part, own.buffers(), attempt);
+  for (int tensor = kFirstOutput; tensor < kTensors; ++tensor) move(tensor);
+  Indices open = Union(findings.missed, findings.unsolved);
+  for (int64_t& b : open) b = chosen[b];
+  return open;
+}
+
+}  // namespace
+
+Report Mender::Run(const Problem& problem, const Buffers& buffers, const Orders& orders) try {
+  Findings first = lane_.Run(problem, buffers, {orders.checking, false, orders.corrupt});
+  Report report{first.checked_all, std::move(first.uncheckable), first.fallbacks};
+  if (first.missed.empty() && first.unsolved.empty()) return report;
+
+  orders.on_recomputing();
+  for (int tensor = 0; tensor < kTensors; ++tensor) {
+    if (buffers.stays.at(tensor)) {
+      lane_.Fetch(WholeOf(problem, buffers, tensor), buffers.on_device.at(tensor));
+    }
+  }
+  Indices open = first.missed.empty() ? Indices() : Repeat(problem, buffers, orders, first);
+  if (cpu_ != nullptr) {
+    Checking all = orders.checking;
+    if (all.coverage != Coverage::kNone) all.coverage = Coverage::kAll;
+    open = Union(RunAlone(lane_, problem, buffers, open, {all, true}), first.unsolved);
+    report.used_cpu = !open.empty();
+    open = RunAlone(*cpu_, problem, buffers, open, {all});
+  }
+  report.unverified = Union(report.unverified, open);
+  for (int tensor = kFirstOutput; tensor < kTensors; ++tensor) {
+    if (std::byte* copy = buffers.on_device.at(tensor)) {
+      lane_.Fill(copy, WholeOf(problem, buffers, tensor));
+    }
+  }
+  return report;
+} catch (const std::bad_alloc&) {
+  throw BackendError(Trouble::kOutOfMemory, "the worker is out of host memory");
+}
+
+// Runs the whole batch again with the same probe, since a library may be wrong in a batch and right
+// alone. Places the blame, takes the answers that now pass, and returns the other matrices.
+Indices Mender::Repeat(const Problem& problem, const Buffers& buffers, const Orders& orders,
+                       const Findings& first) {
+  const Attempt attempt{orders.checking, false, orders.stays_corrupt};
+  Indices open;
+  bool changed = false;
+  {
+    const HostTensors again(problem, kFirstOutput, buffers);
+    const Findings second = lane_.Run(problem, again.buffers(), attempt);
+    const Indices bad = Union(second.missed, second.unsolved);
+    for (const int64_t b : first.missed) {
+      const bool passes =
+          (second.checked_all || !first.checked_all) && !std::ranges::binary_search(bad, b);
+      if (!passes) open.push_back(b);
+      for (int tensor = kFirstOutput; tensor < kTensors; ++tensor) {
+        const auto before = MatrixOf(problem, buffers, tensor, b);
+        const auto now = MatrixOf(problem, again.buffers(), tensor, b);
+        changed |= !std::ranges::equal(before, now);
+        if (passes) std::ranges::copy(now, before.begin());
+      }
+    }
+    changed &= first.repeatable && second.repeatable && !orders.has_guest;
+  }
+
+  const bool path_works = PassesOnEasyMatrices(lane_, problem, attempt);
+  orders.on_missed(changed || !path_works ? Blame::kDevice : Blame::kMethod,
+                   std::ssize(first.missed));
+  if (path_works) return open;
+  SelfTest(lane_, Thoroughness::kLight, orders.stays_corrupt);
+  if (cpu_ == nullptr && !open.empty()) {
+    throw BackendError(Trouble::kBadHardware, "it gives wrong answers even for easy matrices",
+                       Fault::kSelfTest);
+  }
+  return open;
+}
+
+}  // namespace linalgd

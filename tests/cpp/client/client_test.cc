@@ -130,6 +130,19 @@ TEST_F(ClientTest, FailuresInDifferentPartsKeepTheirPlaces) {
   }
 }
 
+TEST_F(ClientTest, EveryKindOfCallCanAskForChecks) {
+  const Client client = Connect();
+  const Request in_parts = op::Inv(Counting({100000, 1, 1}));
+  EXPECT_TRUE(client.Run(in_parts, {.verify = true}).execution.verified());
+  EXPECT_FALSE(client.Run(in_parts).execution.verified());
+
+  const Tensor a({2, 2}, Numbers{3, 1, 1, 2});
+  EXPECT_TRUE(client.Run(op::Inv(client.Upload(a)), {.verify = true}).execution.verified());
+  Pipeline pipeline;
+  pipeline.Add(op::Matmul(pipeline.Add(op::Inv(a)).at("inverse"), a));
+  EXPECT_TRUE(client.Run(pipeline, {.verify = true}).execution.verified());
+}
+
 TEST_F(ClientTest, CallersBackOffWhileTheServerIsFull) {
   const Client client = Connect();
   const Tensor a = Counting({200, 200});  // With its sum, most of the budget.

@@ -15,7 +15,7 @@ linalgd_use_prelude(standard linalgd_checks linalgd_host linalgd_cpu_backend)
 # What needs no more of CUDA than cuda/context.h, and so runs under the tests' emulator too. The
 # slowest to compile come first.
 set(kernels
-  warp/lu warp/substitution warp/cholesky
+  warp/lu block/strip_lu warp/substitution warp/cholesky block/strip_cholesky
   block/eig block/eigh block/svd block/checks block/cholesky block/lstsq block/lu block/qr
   block/reflect block/streamed_substitution block/trsm
   grid/orthogonal grid/direct grid/eigen grid/composed grid/products

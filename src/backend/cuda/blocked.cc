@@ -11,6 +11,21 @@ namespace {
 constexpr int64_t kNarrowestPanel = 8;
 constexpr int64_t kWidestLuPanel = 32;
 constexpr int64_t kWidestCholeskyPanel = 64;
+// The last rows and columns of an LU are faster in one kernel than as panels and products.
+constexpr int64_t kLargestLastBlock = kMostReorderedRows;
+
+// The LU of the `width` columns from the diagonal entry `first` on, in place.
+template <class T>
+LuJob<T> PanelJob(Stack<T> a, Stack<int32_t> pivots, Status status, Stack<int32_t> orders,
+                  int64_t first, int64_t width) {
+  const Stack<T> panel = a.Block(first, first, a.rows - first, width);
+  return {.a = panel,
+          .out = panel,
+          .pivots = pivots.Rows(first, std::min(width, panel.rows)),
+          .info = status,
+          .panel = {true, Narrow(first)},
+          .order = orders.Rows(0, panel.rows)};
+}
 
 void Require(bool launched) {
   if (!launched) throw BackendError(Trouble::kBadCall, "a panel does not fit in shared memory");
@@ -35,21 +50,20 @@ bool Blocked<T>::Getrf(Stack<T> a, Stack<int32_t> pivots, Status status) {
                                                   a.count, a.rows, 1);
   for (int64_t first = 0; first < pivots.rows;) {
     const int64_t height = a.rows - first;
+    const LuJob<T> last = PanelJob(a, pivots, status, orders, first, a.cols - first);
+    if (std::max(height, last.a.cols) <= kLargestLastBlock && TryStripLu(context_, last)) {
+      Require(TryReorder<T>(context_, {a.Block(first, 0, height, first), last.order}));
+      break;
+    }
     const int64_t width = std::min(PanelWidth(height, kWidestLuPanel), pivots.rows - first);
     const int64_t next = first + width;
-    const Stack<T> panel = a.Block(first, first, height, width);
-    const LuJob<T> job{.a = panel,
-                       .out = panel,
-                       .pivots = pivots.Rows(first, width),
-                       .info = status,
-                       .panel = {true, Narrow(first)},
-                       .order = orders.Rows(0, height)};
+    const LuJob<T> job = PanelJob(a, pivots, status, orders, first, width);
     Require(
         TryLu(context_, job) &&
         TryExchange<T>(context_, {a.Rows(first, height), job.panel.first, job.pivots, job.order}));
     const Stack<T> rest = a.Block(next, next, a.rows - next, a.cols - next);
     if (!rest.empty()) {
-      Cublas<T>(context_).Gemm(Transpose::kNo, Transpose::kNo, T(-1), panel.Rows(width, rest.rows),
+      Cublas<T>(context_).Gemm(Transpose::kNo, Transpose::kNo, T(-1), job.a.Rows(width, rest.rows),
                                a.Block(first, next, width, rest.cols), T(1), rest);
     }
     first = next;

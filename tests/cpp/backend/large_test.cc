@@ -1,4 +1,4 @@
-// Orders on both sides of what fits a block's shared memory, in each type.
+// Orders on both sides of what fits a block's shared memory or its warps' registers, in each type.
 #include "core/text.h"
 #include "tests/cpp/backend/fixture.h"
 
@@ -17,8 +17,15 @@ Matrices Pair(Generator& make, int64_t rows, int64_t cols) {
   return {make.Random(rows, cols), make.Random(rows, cols)};
 }
 
+// With the other sides of 65 and 128, where a lane takes one more row.
+std::vector<int64_t> DirectOrders(DType dtype) {
+  std::vector<int64_t> orders = Orders(dtype);
+  orders.insert(orders.end(), {64, 129});
+  return orders;
+}
+
 TEST_P(Large, SolvesAndInverts) {
-  for (const int64_t n : Orders(GetParam())) {
+  for (const int64_t n : DirectOrders(GetParam())) {
     const Matrices a = Pair(make, n, n);
     for (const int64_t columns : {1, 3, 20}) {
       const Matrices b = RightHandSides(a, columns);
@@ -31,9 +38,12 @@ TEST_P(Large, SolvesAndInverts) {
 }
 
 TEST_P(Large, FactorsByCholesky) {
-  for (const int64_t n : Orders(GetParam())) {
+  for (const int64_t n : DirectOrders(GetParam())) {
     const Matrix g = make.Random(n, n);
     Matrices a(2, make.Round(g + g.Adjoint()).WithDiagonal(n));
+    a[0](n - 1, n / 2) = INFINITY;
+    EXPECT_EQ(Run(Op::kCholesky, {a})[0].info, kInfoNotFinite);
+    a[0] = a[1];
     a[0](n - 2, n - 2) = -1;
     const auto results = Run(Op::kCholesky, {ReadAsHermitian(a, false)});
     const Matrix& l = results[1][0];

@@ -55,6 +55,39 @@ TEST_P(Lu, FactorsRegularAndSingularMatrices) {
   }
 }
 
+// Both sides of each number of rows that a GPU's lane holds. In the widest type, the last two go by
+// panels that end in a block which is not square.
+TEST_P(Lu, FactorsEachHeight) {
+  const std::vector<std::pair<int64_t, int64_t>> shapes = {{64, 64},  {96, 20},   {97, 21},
+                                                           {128, 18}, {35, 130},  {256, 9},
+                                                           {257, 9},  {129, 118}, {118, 128}};
+  for (const auto& [m, n] : shapes) {
+    SCOPED_TRACE(Cat(m, " x ", n));
+    const int64_t k = std::min(m, n);
+    Matrices a(2, make.Random(m, n));
+    a[1] = WithZeroColumns(a[1], k - 2, k - 1);
+    a[0](m - 1, n - 1) = kNan;
+    const auto results = Run(Op::kLuFactor, {a});
+    EXPECT_EQ(results[0].info, kInfoNotFinite);
+    EXPECT_TRUE(results[0][0].AllNan());
+    EXPECT_EQ(results[0][1].Norm(), 0);
+    EXPECT_EQ(results[1].info, k - 1);
+    EXPECT_LT(Ratio(Rebuild(results[1][0], results[1][1]) - a[1], n * a[1].Norm() * eps()),
+              kThreshold);
+  }
+}
+
+TEST_P(Lu, PivotsOnTheLastBit) {
+  for (const int64_t n : {9, 40, 70}) {
+    // The largest lies between two others, and in the last matrix one lane has all three.
+    const int64_t gap = n > 64 ? 32 : n / 3;
+    Matrix a = Matrix::Identity(n);
+    a(1, 0) = a(1 + (2 * gap), 0) = 1;
+    a(1 + gap, 0) = -1 - ulp();
+    EXPECT_EQ(Run(Op::kLuFactor, {Matrices{a}})[0][1](0).real(), 2 + gap) << n;
+  }
+}
+
 TEST_P(Lu, PivotsAsLapackDoesAmongEqualEntries) {
   for (const int64_t n : {3, 9, 32, 40}) {
     // After the first exchange, rows 1 and n tie in column 2, and the earlier place must win.
@@ -96,8 +129,10 @@ TEST_P(Lu, Solves) {
   for (const Case& c : SquareCases()) {
     const Matrices a = make.General(c.rows, c.rows);
     const Matrices inverses = Map(a, &Matrix::Inverse);
-    for (const int64_t columns : {1, 2, 15, 256, 257}) {
-      if (columns > 15 && c.rows != 5) continue;
+    std::vector<int64_t> widths = {1, 2, 15};
+    if (c.rows == 5) widths.insert(widths.end(), {256, 257});
+    if (c.rows == 33 && c.per_call == 0) widths.insert(widths.end(), {24, 25, 32, 33});
+    for (const int64_t columns : widths) {
       const Matrices b = RightHandSides(a, columns);
       const auto results = Run(Op::kSolve, {a, b}, {}, c.per_call);
       for (size_t t = 0; t < a.size(); ++t) {

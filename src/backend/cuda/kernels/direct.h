@@ -3,7 +3,8 @@
 //
 // Each function returns false, having done nothing, for a job that does not suit it. The `Tiny`
 // ones keep a matrix in one thread's registers and the `Small` ones a row in each lane's, and both
-// need row-major stacks. The others give a matrix a team of threads, and take any layout.
+// need row-major stacks. The `Strip` ones give a matrix a block, whose warps keep a few columns
+// each in registers. They and the others, which give a matrix a team of threads, take any layout.
 #pragma once
 
 #include <cstdint>
@@ -54,6 +55,9 @@ bool TryTinyLu(Context& context, const LuJob<T>& job);
 template <class T>
 bool TrySmallLu(Context& context, const LuJob<T>& job);
 template <class T>
+bool TryStripLu(Context& context, const LuJob<T>& job);
+// By strips if it can. Otherwise only factors and solutions.
+template <class T>
 bool TryLu(Context& context, const LuJob<T>& job);
 
 // What follows the LU of a panel of up to 32 columns, in a column-major matrix: its row exchanges
@@ -69,6 +73,18 @@ struct ExchangeJob {
 template <class T>
 bool TryExchange(Context& context, const ExchangeJob<T>& job);
 
+inline constexpr int kMostReorderedRows = 128;
+
+// Puts the rows of a column-major matrix in the `order` that an LU gave.
+template <class T>
+struct ReorderJob {
+  Stack<T> a;
+  Stack<int32_t> order;
+};
+
+template <class T>
+bool TryReorder(Context& context, const ReorderJob<T>& job);
+
 template <class T>
 struct CholeskyJob {
   Stack<T> a;  // A panel is tall.
@@ -82,6 +98,10 @@ template <class T>
 bool TryTinyCholesky(Context& context, const CholeskyJob<T>& job);
 template <class T>
 bool TrySmallCholesky(Context& context, const CholeskyJob<T>& job);
+// Only for a lower triangle.
+template <class T>
+bool TryStripCholesky(Context& context, const CholeskyJob<T>& job);
+// By strips if it can.
 template <class T>
 bool TryCholesky(Context& context, const CholeskyJob<T>& job);
 

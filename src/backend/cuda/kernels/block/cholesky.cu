@@ -1,3 +1,4 @@
+// Cholesky factors in a block's shared memory, for what is too short or too tall for strips.
 #include "backend/cuda/kernels/block/team/launch.cuh"
 #include "backend/cuda/kernels/block/team/moves.cuh"
 #include "backend/cuda/kernels/block/team/triangles.cuh"
@@ -44,8 +45,10 @@ bool TryCholesky(Context& context, const CholeskyJob<T>& job) {
   if (job.upper) {
     lower.a = job.a.Transposed();
     lower.out = job.out.Transposed();
+    lower.upper = false;
   }
-  return LaunchBlocks<Cholesky<T>>(context, lower, job.info.count,
+  return TryStripCholesky(context, lower) ||
+         LaunchBlocks<Cholesky<T>>(context, lower, job.info.count,
                                    ThreadsForProducts<T>(job.a.rows));
 }
 

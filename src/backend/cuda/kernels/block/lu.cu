@@ -1,10 +1,9 @@
-// LU with partial pivoting in a block's shared memory. Right-hand sides ride along as further
-// columns.
+// LU with partial pivoting in a block's shared memory, for the factors and solutions that strips do
+// not take, and the row exchanges around a panel. Right-hand sides ride along as further columns.
 #include "backend/cuda/kernels/block/team/launch.cuh"
 #include "backend/cuda/kernels/block/team/moves.cuh"
 #include "backend/cuda/kernels/block/team/triangles.cuh"
 #include "backend/cuda/kernels/direct.h"
-#include "backend/determinant.h"
 #include "core/info.h"
 
 namespace linalgd::cuda {
@@ -21,7 +20,6 @@ class Lu {
   LINALGD_HD void Place(Room& room, const Job& job) {
     room.Place(order_, job.a.rows);
     room.Place(pivots_, job.a.cols);
-    room.Place(lines_, job.goal == LuGoal::kInverse ? 2 * job.a.rows : 0);
     room.Place(all_, job.a.rows, job.a.cols + job.rhs.cols);
   }
 
@@ -33,28 +31,20 @@ class Lu {
     R largest = Load(team, ViewOf(job.a, team.b), a);
     if (job.rhs) largest = Larger()(largest, Load(team, ViewOf(job.rhs, team.b), x));
     const int steps = min(a.rows, a.cols);
-    int info = std::isfinite(largest) || job.panel.is_panel ? Factor(team, steps, job.no_pivot)
-                                                            : kInfoNotFinite;
+    const int info = std::isfinite(largest) || job.panel.is_panel
+                         ? Factor(team, steps, job.no_pivot)
+                         : kInfoNotFinite;
 
     if (job.goal == LuGoal::kFactors) {
       Store(team, job.out, info < 0, [&](int i, int j) { return a(i, j); });
       Store(team, job.pivots, info < 0,
             [&](int k, int) { return job.panel.first + pivots_[k] + 1; });
       if (job.order) Store(team, job.order, false, [&](int i, int) { return order_[i]; });
-    } else if (job.goal == LuGoal::kDeterminant) {
-      StoreDeterminant(team, job, info);
-      info = min(info, 0);
     } else if (info != 0) {
       Store(team, job.out, true, [](int, int) { return T(0); });
-    } else if (job.goal == LuGoal::kSolve) {
+    } else {
       SubstituteBack(team, a, x);
       Store(team, job.out, false, [&](int i, int j) { return x(i, j); });
-    } else {
-      Invert(team, a);
-      const Mat<T> out = ViewOf(job.out, team.b);
-      Move(
-          team, out, [&](int i, int j) { return a(i, j); },
-          [&](int i, int j, T entry) { out(i, order_[j]) = entry; });
     }
     StorePanelInfo(team, job.info, job.panel, info);
   }
@@ -160,46 +150,8 @@ class Lu {
     team.Sync();
   }
 
-  // As LAPACK's getri, it solves X U = I and then Y L = X, a column at a time, with a thread for
-  // each row. A column of the factors is copied out before its place is taken.
-  template <class Team>
-  __device__ void Invert(const Team& team, const Mat<T>& a) const {
-    const int n = a.rows;
-#pragma unroll 1
-    for (int step = 0; step < 2 * n; ++step) {
-      const int j = step < n ? step : (2 * n) - 1 - step;
-      const Vec<T> line = lines_.From(step % 2 * n);
-      if (step == n) team.Sync();
-      team.Each(0, n, [&](int i) { line[i] = a(i, j); });
-      team.Sync();
-      const bool of_u = step < n;
-      // Backwards from the column before, or forwards from the one after.
-      team.EachLine(of_u ? j + 1 : n, of_u ? j : n - 1 - j, false, [&](int i, Portion portion) {
-        const Vec<T> row = of_u ? a.Row(i).BackFrom(j - 1) : a.Row(i).From(j + 1);
-        const Vec<T> column = of_u ? line.BackFrom(j - 1) : line.From(j + 1);
-        const int count = of_u ? portion.CountBelow(j - i) : portion.count;
-        const T sum = portion.Total(Dot(portion.Of(row), portion.Of(column), count));
-        if (!portion.leads) return;
-        a(i, j) = of_u ? (T(i == j ? 1 : 0) - sum) / line[j] : (i <= j ? line[i] : T(0)) - sum;
-      });
-    }
-    team.Sync();
-  }
-
-  template <class Team>
-  __device__ void StoreDeterminant(const Team& team, const Job& job, int info) const {
-    if (team.lane >= kWarp) return;
-    auto det = Determinant<T>::Of(T(1));
-    team.Crew().Each(0, info == 0 ? all_.rows : 0, [&](int k) {
-      det = det * Determinant<T>::Of(pivots_[k] == k ? all_(k, k) : -all_(k, k));
-    });
-    det = JoinWarp(det, Times());
-    if (team.leads()) det.Store(info, job.out, job.log_abs, team.b);
-  }
-
   Vec<int> order_;
   Vec<int> pivots_;
-  Vec<T> lines_;
   Mat<T> all_;
 };
 
@@ -237,29 +189,69 @@ __global__ void ExchangeKernel(const ExchangeJob<T> job, int columns_each, int b
   }
 }
 
+// A warp takes a column, all of which it reads before it writes any.
+template <class T>
+__global__ void ReorderKernel(const ReorderJob<T> job, int columns_each, int blocks_each) {
+  constexpr int kSlots = kMostReorderedRows / kWarp;
+  const int64_t b = blockIdx.x / blocks_each;
+  const Mat<T> a = ViewOf(job.a, b);
+  const int lane = threadIdx.x % kWarp;
+  int sources[kSlots];
+#pragma unroll
+  for (int r = 0; r < kSlots; ++r) sources[r] = job.order(b, min((r * kWarp) + lane, a.rows - 1));
+  const int start = static_cast<int>(blockIdx.x % blocks_each) * columns_each;
+  const int end = min(start + columns_each, a.cols);
+  for (int j = start + (threadIdx.x / kWarp); j < end; j += blockDim.x / kWarp) {
+    T entries[kSlots];
+#pragma unroll
+    for (int r = 0; r < kSlots; ++r) entries[r] = a(sources[r], j);
+    __syncwarp();
+#pragma unroll
+    for (int r = 0; r < kSlots; ++r) {
+      if ((r * kWarp) + lane < a.rows) a((r * kWarp) + lane, j) = entries[r];
+    }
+  }
+}
+
+// Of a block of the two kernels above.
+constexpr int kExchangeThreads = 256;
+constexpr int kColumnsEach = 32;
+
 }  // namespace
 
 template <class T>
 bool TryLu(Context& context, const LuJob<T>& job) {
+  if (TryStripLu(context, job)) return true;
+  if (job.goal != LuGoal::kFactors && job.goal != LuGoal::kSolve) return false;
   const int64_t longer = std::max(job.a.rows, job.a.cols + job.rhs.cols);
   return LaunchBlocks<Lu<T>>(context, job, job.info.count, ThreadsForProducts<T>(longer));
 }
 
 template <class T>
 bool TryExchange(Context& context, const ExchangeJob<T>& job) {
-  constexpr int kThreads = 256;
-  constexpr int kColumnsEach = 32;
   const int64_t blocks_each = CeilDiv(job.rows.cols - job.pivots.rows, kColumnsEach);
   if (job.pivots.rows > kWarp) return false;
   if (blocks_each > 0) {
     Launch(context, ExchangeKernel<T>,
-           {job.rows.count * blocks_each, kThreads, kWarp * kWarp * sizeof(T)}, job, kColumnsEach,
-           Narrow(blocks_each));
+           {job.rows.count * blocks_each, kExchangeThreads, kWarp * kWarp * sizeof(T)}, job,
+           kColumnsEach, Narrow(blocks_each));
+  }
+  return true;
+}
+
+template <class T>
+bool TryReorder(Context& context, const ReorderJob<T>& job) {
+  const int64_t blocks_each = CeilDiv(job.a.cols, kColumnsEach);
+  if (job.a.rows > kMostReorderedRows) return false;
+  if (blocks_each > 0) {
+    Launch(context, ReorderKernel<T>, {job.a.count * blocks_each, kExchangeThreads}, job,
+           kColumnsEach, Narrow(blocks_each));
   }
   return true;
 }
 
 LINALGD_INSTANTIATE_KERNEL(TryLu, LuJob);
 LINALGD_INSTANTIATE_KERNEL(TryExchange, ExchangeJob);
+LINALGD_INSTANTIATE_KERNEL(TryReorder, ReorderJob);
 
 }  // namespace linalgd::cuda

@@ -1,0 +1,188 @@
+// LU with partial pivoting, by warps that each hold a strip of columns in registers. Right-hand
+// sides ride along as further columns.
+#include "backend/cuda/kernels/block/strips/copies.cuh"
+#include "backend/cuda/kernels/block/strips/elimination.cuh"
+#include "backend/cuda/kernels/block/strips/inversion.cuh"
+#include "backend/cuda/kernels/block/strips/launch.cuh"
+#include "backend/cuda/kernels/direct.h"
+#include "backend/determinant.h"
+#include "core/info.h"
+#include "core/shape.h"
+
+namespace linalgd::cuda {
+namespace {
+
+// It syncs.
+template <class T, int kSlots>
+__device__ void LoadSheet(const Team<true>& team, const LuJob<T>& job,
+                          const Sheet<T, kSlots>& sheet) {
+  EachPiece(ViewOf(job.a, team.b),
+            [&](int i, int j, const auto* piece) { StartCopy(sheet.Row(i) + j, piece); });
+  if (job.rhs) {
+    EachEntry(ViewOf(job.rhs, team.b), [&](int i, int j, const T* entry) {
+      StartCopy(sheet.Row(i) + sheet.rows + j, entry);
+    });
+  }
+  // The columns that fill the last strip are screened, and enter the products of an inverse.
+  team.Each(0, sheet.rows, [&](int i) {
+#pragma unroll 1
+    for (int j = sheet.cols; j < sheet.step; ++j) sheet.Row(i)[j] = T(0);
+  });
+  team.Each(0, sheet.kRows, [&](int i) { sheet.record->places[i] = i; });
+  if (team.leads()) sheet.record->info = 0;
+  AwaitCopies();
+}
+
+template <class T, int kSlots>
+__device__ void StoreFactors(const Team<true>& team, const LuJob<T>& job,
+                             const Sheet<T, kSlots>& sheet) {
+  EachPiece(ViewOf(job.out, team.b), [&]<class Piece>(int i, int j, Piece* piece) {
+    *piece = *reinterpret_cast<Piece*>(sheet.RowAt(i) + j);
+  });
+  team.Each(0, job.order ? sheet.rows : 0,
+            [&](int i) { job.order(team.b, sheet.record->places[i]) = i; });
+}
+
+// A warp takes a right-hand side, and its lanes the places of U.
+template <class T, int kSlots>
+__device__ void StoreSolution(const Mat<T>& out, const Sheet<T, kSlots>& sheet) {
+  const int n = sheet.rows;
+  const int lane = LaneOfThread();
+#pragma unroll 1
+  for (int j = WarpOfThread(); j < out.cols; j += WarpsOfBlock()) {
+    const T* u[kSlots];
+    T y[kSlots];
+#pragma unroll
+    for (int r = 0; r < kSlots; ++r) {
+      u[r] = sheet.RowAt((r * kWarp) + lane);
+      y[r] = u[r][n + j];
+    }
+#pragma unroll
+    for (int slot = kSlots - 1; slot >= 0; --slot) {
+      const int first = slot * kWarp;
+      const T diagonal = u[slot][min(first + lane, n - 1)];
+      const Real<T> lift = LiftFor(Abs1(diagonal));
+      const T pivot = diagonal * lift;
+      const T reciprocal = Reciprocal(pivot);
+#pragma unroll 2
+      for (int k = min(n - first, +kWarp) - 1; k >= 0; --k) {
+        T column[kSlots];
+#pragma unroll
+        for (int r = 0; r <= slot; ++r) column[r] = u[r][first + k];
+        const T x = FromLane(k, Quotient(y[slot] * lift, pivot, reciprocal));
+#pragma unroll
+        for (int r = 0; r <= slot; ++r) {
+          if (r < slot || lane < k) y[r] = MinusProduct(y[r], column[r], x);
+        }
+      }
+      if (first + lane < n) out(first + lane, j) = Quotient(y[slot] * lift, pivot, reciprocal);
+    }
+  }
+}
+
+template <class T, int kSlots>
+__device__ void StoreDeterminant(const Team<true>& team, const LuJob<T>& job,
+                                 const Sheet<T, kSlots>& sheet, int info) {
+  if (team.lane >= kWarp) return;
+  auto det = Determinant<T>::Of(T(1));
+  team.Crew().Each(0, info == 0 ? sheet.rows : 0, [&](int k) {
+    const T pivot = sheet.RowAt(k)[k];
+    det = det * Determinant<T>::Of(sheet.record->pivots[k] == k ? pivot : -pivot);
+  });
+#pragma unroll 1
+  for (int distance = kWarp / 2; distance > 0; distance /= 2) {
+    det = det * FromLane(team.lane ^ distance, det);
+  }
+  if (team.leads()) det.Store(info, job.out, job.log_abs, team.b);
+}
+
+// About the fewest with which next to nothing spills, since shared memory leaves little cache.
+template <class T, int kSlots>
+constexpr int Registers() {
+  constexpr int kWords = kStripWords<T, kSlots>;
+  if (kWords <= 16) return 80;
+  if (kWords <= 24 || (kSlots == 2 && !kIsComplex<T>)) return 96;
+  if (kWords <= 48) return 128;
+  return kWords <= 64 ? 168 : 255;
+}
+
+template <class T, int kSlots>
+__global__ void __maxnreg__((Registers<T, kSlots>()))
+    StripLuKernel(const LuJob<T> job, const int step) {
+  constexpr int kWidth = kStripWidth<T>;
+  using Record = typename Sheet<T, kSlots>::Record;
+  Team<true> team{static_cast<int>(threadIdx.x), static_cast<int>(blockDim.x), 1, blockIdx.x, true};
+  auto* record = reinterpret_cast<Record*>(DynamicShared() + kJoinBytes);
+  const bool invert = job.goal == LuGoal::kInverse;
+  const Sheet<T, kSlots> sheet{record, reinterpret_cast<T*>(record + 1),
+                               static_cast<int>(job.a.rows),
+                               static_cast<int>(job.a.cols + job.rhs.cols), step};
+  const int steps = min(sheet.rows, static_cast<int>(job.a.cols));
+  const int strips = (sheet.cols + kWidth - 1) / kWidth;
+  LoadSheet(team, job, sheet);
+  Elimination<T, kSlots> elimination(sheet, steps, job.no_pivot, invert);
+  Relay(strips, (steps + kWidth - 1) / kWidth, elimination);
+  const bool refused = team.Any(!job.panel.is_panel && elimination.screen().failed());
+  int info = FromLane(0, refused ? kInfoNotFinite : record->info);
+
+  const Mat<T> out = ViewOf(job.out, team.b);
+  if (job.goal == LuGoal::kDeterminant) {
+    StoreDeterminant(team, job, sheet, info);
+    info = min(info, 0);
+  } else if (info < 0 || (info > 0 && job.goal != LuGoal::kFactors)) {
+    StoreBlanks(out);
+  } else if (invert) {
+    Inversion<T, kSlots> inversion(sheet, strips);
+    Relay(strips, strips, inversion);
+    // The rows of A were exchanged, so the columns of its inverse are.
+    EachEntry(out, [&](int i, int j, T* entry) { *entry = sheet.RowAt(i)[record->places[j]]; });
+  } else if (job.goal == LuGoal::kSolve) {
+    StoreSolution(out, sheet);
+  } else {
+    StoreFactors(team, job, sheet);
+  }
+  team.Each(0, job.pivots ? steps : 0, [&](int k) {
+    job.pivots(team.b, k) = info < 0 ? 0 : job.panel.first + sheet.record->pivots[k] + 1;
+  });
+  StorePanelInfo(team, job.info, job.panel, info);
+}
+
+template <class T, int kSlots>
+bool LaunchLu(Context& context, const LuJob<T>& job) {
+  constexpr int64_t kWidth = kStripWidth<T>;
+  constexpr int64_t kPack = Pack<T>::kSize;
+  constexpr int64_t kEntryBytes = sizeof(T);
+  const int64_t cols = job.a.cols + job.rhs.cols;
+  const int64_t whole = CeilDiv(cols, kWidth) * kWidth;
+  // The last strip of an inverse is never narrow, since it is applied to the others.
+  const int64_t kept = job.goal != LuGoal::kInverse && whole - cols >= kWidth - kPack
+                           ? whole - kWidth + kPack
+                           : whole;
+  // An odd number of packs spreads the rows over the banks.
+  const int64_t step = ((kept / kPack) | 1) * kPack;
+  constexpr int64_t kOtherBytes = kJoinBytes + sizeof(typename Sheet<T, kSlots>::Record);
+  const int64_t bytes = kOtherBytes + (job.a.rows * step * kEntryBytes);
+  // Narrow() must not see the step of what is far too wide.
+  return bytes <= context.shared_bytes() &&
+         LaunchStrips<Registers<T, kSlots>()>(context, StripLuKernel<T, kSlots>, job.info.count,
+                                              whole / kWidth, bytes, job, Narrow(step));
+}
+
+}  // namespace
+
+// Each number of slots costs seconds to compile, so only real types have three.
+template <class T>
+bool TryStripLu(Context& context, const LuJob<T>& job) {
+  // A warp takes one right-hand side at a time, and beyond this many a thread for each is faster.
+  constexpr int64_t kMostRightHandSides = sizeof(T) == 4 ? 24 : 32;
+  const int64_t slots = CeilDiv(job.a.rows, kWarp);
+  if (slots < 2 || slots > kMostSlots<T> || job.a.empty()) return false;
+  if (job.rhs.cols > kMostRightHandSides) return false;
+  if (slots == 2) return LaunchLu<T, 2>(context, job);
+  if (slots == 3) return LaunchLu<T, kIsComplex<T> ? 4 : 3>(context, job);
+  return slots == 4 ? LaunchLu<T, 4>(context, job) : LaunchLu<T, kMostSlots<T>>(context, job);
+}
+
+LINALGD_INSTANTIATE_KERNEL(TryStripLu, LuJob);
+
+}  // namespace linalgd::cuda

@@ -30,7 +30,8 @@ LINALGD_HD void CheckSolve(E& e) {
     const auto diagonal = options.unit_diagonal ? Part::kOnes : Part::kStored;
     a = a.Only(Part::Triangle(options.is_upper(), diagonal)).Apply(options.trans);
   }
-  e.Expect(e.Probe(a, e.Output(0)), e.Probe(e.Operand(1)));
+  const Vector product = e.Probe(a, e.Output(0));
+  e.Expect(product, e.Probe(e.Operand(1)));
 }
 
 template <class E>
@@ -52,7 +53,7 @@ LINALGD_HD void CheckDet(E& e) {
   const double modulus = Abs(first);
   double logarithm = modulus < a.tiny() ? bound : std::log(std::fmin(modulus, a.huge()));
   if (e.exam().op == Op::kSlogdet) {
-    logarithm = e.Output(1)(0).re;
+    logarithm = e.Output(1).RealAt(0);
     e.Require(modulus == 0 ? logarithm < -a.huge() : std::abs(modulus - 1) <= tolerance);
   }
   e.Require(first == first && logarithm <= bound + (tolerance * (1 + n + std::abs(bound))));
@@ -94,8 +95,8 @@ LINALGD_HD void CheckCholesky(E& e) {
 template <class E>
 LINALGD_HD void CheckCholeskySolve(E& e) {
   const View l = LowerOfCholesky(e.Operand(0), e.options().is_upper()).Only(Part::Triangle(false));
-  e.Expect(e.Probe(l, l.Adjoint(), e.Output(0)),
-           e.Has(1) ? e.Probe(e.Operand(1)) : e.Identity(l.rows));
+  const Vector product = e.Probe(l, l.Adjoint(), e.Output(0));
+  e.Expect(product, e.Has(1) ? e.Probe(e.Operand(1)) : e.Identity(l.rows));
 }
 
 }  // namespace linalgd::checks

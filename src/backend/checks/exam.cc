@@ -11,7 +11,7 @@ namespace {
 constexpr double kTolerance = 20;
 
 // Views count rows and columns in 32 bits.
-constexpr int64_t kLongestSide = int64_t{1} << 30;
+constexpr int64_t kLongestSide = int64_t{1} << 29;
 
 // A check reads a broadcast operand anew for each matrix, which may cost far more than the task.
 int64_t SampleStride(const Task& task) {
@@ -46,6 +46,11 @@ std::optional<Exam> SetExam(const Task& task, const Checking& checking, bool unt
     exam.tolerance = kTolerance * std::sqrt(task.op() == Op::kAdd ? 1 : order) * kEpsilon<T>;
   });
   if (task.op() == Op::kAdd || task.op() == Op::kSum) exam.longest = 0;
+  // Where checks cost the most beside the work, they are written to need less room, so that more of
+  // them fit a multiprocessor.
+  const bool is_lean =
+      task.op() == Op::kSolve || task.op() == Op::kCholeskySolve || task.op() == Op::kLstsq;
+  exam.vectors = is_lean ? 2 : 3;
   exam.stride = coverage == Coverage::kAll ? 1 : SampleStride(task);
   exam.items = CeilDiv(task.count(), exam.stride);
   return exam;

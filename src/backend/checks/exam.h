@@ -17,9 +17,6 @@ enum class Verdict : uint8_t {
   kUncheckable,  // NaN or Inf in an operand has spread to the answer, as it should.
 };
 
-// The vectors that a check may hold at once.
-inline constexpr int kVectors = 3;
-
 struct Exam {
   struct Tensor {
     const std::byte* data;
@@ -37,7 +34,9 @@ struct Exam {
   // The error that passes, relative to the product of the norms in a claim.
   double tolerance;
   uint32_t seed;
-  int longest;  // The entries of a vector.
+  // How many vectors a check holds at once, and the most entries in one.
+  int vectors;
+  int longest;
   // Matrix number `item` x `stride` is checked, for each item below `items`.
   int64_t items;
   int64_t stride;

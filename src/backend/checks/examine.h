@@ -13,9 +13,9 @@ namespace linalgd::checks {
 
 // Judges matrix b of the batch.
 template <class Team>
-LINALGD_HD Verdict Examine(Team team, const Exam& exam, int64_t b, Number* room) {
-  Examiner<Team> e(team, exam, b, room);
-  const int32_t info = exam.MatrixOf(kInfoTensor, b).Integer();
+LINALGD_HD Verdict Examine(Team team, const Exam& exam, int64_t b, const Number* probe,
+                           Number* room) {
+  Examiner<Team> e(team, exam, b, probe, room);
   // clang-format off
   switch (exam.op) {
     case Op::kSolve: case Op::kSolveTriangular: CheckSolve(e); break;
@@ -42,6 +42,7 @@ LINALGD_HD Verdict Examine(Team team, const Exam& exam, int64_t b, Number* room)
   // clang-format on
   // The blanks of a failed matrix went through the check only to keep the teams in step. A singular
   // matrix still has factors.
+  const int32_t info = exam.MatrixOf(kInfoTensor, b).Integer();
   const bool has_answer =
       info == 0 || (info > 0 && exam.op == Op::kLuFactor && !exam.options.no_pivot);
   return has_answer ? e.verdict() : Verdict::kPassed;

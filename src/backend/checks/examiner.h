@@ -23,17 +23,14 @@ struct Vector {
   Size size;
 };
 
-// Points on the edge of the square around the unit circle, beginning with 1. They are complex for
-// real matrices too, since a sum of them is far less often near 0 than a sum of signs.
-template <class Team>
-LINALGD_HD LINALGD_NOINLINE void FillProbe(Team team, uint32_t seed, Number* z, int length) {
-  for (int k = team.lane; k < length; k += team.size) {
-    const uint32_t bits = k == 0 ? 0 : Scramble(seed + k);
-    const double along = static_cast<int32_t>(bits) * 0x1p-31;
-    const double side = (bits & 1) == 0 ? 1 : -1;
-    z[k] = (bits & 2) == 0 ? Number(side, along) : Number(along, side);
-  }
-  team.Sync();
+// Entry k of the probe: a point on the edge of the square around the unit circle, and 1 at first.
+// It is complex for real matrices too, since a sum of such is far less often near 0 than one of
+// signs.
+LINALGD_HD inline Number ProbeEntry(uint32_t seed, int k) {
+  const uint32_t bits = k == 0 ? 0 : Scramble(seed + k);
+  const double along = static_cast<int32_t>(bits) * 0x1p-31;
+  const double side = (bits & 1) == 0 ? 1 : -1;
+  return (bits & 2) == 0 ? Number(side, along) : Number(along, side);
 }
 
 // Sets x to a x + b y, syncs, and returns its squared norm.
@@ -41,9 +38,11 @@ template <class Team>
 LINALGD_HD LINALGD_NOINLINE double Combine(Team team, Number a, Number* x, double b,
                                            const Number* y, int length) {
   double squares = 0;
+  LINALGD_UNROLL(1)
   for (int k = team.lane; k < length; k += team.size) {
-    x[k] = (a * x[k]) + (y[k] * b);
-    squares += Square(x[k]);
+    const Number entry = (a * x[k]) + (y[k] * b);
+    x[k] = entry;
+    squares += Square(entry);
   }
   return team.Sum(squares);
 }
@@ -57,9 +56,9 @@ struct Difference {
 template <class Team>
 class Examiner {
  public:
-  // `room` is for kVectors vectors of `exam.longest` entries.
-  LINALGD_HD Examiner(Team team, const Exam& exam, int64_t b, Number* room)
-      : team_(team), exam_(exam), b_(b), room_(room) {}
+  // The probe has `exam.longest` entries, and `room` is for `exam.vectors` such vectors.
+  LINALGD_HD Examiner(Team team, const Exam& exam, int64_t b, const Number* probe, Number* room)
+      : team_(team), exam_(exam), b_(b), probe_(probe), room_(room) {}
 
   LINALGD_HD const Exam& exam() const { return exam_; }
   LINALGD_HD const Options& options() const { return exam_.options; }
@@ -68,22 +67,31 @@ class Examiner {
   LINALGD_HD View Output(int output) const { return exam_.MatrixOf(kFirstOutput + output, b_); }
   LINALGD_HD Verdict verdict() const { return verdict_; }
 
-  // The identity, or the product of the factors, times the probe.
-  LINALGD_HD Vector Identity(int n) {
-    Vector z = Start(n);
-    z.size.squares = n;
-    return z;
-  }
-  LINALGD_HD Vector Probe(const View& last) { return Times(last, Start(last.cols)); }
+  // The identity, or the product of the factors, times the probe. The first cannot be changed, and
+  // so only serves as a right-hand side.
+  LINALGD_HD static Vector Identity(int n) { return {kProbe, n, {static_cast<double>(n)}}; }
+  LINALGD_HD Vector Probe(const View& last) { return Times(last, {kProbe, last.cols, {}}); }
   template <class... Rest>
   LINALGD_HD Vector Probe(const View& first, const Rest&... rest) {
     return Times(first, Probe(rest...));
   }
 
   LINALGD_HD Vector Times(const View& m, const Vector& x) {
-    const int slot = TakeSlot();
-    const Size size = Multiply(team_, m, EntriesOf(x), Slot(slot));
+    const Vector product = TimesKept(m, x);
     Drop(x);
+    return product;
+  }
+  // This one does not use x up.
+  LINALGD_HD Vector TimesKept(const View& m, const Vector& x) {
+    const int slot = TakeSlot();
+    const bool is_column =
+        m.cols == 1 && m.part.below && m.part.above && !m.conjugate && !m.unitary;
+    const Size size =
+        m.is_diagonal() || is_column
+            ? MultiplyEntries(team_, m.data, m.dtype, m.row_step,
+                              is_column || m.rows < m.cols ? m.rows : m.cols, m.least_norm(),
+                              Read(x), is_column ? 0 : 1, Slot(slot), m.rows)
+            : Multiply(team_, m, Read(x), Slot(slot));
     return {slot, m.rows, {size.squares * x.size.squares, size.exponent + x.size.exponent}};
   }
   LINALGD_HD Vector Times(Number factor, Vector x) {
@@ -100,6 +108,7 @@ class Examiner {
   LINALGD_HD Vector Exchanged(const View& pivots, const Vector& x) {
     Number* entries = EntriesOf(x);
     int invalid = 0;
+    LINALGD_UNROLL(1)
     for (int k = 0; team_.lane == 0 && k < pivots.rows; ++k) {
       const int pivot = pivots.Integer(k);
       const bool valid = pivot > k && pivot <= x.length;
@@ -120,6 +129,7 @@ class Examiner {
       const auto v = [&](int i) { return i == 0 ? Number(1) : h(k + i, k); };
       const Number factor = (adjoint ? Conj(tau(k)) : tau(k)) *
                             Total(x.length - k, [&](int i) { return Conj(v(i)) * entries[k + i]; });
+      LINALGD_UNROLL(1)
       for (int i = team_.lane; i < x.length - k; i += team_.size) {
         entries[k + i] = MinusProduct(entries[k + i], v(i), factor);
       }
@@ -133,7 +143,7 @@ class Examiner {
     const int exponent = x.size.exponent > y.size.exponent ? x.size.exponent : y.size.exponent;
     const double of_x = PowerOfTwo(x.size.exponent - exponent);
     const double of_y = PowerOfTwo(y.size.exponent - exponent);
-    const double squares = Combine(team_, of_x, EntriesOf(x), -of_y, EntriesOf(y), x.length);
+    const double squares = Combine(team_, of_x, EntriesOf(x), -of_y, Read(y), x.length);
     x.size = {std::fmax(x.size.squares * of_x * of_x, y.size.squares * of_y * of_y), exponent};
     Drop(y);
     return {x, squares};
@@ -149,6 +159,7 @@ class Examiner {
   template <class Index, class Term>
   LINALGD_HD Number Total(Index length, Term term) {
     Number sum(0);
+    LINALGD_UNROLL(1)
     for (Index k = team_.lane; k < length; k += team_.size) sum = sum + Number(term(k));
     return {team_.Sum(sum.re), team_.Sum(sum.im)};
   }
@@ -159,6 +170,7 @@ class Examiner {
   template <class Condition>
   LINALGD_HD void RequireOfEach(int length, Condition condition) {
     int missed = 0;
+    LINALGD_UNROLL(1)
     for (int k = team_.lane; k < length; k += team_.size) missed += condition(k) ? 0 : 1;
     Require(team_.Sum(missed) == 0);
   }
@@ -174,8 +186,11 @@ class Examiner {
     const double squares = Combine(team_, 1, EntriesOf(x), 0, EntriesOf(x), x.length);
     RequireSmall(squares, Drop(x).squares, allowance);
   }
-  LINALGD_HD void ExpectOrthonormalColumns(const View& q) {
-    Expect(Probe(q.Unitary().Adjoint(), q.Unitary()), Identity(q.cols));
+  // Returns q times the probe, which is often wanted too.
+  LINALGD_HD Vector ExpectOrthonormalColumns(const View& q) {
+    const Vector product = Probe(q.Unitary());
+    Expect(TimesKept(q.Unitary().Adjoint(), product), Identity(q.cols));
+    return product;
   }
   // For operations that let NaN and Inf through, with what their operands add up to.
   LINALGD_HD void ExcuseUnlessFinite(double of_operands) {
@@ -183,23 +198,23 @@ class Examiner {
   }
 
  private:
+  static constexpr int kProbe = 3;  // The slot of the probe.
+
+  LINALGD_HD const Number* Read(const Vector& x) const {
+    return x.slot == kProbe ? probe_ : Slot(x.slot);
+  }
   LINALGD_HD Number* Slot(int slot) const { return room_ + (int64_t{slot} * exam_.longest); }
   LINALGD_HD Number* EntriesOf(const Vector& x) const { return Slot(x.slot); }
   LINALGD_HD int TakeSlot() {
-    static_assert(kVectors == 3);
     const int slot = (taken_ & 1) == 0 ? 0 : ((taken_ & 2) == 0 ? 1 : 2);
     taken_ |= 1U << slot;
     return slot;
-  }
-  LINALGD_HD Vector Start(int length) {
-    const int slot = TakeSlot();
-    FillProbe(team_, exam_.seed, Slot(slot), length);
-    return {slot, length, {}};
   }
 
   Team team_;
   const Exam& exam_;
   int64_t b_;
+  const Number* probe_;
   Number* room_;
   unsigned taken_ = 0;
   Verdict verdict_ = Verdict::kPassed;

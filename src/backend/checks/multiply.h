@@ -3,10 +3,12 @@
 // A Team is the threads that check one matrix: one on a CPU. It has `lane` and `size`, and:
 //
 //   Sync()
-//   Sum(x)                 over the team, for every thread; it is also a Sync()
-//   ShareLog(view)         the logarithm of how many neighbouring threads share a row
-//   SumOfShare(x, log)     over those
-//   AnyInStep(condition)   over the teams that must make the same calls as this one
+//   Sum(x)                       over the team, for every thread; it is also a Sync()
+//   Share(lines, length, by_rows, widest)
+//                                how it shares lines of `length` steps, which lie in one piece if
+//                                `by_rows`; a line needs 2^widest threads to be read at full speed
+//   SumOfShare(sums, sharing)    in place, over the threads that share a line
+//   AnyInStep(condition)         over the teams that must make the same calls as this one
 #pragma once
 
 #include <bit>
@@ -27,75 +29,201 @@ struct Size {
   int exponent = 0;
 };
 
-// Sets y to `scale` m x, or adds that to it. Returns this thread's part of the squared norm of
-// `scale` m.
-template <class T, class Team>
-LINALGD_HD double MultiplyPart(Team team, const View& m, double scale, const Number* x, Number* y,
-                               bool add) {
-  const int share_log = team.ShareLog(m);
-  const int own = team.lane & ((1 << share_log) - 1);
-  const bool whole = m.part.below && m.part.above;
-  // The rows of an upper triangle are read from their end, where they all begin alike.
-  const int start = m.part.below ? own : m.cols - 1 - own;
-  const int stride = (m.part.below ? 1 : -1) * (1 << share_log);
-  const double scale_of_im = m.conjugate ? -scale : scale;
+// This thread takes every `lines`-th line from `line` on, and of each every 2^log-th step from
+// `own` on. The threads that share a line are `apart` lanes apart.
+struct Sharing {
+  int line = 0;
+  int lines = 1;
+  int own = 0;
+  int log = 0;
+  int apart = 1;
+};
+
+// One reading of a matrix, which sets y to `scale` m x.
+template <class T>
+struct Pass {
+  View m;
+  double scale;
+  const Number* x;
+  Number* y;
+  // A Hermitian matrix is its triangle, with whole tiles on the diagonal, plus the adjoint of the
+  // triangle's other tiles. This is set for the latter.
+  bool mirrored = false;
   double squares = 0;
-  for (int first = 0; first < m.rows; first += team.size >> share_log) {
-    const int i = first + (team.lane >> share_log);
-    int length = m.part.above ? m.cols - 1 - i : 0;
-    if (m.part.below) length = whole || m.cols < i ? m.cols : i;
-    if (i >= m.rows) length = 0;
 
-    Number sum(0);
-    const auto take = [&](T stored, Number factor) {
-      const auto entry = FromParts<Wide<T>>(Re(stored) * scale, Im(stored) * scale_of_im);
-      squares += Square(entry);
-      sum = sum + (factor * entry);
-    };
-    const T* row = reinterpret_cast<const T*>(m.data) + (int64_t{i} * m.row_step);
-    const T* entry = row + (int64_t{start} * m.col_step);
-    const Number* factor = x + start;
-    const int steps = (length - own + (1 << share_log) - 1) >> share_log;
-    LINALGD_UNROLL(sizeof(T) < 16 ? 8 : 4)
-    for (int k = 0; k < steps; ++k, entry += int64_t{stride} * m.col_step, factor += stride) {
-      take(*entry, *factor);
+  // Returns this thread's part of the squared norm of `scale` m.
+  template <class Team>
+  LINALGD_HD double Run(Team team) {
+    const int ragged = m.rows | m.cols | (m.col_step == 1 ? m.row_step : m.col_step);
+    const bool tiled =
+        kTile > 1 && ragged % kTile == 0 && reinterpret_cast<uintptr_t>(m.data) % 16 == 0;
+    LINALGD_UNROLL(1)
+    for (;; mirrored = true) {
+      if (!tiled) {
+        InTiles<1, true>(team, m.col_step == 1);
+      } else if (m.col_step == 1) {
+        InTiles<kTile, true>(team, true);
+      } else {
+        InTiles<kTile, false>(team, false);
+      }
+      if (mirrored || !m.part.hermitian || (tiled && m.rows == kTile)) return squares;
+      team.Sync();
+      m = m.Adjoint();
     }
-    const bool leads = own == 0 && i < m.rows;
-    if (!whole && leads && i < m.cols && m.part.diagonal != Part::kZeros) {
-      const T stored = m.part.diagonal == Part::kOnes ? T(1) : row[int64_t{i} * m.col_step];
-      take(m.part.diagonal == Part::kReal ? T(Re(stored)) : stored, x[i]);
-    }
-    sum = team.SumOfShare(sum, share_log);
-    if (leads) y[i] = add ? y[i] + sum : sum;
   }
-  return squares;
-}
 
-// Sets y to m x / 2^exponent, syncs, and returns the size of m. The exponent is 0 unless the norm
-// is so far from 1 that a product of several such would leave the range.
-template <class Team>
-LINALGD_HD LINALGD_NOINLINE Size Multiply(Team team, View m, const Number* x, Number* y) {
+ private:
+  // The side of a tile, whose lines are read 16 bytes at a time.
+  static constexpr int kTile = sizeof(T) < 16 ? 4 : 1;
+
+  template <int kSide>
+  struct alignas(kSide == 1 ? sizeof(T) : 16) Line {
+    T at[kSide];
+  };
+
+  LINALGD_HD const T* data() const { return reinterpret_cast<const T*>(m.data); }
+
+  LINALGD_HD void Take(T stored, Number factor, Number& sum) {
+    const auto entry =
+        FromParts<Wide<T>>(Re(stored) * scale, Im(stored) * (m.conjugate ? -scale : scale));
+    squares += Square(entry);
+    sum = sum + (factor * entry);
+  }
+
+  // What an entry of a tile on the diagonal counts as.
+  LINALGD_HD T Masked(T stored, T opposite, int i, int j) const {
+    if (i != j) {
+      if (i > j ? m.part.below : m.part.above) return stored;
+      return m.part.hermitian ? Conj(opposite) : T(0);
+    }
+    if (m.part.diagonal == Part::kStored) return stored;
+    return m.part.diagonal == Part::kReal ? T(Re(stored)) : T(m.part.diagonal == Part::kOnes);
+  }
+
+  template <int kSide, bool kByRows>
+  LINALGD_HD void TakeTile(const T* corner, const Number* factors, bool masked,
+                           Number (&sums)[kSide]) {
+    const int64_t step = kByRows ? m.row_step : m.col_step;
+    Line<kSide> tile[kSide];
+    const auto entry = [&](int i, int j) -> T& { return kByRows ? tile[i].at[j] : tile[j].at[i]; };
+    LINALGD_UNROLL(kSide)
+    for (int k = 0; k < kSide; ++k) {
+      tile[k] = *reinterpret_cast<const Line<kSide>*>(corner + (k * step));
+    }
+    if (masked) {
+      LINALGD_UNROLL(kSide * kSide)
+      for (int k = 0; k < kSide * kSide; ++k) {
+        const int i = k / kSide;
+        const int j = k % kSide;
+        entry(i, j) = Masked(entry(i, j), entry(j, i), i, j);
+      }
+    }
+    LINALGD_UNROLL(kSide)
+    for (int j = 0; j < kSide; ++j) {
+      const Number factor = factors[j];
+      LINALGD_UNROLL(kSide)
+      for (int i = 0; i < kSide; ++i) Take(entry(i, j), factor, sums[i]);
+    }
+  }
+
+  // Counts rows and columns in tiles. With a side of 1, kByRows makes no difference.
+  template <int kSide, bool kByRows, class Team>
+  LINALGD_HD void InTiles(Team team, bool by_rows) {
+    const int rows = static_cast<unsigned>(m.rows) / kSide;
+    const int cols = static_cast<unsigned>(m.cols) / kSide;
+    const Sharing sharing = team.Share(rows, cols, by_rows, kSide > 1 ? 3 : (by_rows ? 5 : 0));
+    const bool whole = m.part.below && m.part.above;
+    // The rows of an upper triangle are read from their end, where they all begin alike.
+    const int start = m.part.below ? sharing.own : cols - 1 - sharing.own;
+    const int stride = (m.part.below ? 1 : -1) * (1 << sharing.log);
+    LINALGD_UNROLL(1)
+    for (int i = sharing.line; i - sharing.line < rows; i += sharing.lines) {
+      // Those off the diagonal, and the one on it.
+      int length = m.part.above ? cols - 1 - i : 0;
+      if (m.part.below) length = whole || cols < i ? cols : i;
+      const bool has_diagonal = !whole && !mirrored && i < cols && i < rows && sharing.own == 0;
+      const int steps =
+          i < rows ? (length - sharing.own + (1 << sharing.log) - 1) >> sharing.log : 0;
+
+      const T* row = data() + (int64_t{i} * kSide * m.row_step);
+      const int64_t step = int64_t{kSide} * m.col_step;
+      Number sums[kSide] = {};
+      if (has_diagonal) TakeTile<kSide, kByRows>(row + (i * step), x + (i * kSide), true, sums);
+      LINALGD_UNROLL(kSide == 1 ? 4 : 1)
+      for (int k = 0, j = start; k < steps; ++k, j += stride) {
+        TakeTile<kSide, kByRows>(row + (j * step), x + (j * kSide), false, sums);
+      }
+      team.SumOfShare(sums, sharing);
+      if (sharing.own != 0 || i >= rows) continue;
+      LINALGD_UNROLL(kSide)
+      for (int k = 0; k < kSide; ++k) {
+        y[(i * kSide) + k] = mirrored ? y[(i * kSide) + k] + sums[k] : sums[k];
+      }
+    }
+  }
+};
+
+// Calls `read(scale)`, which returns a squared norm, with the scale 2^-exponent. The exponent is 0
+// unless the norm is so far from 1 that a product of several such would leave the range.
+template <class Team, class Read>
+LINALGD_HD Size InRange(Team team, double least_norm, Read read) {
   constexpr double kLargestSquares = 0x1p120;
   constexpr int kExponentStep = 100;
   constexpr int kMostSteps = 10;
+  double scale = 1;
+  LINALGD_UNROLL(1)
   for (int steps = 0, exponent = 0;; ++steps) {
-    const double scale = PowerOfTwo(-exponent);
-    // Rounding among subnormal numbers is as coarse as it is at the least normal one.
-    double squares = Square(m.tiny() * scale * (m.rows + static_cast<double>(m.cols)));
-    View half = m;
-    for (int pass = 0; pass < (m.part.hermitian ? 2 : 1); ++pass) {
-      squares += team.Sum(OfType(m.dtype, [&](auto zero) {
-        return MultiplyPart<decltype(zero)>(team, half, scale, x, y, pass == 1);
-      }));
-      half = m.Adjoint();
-      half.part.diagonal = Part::kZeros;
-    }
-    if (m.unitary) return {};
-    const int direction =
-        (squares > kLargestSquares ? 1 : 0) - (squares < 1 / kLargestSquares ? 1 : 0);
-    if (steps == kMostSteps || !team.AnyInStep(direction != 0)) return {squares, exponent};
-    exponent += direction * kExponentStep;
+    const double squares = read(scale) + Square(least_norm * scale);
+    const bool large = squares > kLargestSquares;
+    const bool outside = large || squares < 1 / kLargestSquares;
+    if (!team.AnyInStep(outside) || steps == kMostSteps) return {squares, exponent};
+    if (outside) exponent += large ? kExponentStep : -kExponentStep;
+    scale = PowerOfTwo(-exponent);
   }
+}
+
+// Sets y to m x / 2^exponent, syncs, and returns the size of m.
+template <class Team>
+LINALGD_HD LINALGD_NOINLINE Size Multiply(Team team, View m, const Number* x, Number* y) {
+  return InRange(team, m.least_norm(), [&](double scale) {
+    const double squares =
+        OfType(m.dtype, [&](auto zero) { return Pass<decltype(zero)>{m, scale, x, y}.Run(team); });
+    if (!m.unitary) return team.Sum(squares);
+    team.Sync();
+    return 1.0;
+  });
+}
+
+// The same for a column or a diagonal matrix, which is not conjugated: y(i) is entry i times
+// x(i `x_step`), or 0 beyond `length`. For small matrices, the general way would double the cost.
+template <class Team>
+LINALGD_HD LINALGD_NOINLINE Size MultiplyEntries(Team team, const std::byte* data, DType dtype,
+                                                 int step, int length, double least_norm,
+                                                 const Number* x, int x_step, Number* y, int rows) {
+  constexpr int kBatch = 4;  // Loads in flight.
+  LINALGD_UNROLL(1)
+  for (int i = length + team.lane; i < rows; i += team.size) y[i] = 0;
+  return InRange(team, least_norm, [&](double scale) {
+    return team.Sum(OfType(dtype, [&](auto zero) {
+      using T = decltype(zero);
+      double squares = 0;
+      LINALGD_UNROLL(1)
+      for (int first = team.lane; first < length; first += kBatch * team.size) {
+        T stored[kBatch] = {};
+        LINALGD_UNROLL(kBatch)
+        for (int k = 0, i = first; k < kBatch; ++k, i += team.size) {
+          if (i < length) stored[k] = reinterpret_cast<const T*>(data)[int64_t{i} * step];
+        }
+        LINALGD_UNROLL(kBatch)
+        for (int k = 0, i = first; k < kBatch; ++k, i += team.size) {
+          const auto entry = Convert<Wide<T>>(stored[k]) * scale;
+          squares += Square(entry);
+          if (i < length) y[i] = x[i * x_step] * entry;
+        }
+      }
+      return squares;
+    }));
+  });
 }
 
 }  // namespace linalgd::checks

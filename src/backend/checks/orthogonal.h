@@ -20,7 +20,7 @@ LINALGD_HD void CheckQr(E& e) {
   }
   const View q = e.Output(0);
   e.Expect(e.Probe(a), e.Probe(q.Unitary(), e.Output(1)));
-  e.ExpectOrthonormalColumns(q);
+  e.Drop(e.ExpectOrthonormalColumns(q));
 }
 
 template <class E>
@@ -47,6 +47,12 @@ LINALGD_HD void CheckOrmqr(E& e) {
                        e.Probe(e.Operand(2).Apply(flip))));
 }
 
+template <class E>
+LINALGD_HD Difference Residual(E& e, const View& a, const View& x, const View& b) {
+  const Vector product = e.Probe(a, x);
+  return e.Minus(product, e.Probe(b));
+}
+
 // `given` is a squared norm in the precision of `like`, which may have overflowed or underflowed.
 template <class E>
 LINALGD_HD void ExpectResidual(E& e, const Difference& residual, double given, const View& like) {
@@ -71,17 +77,17 @@ LINALGD_HD void CheckLstsq(E& e) {
   const int rank = e.Output(2).Integer();
   const int full = a.rows < a.cols ? a.rows : a.cols;
   e.Require(rank >= 0 && rank <= full);
-  e.RequireOfEach(b.cols, [&](int j) { return residuals(j).re >= 0; });
+  e.RequireOfEach(b.cols, [&](int j) { return residuals.RealAt(j) >= 0; });
 
-  const Difference residual = e.Minus(e.Probe(a, x), e.Probe(b));
+  const Difference residual = Residual(e, a, x, b);
   e.ExpectZero(e.Times(a.Adjoint(), residual.vector),
                rank < full ? TruncationAllowance(e.exam()) : 0);
   // The probe of a single column is 1.
-  if (b.cols == 1) return ExpectResidual(e, residual, residuals(0).re, a);
+  if (b.cols == 1) return ExpectResidual(e, residual, residuals.RealAt(0), a);
   const int stride = (b.cols + kMostColumns - 1) / kMostColumns;
   for (int j = stride > 1 ? e.exam().seed % stride : 0; j < b.cols; j += stride) {
-    const Difference column = e.Minus(e.Probe(a, x.Column(j)), e.Probe(b.Column(j)));
-    ExpectResidual(e, column, residuals(j).re, a);
+    const Difference column = Residual(e, a, x.Column(j), b.Column(j));
+    ExpectResidual(e, column, residuals.RealAt(j), a);
     e.Drop(column.vector);
   }
 }

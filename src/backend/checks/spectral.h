@@ -32,10 +32,9 @@ LINALGD_HD void CheckEigh(E& e) {
   const View a = e.Operand(0).Only(part);
   const View w = e.Output(0);
   const View diagonal = w.Diagonal(a.rows, a.rows);
-  e.RequireOfEach(w.rows,
-                  [&](int k) { return IsFinite(w(k)) && (k == 0 || w(k - 1).re <= w(k).re); });
+  e.RequireOfEach(w.rows - 1, [&](int k) { return w.RealAt(k) <= w.RealAt(k + 1); });
   if (e.exam().op == Op::kEigvalsh) {
-    if (e.Has(1)) return;
+    if (e.Has(1)) return e.Require(std::isfinite(e.SizeOf(diagonal).squares));
     const Size size = e.SizeOf(a);
     ExpectTrace(e, a, size, w);
     e.RequireSmall(Square(ExcessOfNorm(e, diagonal, size) / 2), 1);
@@ -46,8 +45,8 @@ LINALGD_HD void CheckEigh(E& e) {
     e.Expect(e.Probe(v.Adjoint(), b, v), e.Identity(a.rows));
   } else {
     const View v = e.Output(1).Unitary();
-    e.Expect(e.Probe(a, v), e.Probe(v, diagonal));
-    e.ExpectOrthonormalColumns(v);
+    const Vector product = e.Times(a, e.ExpectOrthonormalColumns(v));
+    e.Expect(product, e.Probe(v, diagonal));
   }
 }
 
@@ -71,16 +70,21 @@ LINALGD_HD void CheckSvd(E& e) {
   const bool vectors = e.exam().op == Op::kSvd;
   const View a = e.Operand(0);
   const View s = e.Output(vectors ? 1 : 0);
-  e.RequireOfEach(s.rows, [&](int k) { return s(k).re >= (k + 1 < s.rows ? s(k + 1).re : 0); });
+  e.RequireOfEach(s.rows,
+                  [&](int k) { return s.RealAt(k) >= (k + 1 < s.rows ? s.RealAt(k + 1) : 0); });
   if (!vectors) {
     e.RequireSmall(Square(ExcessOfNorm(e, s.Diagonal(a.rows, a.cols), e.SizeOf(a)) / 2), 1);
     return;
   }
   const View u = e.Output(0).Unitary();
   const View vh = e.Output(2).Unitary();
-  e.Expect(e.Probe(a), e.Probe(u, s.Diagonal(u.cols, vh.rows), vh));
-  e.ExpectOrthonormalColumns(u);
-  e.ExpectOrthonormalColumns(vh.Adjoint());
+  // A V = U S. It says all only where V is square, so a wide matrix is taken as its adjoint.
+  const bool wide = a.rows < a.cols;
+  const View left = wide ? vh.Adjoint() : u;
+  const View right = wide ? u : vh.Adjoint();
+  const Vector product = e.Times(wide ? a.Adjoint() : a, e.ExpectOrthonormalColumns(right));
+  e.Expect(product, e.Probe(left, s.Diagonal(left.cols, right.cols)));
+  e.Drop(e.ExpectOrthonormalColumns(left));
 }
 
 // Penrose's four conditions.

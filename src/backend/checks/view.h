@@ -41,6 +41,13 @@ struct View {
     return single() ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max();
   }
 
+  // Rounding among subnormal numbers is as coarse as it is at the least normal one. So no norm
+  // counts as less than this.
+  LINALGD_HD double least_norm() const { return tiny() * (rows + cols); }
+  LINALGD_HD bool is_diagonal() const {
+    return !part.below && !part.above && part.diagonal == Part::kStored;
+  }
+
   // The stored entry, whatever `part` says.
   LINALGD_HD Number operator()(int i, int j = 0) const {
     return Flat((int64_t{i} * row_step) + (int64_t{j} * col_step));
@@ -49,6 +56,11 @@ struct View {
     return OfType(dtype, [&](auto zero) {
       return Convert<Number>(reinterpret_cast<const decltype(zero)*>(data)[place]);
     });
+  }
+  // These two are for a column of that kind.
+  LINALGD_HD double RealAt(int i) const {
+    return single() ? reinterpret_cast<const float*>(data)[i]
+                    : reinterpret_cast<const double*>(data)[i];
   }
   LINALGD_HD int32_t Integer(int i = 0) const { return reinterpret_cast<const int32_t*>(data)[i]; }
 

@@ -21,7 +21,7 @@ Indices Changed(const std::vector<Result>& before, const std::vector<Result>& af
 TEST_P(Checks, OneSpoiltEntryIsCaughtInItsOwnMatrix) {
   for (const Operation& operation : AllOperations()) {
     if (operation.op == Op::kDet || operation.op == Op::kSlogdet) continue;
-    for (const int64_t n : {1, 4, 7, 33}) {
+    for (const int64_t n : {1, 4, 7, 12, 33}) {
       std::vector<Operand> operands = Samples(make, operation, n, n < 33 ? 37 : 2);
       if (operation.op == Op::kEigvalsh) operands.pop_back();
       const Options options{.upper = false, .axis = -1};

@@ -209,14 +209,17 @@ std::vector<Tensor> BackendTest::RunTensors(Op op, std::vector<Tensor> operands,
   }
   const std::vector<Tensor> before = operands;
   const Device& device = TheDevice();
-  if (Manner* manner = device.manner) {
-    Lane& lane = manner->impatient ? *device.impatient_lane : *device.lane;
-    manner->findings = lane.Run(plan.problem, buffers, manner->attempt);
+  Manner* manner = device.manner;
+  const bool impatient = manner != nullptr && manner->impatient;
+  const Findings findings =
+      (impatient ? device.impatient_lane : device.lane)
+          ->Run(plan.problem, buffers, manner != nullptr ? manner->attempt : Attempt{{Coverage::kAll}});
+  SCOPED_TRACE(Cat(plan.operation->name, " of ", plan.Describe()));
+  // The sturdier path must not hide a fast one that is broken, nor a check doubt a good answer.
+  EXPECT_TRUE(impatient || findings.fallbacks == 0);
+  if (manner != nullptr) {
+    manner->findings = findings;
   } else {
-    // The sturdier path must not hide a fast one that is broken, nor a check doubt a good answer.
-    const Findings findings = device.lane->Run(plan.problem, buffers, {{Coverage::kAll}});
-    SCOPED_TRACE(Cat(plan.operation->name, " of ", plan.Describe()));
-    EXPECT_EQ(findings.fallbacks, 0);
     EXPECT_EQ(findings.missed, Indices());
   }
   for (size_t k = 0; k < operands.size(); ++k) {

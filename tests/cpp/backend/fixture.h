@@ -52,7 +52,7 @@ Operand Sample(Generator& make, const Parameter& parameter, int64_t n, size_t co
 std::vector<Operand> Samples(Generator& make, const Operation& operation, int64_t n, size_t count);
 
 // While it lives, calls are run as it says, and it keeps the findings of the last. Without one,
-// every answer must pass its check, on the first path.
+// every answer must pass its check.
 struct Manner {
   Manner();
   Manner(const Manner&) = delete;

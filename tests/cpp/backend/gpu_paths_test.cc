@@ -64,6 +64,7 @@ TEST_P(GpuPaths, TheBitsOfASmallAnswerDoNotDependOnItsBatch) {
       a[3](n - 1, 0) = kNan;
       a[4] = make.Round(Number(eps() / make.smallest()) * a[4]);
       const Options options{.upper = false};
+      Manner manner;  // The tiny and the huge one may overflow, and so miss its check.
       const auto together = Run(operation.op, operands, options);
       const auto alone = Run(operation.op, operands, options, 1);
       for (size_t b = 0; b < together.size(); ++b) {

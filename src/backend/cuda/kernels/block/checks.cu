@@ -14,73 +14,112 @@ namespace {
 using checks::Number;
 using checks::Verdict;
 
-constexpr int kMostThreads = 1024;
+// With more, a thread has too few registers, and what it spills is more than it reads.
+constexpr int kMostThreads = 512;
 constexpr int kSumBytes = kMostThreads / kWarp * sizeof(double);
+constexpr int kWarpLog = 5;
 
 struct Team {
   int lane;
   int size;
 
+  __device__ int log() const { return 31 - __clz(size); }
   __device__ void Sync() const { size > kWarp ? __syncthreads() : __syncwarp(); }
   __device__ bool AnyInStep(bool condition) const { return __any_sync(kWholeWarp, condition) != 0; }
 
-  // Threads share a row where there are more of them than rows, and where a row lies in one piece
-  // and is long enough to pay for adding up their parts.
-  __device__ int ShareLog(const checks::View& m) const {
-    constexpr int kShortestPart = 8;
-    const int size_log = 31 - __clz(size);
-    const int to_spare = size_log - (32 - __clz(m.rows - 1));
-    const int for_reading = m.col_step == 1 ? 31 - __clz(m.cols / kShortestPart) : 0;
-    return max(min(min(max(to_spare, for_reading), size_log), 5), 0);
+  // Lanes of a warp share a line where there are threads to spare, or it is long enough to pay for
+  // adding up their parts. Either way, neighbours read what lies side by side.
+  __device__ checks::Sharing Share(int lines, int length, bool by_rows, int widest) const {
+    constexpr unsigned kFewestSteps = 4;
+    if (size == 1) return {};
+    const int warp_log = min(log(), kWarpLog);
+    const int to_spare = log() - (32 - __clz(lines - 1));
+    const int to_read = min(31 - __clz(length / kFewestSteps), widest);
+    const int share = max(min(max(to_spare, to_read), warp_log), 0);
+    if (by_rows) return {lane >> share, size >> share, lane & ((1 << share) - 1), share, 1};
+    const int apart_log = warp_log - share;
+    const int line = ((lane >> kWarpLog) << apart_log) + (lane & ((1 << apart_log) - 1));
+    return {line, size >> share, (lane % kWarp) >> apart_log, share, 1 << apart_log};
   }
 
-  template <class V>
-  __device__ V SumOfShare(V value, int share_log) const {
+  template <class V, int N>
+  __device__ void SumOfShare(V (&sums)[N], const checks::Sharing& sharing) const {
 #pragma unroll 1
-    for (int distance = 1; distance < 1 << share_log; distance *= 2) {
-      value = value + Shuffle(value, [&](unsigned word) {
-                return __shfl_xor_sync(kWholeWarp, word, distance);
-              });
+    for (int distance = sharing.apart; distance < sharing.apart << sharing.log; distance *= 2) {
+      const auto exchange = [&](unsigned word) {
+        return __shfl_xor_sync(kWholeWarp, word, distance);
+      };
+#pragma unroll
+      for (V& sum : sums) sum = sum + Shuffle(sum, exchange);
     }
-    return value;
   }
 
   __device__ double Sum(double value) const {
-    const int size_log = 31 - __clz(size);
+    double sum[] = {value};
     __syncwarp();
-    value = SumOfShare(value, min(size_log, 5));
-    if (size <= kWarp) return value;
+    SumOfShare(sum, {.log = min(log(), kWarpLog)});
+    if (size <= kWarp) return sum[0];
     auto* parts = reinterpret_cast<double*>(DynamicShared());
-    if (lane % kWarp == 0) parts[lane / kWarp] = value;
+    if (lane % kWarp == 0) parts[lane / kWarp] = sum[0];
     __syncthreads();
-    value = SumOfShare(parts[lane & ((size / kWarp) - 1)], size_log - 5);
+    sum[0] = parts[lane & ((size / kWarp) - 1)];
+    SumOfShare(sum, {.log = log() - kWarpLog});
     __syncthreads();
-    return value;
+    return sum[0];
   }
 };
 
 struct Layout {
   int team_log;
-  int64_t room;     // The entries of a team's vectors.
-  Number* spilled;  // Where those lie, unless they fit in shared memory.
+  int room;         // The entries of a team's vectors.
+  Number* spilled;  // Where each block's probe and rooms lie, unless they fit in shared memory.
   Verdict* verdicts;
   int32_t* doubt;
+  int prefetched[kTensors];  // The bytes of each tensor that a block asks for ahead.
 };
+
+// Starts bringing a line to the second-level cache.
+__device__ void Prefetch([[maybe_unused]] const void* address) {
+#ifdef __CUDA_ARCH__
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+#endif
+}
+
+// A check reads its tensors one after another. This spares it the waits for memory.
+__device__ void PrefetchItems(const checks::Exam& exam, const Layout& layout, int64_t first) {
+  constexpr int kLine = 128;
+#pragma unroll
+  for (int tensor = 0; tensor < kTensors; ++tensor) {
+    const checks::Exam::Tensor& t = exam.tensors[tensor];
+#pragma unroll 1
+    for (int offset = threadIdx.x * kLine; offset < layout.prefetched[tensor];
+         offset += blockDim.x * kLine) {
+      Prefetch(t.data + (first * t.matrix_bytes) + offset);
+    }
+  }
+}
 
 __global__ void __launch_bounds__(kMostThreads)
     ChecksKernel(const LINALGD_GRID_CONSTANT checks::Exam exam, const Layout layout) {
   const int teams = blockDim.x >> layout.team_log;
   const int own = threadIdx.x >> layout.team_log;
   const Team team{static_cast<int>(threadIdx.x) - (own << layout.team_log), 1 << layout.team_log};
-  Number* room = layout.spilled != nullptr
-                     ? layout.spilled + (((blockIdx.x * teams) + own) * layout.room)
-                     : reinterpret_cast<Number*>(DynamicShared() + kSumBytes) + (own * layout.room);
+  Number* probe =
+      layout.spilled != nullptr
+          ? layout.spilled + (blockIdx.x * (exam.longest + (int64_t{teams} * layout.room)))
+          : reinterpret_cast<Number*>(DynamicShared() + kSumBytes);
+  Number* room = probe + exam.longest + (int64_t{own} * layout.room);
+  for (int k = threadIdx.x; k < exam.longest; k += blockDim.x) {
+    probe[k] = checks::ProbeEntry(exam.seed, k);
+  }
+  __syncthreads();
 #pragma unroll 1
   for (int64_t first = int64_t{blockIdx.x} * teams; first < exam.items;
        first += int64_t{gridDim.x} * teams) {
+    if (first + teams <= exam.items) PrefetchItems(exam, layout, first);
     // A team beyond the end repeats the last matrix, to stay in step.
     const int64_t item = min(first + own, exam.items - 1);
-    const Verdict verdict = checks::Examine(team, exam, item * exam.stride, room);
+    const Verdict verdict = checks::Examine(team, exam, item * exam.stride, probe, room);
     if (team.lane != 0 || item != first + own) continue;
     layout.verdicts[item] = verdict;
     if (verdict != Verdict::kPassed) *layout.doubt = 1;
@@ -89,15 +128,13 @@ __global__ void __launch_bounds__(kMostThreads)
 
 // The threads for a matrix, which are a power of two.
 int TeamSize(const checks::Exam& exam, int64_t room_bytes) {
-  constexpr int64_t kEntriesPerThread = 32;
-  // With more shared memory than this for each thread, too few fit a multiprocessor.
-  constexpr int64_t kBytesPerThread = 208;
-  int64_t entries = 1;
-  for (const auto& tensor : exam.tensors) {
-    entries = std::max(entries, int64_t{tensor.rows} * tensor.cols);
-  }
+  constexpr int64_t kReadPerThread = 256;
+  // With more shared memory than this for each thread, too little is left as a cache.
+  constexpr int64_t kRoomPerThread = 272;
+  int64_t bytes = 1;
+  for (const auto& tensor : exam.tensors) bytes = std::max(bytes, tensor.matrix_bytes);
   const int64_t threads =
-      std::max(CeilDiv(entries, kEntriesPerThread), CeilDiv(room_bytes, kBytesPerThread));
+      std::max(CeilDiv(bytes, kReadPerThread), CeilDiv(room_bytes, kRoomPerThread));
   return static_cast<int>(std::bit_ceil<uint64_t>(std::min<int64_t>(threads, kMostThreads)));
 }
 
@@ -106,21 +143,30 @@ int TeamSize(const checks::Exam& exam, int64_t room_bytes) {
 std::vector<Verdict> Examine(Context& context, const checks::Exam& exam) {
   constexpr int kFewestThreads = 128;
   constexpr int64_t kMostBlocks = 1 << 20;
+  constexpr int64_t kMostPrefetchedBytes = 64 << 10;
   constexpr int64_t kMostSpillingBlocks = 128;
   // An odd number, which spreads neighbouring teams over the banks.
-  const int64_t room = (int64_t{checks::kVectors} * exam.longest) | 1;
+  const int64_t room = (int64_t{exam.vectors} * exam.longest) | 1;
   const int64_t room_bytes = room * int64_t{sizeof(Number)};
   const int size = TeamSize(exam, room_bytes);
   const int teams = size > kWarp ? 1 : kFewestThreads / size;
-  const bool spills = kSumBytes + (teams * room_bytes) > context.shared_bytes();
+  const int64_t entries = exam.longest + (teams * room);
+  const int64_t bytes = entries * int64_t{sizeof(Number)};
+  const bool spills = kSumBytes + bytes > context.shared_bytes();
   const int64_t blocks =
       std::min(CeilDiv(exam.items, teams), spills ? kMostSpillingBlocks : kMostBlocks);
-  const Layout layout{std::countr_zero<unsigned>(size), room,
-                      spills ? NewArray<Number>(context, blocks * teams * room) : nullptr,
-                      NewArray<Verdict>(context, exam.items), context.patience().doubt};
-  Launch(context, ChecksKernel,
-         {blocks, teams * size, Narrow(kSumBytes + (spills ? 0 : teams * room_bytes))}, exam,
-         layout);
+  Layout layout{std::countr_zero<unsigned>(size), Narrow(room),
+                spills ? NewArray<Number>(context, blocks * entries) : nullptr,
+                NewArray<Verdict>(context, exam.items), context.patience().doubt};
+  for (int tensor = 0; tensor < kTensors; ++tensor) {
+    const checks::Exam::Tensor& t = exam.tensors[tensor];
+    const bool in_one_piece = t.map.is_identity() && exam.stride == 1;
+    if (in_one_piece && teams * t.matrix_bytes <= kMostPrefetchedBytes) {
+      layout.prefetched[tensor] = Narrow(teams * t.matrix_bytes);
+    }
+  }
+  Launch(context, ChecksKernel, {blocks, teams * size, Narrow(kSumBytes + (spills ? 0 : bytes))},
+         exam, layout);
   if (!context.TakeDoubt()) return {};
   std::vector<Verdict> verdicts(exam.items);
   context.Download(verdicts.data(), layout.verdicts, verdicts.size());

@@ -124,7 +124,7 @@ def to_markdown(cells: Sequence[Cell]) -> str:
     mean_of_all = statistics.geometric_mean(cell.all / cell.off for cell in cells)
     return "\n".join(
         [
-            "What `standard` adds, what `all` adds, and the share of its allowance that `all` takes:",
+            "What `standard` adds, what `all` adds, and the share of its allowance that it takes:",
             "",
             markdown.table(["operation", "type", *map(str, orders)], rows, labels=2),
             "",

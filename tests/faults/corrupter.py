@@ -69,6 +69,19 @@ def _well_conditioned(dice, form):
             r = np.linalg.qr(a, "r")
             a = r if form.options["upper"] else r.T
         problem = make_problem(dice, form, a)
-        is_unitary = form.op in ("orgqr", "ormqr")
-        if is_unitary or np.linalg.cond(matrix_of(problem)[0]) <= WORST_CONDITION:
+        if _is_well_conditioned(problem):
             return problem
+
+
+def _is_well_conditioned(problem):
+    if problem.op in ("orgqr", "ormqr"):
+        return True
+    a, b = problem.operands.get("a"), problem.operands.get("b")
+    if problem.op == "matmul" and not np.linalg.cond(b) <= WORST_CONDITION:
+        return False
+    if problem.op == "lstsq" and len(a) > a.shape[1]:
+        # The residuals of a system that has a solution are rounding errors, and nothing but.
+        residual = b - a @ np.linalg.lstsq(a, b)[0]
+        if WORST_CONDITION * np.linalg.norm(residual) < np.linalg.norm(b):
+            return False
+    return np.linalg.cond(matrix_of(problem)[0]) <= WORST_CONDITION

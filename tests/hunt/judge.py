@@ -22,6 +22,7 @@ _NEED_FULL_RANK = (
     *("solve", "inv", "det", "slogdet", "lu_factor", "lu_solve", "solve_triangular"),
     *("cholesky", "cholesky_solve", "cholesky_inverse"),
 )
+_NUMBERINGS = 100
 
 
 class Finding(NamedTuple):
@@ -49,6 +50,24 @@ def _is_finite(outputs: Sequence[Array]) -> bool:
     return all(np.isfinite(output).all() for output in outputs)
 
 
+def _renumbered(problem: Problem) -> Iterator[Problem]:
+    """The same problem with its rows and columns, or the terms of its sums, in other orders.
+
+    The ratios of `eig` and `matmul` have no factor for the order, so at these orders LAPACK's own
+    straddle their thresholds. It passes such a ratio only if that does not hang on the numbering.
+    """
+    rng, operands, options = np.random.default_rng(0), problem.operands, problem.options
+    for _ in range(_NUMBERINGS if problem.op in ("eig", "matmul") else 0):
+        if problem.op == "eig":
+            order = rng.permutation(len(operands["a"]))
+            yield problem._replace(operands={"a": operands["a"][np.ix_(order, order)]})
+        else:
+            axes = {"a": int(options["trans_a"] == "N"), "b": int(options["trans_b"] != "N")}
+            order = rng.permutation(operands["a"].shape[axes["a"]])
+            factors = {name: operands[name].take(order, axis) for name, axis in axes.items()}
+            yield problem._replace(operands=operands | factors)
+
+
 class _Judge:
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
@@ -64,7 +83,9 @@ class _Judge:
             yield broken
             return
         for ratio in measure(self._problem, outputs):
-            if not ratio.passes and (theirs := self._passed.get(ratio.name)) is not None:
+            if ratio.passes or (theirs := self._passed.get(ratio.name)) is None:
+                continue
+            if self._passes_however_numbered(ratio.name):
                 yield (
                     f"the ratio of {ratio.name} is {ratio.value:.3g}, over {ratio.threshold}, "
                     f"and LAPACK's is {theirs:.3g}"
@@ -83,6 +104,14 @@ class _Judge:
             outputs = list(lapack.lu_factor(self._problem.operands["a"]))  # It has them anyway.
         ratios = measure(self._problem, outputs) if outputs and _is_finite(outputs) else []
         return {ratio.name: ratio.value for ratio in ratios if ratio.passes}
+
+    def _passes_however_numbered(self, name: str) -> bool:
+        for same in _renumbered(self._problem):
+            outputs = lapack.answer(*same)
+            ratios = measure(same, outputs) if outputs and _is_finite(outputs) else []
+            if any(ratio.name == name and not ratio.passes for ratio in ratios):
+                return False
+        return True
 
     @functools.cached_property
     def _is_singular(self) -> bool:

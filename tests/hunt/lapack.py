@@ -57,6 +57,16 @@ def default_rcond(a: Array) -> float:
     return max(a.shape) * float(np.finfo(a.dtype).eps)
 
 
+def _product(a: Array, b: Array) -> Array:
+    """Term by term, as a BLAS without vector lanes sums it, with a rounding for each real term."""
+    product = np.zeros((len(a), b.shape[1]), a.dtype)
+    for column, row in zip(a.T, b, strict=True):
+        product += np.outer(column.real, row)
+        if a.dtype.kind == "c":
+            product += np.outer(1j * column.imag, row)
+    return product
+
+
 def _workspace(a: Array) -> int:
     return 64 * (max(a.shape) + 65)
 
@@ -129,6 +139,6 @@ def _answer(op: str, options: dict[str, Any], a: Array, *others: Array) -> Any:
             return x, (abs(others[0] - a @ x) ** 2).sum(axis=0), rank
         case "matmul":
             b = transposed(others[0], options["trans_b"])
-            product = options["alpha"] * (transposed(a, options["trans_a"]) @ b)
+            product = options["alpha"] * _product(transposed(a, options["trans_a"]), b)
             return [product + options["beta"] * others[1] if others[1:] else product]
     raise ValueError(f"there is no operation {op}")

@@ -20,6 +20,8 @@ from linalgd.results import Array
 from support.arrays import adjoint, transposed, triangle, widen
 from support.ratios import EIG, EIGH, LINEAR, MATMUL, SVD, column_norms, eps, norm, ulp
 
+_MOST_RECOUNTED = 10_000
+
 
 class Ratio(NamedTuple):
     name: str
@@ -296,7 +298,12 @@ def _matmul(problem: Problem, product: Array) -> Ratios:
     c = options["beta"] * widen(operands["c"]) if "c" in operands else 0
     floor = len(b) * float(np.finfo(product.dtype).smallest_subnormal)
     scale = (abs(a) @ abs(b) + abs(c)) * eps(product) + floor
-    yield _ratio("a b", abs(a @ b + c - product), scale, MATMUL)
+    errors = abs(a @ b + c - product)
+    # In double precision, that has as large an error of its own. Long doubles are slow.
+    for i, j in np.argwhere(errors > MATMUL / 2 * scale)[:_MOST_RECOUNTED]:
+        term = c[i, j] if "c" in operands else 0
+        errors[i, j] = abs(a[i].astype(np.clongdouble) @ b[:, j] + term - product[i, j])
+    yield _ratio("a b", errors, scale, MATMUL)
 
 
 _MEASURES: dict[str, Callable[..., Ratios]] = {

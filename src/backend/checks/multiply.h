@@ -2,6 +2,7 @@
 //
 // A Team is the threads that check one matrix: one on a CPU. It has `lane` and `size`, and:
 //
+//   kReadsOnlyFloats             whether all its matrices are known to be of float32
 //   Sync()
 //   Sum(x)                       over the team, for every thread; it is also a Sync()
 //   Share(lines, length, by_rows, widest)
@@ -187,7 +188,8 @@ template <class Team>
 LINALGD_HD LINALGD_NOINLINE Size Multiply(Team team, View m, const Number* x, Number* y) {
   return InRange(team, m.least_norm(), [&](double scale) {
     const double squares =
-        OfType(m.dtype, [&](auto zero) { return Pass<decltype(zero)>{m, scale, x, y}.Run(team); });
+        OfType(Team::kReadsOnlyFloats ? DType::kFloat32 : m.dtype,
+               [&](auto zero) { return Pass<decltype(zero)>{m, scale, x, y}.Run(team); });
     if (!m.unitary) return team.Sum(squares);
     team.Sync();
     return 1.0;

@@ -57,12 +57,15 @@ LINALGD_HD Difference Residual(E& e, const View& a, const View& x, const View& b
 template <class E>
 LINALGD_HD void ExpectResidual(E& e, const Difference& residual, double given, const View& like) {
   const Size size = residual.vector.size;
-  const auto in_range = [&](double norm) {
-    return std::fmin(std::fmax(norm, std::sqrt(like.tiny())), std::sqrt(like.huge()));
+  const double least = like.single() ? 0x1p-63 : 0x1p-511;
+  const double largest = like.single() ? 0x1p64 : 0x1p512;
+  const auto in_range = [&](double norm) { return std::fmin(std::fmax(norm, least), largest); };
+  const auto shifted = [](double x, int exponent) {
+    return exponent == 0 ? x : Ldexp(x, exponent);
   };
   const double error =
-      in_range(std::sqrt(given)) - in_range(Ldexp(std::sqrt(residual.squares), size.exponent));
-  e.RequireSmall(Square(Ldexp(error, -size.exponent)), size.squares);
+      in_range(std::sqrt(given)) - in_range(shifted(std::sqrt(residual.squares), size.exponent));
+  e.RequireSmall(Square(shifted(error, -size.exponent)), size.squares);
 }
 
 // The residual is orthogonal to the columns of A, and has the norms that are claimed.

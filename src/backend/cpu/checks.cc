@@ -9,6 +9,7 @@ namespace linalgd::cpu {
 namespace {
 
 struct Alone {
+  static constexpr bool kReadsOnlyFloats = false;
   static constexpr int lane = 0;
   static constexpr int size = 1;
 

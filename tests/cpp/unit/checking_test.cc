@@ -20,12 +20,12 @@ TEST(CheckPolicy, StandardTrustsNoLargeEigensolverAndSamplesTheRestEvenly) {
   EXPECT_EQ(policy.Next(ProblemOf(Op::kSvdvals, 1, 33).kind, false), Coverage::kAll);
   // Each step of a pipeline of ten gets its share.
   std::array<int, 10> sampled{};
-  for (int job = 0; job < 10'000; ++job) {
+  for (int job = 0; job < 100'000; ++job) {
     const Coverage coverage = policy.Next(ProblemOf(Op::kSvdvals, 1, 32).kind, false);
     EXPECT_TRUE(coverage == Coverage::kSample || coverage == Coverage::kUntrusted);
     sampled.at(job % 10) += coverage == Coverage::kSample ? 1 : 0;
   }
-  for (const int count : sampled) EXPECT_NEAR(count, 10, 3);
+  for (const int count : sampled) EXPECT_NEAR(count, 100, 10);
 }
 
 TEST(CheckPolicy, ACallerGetsItsCheckEvenWhenChecksAreOff) {

@@ -1,5 +1,6 @@
 // Runs the checks, with some lanes of a warp or a block for each matrix. One kernel serves every
-// operation and type, since a check is bound by reading.
+// operation and type. A second is for float32 alone, which has the most entries to a byte, and
+// gains a sixth from the registers that wider types would take.
 #include <algorithm>
 #include <bit>
 
@@ -19,7 +20,10 @@ constexpr int kMostThreads = 512;
 constexpr int kSumBytes = kMostThreads / kWarp * sizeof(double);
 constexpr int kWarpLog = 5;
 
+template <bool kFloats>
 struct Team {
+  static constexpr bool kReadsOnlyFloats = kFloats;
+
   int lane;
   int size;
 
@@ -75,6 +79,7 @@ struct Layout {
   Number* spilled;  // Where each block's probe and rooms lie, unless they fit in shared memory.
   Verdict* verdicts;
   int32_t* doubt;
+  int64_t first;             // The launch's first item.
   int prefetched[kTensors];  // The bytes of each tensor that a block asks for ahead.
 };
 
@@ -99,31 +104,31 @@ __device__ void PrefetchItems(const checks::Exam& exam, const Layout& layout, in
   }
 }
 
+template <bool kFloats>
 __global__ void __launch_bounds__(kMostThreads)
     ChecksKernel(const LINALGD_GRID_CONSTANT checks::Exam exam, const Layout layout) {
   const int teams = blockDim.x >> layout.team_log;
   const int own = threadIdx.x >> layout.team_log;
-  const Team team{static_cast<int>(threadIdx.x) - (own << layout.team_log), 1 << layout.team_log};
+  const Team<kFloats> team{static_cast<int>(threadIdx.x) - (own << layout.team_log),
+                           1 << layout.team_log};
+  const int64_t first = layout.first + (int64_t{blockIdx.x} * teams);
+  if (first + teams <= exam.items) PrefetchItems(exam, layout, first);
   Number* probe =
       layout.spilled != nullptr
           ? layout.spilled + (blockIdx.x * (exam.longest + (int64_t{teams} * layout.room)))
           : reinterpret_cast<Number*>(DynamicShared() + kSumBytes);
   Number* room = probe + exam.longest + (int64_t{own} * layout.room);
+#pragma unroll 1
   for (int k = threadIdx.x; k < exam.longest; k += blockDim.x) {
     probe[k] = checks::ProbeEntry(exam.seed, k);
   }
   __syncthreads();
-#pragma unroll 1
-  for (int64_t first = int64_t{blockIdx.x} * teams; first < exam.items;
-       first += int64_t{gridDim.x} * teams) {
-    if (first + teams <= exam.items) PrefetchItems(exam, layout, first);
-    // A team beyond the end repeats the last matrix, to stay in step.
-    const int64_t item = min(first + own, exam.items - 1);
-    const Verdict verdict = checks::Examine(team, exam, item * exam.stride, probe, room);
-    if (team.lane != 0 || item != first + own) continue;
-    layout.verdicts[item] = verdict;
-    if (verdict != Verdict::kPassed) *layout.doubt = 1;
-  }
+  // A team beyond the end repeats the last matrix, to stay in step.
+  const int64_t item = min(first + own, exam.items - 1);
+  const Verdict verdict = checks::Examine(team, exam, item * exam.stride, probe, room);
+  if (team.lane != 0) return;
+  layout.verdicts[item] = verdict;
+  if (verdict != Verdict::kPassed) *layout.doubt = 1;
 }
 
 // The threads for a matrix, which are a power of two.
@@ -165,8 +170,15 @@ std::vector<Verdict> Examine(Context& context, const checks::Exam& exam) {
       layout.prefetched[tensor] = Narrow(teams * t.matrix_bytes);
     }
   }
-  Launch(context, ChecksKernel, {blocks, teams * size, Narrow(kSumBytes + (spills ? 0 : bytes))},
-         exam, layout);
+  const bool floats = std::ranges::all_of(exam.tensors, [](const checks::Exam::Tensor& t) {
+    return t.dtype == DType::kFloat32 || t.dtype == DType::kInt32 || t.dtype == DType::kNone;
+  });
+  InChunks(exam.items, blocks * teams, [&](int64_t first, int64_t items) {
+    layout.first = first;
+    Launch(context, floats ? ChecksKernel<true> : ChecksKernel<false>,
+           {CeilDiv(items, teams), teams * size, Narrow(kSumBytes + (spills ? 0 : bytes))}, exam,
+           layout);
+  });
   if (!context.TakeDoubt()) return {};
   std::vector<Verdict> verdicts(exam.items);
   context.Download(verdicts.data(), layout.verdicts, verdicts.size());

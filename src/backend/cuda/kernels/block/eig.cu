@@ -110,13 +110,18 @@ class Eig {
 #pragma unroll 1
     for (int i = 0; i < z.rows; ++i) size = std::fmax(size, LargerPart(entry(i)));
     const R inverse = 1 / size;
+    // Kahan's sum, since the rounding errors of many equal terms all go one way.
     R total = 0;
+    R lost = 0;
     R most = -1;
     int place = 0;
 #pragma unroll 1
     for (int i = 0; i < z.rows; ++i) {
       const R square = Square(entry(i) * inverse);
-      total += square;
+      const R term = square + lost;
+      const R next = total + term;
+      lost = term - (next - total);
+      total = next;
       if (square > most) place = i;
       most = std::fmax(most, square);
     }

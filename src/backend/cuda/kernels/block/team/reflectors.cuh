@@ -39,6 +39,19 @@ __device__ Reflector<T> MakeReflector(Team& team, Vec<T> x, int length) {
   return reflector;
 }
 
+// A Dot that a block sums in runs, since the rounding errors of many equal terms all go one way.
+template <class Team, bool kConjugateX, class T>
+__device__ T LongDot(Vec<T> x, Vec<T> y, int n) {
+  constexpr int kRun = 32;
+  if constexpr (!Team::kBlock) return Dot<kConjugateX>(x, y, n);
+  T sum(0);
+#pragma unroll 1
+  for (int first = 0; first < n; first += kRun) {
+    sum = sum + Dot<kConjugateX>(x.From(first), y.From(first), min(n - first, kRun));
+  }
+  return sum;
+}
+
 // Overwrites c with (I - tau v v^H) c, and syncs. kConjugate takes the conjugate of v, with which
 // the transpose of a matrix is multiplied from the right.
 template <bool kConjugate = false, class Team, class T>
@@ -46,7 +59,7 @@ __device__ void Reflect(const Team& team, Vec<T> v, T tau, const Mat<T>& c) {
   team.EachLine(c.cols, c.rows, c.spilled && c.row_step == 1, [&](int j, Portion portion) {
     const Vec<T> own_v = portion.Of(v);
     const Vec<T> column = portion.Of(c.Col(j));
-    const T factor = tau * portion.Total(Dot<!kConjugate>(own_v, column, portion.count));
+    const T factor = tau * portion.Total(LongDot<Team, !kConjugate>(own_v, column, portion.count));
     Update(
         column, portion.count,
         [&](T entry, T of_v) { return MinusProduct(entry, ConjIf<kConjugate>(of_v), factor); },

@@ -207,7 +207,9 @@ def _eig(problem: Problem, w: Array, v: Array | None = None) -> Ratios:
         return
     v = times_two_to(v, 0)
     yield _ratio("a V - V W", norm(a @ v - v * w), norm(a) * norm(v) * unit, EIG)
-    yield _ratio("|v| - 1", abs(np.linalg.norm(v, axis=0) - 1), unit, EIG)
+    # Summed down a column in double precision, equal terms would drift by more than the threshold.
+    lengths = np.sqrt((abs(v) ** 2).sum(axis=0, dtype=np.longdouble)).astype(np.float64)
+    yield _ratio("|v| - 1", abs(lengths - 1), unit, EIG)
     largest, largest_real = abs(v).max(axis=0), abs(np.where(v.imag, 0, v.real)).max(axis=0)
     yield _ratio("the largest entry is real", largest - largest_real, largest * unit, EIG)
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "backend/cuda/fused.h"
-#include "backend/cuda/kernels/cycles.h"
+#include "backend/cuda/kernels/geev_risks.h"
 #include "backend/cuda/kernels/orthogonal.h"
 #include "backend/cuda/kernels/spectral.h"
 
@@ -93,7 +93,7 @@ class Orthogonal {
     using C = Complex<R>;
     const bool faster = a_.rows <= std::max(a_.count * kEigRowsPerMatrix, kLargestLoneEig);
     return a_.rows <= kLargestEig &&
-           (faster || std::ranges::count(Cycles<T>::Find(context_, a_), true) > 0) &&
+           (faster || std::ranges::max(GeevRisks<T>::Find(context_, a_)) != GeevRisk::kNone) &&
            TryEig<T>(context_, {a_, Out<C>(0), Out<C>(1), task_.info(), context_.patience()});
   }
 

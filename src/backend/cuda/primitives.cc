@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "backend/cuda/blocked.h"
-#include "backend/cuda/kernels/cycles.h"
 #include "backend/cuda/kernels/direct.h"
+#include "backend/cuda/kernels/geev_risks.h"
 #include "backend/cuda/kernels/orthogonal.h"
 #include "backend/cuda/kernels/products.h"
 #include "backend/cuda/kernels/spectral.h"
@@ -105,10 +105,12 @@ void Primitives<T>::Heevd(Stack<T> a, Stack<Real<T>> w, bool vectors, Status sta
 
 template <class T>
 void Primitives<T>::Geev(Stack<T> a, Stack<T> w, Stack<T> v, Status status) {
-  const std::vector<bool> cyclic = Cycles<T>::Find(context_, a);
-  Eigensolvers<T>(context_).Geev(a, w, v, status, cyclic);
+  std::vector<bool> skipped;
+  for (const GeevRisk risk : GeevRisks<T>::Find(context_, a))
+    skipped.push_back(risk == GeevRisk::kFault);
+  Eigensolvers<T>(context_).Geev(a, w, v, status, skipped);
   for (int64_t b = 0; b < a.count; ++b) {
-    if (cyclic[b]) context_.Upload(status.Matrix(b), &kInfoDoubtful, sizeof(int32_t));
+    if (skipped[b]) context_.Upload(status.Matrix(b), &kInfoDoubtful, sizeof(int32_t));
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <limits>
 
@@ -18,6 +19,19 @@ LINALGD_HD Complex<Real<T>> EigenvectorEntry(const Stack<T>& w, const Stack<T>& 
     if (imaginary < 0 && j > 0) return {v(b, i, j - 1), -v(b, i, j)};
   }
   return v(b, i, j);
+}
+
+template <class Device, class C>
+void NormalizeVectors(Device& device, Stack<C> v) {
+  const int64_t n = v.rows;
+  const Stack<double> lengths = NewStack<double>(device, v.count, n);
+  device.Reduce(
+      v.count * n, n, 0.0,
+      [=] LINALGD_HD(int64_t k, int64_t i) { return SquaredAbs(v(k / n, i, k % n)); }, Plus(),
+      [=] LINALGD_HD(int64_t k, double squares) { lengths.data[k] = std::sqrt(squares); });
+  device.ForEach(v.count, n, n, [=] LINALGD_HD(int64_t b, int64_t j, int64_t i) {
+    v(b, i, j) = Convert<C>(Convert<Wide<C>>(v(b, i, j)) / lengths(b, j));
+  });
 }
 
 // Serves `eig` and `eigvals`.
@@ -45,6 +59,7 @@ void Eig(Device& device, const Task& task) {
   device.ForEach(v.count, n, n, [=] LINALGD_HD(int64_t b, int64_t j, int64_t i) {
     vectors(b, i, j) = EigenvectorEntry(w, v, b, i, j);
   });
+  if (v && !Device::kGivesUnitEigenvectors) NormalizeVectors(device, vectors);
 }
 
 }  // namespace linalgd::routines

@@ -184,5 +184,27 @@ TEST_P(Lstsq, CutsAtRcond) {
   }
 }
 
+// Two matrices, of which one has a repeated column, each serve two right-hand sides.
+TEST_P(Lstsq, FoldsALongMatrixThatIsBroadcast) {
+  constexpr int64_t kRows = 4101;
+  Matrices tall = {make.Random(kRows, 3), make.Random(kRows, 3)};
+  for (int64_t i = 0; i < kRows; ++i) tall[1](i, 2) = tall[1](i, 0);
+  for (const bool wide : {false, true}) {
+    Operand a(Map(tall, [&](const Matrix& one) { return wide ? one.Adjoint() : one; }));
+    Operand b(make.RandomLike(Matrices(4), wide ? 3 : kRows, 2));
+    const auto inverses = Run(Op::kPinv, {a});
+    a.batch = Shape{2, 1};
+    b.batch = Shape{2, 2};
+    const auto results = Run(Op::kLstsq, {a, b});
+    for (size_t k = 0; k < 4; ++k) {
+      const Matrix& x = results[k][0];
+      const Matrix& inverse = inverses[k / 2][0];
+      EXPECT_EQ(results[k][2](0), Number(k < 2 ? 3 : 2));
+      EXPECT_LT(Ratio(x - inverse * b.matrices[k], inverse.Norm() * b.matrices[k].Norm() * eps()),
+                kThreshold);
+    }
+  }
+}
+
 }  // namespace
 }  // namespace linalgd::test

@@ -1,4 +1,4 @@
-#include "backend/cuda/kernels/cycles.h"
+#include "backend/cuda/kernels/geev_risks.h"
 #include "backend/cuda/kernels/grid/device.cuh"
 #include "backend/routines/families/eigen.h"
 
@@ -6,31 +6,40 @@ LINALGD_INSTANTIATE_FAMILY(EigenRoutine);
 
 namespace linalgd::cuda {
 
-// A link is a row or a column in which one entry off the diagonal dwarfs all the others.
+// It looks at each row and each column, without the diagonal. In a link, one entry dwarfs all the
+// others. In a flat line, most are as large as the largest.
 template <class T>
-std::vector<bool> Cycles<T>::Find(Context& context, Stack<T> a) {
-  constexpr int32_t kFewestLinks = 8;
+std::vector<GeevRisk> GeevRisks<T>::Find(Context& context, Stack<T> a) {
+  constexpr int64_t kFewestLines = 8;
   Device device(context);
-  const Status links = routines::NewStatus(device, a.count);
-  const Stack<int32_t> is_link = routines::NewStack<int32_t>(device, a.count, a.rows, 2);
+  const Status lines = routines::NewStack<int32_t>(device, a.count * a.rows * 2, 1);
   device.ForEach(a.count, a.rows, 2, [=] __device__(int64_t b, int64_t line, int64_t is_column) {
     Real<T> largest = 0;
     Real<T> second = 0;
+    int64_t ties = 0;
     for (int64_t k = 0; k < a.rows; ++k) {
       const Real<T> size = k == line ? 0 : LargerPart(is_column ? a(b, k, line) : a(b, line, k));
+      ties = size > largest ? 1 : ties + (size == largest && size > 0 ? 1 : 0);
       second = std::fmax(second, std::fmin(largest, size));
       largest = std::fmax(largest, size);
     }
-    is_link(b, line, is_column) = second < largest * kEpsilon<T> ? 1 : 0;
+    GeevRisk risk = 2 * ties > a.rows ? GeevRisk::kDrift : GeevRisk::kNone;
+    if (second < largest * kEpsilon<T>) risk = GeevRisk::kFault;
+    lines((((b * 2) + is_column) * a.rows) + line) = static_cast<int32_t>(risk);
   });
-  device.Reduce(
-      a.count, 2 * a.rows, 0, [=] LINALGD_HD(int64_t b, int64_t k) { return is_link.Matrix(b)[k]; },
-      Plus(), [=] LINALGD_HD(int64_t b, int32_t count) { links(b) = count; });
-  std::vector<bool> found;
-  for (const int32_t count : routines::Fetch(device, links)) found.push_back(count >= kFewestLinks);
-  return found;
+  const std::vector<int32_t> found = routines::Fetch(device, lines);
+  std::vector<GeevRisk> risks(a.count);
+  for (int64_t b = 0; b < a.count; ++b) {
+    const auto first = found.begin() + (b * 2 * a.rows);
+    for (const GeevRisk risk : {GeevRisk::kDrift, GeevRisk::kFault}) {
+      if (std::count(first, first + (2 * a.rows), static_cast<int32_t>(risk)) >= kFewestLines) {
+        risks[b] = risk;
+      }
+    }
+  }
+  return risks;
 }
 
-LINALGD_INSTANTIATE(Cycles);
+LINALGD_INSTANTIATE(GeevRisks);
 
 }  // namespace linalgd::cuda

@@ -1,5 +1,8 @@
-# Precompiled headers. Parsing gRPC anew for each file would be a third of the build. Every file
-# still includes what it uses: scripts/lint reads them without these.
+# Most of a small file's time goes to its headers. So those are precompiled, and a target's files are
+# compiled several at a time, which means that their private names must differ. Every file still
+# includes what it uses: scripts/lint reads them one by one, and without these.
+option(CMAKE_UNITY_BUILD "Compile several files as one" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 15)
 
 # Compiles preludes/NAME.h, with the flags that the libraries after NAME bring.
 function(linalgd_add_prelude name)

@@ -29,6 +29,8 @@ add_dependencies(linalgd_messages linalgd_generate)
 add_library(linalgd_grpc STATIC ${stub_sources})
 target_link_libraries(linalgd_grpc PUBLIC linalgd_messages gRPC::grpc++)
 
+# Their files define the same private names.
+set_target_properties(linalgd_messages PROPERTIES UNITY_BUILD OFF)
 target_compile_options(linalgd_messages PRIVATE -w)
 # Stubs only forward calls, so they are not worth the compiler's time.
 target_compile_options(linalgd_grpc PRIVATE -w -Og)

@@ -31,7 +31,20 @@ if(LINALGD_CUDA)
     cuda/kernels/thread/faults.cu cuda/kernels/grid/addresses.cu
     cuda/backend.cc cuda/blas.cc cuda/classify.cc cuda/context.cc cuda/discovery.cc
     cuda/eigensolvers.cc cuda/factorizations.cc)
-  set_target_properties(linalgd_cuda_backend PROPERTIES OUTPUT_NAME linalgd_cuda)
+  set_target_properties(linalgd_cuda_backend PROPERTIES
+    OUTPUT_NAME linalgd_cuda UNITY_BUILD_MODE GROUP)
+  # nvcc takes five seconds for any file. The slow kernels stay apart, so that a change to one is
+  # quick to try.
+  get_target_property(sources linalgd_cuda_backend SOURCES)
+  foreach(source IN LISTS sources)
+    if(source MATCHES "\\.cc$")
+      set_source_files_properties(${source} PROPERTIES UNITY_GROUP host)
+    elseif(source MATCHES "thread/(cholesky|lstsq|lu|qr)")
+      set_source_files_properties(${source} PROPERTIES UNITY_GROUP thread)
+    elseif(source MATCHES "block/(cholesky|reflect|streamed_substitution|trsm)|products|addresses")
+      set_source_files_properties(${source} PROPERTIES UNITY_GROUP quick)
+    endif()
+  endforeach()
   target_compile_options(linalgd_cuda_backend PRIVATE
     "$<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda;--expt-relaxed-constexpr;-Werror=cross-execution-space-call>")
   target_link_libraries(linalgd_cuda_backend

@@ -161,7 +161,7 @@ constexpr int kTriangleOffset = kJoinBytes + 16;
 
 // About the fewest with which next to nothing spills, since shared memory leaves little cache.
 template <class T, int kSlots>
-constexpr int Registers() {
+constexpr int CholeskyRegisters() {
   constexpr int kWords = kStripWords<T, kSlots>;
   if (kWords <= 16) return 72;
   if (kWords <= 32) return 96;
@@ -169,7 +169,7 @@ constexpr int Registers() {
 }
 
 template <class T, int kSlots>
-__global__ void __maxnreg__((Registers<T, kSlots>()))
+__global__ void __maxnreg__((CholeskyRegisters<T, kSlots>()))
     StripCholeskyKernel(const CholeskyJob<T> job) {
   Team<true> team{static_cast<int>(threadIdx.x), static_cast<int>(blockDim.x), 1, blockIdx.x, true};
   int* failure = reinterpret_cast<int*>(DynamicShared() + kJoinBytes);
@@ -205,9 +205,9 @@ template <class T, int kSlots>
 bool LaunchCholesky(Context& context, const CholeskyJob<T>& job) {
   const int64_t strips = CeilDiv(job.a.cols, kStripWidth<T>);
   const int64_t entries = Staircase<T>(Narrow(job.a.rows)).Before(strips * kStripWidth<T>);
-  return LaunchStrips<Registers<T, kSlots>()>(context, StripCholeskyKernel<T, kSlots>,
-                                              job.info.count, strips,
-                                              kTriangleOffset + (entries * sizeof(T)), job);
+  return LaunchStrips<CholeskyRegisters<T, kSlots>()>(context, StripCholeskyKernel<T, kSlots>,
+                                                      job.info.count, strips,
+                                                      kTriangleOffset + (entries * sizeof(T)), job);
 }
 
 }  // namespace

@@ -18,7 +18,7 @@ using namespace std::chrono_literals;
 constexpr size_t kMostVisits = 64;
 constexpr Duration kVisitTimeout = 30s;
 constexpr size_t kLargestRequest = size_t{16} << 10;
-constexpr int kPollMilliseconds = 1000;
+constexpr int kVisitPollMilliseconds = 1000;
 
 std::string Head(std::string_view status, std::string_view content_type, size_t length) {
   return Cat("HTTP/1.1 ", status, "\r\nContent-Type: ", content_type,
@@ -55,7 +55,7 @@ void PageServer::Loop(const std::stop_token& stop) {
       watched.push_back(
           {visit.socket.get(), visit.unsent.empty() ? short{POLLIN} : short{POLLOUT}, 0});
     }
-    poll(watched.data(), watched.size(), kPollMilliseconds);
+    poll(watched.data(), watched.size(), kVisitPollMilliseconds);
 
     auto polled = watched.begin();
     for (auto visit = visits.begin(); visit != visits.end();) {

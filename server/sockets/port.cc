@@ -16,7 +16,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr int kStopWithinMilliseconds = 50;
+constexpr int kAcceptPollMilliseconds = 50;
 // A ping cannot find a vanished peer while it waits behind bytes that nobody acknowledges.
 constexpr int kUnacknowledgedMilliseconds = 20'000;
 
@@ -100,7 +100,7 @@ void Port::Loop(const std::stop_token& stop, const std::function<void(Descriptor
   std::vector<pollfd> watched;
   for (const Descriptor& socket : sockets_) watched.push_back({socket.get(), POLLIN, 0});
   while (!stop.stop_requested()) {
-    if (poll(watched.data(), watched.size(), kStopWithinMilliseconds) <= 0) continue;
+    if (poll(watched.data(), watched.size(), kAcceptPollMilliseconds) <= 0) continue;
     for (const pollfd& polled : watched) {
       Descriptor connection(accept4(polled.fd, nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
       const int error = errno;

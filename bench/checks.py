@@ -132,7 +132,7 @@ def to_markdown(cells: Sequence[Cell]) -> str:
             f"(aim {STANDARD_MEAN - 1:.0%}), and {worst.standard_ratio - 1:.1%} at worst, "
             f"in {_name(worst)} (aim {STANDARD_WORST - 1:.0%})",
             f"all: {mean_of_all - 1:.0%} as a geometric mean; "
-            f"{sum(cell.used > 1 for cell in cells)} cells pass their allowance, "
+            f"{sum(cell.used > 1 for cell in cells)} cells exceed their allowance, "
             f"and {_name(fullest)} takes {fullest.used:.2f} of it",
         ]
     )

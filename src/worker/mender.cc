@@ -29,7 +29,7 @@ std::span<std::byte> WholeOf(const Problem& problem, const Buffers& buffers, int
 }
 
 // Runs the `chosen` matrices as a batch of their own, and overwrites their outputs. Returns those
-// that have missed again, or are unsolved.
+// that have not passed, or are unsolved.
 Indices RunAlone(Lane& lane, const Problem& problem, const Buffers& buffers, const Indices& chosen,
                  const Attempt& attempt) {
   if (chosen.empty()) return {};
@@ -46,6 +46,7 @@ Indices RunAlone(Lane& lane, const Problem& problem, const Buffers& buffers, con
   for (int tensor = 0; tensor < kFirstOutput; ++tensor) move(tensor);
   const Findings findings = lane.Run(part, own.buffers(), attempt);
   for (int tensor = kFirstOutput; tensor < kTensors; ++tensor) move(tensor);
+  if (attempt.checking.coverage != Coverage::kNone && !findings.checked_all) return chosen;
   Indices open = Union(findings.missed, findings.unsolved);
   for (int64_t& b : open) b = chosen[b];
   return open;
@@ -111,12 +112,7 @@ Indices Mender::Repeat(const Problem& problem, const Buffers& buffers, const Ord
   const bool path_works = PassesOnEasyMatrices(lane_, problem, attempt);
   orders.on_missed(changed || !path_works ? Blame::kDevice : Blame::kMethod,
                    std::ssize(first.missed));
-  if (path_works) return open;
-  SelfTest(lane_, Thoroughness::kLight, orders.stays_corrupt);
-  if (cpu_ == nullptr && !open.empty()) {
-    throw BackendError(Trouble::kBadHardware, "it gives wrong answers even for easy matrices",
-                       Fault::kSelfTest);
-  }
+  if (!path_works) SelfTest(lane_, Thoroughness::kLight, orders.stays_corrupt);
   return open;
 }
 

@@ -89,19 +89,20 @@ void Expect(Lane& lane, bool corrupt, Op op, std::vector<Array> operands, const 
   }
 }
 
-// Distinct numbers from 1 to 2 on the diagonal, which outweigh all else in their row. That suits
-// every floating operand.
+// Distinct numbers on the diagonal, which outweigh all else in their row. That suits every floating
+// operand. They differ between operands, so that a pencil's eigenvalues are no cluster.
 template <class T>
-void FillEasy(T* entries, int64_t count, const MatrixSpec& spec) {
+void FillEasy(T* entries, int64_t count, const MatrixSpec& spec, int operand) {
   const auto side = static_cast<double>(std::max(spec.rows, spec.cols));
-  uint32_t place = 0;
+  auto place = static_cast<uint32_t>(operand) << 30;
   const auto noise = [&] {
     return static_cast<int32_t>(checks::Scramble(++place)) * 0x1p-33 / side;
   };
   for (int64_t row = 0; row < count * spec.rows; ++row) {
     for (int64_t j = 0; j < spec.cols; ++j) {
       const bool diagonal = row % spec.rows == j;
-      *entries++ = diagonal ? FromParts<T>(1 + (j / side), 0.0) : FromParts<T>(noise(), noise());
+      *entries++ = diagonal ? FromParts<T>(1 + (j / side / (1 + 3 * operand)), 0.0)
+                            : FromParts<T>(noise(), noise());
     }
   }
 }
@@ -143,7 +144,7 @@ bool PassesOnEasyMatrices(Lane& lane, Problem problem, Attempt attempt) {
       std::fill_n(reinterpret_cast<int32_t*>(bytes), count * spec.rows, spec.rows);  // Pivots.
     } else if (spec.dtype != DType::kNone) {
       VisitScalar(spec.dtype,
-                  [&]<class T>(T) { FillEasy(reinterpret_cast<T*>(bytes), count, spec); });
+                  [&]<class T>(T) { FillEasy(reinterpret_cast<T*>(bytes), count, spec, operand); });
     }
   }
   attempt.checking.coverage = std::max(attempt.checking.coverage, Coverage::kSample);

@@ -179,3 +179,11 @@ def test_where_lu_itself_is_unstable_lapack_answers_and_no_device_is_blamed(wher
         assert rig.workers() == workers
     assert_array_equal(x[1], expected)
     ratios.check_solve(a[::2], x[::2], b[::2])
+
+
+def test_a_tall_constant_matrix_is_verified_and_blames_nobody():
+    with Rig() as rig:
+        s = rig.client.svdvals(np.full((1_000_000, 8), 0.1))
+        assert s[0] == pytest.approx(0.1 * 8_000_000**0.5, rel=1e-12)
+        assert rig.client.last_call.verified
+        assert not rig.verification_failures()

@@ -51,7 +51,7 @@ LINALGD_HD void CheckSum(E& e) {
   const Number all = e.Total(entries, [&](int64_t k) { return a.Flat(k); });
   const Number given = e.Total(a.cols, [&](int j) { return sums.Flat(j); });
   e.ExcuseUnlessFinite(scale);
-  e.Require(Abs1(all - given) <= e.exam().tolerance * (scale + a.tiny()));
+  e.Require(Abs1(all - given) <= (e.exam().tolerance + e.DriftOf(a)) * (scale + a.tiny()));
 }
 
 }  // namespace linalgd::checks

@@ -46,7 +46,7 @@ LINALGD_HD void CheckDet(E& e) {
   const View a = e.Operand(0);
   const Size size = e.SizeOf(a);
   const double n = a.rows;
-  const double tolerance = e.exam().tolerance;
+  const double tolerance = e.exam().tolerance + e.DriftOf(a);
   const double bound =
       n == 0 ? 0 : n * ((std::log(size.squares / n) / 2) + (size.exponent * std::log(2.0)));
   const Number first = e.Output(0)(0);

@@ -20,6 +20,16 @@ int64_t SampleStride(const Task& task) {
   return std::max<int64_t>(each * task.count() / task.problem().bytes(), 1);
 }
 
+// A vector is as long as a side, whatever the other side is. So the vectors for a very thin or an
+// empty matrix could take far more memory, or time, than its task.
+bool IsAffordable(const Task& task, const Exam& exam) {
+  constexpr double kBytesOfAnyTask = 64 << 20;
+  constexpr double kMultipleOfTask = 8;
+  double bytes = static_cast<double>(sizeof(Number)) * (exam.vectors + 1) * exam.longest;
+  if (task.spec(0).bytes() == 0) bytes *= task.count();
+  return bytes <= std::max(kBytesOfAnyTask, kMultipleOfTask * task.problem().bytes());
+}
+
 }  // namespace
 
 std::optional<Exam> SetExam(const Task& task, const Checking& checking, bool untrusted) {
@@ -46,11 +56,14 @@ std::optional<Exam> SetExam(const Task& task, const Checking& checking, bool unt
     exam.tolerance = kTolerance * std::sqrt(task.op() == Op::kAdd ? 1 : order) * kEpsilon<T>;
   });
   if (task.op() == Op::kAdd || task.op() == Op::kSum) exam.longest = 0;
+  // The check's own sums may drift by this much, which matters only in long lines of doubles.
+  exam.tolerance += exam.longest * kEpsilon<double> / 2;
   // Where checks cost the most beside the work, they are written to need less room, so that more of
   // them fit a multiprocessor.
   const bool is_lean =
       task.op() == Op::kSolve || task.op() == Op::kCholeskySolve || task.op() == Op::kLstsq;
   exam.vectors = is_lean ? 2 : 3;
+  if (!IsAffordable(task, exam)) return {};
   exam.stride = coverage == Coverage::kAll ? 1 : SampleStride(task);
   exam.items = CeilDiv(task.count(), exam.stride);
   return exam;

@@ -156,6 +156,11 @@ class Examiner {
   }
   LINALGD_HD Size SizeOf(const View& m) { return Drop(Probe(m)); }
 
+  // How far a sum over all entries may drift, relative to that of their moduli.
+  LINALGD_HD double DriftOf(const View& m) const {
+    return kEpsilon<double> * m.rows * m.cols / team_.size;
+  }
+
   template <class Index, class Term>
   LINALGD_HD Number Total(Index length, Term term) {
     Number sum(0);

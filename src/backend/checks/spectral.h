@@ -8,12 +8,12 @@
 
 namespace linalgd::checks {
 
-// How far the squared norm of `values` is above that of the matrix, as a share of the latter.
+// How far the norm of `values` is above `size`, as a share of that.
 template <class E>
-LINALGD_HD double ExcessOfNorm(E& e, const View& values, Size matrix) {
-  const Size size = e.SizeOf(values);
-  if (matrix.squares == 0) return 0;
-  return (Ldexp(size.squares, 2 * (size.exponent - matrix.exponent)) / matrix.squares) - 1;
+LINALGD_HD double ExcessOfNorm(E& e, const View& values, Size size) {
+  const Size own = e.SizeOf(values);
+  if (size.squares == 0) return 0;
+  return ((Ldexp(own.squares, 2 * (own.exponent - size.exponent)) / size.squares) - 1) / 2;
 }
 
 template <class E>
@@ -37,7 +37,7 @@ LINALGD_HD void CheckEigh(E& e) {
     if (e.Has(1)) return e.Require(std::isfinite(e.SizeOf(diagonal).squares));
     const Size size = e.SizeOf(a);
     ExpectTrace(e, a, size, w);
-    e.RequireSmall(Square(ExcessOfNorm(e, diagonal, size) / 2), 1);
+    e.RequireSmall(Square(ExcessOfNorm(e, diagonal, size)), 1, e.DriftOf(a));
   } else if (e.Has(1)) {
     const View b = e.Operand(1).Only(part);
     const View v = e.Output(1);
@@ -57,10 +57,11 @@ LINALGD_HD void CheckEig(E& e) {
   const View diagonal = e.Output(0).Diagonal(a.rows, a.rows);
   const Size size = e.SizeOf(a);
   ExpectTrace(e, a, size, e.Output(0));
-  e.Require(ExcessOfNorm(e, diagonal, size) / 2 <= e.exam().tolerance);  // Schur's inequality.
+  // Schur's inequality.
+  e.Require(ExcessOfNorm(e, diagonal, size) <= e.exam().tolerance + e.DriftOf(a));
   if (e.exam().op == Op::kEigvals) return;
   const View v = e.Output(1);
-  e.RequireSmall(Square(ExcessOfNorm(e, v, {static_cast<double>(a.rows)}) / 2), 1);
+  e.RequireSmall(Square(ExcessOfNorm(e, v, {static_cast<double>(a.rows)})), 1, e.DriftOf(v));
   e.Expect(e.Probe(a, v.Unitary()), e.Probe(v.Unitary(), diagonal));
 }
 
@@ -73,7 +74,8 @@ LINALGD_HD void CheckSvd(E& e) {
   e.RequireOfEach(s.rows,
                   [&](int k) { return s.RealAt(k) >= (k + 1 < s.rows ? s.RealAt(k + 1) : 0); });
   if (!vectors) {
-    e.RequireSmall(Square(ExcessOfNorm(e, s.Diagonal(a.rows, a.cols), e.SizeOf(a)) / 2), 1);
+    e.RequireSmall(Square(ExcessOfNorm(e, s.Diagonal(a.rows, a.cols), e.SizeOf(a))), 1,
+                   e.DriftOf(a));
     return;
   }
   const View u = e.Output(0).Unitary();

@@ -14,6 +14,7 @@
 //   Distrust()                      notes that the answer should be checked
 //   kFactorsSingularMatrices        whether its LU of a singular matrix can be trusted
 //   kGivesUnitEigenvectors          whether the lengths of Geev's vectors can
+//   kToleratesDust                  whether Heevd is right where squares of entries underflow
 //   Primitives<T>                   the products and factorizations, made from the device
 //
 // The functions here are the only callers of those. They take finite column-major

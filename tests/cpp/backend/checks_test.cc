@@ -53,6 +53,22 @@ TEST_P(Checks, TheyWorkAtBothEndsOfTheRange) {
   }
 }
 
+// Their rounding errors all go one way, in a check too.
+TEST_P(Checks, LongSumsOfEqualTermsPass) {
+  const auto constant = [&](int64_t rows, int64_t cols) {
+    return Matrices{make.Round(Matrix::Of(rows, cols, [](int64_t, int64_t) { return 0.1L; }))};
+  };
+  Run(Op::kSum, {constant(300, 300)}, {.axis = 1});
+  Run(Op::kSvdvals, {constant(20'000, 4)});
+}
+
+TEST_P(Checks, AnEmptyMatrixWithALongSideIsNotWorthItsVectors) {
+  Manner manner;
+  const Tensor empty{{GetParam(), {int64_t{1} << 28, 0}}, {}};
+  RunTensors(Op::kLstsq, {empty, empty}, {});
+  EXPECT_FALSE(manner.findings.checked_all);
+}
+
 TEST_P(Checks, ADeterminantBeyondHadamardsBoundIsCaught) {
   Manner manner;
   manner.attempt.corrupt = true;

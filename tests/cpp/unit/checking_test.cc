@@ -117,6 +117,12 @@ TEST_F(MenderTest, AMatrixTakesTheSturdyPathAndThenTheCpuWhichHasTheLastWord) {
   EXPECT_TRUE(report.used_cpu);
 }
 
+TEST_F(MenderTest, AnAnswerThatCouldNotBeCheckedAgainIsUnverified) {
+  gpu.turns = {{1, Misses({1})}, {1, Misses({1})}, {0, Misses({})}, {3, {}}};
+  cpu.turns = {{4, {}}};
+  EXPECT_EQ(Run().unverified, Indices{1});
+}
+
 TEST_F(MenderTest, AnUnsolvedMatrixGoesToTheCpuAndBackToAnOutputThatStays) {
   Numbers on_device(3);
   buffers.on_device[kFirstOutput] = reinterpret_cast<std::byte*>(on_device.data());

@@ -130,6 +130,7 @@ class Device {
   static constexpr bool kFactorsSingularMatrices = false;
   // Its geev's can be off by a hundred rounding errors.
   static constexpr bool kGivesUnitEigenvectors = false;
+  static constexpr bool kToleratesDust = false;
 
   template <class T>
   using Primitives = cuda::Primitives<T>;

@@ -213,7 +213,8 @@ std::vector<Tensor> BackendTest::RunTensors(Op op, std::vector<Tensor> operands,
   const bool impatient = manner != nullptr && manner->impatient;
   const Findings findings =
       (impatient ? device.impatient_lane : device.lane)
-          ->Run(plan.problem, buffers, manner != nullptr ? manner->attempt : Attempt{{Coverage::kAll}});
+          ->Run(plan.problem, buffers,
+                manner != nullptr ? manner->attempt : Attempt{{Coverage::kAll}});
   SCOPED_TRACE(Cat(plan.operation->name, " of ", plan.Describe()));
   // The sturdier path must not hide a fast one that is broken, nor a check doubt a good answer.
   EXPECT_TRUE(impatient || findings.fallbacks == 0);

@@ -68,7 +68,13 @@ def test_every_corruption_is_caught():
 
 def test_the_emulated_kernels_blame_their_device():
     with Rig("--verify=all", **emulator.settings()) as rig:
-        assert_caught(rig, range(3 * EACH_OPERATION_AND_TYPE), {"device"}, longest=24)
+        # A product with more columns is the library's, whose bits prove nothing.
+        numbers = [
+            number
+            for number in range(3 * EACH_OPERATION_AND_TYPE)
+            if (form := draw_case(number, 24).form).op != "matmul" or form.columns <= 32
+        ]
+        assert_caught(rig, numbers, {"device"}, longest=24)
 
 
 def test_a_caller_may_ask_for_the_check(unchecking):

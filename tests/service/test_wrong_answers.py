@@ -216,7 +216,7 @@ def test_a_repeated_column_is_found_among_many_rows(call, rows):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "complex64"])
-@pytest.mark.parametrize("first", [1.25e17, 1.25e13, 1.25e16, 1.25e19, 1.25e20])
+@pytest.mark.parametrize("first", [1.25e17, 1.25e16, 1.25e18, 1.25e19, 1.25e20])
 def test_the_small_roots_of_a_companion_matrix(call, dtype, first):
     """They are those of `first` x² + 5 x - 12.5, to far more digits than are asked for."""
     a = np.array([[first, 5, -12.5], [1, 0, 0], [0, 1, 0]], dtype)

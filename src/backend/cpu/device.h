@@ -16,8 +16,7 @@ namespace linalgd::cpu {
 class Device {
  public:
   static constexpr bool kFactorsSingularMatrices = true;
-  static constexpr bool kToleratesDust = true;
-  static constexpr bool kGivesUnitEigenvectors = true;
+  static constexpr bool kHasLapacksEigensolvers = true;
 
   template <class T>
   using Primitives = Lapack<T>;

@@ -2,8 +2,6 @@
 
 #include <cblas.h>
 
-#include <algorithm>
-#include <limits>
 #include <new>
 #include <sstream>
 #include <vector>
@@ -44,30 +42,6 @@ auto Scalar(const T& value) {
 template <class T>
 T* MatrixOrNull(const Stack<T>& stack, int64_t b) {
   return stack ? stack.Matrix(b) : nullptr;
-}
-
-template <class T>
-void GeevWidened(Stack<T> a, Stack<T> w, Stack<T> v, Status status) {
-  const int64_t n = a.rows;
-  std::vector<Wide<T>> room(2 * n * (n + 1));
-  const auto stack = [&](int64_t first, int64_t cols) {
-    return Stack<Wide<T>>::ColumnMajor(room.data() + (first * n), 1, n, cols);
-  };
-  const auto wide_v = v ? stack(n, n) : Stack<Wide<T>>();
-  const auto wide_w = stack(2 * n, w.cols);
-  for (int64_t b = 0; b < a.count; ++b) {
-    std::transform(a.Matrix(b), a.Matrix(b) + (n * n), room.begin(), Convert<Wide<T>, T>);
-    Lapack<Wide<T>>::Geev(stack(0, n), wide_w, wide_v, Status::ColumnMajor(&status(b), 1, 1, 1));
-    std::transform(wide_w.data, wide_w.data + (n * w.cols), w.Matrix(b), Convert<T, Wide<T>>);
-    if (v) std::transform(wide_v.data, wide_v.data + (n * n), v.Matrix(b), Convert<T, Wide<T>>);
-    if constexpr (!kIsComplex<T>) {
-      // The signs of the imaginary parts say which vectors are a pair.
-      for (int64_t k = 0; k < n; ++k) {
-        if (w(b, k, 1) != 0 || wide_w(0, k, 1) == 0) continue;
-        w(b, k, 1) = std::copysign(std::numeric_limits<T>::denorm_min(), w(b, k, 1));
-      }
-    }
-  }
 }
 
 }  // namespace
@@ -140,12 +114,6 @@ void Lapack<T>::Heevd(Stack<T> a, Stack<Real<T>> w, bool vectors, Status status)
 
 template <class T>
 void Lapack<T>::Geev(Stack<T> a, Stack<T> w, Stack<T> v, Status status) {
-  // In single precision, whether small eigenvalues survive beside a huge one is a matter of luck.
-  // Up to this order, double precision costs little more.
-  constexpr int64_t kLargestWidened = 32;
-  if constexpr (!std::is_same_v<T, Wide<T>>) {
-    if (a.rows <= kLargestWidened) return GeevWidened(a, w, v, status);
-  }
   constexpr auto kGeev = Pick<T>(LAPACKE_sgeev, LAPACKE_dgeev, LAPACKE_cgeev, LAPACKE_zgeev);
   const int n = Narrow(a.rows);
   for (int64_t b = 0; b < a.count; ++b) {

@@ -45,7 +45,7 @@ Stack<int32_t> AscendingOrder(Device& device, Stack<R> w) {
 template <class Device, class T>
 Stack<int32_t> Diagonalize(Device& device, Stack<T> a, Stack<Real<T>> w, bool vectors,
                            Status status) {
-  if (!Device::kToleratesDust) FlushDust(device, a);
+  if (!Device::kHasLapacksEigensolvers) FlushDust(device, a);
   Heevd(device, a, w, vectors, status);
   return AscendingOrder(device, w);
 }

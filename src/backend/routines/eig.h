@@ -21,6 +21,7 @@ LINALGD_HD Complex<Real<T>> EigenvectorEntry(const Stack<T>& w, const Stack<T>& 
   return v(b, i, j);
 }
 
+// The lengths of cuSOLVER's vectors can be off by a hundred rounding errors.
 template <class Device, class C>
 void NormalizeVectors(Device& device, Stack<C> v) {
   const int64_t n = v.rows;
@@ -40,10 +41,12 @@ void Eig(Device& device, const Task& task) {
   using C = Complex<Real<T>>;
   const Stack<T> a = Load<T>(device, task, 0);
   const int64_t n = a.rows;
-  // Small eigenvalues can be right beside a huge one, so this lowers no more than LAPACK's geev.
+  // Small eigenvalues can be right beside a huge one. So LAPACK's geev is left to lower a matrix by
+  // itself, and for another it is lowered no further than LAPACK would.
   using Limits = std::numeric_limits<Real<T>>;
-  const Exponents exponents =
-      Normalize(device, a, (-Limits::min_exponent / 2) - Limits::digits + 2);
+  constexpr int kLapacksHighest = (-Limits::min_exponent / 2) - Limits::digits + 2;
+  const Exponents exponents = Normalize(
+      device, a, Device::kHasLapacksEigensolvers ? Limits::max_exponent - 1 : kLapacksHighest);
   const Stack<T> w = NewStack<T>(device, a.count, n, kIsComplex<T> ? 1 : 2);
   const Stack<T> v = task.op() == Op::kEig ? NewStack<T>(device, a.count, n, n) : Stack<T>();
   const Status status = NewStatus(device, a.count);
@@ -59,7 +62,7 @@ void Eig(Device& device, const Task& task) {
   device.ForEach(v.count, n, n, [=] LINALGD_HD(int64_t b, int64_t j, int64_t i) {
     vectors(b, i, j) = EigenvectorEntry(w, v, b, i, j);
   });
-  if (v && !Device::kGivesUnitEigenvectors) NormalizeVectors(device, vectors);
+  if (v && !Device::kHasLapacksEigensolvers) NormalizeVectors(device, vectors);
 }
 
 }  // namespace linalgd::routines

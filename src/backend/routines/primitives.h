@@ -13,8 +13,7 @@
 //                                   calls finish(b, the join of term(b, k) over k < length)
 //   Distrust()                      notes that the answer should be checked
 //   kFactorsSingularMatrices        whether its LU of a singular matrix can be trusted
-//   kGivesUnitEigenvectors          whether the lengths of Geev's vectors can
-//   kToleratesDust                  whether Heevd is right where squares of entries underflow
+//   kHasLapacksEigensolvers         if not, their input and their answers need guarding
 //   Primitives<T>                   the products and factorizations, made from the device
 //
 // The functions here are the only callers of those. They take finite column-major

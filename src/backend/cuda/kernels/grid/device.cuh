@@ -128,9 +128,7 @@ class Device {
  public:
   // cuSOLVER has given singular matrices pivots that are out of range (PyTorch issue 53879).
   static constexpr bool kFactorsSingularMatrices = false;
-  // Its geev's can be off by a hundred rounding errors.
-  static constexpr bool kGivesUnitEigenvectors = false;
-  static constexpr bool kToleratesDust = false;
+  static constexpr bool kHasLapacksEigensolvers = false;
 
   template <class T>
   using Primitives = cuda::Primitives<T>;

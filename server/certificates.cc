@@ -113,9 +113,9 @@ Certificates::Certificates(Security security) : security_(std::move(security)) {
 }
 
 std::shared_ptr<grpc::ServerCredentials> Certificates::MakeCredentials() const {
-  auto options = experimental::TlsServerCredentialsOptions::Create(identity_.provider);
+  auto options = experimental::TlsServerCredentialsOptions::Create(provider_);
   if (!security_.tls_client_ca.empty()) {
-    options->set_root_certificate_provider(authority_.provider);
+    options->set_root_certificate_provider(provider_);
     // Not required in the handshake, since health is open to all.
     options->set_cert_request_type(GRPC_SSL_REQUEST_CLIENT_CERTIFICATE_AND_VERIFY);
   }
@@ -145,7 +145,7 @@ bool Certificates::LoadIdentity() {
   if (both == identity_.loaded) return false;
   CheckPair(chain, key);
   const std::vector<experimental::IdentityKeyOrSignerCertPair> pairs = {{key.text(), chain.text()}};
-  chain.Require(identity_.provider->UpdateIdentityKeyCertPair(pairs));
+  chain.Require(provider_->UpdateIdentityKeyCertPair(pairs));
   identity_.loaded = std::move(both);
   return true;
 }
@@ -155,7 +155,7 @@ bool Certificates::LoadAuthority() {
   const PemFile roots("--tls-client-ca", security_.tls_client_ca);
   if (roots.text() == authority_.loaded) return false;
   roots.certificates();
-  roots.Require(authority_.provider->UpdateRoot(roots.text()));
+  roots.Require(provider_->UpdateRoot(roots.text()));
   authority_.loaded = roots.text();
   return true;
 }

@@ -29,7 +29,6 @@ class Certificates {
 
   // The server's certificate with its key, or the clients' authority. Each changes by itself.
   struct Item {
-    std::shared_ptr<Provider> provider = std::make_shared<Provider>();
     std::string loaded;
     std::string complaint;  // The last, so that it is not repeated every second.
   };
@@ -39,6 +38,8 @@ class Certificates {
   bool LoadAuthority();
 
   const Security security_;
+  // One serves both, since gRPC complains of a provider that lacks either.
+  std::shared_ptr<Provider> provider_ = std::make_shared<Provider>();
   Item identity_;
   Item authority_;
 };

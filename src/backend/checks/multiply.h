@@ -40,6 +40,8 @@ struct Sharing {
   int apart = 1;
 };
 
+// NOLINTBEGIN(bugprone-implicit-widening-of-multiplication-result): no side is above 2^29.
+
 // One reading of a matrix, which sets y to `scale` m x.
 template <class T>
 struct Pass {
@@ -227,5 +229,7 @@ LINALGD_HD LINALGD_NOINLINE Size MultiplyEntries(Team team, const std::byte* dat
     }));
   });
 }
+
+// NOLINTEND(bugprone-implicit-widening-of-multiplication-result)
 
 }  // namespace linalgd::checks

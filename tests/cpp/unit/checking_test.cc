@@ -68,7 +68,7 @@ Findings Misses(Indices missed, bool repeatable = true) {
 
 class MenderTest : public testing::Test {
  protected:
-  Report Run() {
+  Report Mend() {
     buffers.tensors[0] = reinterpret_cast<std::byte*>(input.data());
     buffers.tensors[kFirstOutput] = reinterpret_cast<std::byte*>(output.data());
     buffers.tensors[kInfoTensor] = reinterpret_cast<std::byte*>(info.data());
@@ -91,7 +91,7 @@ class MenderTest : public testing::Test {
 
 TEST_F(MenderTest, OtherBitsFromOurOwnKernelsBlameTheDevice) {
   gpu.turns = {{1, Misses({1})}, {2, Misses({})}, {0, Misses({})}};
-  const Report report = Run();
+  const Report report = Mend();
   EXPECT_EQ(output, (Numbers{1, 2, 1}));
   EXPECT_EQ(blamed, (Blamed{{Blame::kDevice, 1}}));
   EXPECT_TRUE(report.checked_all && report.unverified.empty() && !report.used_cpu);
@@ -99,17 +99,17 @@ TEST_F(MenderTest, OtherBitsFromOurOwnKernelsBlameTheDevice) {
 
 TEST_F(MenderTest, OtherBitsFromALibraryOrFromAClientsBufferBlameTheMethod) {
   gpu.turns = {{1, Misses({1}, false)}, {2, Misses({}, false)}, {0, Misses({})}};
-  Run();
+  Mend();
   orders.has_guest = true;
   gpu.turns = {{1, Misses({1})}, {2, Misses({})}, {0, Misses({})}};
-  Run();
+  Mend();
   EXPECT_EQ(blamed, Blamed(2, {Blame::kMethod, 1}));
 }
 
 TEST_F(MenderTest, AMatrixTakesTheSturdyPathAndThenTheCpuWhichHasTheLastWord) {
   gpu.turns = {{1, Misses({0, 2})}, {1, Misses({0, 2})}, {0, Misses({})}, {3, Misses({1})}};
   cpu.turns = {{4, Misses({0})}};
-  const Report report = Run();
+  const Report report = Mend();
   EXPECT_EQ(output, (Numbers{3, 1, 4}));
   EXPECT_EQ(gpu.runs, (decltype(gpu.runs){{3, false}, {3, false}, {3, false}, {2, true}}));
   EXPECT_EQ(blamed, (Blamed{{Blame::kMethod, 2}}));
@@ -120,7 +120,7 @@ TEST_F(MenderTest, AMatrixTakesTheSturdyPathAndThenTheCpuWhichHasTheLastWord) {
 TEST_F(MenderTest, AnAnswerThatCouldNotBeCheckedAgainIsUnverified) {
   gpu.turns = {{1, Misses({1})}, {1, Misses({1})}, {0, Misses({})}, {3, {}}};
   cpu.turns = {{4, {}}};
-  EXPECT_EQ(Run().unverified, Indices{1});
+  EXPECT_EQ(Mend().unverified, Indices{1});
 }
 
 TEST_F(MenderTest, AnUnsolvedMatrixGoesToTheCpuAndBackToAnOutputThatStays) {
@@ -129,7 +129,7 @@ TEST_F(MenderTest, AnUnsolvedMatrixGoesToTheCpuAndBackToAnOutputThatStays) {
   buffers.stays[kFirstOutput] = true;
   gpu.turns = {{1, {.unsolved = {1}}}};
   cpu.turns = {{4, {}}};
-  Run();
+  Mend();
   EXPECT_EQ(on_device, (Numbers{1, 4, 1}));
   EXPECT_EQ(blamed, Blamed());
 }
@@ -137,7 +137,7 @@ TEST_F(MenderTest, AnUnsolvedMatrixGoesToTheCpuAndBackToAnOutputThatStays) {
 TEST_F(MenderTest, ADeviceThatFailsItsTestsIsBlamedAndGivenUp) {
   gpu.turns = {{1, Misses({1})}, {1, Misses({1})}, {0, Misses({0})}, {0, {}}};
   try {
-    Run();
+    Mend();
     FAIL() << "it went on";
   } catch (const BackendError& error) {
     EXPECT_EQ(error.fault(), Fault::kSelfTest);

@@ -13,6 +13,7 @@ dependencies:
   - prometheus-cpp=1.3
   - spdlog=1
   - cli11=2
+  - yaml-cpp=0.8
   - openblas=0.3
   - zlib=1
   - gtest=1

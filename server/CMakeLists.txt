@@ -3,10 +3,13 @@ find_package(OpenSSL REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
 
 add_executable(linalgd
-  admission.cc certificates.cc check.cc config.cc devices.cc exchange.cc footprint.cc gate.cc gauges.cc
-  intake.cc listener.cc local_call.cc local_socket.cc log.cc log_outlet.cc
-  main.cc metrics.cc rpc_call.cc server.cc
-  service.cc stream_call.cc telemetry.cc tokens.cc unary_calls.cc watchdog.cc
+  check.cc config.cc devices.cc main.cc server.cc
+  auth/certificates.cc auth/gate.cc auth/tokens.cc
+  call/admission.cc call/exchange.cc call/footprint.cc
+  local/local_call.cc local/local_socket.cc
+  observe/gauges.cc observe/log.cc observe/log_outlet.cc observe/metrics.cc observe/telemetry.cc
+  rpc/intake.cc rpc/listener.cc rpc/rpc_call.cc rpc/service.cc rpc/stream_call.cc
+  rpc/unary_calls.cc rpc/watchdog.cc
   sockets/connection.cc sockets/connections.cc sockets/page_server.cc sockets/port.cc)
 target_link_libraries(linalgd PRIVATE
   linalgd_engine linalgd_wire absl::log_globals absl::log_initialize

@@ -5,7 +5,7 @@
 #include "core/heap.h"
 #include "server/check.h"
 #include "server/config.h"
-#include "server/log.h"
+#include "server/observe/log.h"
 #include "server/server.h"
 
 namespace linalgd {

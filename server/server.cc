@@ -13,12 +13,12 @@
 #include <utility>
 
 #include "server/devices.h"
-#include "server/health.h"
-#include "server/listener.h"
-#include "server/log.h"
+#include "server/observe/health.h"
+#include "server/observe/log.h"
+#include "server/observe/telemetry.h"
 #include "server/post.h"
-#include "server/service.h"
-#include "server/telemetry.h"
+#include "server/rpc/listener.h"
+#include "server/rpc/service.h"
 
 namespace linalgd {
 namespace {

@@ -11,8 +11,8 @@
 #include <mutex>
 
 #include "server/config.h"
-#include "server/log.h"
-#include "server/metrics.h"
+#include "server/observe/log.h"
+#include "server/observe/metrics.h"
 #include "server/sockets/connection.h"
 
 namespace linalgd {

@@ -9,7 +9,7 @@
 #include <limits>
 #include <memory>
 
-#include "server/unix_socket.h"
+#include "server/sockets/unix_socket.h"
 
 namespace linalgd {
 namespace {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "core/descriptor.h"
-#include "server/log.h"
+#include "server/observe/log.h"
 
 namespace linalgd {
 

@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "server/health.h"
+#include "server/observe/health.h"
 #include "tests/cpp/engine/world.h"
 
 namespace linalgd::test {

@@ -1,0 +1,360 @@
+#include "server/call/exchange.h"
+
+#include <algorithm>
+#include <atomic>
+#include <new>
+#include <random>
+
+#include "ops/operation.h"
+#include "server/call/statuses.h"
+#include "server/observe/log.h"
+#include "server/post.h"
+
+namespace linalgd {
+namespace {
+
+using namespace std::chrono_literals;
+
+// About what gRPC itself keeps for a call.
+constexpr int64_t kLargestUnwatchedReply = int64_t{8} << 10;
+// So much of a reply is copied. The rest is sent from the arena.
+constexpr int64_t kMostCopiedBytes = int64_t{64} << 10;
+// A client that gives up at its deadline may do so this long before our clock gets there.
+constexpr Duration kDeadlineSlack = 40ms;
+
+// Empty for one that is too long or has other characters.
+std::string PlainId(std::string_view id) {
+  const bool plain =
+      id.size() <= 64 && std::ranges::all_of(id, [](unsigned char letter) {
+        return std::isalnum(letter) != 0 || letter == '.' || letter == '_' || letter == '-';
+      });
+  return std::string(plain ? id : "");
+}
+
+std::string IdIn(const grpc::ServerContextBase& context, const char* header) {
+  const auto given = context.client_metadata().find(header);
+  if (given == context.client_metadata().end()) return "";
+  return PlainId({given->second.data(), given->second.size()});
+}
+
+std::string NewRequestId() {
+  static const std::string kPrefix = Cat(std::hex, std::random_device()(), '-');
+  static std::atomic<uint64_t> last = 0;
+  return kPrefix + std::to_string(++last);
+}
+
+std::string RequestId(const grpc::ServerContextBase& context) {
+  const std::string given = IdIn(context, "x-request-id");
+  return given.empty() ? NewRequestId() : given;
+}
+
+Time DeadlineOf(const grpc::ServerContextBase& context) {
+  const auto left = context.deadline() - std::chrono::system_clock::now();
+  return left > 24h * 365 ? Time::max() : Now() + left;
+}
+
+bool HasAnswersToCheck(const wire::Request& request) {
+  return std::ranges::any_of(request.computations, [](const wire::Computation& each) {
+    return each.plan.needs_worker() && each.plan.problem.kind.op != Op::kConvert;
+  });
+}
+
+}  // namespace
+
+std::optional<Error> Attempt(const std::function<void()>& step) {
+  try {
+    step();
+    return std::nullopt;
+  } catch (const Error& error) {
+    return error;
+  } catch (const std::bad_alloc&) {
+    return Error(Reason::kHostMemoryBusy, "the server is out of memory; retry shortly");
+  } catch (const std::exception& error) {
+    return Error(Reason::kInternal, error.what());
+  }
+}
+
+Exchange::Exchange(const Facilities& facilities, grpc::ServerContextBase& context)
+    : facilities_(facilities),
+      context_(&context),
+      call_{.request_id = RequestId(context),
+            .group = IdIn(context, "x-call-group"),
+            .deadline = DeadlineOf(context)} {}
+
+Exchange::Exchange(const Facilities& facilities, Time deadline, std::string_view group)
+    : facilities_(facilities),
+      call_{.request_id = NewRequestId(), .group = PlainId(group), .deadline = deadline} {}
+
+void Exchange::Inject(Injection injection, bool once, uint64_t seed) {
+  call_.injection = injection;
+  call_.inject_once = once;
+  call_.corruption_seed = seed;
+}
+
+void Exchange::End() {
+  transfer_.reset();
+  places_.clear();
+  seat_.reset();
+}
+
+void Exchange::Record(const std::optional<Error>& error) const {
+  facilities_.metrics.CountRequest(op_, error ? std::optional(error->reason()) : std::nullopt,
+                                   Now() - start_);
+  if (!error) return;
+  const bool our_failure = CodeOf(error->reason()) == grpc::INTERNAL;
+  const log::Level level = our_failure ? log::Level::kError : log::Level::kDebug;
+  if (!log::Enabled(level)) return;
+  log::Write(level, "call failed",
+             {{"op", op_},
+              {"request_id", request_id()},
+              {"reason", Name(error->reason())},
+              {"detail", error->what()}});
+}
+
+int64_t Exchange::chunked_bytes() const {
+  int64_t bytes = 0;
+  for (const wire::Value& value : request_.values) {
+    if (value.source == wire::Source::kChunks) bytes += value.bytes;
+  }
+  return bytes;
+}
+
+bool Exchange::has_small_reply() const {
+  const bool shared =
+      request_.values[request_.steps[0].outputs[0].value].shared && !request_.is_pipeline();
+  int64_t bytes = shared ? 0 : wire::OutputBytes(request_, request_.reply_in_values);
+  for (const auto& [plan, values] : request_.computations)
+    bytes += plan.problem.BytesOf(kInfoTensor);
+  return bytes <= kMostCopiedBytes;
+}
+
+void Exchange::Reply(const Outcome& outcome, v1::ComputeResponse& response) {
+  const wire::Reply reply = Describe(outcome, response);
+  int64_t copied = 0;
+  for (const wire::Payload& payload : reply.payloads) {
+    if (request_.reply_in_values) {
+      wire::WriteValues(payload);
+    } else {
+      const bool copy = copied + std::ssize(payload.bytes) <= kMostCopiedBytes;
+      if (copy) copied += std::ssize(payload.bytes);
+      payload.tensor->set_data(
+          wire::ToCord(payload.bytes, copy ? nullptr : places_[payload.value].region));
+    }
+  }
+  const auto bytes = static_cast<int64_t>(response.ByteSizeLong());
+  CheckReplySize(bytes);
+  Keep(reply);
+  // Until a large reply has left, the call keeps its share of the limits, and is watched.
+  if (context_ != nullptr && bytes > kLargestUnwatchedReply) {
+    transfer().Expect(bytes);
+  } else {
+    End();
+  }
+  EndStage(Stage::kReply);
+}
+
+std::list<wire::Streamed> Exchange::BeginReply(const Outcome& outcome,
+                                               v1::ComputeResponse& header) {
+  const wire::Reply reply = Describe(outcome, header);
+  std::list<wire::Streamed> tensors;
+  for (const wire::Payload& payload : reply.payloads) {
+    if (request_.reply_in_values) {
+      wire::WriteValues(payload);
+    } else {
+      tensors.push_back({payload.name, payload.bytes, places_[payload.value].region});
+    }
+  }
+  const auto bytes = static_cast<int64_t>(header.ByteSizeLong());
+  CheckReplySize(bytes);
+  Keep(reply);
+  transfer().Expect(bytes);
+  return tensors;
+}
+
+void Exchange::AbandonReply() {
+  if (promise_) facilities_.admission.residents().Revoke(*promise_);
+  ThrowIfStalled();
+  throw WhyGone();
+}
+
+void Exchange::ExpectBytes(int64_t bytes) { transfer().Expect(bytes); }
+
+void Exchange::EndReading() {
+  transfer().Pause();
+  ThrowIfStalled();
+  if (context_->IsCancelled()) throw WhyGone();
+}
+
+void Exchange::Label(const v1::ComputeRequest& message) { op_ = wire::OperationName(message); }
+
+void Exchange::Check(const v1::ComputeRequest& message, wire::Form form) {
+  stage_start_ = Now();
+  Label(message);
+  form_ = form;
+  Admission& admission = facilities_.admission;
+  request_ = wire::Decode(message, form, [&](const v1::Tensor& operand) {
+    return admission.residents().Use(operand.handle()).spec;
+  });
+  admission.CheckSize(request_);
+  if ((form == wire::Form::kWhole && !message.has_reply_to()) || request_.reply_in_values) {
+    CheckReplySize(wire::OutputBytes(request_, request_.reply_in_values));
+  }
+  seat_ = admission.TakeSeat();
+  if (const int64_t handles = request_.kept_count(); handles > 0) {
+    promise_ = admission.residents().Begin(request_.key, handles);
+  }
+}
+
+bool Exchange::TryAdmit() {
+  auto places = facilities_.admission.TryReserve(request_, Time());
+  if (places) Settle(std::move(*places));
+  return places.has_value();
+}
+
+void Exchange::Admit() { Settle(facilities_.admission.Reserve(request_, call_.deadline)); }
+
+void Exchange::Settle(std::vector<Placement> places) {
+  places_ = std::move(places);
+  admitting_ = EndStage(Stage::kAdmit);
+  wire::CopyOperands(request_, addresses());
+  if (form_ == wire::Form::kWhole) EndReceiving();
+}
+
+void Exchange::Submit(std::function<void(const Outcome&)> answer, size_t supplied) {
+  Call call = call_;
+  call.verify = request_.verify;
+  call.unsupplied = StepsAfter(supplied);
+  for (const auto& [plan, values] : request_.computations) {
+    if (!plan.needs_worker()) {
+      std::fill_n(places_[values[kInfoTensor]].data(), plan.problem.BytesOf(kInfoTensor),
+                  std::byte{0});
+      continue;
+    }
+    Step& step = call.steps.emplace_back(plan);
+    std::ranges::transform(values, step.tensors.begin(),
+                           [&](int value) { return value < 0 ? Placement() : places_[value]; });
+  }
+  call.finish = [this, answer = std::move(answer)](Outcome outcome) {
+    // This may be the engine's thread, which has no time for a large reply or a long `info`.
+    if (has_small_reply()) {
+      answer(outcome);
+    } else {
+      Post([answer, outcome = std::move(outcome)] { answer(outcome); });
+    }
+  };
+  if (call.steps.empty()) {
+    call.finish({});
+  } else {
+    id_ = facilities_.engine.Submit(std::move(call));
+  }
+}
+
+void Exchange::Supply(size_t supplied) {
+  if (const CallId id = id_) facilities_.engine.Supply(id, StepsAfter(supplied));
+}
+
+void Exchange::Cancel(const Error& error) const {
+  if (const CallId id = id_) facilities_.engine.Cancel(id, error);
+}
+
+size_t Exchange::StepsAfter(size_t supplied) const {
+  const std::span all(request_.computations);
+  return std::ranges::count_if(
+      all.subspan(std::min(supplied, all.size())),
+      [](const wire::Computation& each) { return each.plan.needs_worker(); });
+}
+
+wire::Reply Exchange::Describe(const Outcome& outcome, v1::ComputeResponse& response) {
+  if (outcome.error) throw Error(*outcome.error);
+  Metrics& metrics = facilities_.metrics;
+  metrics.TimeStage(Stage::kQueue, outcome.queued);
+  metrics.TimeStage(Stage::kCompute, outcome.computed);
+  stage_start_ = Now();
+
+  int64_t bytes_in = 0;
+  for (size_t index = 0; index < places_.size(); ++index) {
+    const wire::Value& value = request_.values[index];
+    if (value.source != wire::Source::kComputed && value.source != wire::Source::kHandle)
+      bytes_in += value.bytes;
+    // Other calls can have the room while the reply travels.
+    if (!value.fetched && !value.kept) places_[index] = {};
+  }
+  wire::Reply reply = wire::Describe(request_, addresses(), response);
+  for (const wire::Kept& kept : reply.kept)
+    kept.tensor->set_handle(facilities_.admission.residents().NewHandle());
+  for (size_t step = 0; step < reply.tallies.size(); ++step) {
+    const wire::Computation* computation = request_.ComputationOf(step);
+    for (size_t cause = 0; computation != nullptr && cause < kCauseNames.size(); ++cause) {
+      const int64_t count = reply.tallies[step].at(cause);
+      if (count == 0) continue;
+      metrics.CountMatrices(computation->plan.operation->name, static_cast<Cause>(cause), count);
+    }
+  }
+  metrics.CountBytes(bytes_in, wire::OutputBytes(request_, false));
+
+  v1::Execution& execution = *response.mutable_execution();
+  execution.mutable_devices()->Assign(outcome.devices.begin(), outcome.devices.end());
+  execution.set_attempts(outcome.attempts);
+  execution.set_admit_seconds(ToSeconds(admitting_));
+  execution.set_receive_seconds(ToSeconds(receiving_));
+  execution.set_queue_seconds(ToSeconds(outcome.queued));
+  execution.set_compute_seconds(ToSeconds(outcome.computed));
+  execution.set_request_id(call_.request_id);
+  // Where nothing was computed, nothing can be wrong.
+  execution.set_verified(HasAnswersToCheck(request_)
+                             ? outcome.verified
+                             : request_.verify || facilities_.verify == Verify::kAll);
+  return reply;
+}
+
+void Exchange::Keep(const wire::Reply& reply) {
+  if (!promise_) return;
+  std::vector<std::pair<std::string, Resident>> tensors;
+  tensors.reserve(reply.kept.size());
+  for (const auto& [output, tensor] : reply.kept) {
+    tensors.emplace_back(tensor->handle(), Resident{output->spec, places_[output->value]});
+  }
+  const auto& ttl = request_.ttl_seconds;
+  facilities_.admission.residents().Commit(promise_, std::move(tensors),
+                                           ttl ? FromSeconds(*ttl) : facilities_.limits.handle_ttl);
+}
+
+void Exchange::CheckReplySize(int64_t bytes) const {
+  const int64_t most = facilities_.limits.max_message_bytes;
+  if (bytes <= most) return;
+  Fail(Reason::kReplyTooLarge, request_.Describe(), ": the reply takes ", FormatBytes(bytes),
+       ", but --max-message-size is ", FormatBytes(most), "; use ComputeStream",
+       request_.reply_in_values ? " and ENCODING_DATA" : "");
+}
+
+void Exchange::ThrowIfStalled() const {
+  if (transfer_ && transfer_->stalled()) {
+    Fail(Reason::kTransferStalled, "the client stalled the transfer (--transfer-timeout)");
+  }
+}
+
+Transfer& Exchange::transfer() {
+  return transfer_ ? *transfer_ : transfer_.emplace(facilities_.watchdog, context_->c_call());
+}
+
+Error Exchange::WhyGone() const {
+  if (Now() + kDeadlineSlack >= call_.deadline) {
+    return {Reason::kDeadlineExceeded, "the call's deadline has passed"};
+  }
+  return {Reason::kCancelled, "the client has gone"};
+}
+
+std::vector<std::byte*> Exchange::addresses() const {
+  std::vector<std::byte*> addresses(places_.size());
+  std::ranges::transform(places_, addresses.begin(), &Placement::data);
+  return addresses;
+}
+
+Duration Exchange::EndStage(Stage stage) {
+  const Time now = Now();
+  const Duration duration = now - std::exchange(stage_start_, now);
+  facilities_.metrics.TimeStage(stage, duration);
+  return duration;
+}
+
+}  // namespace linalgd

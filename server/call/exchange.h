@@ -1,0 +1,127 @@
+// One call's way through the server: decode, admit, receive, compute, reply.
+#pragma once
+
+#include <grpcpp/server_context.h>
+
+#include <atomic>
+#include <limits>
+#include <list>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "linalgd/v1/compute.pb.h"
+#include "schedule/engine.h"
+#include "server/call/admission.h"
+#include "server/observe/metrics.h"
+#include "server/rpc/intake.h"
+#include "server/rpc/watchdog.h"
+#include "wire/receive.h"
+#include "wire/reply.h"
+#include "wire/request.h"
+
+namespace linalgd {
+
+// What all exchanges share.
+struct Facilities {
+  const Limits& limits;
+  Admission& admission;
+  Engine& engine;
+  Metrics& metrics;
+  Watchdog& watchdog;
+  Intake& intake;
+  Verify verify;
+};
+
+// Runs `step`, and returns what it throws as an Error.
+std::optional<Error> Attempt(const std::function<void()>& step);
+
+// The methods throw Error.
+class Exchange {
+ public:
+  static constexpr size_t kAll = std::numeric_limits<size_t>::max();
+
+  Exchange(const Facilities& facilities, grpc::ServerContextBase& context);
+  // For a call that did not come through gRPC, which takes only the steps that do not wait.
+  Exchange(const Facilities& facilities, Time deadline, std::string_view group);
+
+  void Inject(Injection injection, bool once, uint64_t seed);
+
+  // While the client is to send or to take so many bytes, it is watched.
+  void ExpectBytes(int64_t bytes);
+  void EndReading();
+
+  // The steps, in order. The first one only labels the call's metrics, which Check() does too.
+  void Label(const v1::ComputeRequest& message);
+  // `message` must last until it is admitted, by either of the next two.
+  void Check(const v1::ComputeRequest& message, wire::Form form);
+  // Returns false if that would mean waiting for memory.
+  bool TryAdmit();
+  // Waits, after TryAdmit() has failed.
+  void Admit();
+  // For the operands that come in chunks. It must not outlive the exchange.
+  std::unique_ptr<wire::ChunkReceiver> MakeReceiver() const {
+    return std::make_unique<wire::ChunkReceiver>(request_, addresses());
+  }
+  // `answer` must keep the exchange alive. It may run on any thread, and before this returns. Only
+  // the first `supplied` computations run until Supply() lets more.
+  void Submit(std::function<void(const Outcome&)> answer, size_t supplied = kAll);
+  void Supply(size_t supplied);
+  // After a stream's chunks.
+  void EndReceiving() { receiving_ = EndStage(Stage::kReceive); }
+  void Reply(const Outcome& outcome, v1::ComputeResponse& response);
+
+  // A stream's reply, in place of Reply(). The tensors that this returns must follow the header.
+  std::list<wire::Streamed> BeginReply(const Outcome& outcome, v1::ComputeResponse& header);
+  void EndReply() { EndStage(Stage::kReply); }
+  // For one that the client did not take: releases what the call kept, and throws the cause.
+  [[noreturn]] void AbandonReply();
+
+  // Has a call that was submitted answered with `error`, unless it has ended. Thread-safe.
+  void Cancel(const Error& error) const;
+
+  // Lets go of the seat, the memory and the watch. It must come before the RPC is destroyed.
+  void End();
+
+  // Counts the call, and logs its failure.
+  void Record(const std::optional<Error>& error) const;
+
+  Admission::Seat seat() const { return seat_; }
+  // Of the operands that follow the first message.
+  int64_t chunked_bytes() const;
+  Time deadline() const { return call_.deadline; }
+  // For an RPC that was cancelled.
+  Error WhyGone() const;
+  const std::string& request_id() const { return call_.request_id; }
+
+ private:
+  void Settle(std::vector<Placement> places);
+  size_t StepsAfter(size_t supplied) const;
+  bool has_small_reply() const;
+  wire::Reply Describe(const Outcome& outcome, v1::ComputeResponse& response);
+  // The last step that may fail before the reply leaves, so that a failed call keeps nothing.
+  void Keep(const wire::Reply& reply);
+  void CheckReplySize(int64_t bytes) const;
+  void ThrowIfStalled() const;
+  Transfer& transfer();
+  std::vector<std::byte*> addresses() const;
+  Duration EndStage(Stage stage);
+
+  const Facilities& facilities_;
+  grpc::ServerContextBase* context_ = nullptr;
+  std::string_view op_ = "unknown";  // Until a request has named one.
+  Admission::Seat seat_;
+  std::optional<Transfer> transfer_;
+  wire::Form form_ = wire::Form::kWhole;
+  wire::Request request_;
+  std::vector<Placement> places_;  // For each of its values.
+  std::shared_ptr<Residents::Promise> promise_;
+  Call call_;                   // Without its steps.
+  std::atomic<CallId> id_ = 0;  // 0 unless the engine has had the call.
+  const Time start_ = Now();
+  Time stage_start_ = start_;
+  Duration admitting_{};
+  Duration receiving_{};
+};
+
+}  // namespace linalgd

@@ -1,0 +1,185 @@
+#include "server/local/local_socket.h"
+
+#include <poll.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <vector>
+
+#include "core/error.h"
+#include "core/secrets.h"
+#include "linalgd/v1/local.pb.h"
+#include "server/call/statuses.h"
+#include "server/config.h"
+#include "server/sockets/unix_socket.h"
+#include "wire/lengths.h"
+
+namespace linalgd {
+namespace {
+
+using namespace std::chrono_literals;
+
+// A ticket is handed out for this long, and honoured for as long again.
+constexpr Duration kTicketTurn = 30s;
+// For a new connection to send its packet.
+constexpr Duration kGreetingTimeout = 5s;
+constexpr size_t kMostConnections = Limits::kSharedBuffers + 64;
+constexpr size_t kLargestPacket = wire::kMostFramingBytes;
+constexpr double kLongestTimeoutSeconds = 1e8;
+constexpr int kPollMilliseconds = 50;
+
+Descriptor Listen(const std::string& path) {
+  const sockaddr_un address = UnixAddress(path);
+  std::error_code absent;
+  if (std::filesystem::is_socket(path, absent) && !UnixSocketInUse(path, SOCK_SEQPACKET)) {
+    unlink(path.c_str());
+  }
+  Descriptor listener(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  if (bind(listener.get(), reinterpret_cast<const sockaddr*>(&address), sizeof(address)) != 0 ||
+      listen(listener.get(), SOMAXCONN) != 0) {
+    const std::string why = std::generic_category().message(errno);
+    throw std::runtime_error(Cat("cannot listen on ", path, " (--local-socket): ", why));
+  }
+  return listener;
+}
+
+}  // namespace
+
+LocalSocket::LocalSocket(std::string path, const Facilities& facilities)
+    : path_(std::move(path)),
+      facilities_(facilities),
+      arena_(facilities.admission.arena()),
+      listener_(Listen(path_)),
+      tickets_{NewSecret(), NewSecret()},
+      ticket_made_(Now()),
+      thread_([this](const std::stop_token& stop) { Loop(stop); }) {}
+
+LocalSocket::~LocalSocket() { unlink(path_.c_str()); }
+
+std::string LocalSocket::Ticket() { return Tickets()[0]; }
+
+std::array<std::string, 2> LocalSocket::Tickets() {
+  const std::scoped_lock lock(mutex_);
+  if (const Duration age = Now() - ticket_made_; age > kTicketTurn) {
+    tickets_ = {NewSecret(), age > 2 * kTicketTurn ? NewSecret() : tickets_[0]};
+    ticket_made_ = Now();
+  }
+  return tickets_;
+}
+
+void LocalSocket::Loop(const std::stop_token& stop) {
+  while (!stop.stop_requested()) {
+    std::vector<pollfd> watched = {
+        {leases_.size() < kMostConnections ? listener_.get() : -1, POLLIN, 0}};
+    for (const Lease& lease : leases_) watched.push_back({lease.socket->descriptor(), POLLIN, 0});
+    poll(watched.data(), watched.size(), kPollMilliseconds);
+
+    auto lease = leases_.begin();
+    for (const pollfd& polled : std::span(watched).subspan(1)) {
+      if (Attend(*lease, polled.revents != 0)) {
+        ++lease;
+        continue;
+      }
+      if (const auto call = lease->call.lock()) call->Cancel();
+      arena_.Disown(lease->buffer);
+      lease = leases_.erase(lease);
+    }
+    if (watched[0].revents != 0) Accept();
+  }
+}
+
+void LocalSocket::Accept() {
+  Descriptor connection(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
+  if (connection) {
+    leases_.push_back(
+        {std::make_shared<ipc::Socket>(std::move(connection), ipc::Socket::Mode::kNonBlocking,
+                                       kLargestPacket + 1),
+         Now(), ""});
+  } else if (errno == EMFILE || errno == ENFILE) {
+    std::this_thread::sleep_for(10ms);  // The connection is still waiting, so poll() would not.
+  }
+}
+
+bool LocalSocket::Attend(Lease& lease, bool readable) {
+  const bool shared = !lease.buffer.empty();
+  if (const auto call = lease.call.lock()) call->CancelIfOverdue();
+  if (!readable)
+    return shared ? arena_.Hosts(lease.buffer) : Now() - lease.opened < kGreetingTimeout;
+
+  std::string_view packet;
+  Descriptor file;
+  const ipc::Transfer transfer = lease.socket->Receive(packet, file);
+  if (transfer != ipc::Transfer::kDone) return transfer == ipc::Transfer::kWouldBlock;
+  if (shared) return !file && TakeCall(lease, packet);
+  v1::ShareBufferResponse response;
+  try {
+    lease.buffer = Share(packet, std::move(file));
+    response.set_buffer(lease.buffer);
+  } catch (const Error& error) {
+    response.set_code(CodeOf(error.reason()));
+    response.set_reason(Name(error.reason()));
+    response.set_message(error.what());
+  }
+  return lease.socket->Send(response.SerializeAsString()) == ipc::Transfer::kDone &&
+         !lease.buffer.empty();
+}
+
+bool LocalSocket::TakeCall(Lease& lease, std::string_view packet) {
+  v1::LocalComputeRequest request;
+  if (packet.size() > kLargestPacket || !request.ParseFromString(packet) || !request.has_call() ||
+      lease.calling->exchange(true)) {
+    return false;
+  }
+  const auto answer = [socket = lease.socket,
+                       calling = lease.calling](const v1::LocalComputeResponse& response) {
+    *calling = false;
+    // A client that leaves its answers unread loses its connection.
+    if (socket->Send(response.SerializeAsString()) != ipc::Transfer::kDone)
+      shutdown(socket->descriptor(), SHUT_RDWR);
+  };
+  if (!Honours(request.ticket()) || Attempt([&] { wire::RefuseUnknown(request); })) {
+    answer(LocalCall::Declined());
+    return true;
+  }
+  const bool timed =
+      request.has_timeout_seconds() && request.timeout_seconds() < kLongestTimeoutSeconds;
+  const Time deadline =
+      timed ? Now() + FromSeconds(std::max(request.timeout_seconds(), 0.0)) : Time::max();
+  const auto call =
+      std::make_shared<LocalCall>(facilities_, deadline, request.call_group(), answer);
+  lease.call = call;
+  call->Start(request.call());
+  return true;
+}
+
+bool LocalSocket::Honours(std::string_view ticket) {
+  const auto [current, previous] = Tickets();
+  return SameSecret(ticket, current) || SameSecret(ticket, previous);
+}
+
+std::string LocalSocket::Share(std::string_view ticket, Descriptor file) {
+  if (!Honours(ticket)) {
+    Fail(Reason::kUnauthenticated,
+         "the ticket has expired or is another server's; GetLocalTicket gives one");
+  }
+  if (!file) Reject("the packet has no memfd");
+  auto buffer = std::make_shared<Segment>(std::move(file));
+  const std::string size = FormatBytes(buffer->size());
+  if (buffer->size() > arena_.guest_budget()) {
+    Fail(Reason::kCallTooLarge, "the buffer has ", size, ", but --host-memory leaves ",
+         FormatBytes(arena_.guest_budget()), " for shared buffers");
+  }
+  if (std::ranges::count_if(leases_, [](const Lease& l) { return !l.buffer.empty(); }) >=
+      Limits::kSharedBuffers) {
+    Fail(Reason::kHostMemoryBusy, "the server has its ", Limits::kSharedBuffers,
+         " shared buffers; retry shortly");
+  }
+  std::string name = NewSecret();
+  if (!arena_.Adopt(name, std::move(buffer))) {
+    Fail(Reason::kHostMemoryBusy, "no room for a buffer of ", size,
+         " in --host-memory; retry shortly");
+  }
+  return name;
+}
+
+}  // namespace linalgd

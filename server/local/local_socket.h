@@ -1,0 +1,59 @@
+// --local-socket, through which clients share buffers and make calls on them.
+// proto/linalgd/v1/local.proto has the protocol.
+#pragma once
+
+#include <array>
+#include <list>
+#include <mutex>
+#include <string>
+#include <thread>
+
+#include "core/clock.h"
+#include "ipc/socket.h"
+#include "server/local/local_call.h"
+
+namespace linalgd {
+
+class LocalSocket {
+ public:
+  // Serves on a thread of its own. Throws std::runtime_error.
+  LocalSocket(std::string path, const Facilities& facilities);
+  ~LocalSocket();
+
+  // For a caller who has passed authentication. Thread-safe.
+  std::string Ticket();
+
+ private:
+  // A connection, which stands for one buffer.
+  struct Lease {
+    std::shared_ptr<ipc::Socket> socket;  // Shared with a call that is being answered.
+    Time opened;
+    std::string buffer;  // Empty until it has been shared.
+    std::weak_ptr<LocalCall> call;
+    std::shared_ptr<std::atomic<bool>> calling = std::make_shared<std::atomic<bool>>();
+  };
+
+  void Loop(const std::stop_token& stop);
+  void Accept();
+  // Returns whether the lease goes on.
+  bool Attend(Lease& lease, bool readable);
+  bool TakeCall(Lease& lease, std::string_view packet);
+  bool Honours(std::string_view ticket);
+  std::string Share(std::string_view ticket, Descriptor file);
+  // The current ticket, and the one before it.
+  std::array<std::string, 2> Tickets();
+
+  const std::string path_;
+  const Facilities facilities_;
+  Arena& arena_;
+  Descriptor listener_;
+  std::list<Lease> leases_;
+
+  std::mutex mutex_;  // Guards these two.
+  std::array<std::string, 2> tickets_;
+  Time ticket_made_;
+
+  std::jthread thread_;
+};
+
+}  // namespace linalgd

@@ -1,0 +1,67 @@
+#include "server/observe/gauges.h"
+
+#include <prometheus/counter.h>
+#include <prometheus/gauge.h>
+#include <prometheus/registry.h>
+
+namespace linalgd {
+
+prometheus::Labels DeviceLabels(const DeviceSpec& device, const std::string& worker,
+                                const std::string& name, std::string_view value) {
+  prometheus::Labels labels = {{"device", device.name}, {"worker", worker}, {"uuid", device.uuid}};
+  if (!name.empty()) labels.emplace(name, value);
+  return labels;
+}
+
+std::vector<prometheus::MetricFamily> CollectGauges(const Snapshot& snapshot) {
+  prometheus::Registry registry;
+  const auto gauge = [&](const char* name, const char* help) {
+    auto* family = &prometheus::BuildGauge().Name(name).Help(help).Register(registry);
+    return [family](const prometheus::Labels& labels, auto value) {
+      family->Add(labels).Set(static_cast<double>(value));
+    };
+  };
+  gauge("linalgd_build_info", "1, with the version.")({{"version", LINALGD_VERSION}}, 1);
+  gauge("linalgd_calls_in_flight", "Calls admitted and not answered.")({},
+                                                                       snapshot.calls_in_flight);
+  gauge("linalgd_queue_depth", "Calls with work that no worker has yet.")(
+      {}, snapshot.engine.queued_calls);
+  const auto host = gauge("linalgd_host_memory_bytes", "The arena for tensors.");
+  host({{"kind", "budget"}}, snapshot.arena.budget);
+  host({{"kind", "mapped"}}, snapshot.arena.mapped);
+  host({{"kind", "used"}}, snapshot.arena.used);
+  host({{"kind", "shared"}}, snapshot.arena.shared);
+  host({{"kind", "resident"}}, snapshot.arena.resident);
+  gauge("linalgd_resident_tensors", "Live handles.")({}, snapshot.resident.tensors);
+  gauge("linalgd_resident_bytes", "Their tensors.")({}, snapshot.resident.bytes);
+  gauge("linalgd_resident_budget_bytes", "--resident-memory.")({}, snapshot.arena.resident_budget);
+
+  const auto state = gauge("linalgd_worker_state", "1 for the state that a worker is in.");
+  const auto standby = gauge("linalgd_standby_ready", "1 while a standby could take over at once.");
+  const auto memory = gauge("linalgd_device_memory_bytes", "A GPU's memory, with all its users.");
+  const auto info = gauge("linalgd_device_info", "1, with the model and the software's versions.");
+  const auto counter = [&](const char* name, const char* help) {
+    return &prometheus::BuildCounter().Name(name).Help(help).Register(registry);
+  };
+  auto* restarts = counter("linalgd_worker_restarts_total", "Serving processes that were lost.");
+  auto* quarantines = counter("linalgd_quarantines_total", "Times that a quarantine began.");
+  for (const WorkerStatus& worker : snapshot.engine.workers) {
+    const auto labels = [&](const std::string& name = "", std::string_view value = "") {
+      return DeviceLabels(worker.device, Cat(worker.slot), name, value);
+    };
+    for (const std::string_view name : kWorkerStateNames) {
+      state(labels("state", name), name == Name(worker.state));
+    }
+    restarts->Add(labels()).Increment(static_cast<double>(worker.restarts));
+    quarantines->Add(labels()).Increment(static_cast<double>(worker.quarantines));
+    if (snapshot.standby) standby(labels(), worker.standby_pid != 0);
+    memory(labels("kind", "total"), worker.total_memory);
+    memory(labels("kind", "used"), worker.used_memory);
+    prometheus::Labels described = labels("model", worker.device.model);
+    described.insert({{"driver", worker.driver}, {"libraries", worker.libraries}});
+    info(described, 1);
+  }
+  return registry.Collect();
+}
+
+}  // namespace linalgd

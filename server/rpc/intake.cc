@@ -1,0 +1,81 @@
+#include "server/rpc/intake.h"
+
+#include <algorithm>
+#include <functional>
+#include <utility>
+#include <vector>
+
+#include "core/heap.h"
+
+namespace linalgd {
+namespace {
+
+using namespace std::chrono_literals;
+
+// A small message that is sent at once is whole well within one round, and is not turned away.
+constexpr Duration kRound = 4ms;
+// The patrol sleeps only after this long without a call, since waking it costs the caller time.
+constexpr Duration kQuiet = 1s;
+
+}  // namespace
+
+Intake::Intake(int64_t most_bytes)
+    : most_bytes_(most_bytes), patrol_(std::bind_front(&Intake::Patrol, this)) {}
+
+void Intake::Begin(const std::shared_ptr<Reader>& reader) {
+  const std::scoped_lock lock(mutex_);
+  reader->since_ = last_begin_ = Now();
+  reader->place_ = readers_.insert(readers_.end(), reader);
+  begun_.notify_one();
+}
+
+bool Intake::End(Reader& reader) {
+  const std::scoped_lock lock(mutex_);
+  const auto place = std::exchange(reader.place_, std::nullopt);
+  if (place) readers_.erase(*place);
+  return place.has_value();
+}
+
+std::shared_ptr<void> Intake::Park(int64_t bytes) {
+  const int64_t parked = parked_bytes_ += bytes;
+  std::shared_ptr<void> hold(nullptr, [this, bytes](void*) { parked_bytes_ -= bytes; });
+  if (parked > most_bytes_ / 2) throw Full();
+  return hold;
+}
+
+void Intake::Patrol(const std::stop_token& stop) {
+  const auto busy = [&] { return !readers_.empty() || Now() < last_begin_ + kQuiet; };
+  while (!stop.stop_requested()) {
+    std::unique_lock lock(mutex_);
+    begun_.wait(lock, stop, busy);
+    const bool several_large =
+        readers_.size() > 1 && (*std::next(readers_.begin()))->since_ + kRound < Now();
+    lock.unlock();
+    if (several_large && HeapBytesInUse() > most_bytes_) Shed();
+    std::this_thread::sleep_for(kRound);
+  }
+}
+
+// The younger half goes, so the oldest always gets through.
+void Intake::Shed() {
+  std::vector<std::shared_ptr<Reader>> victims;
+  {
+    const std::scoped_lock lock(mutex_);
+    const Time recent = Now() - kRound;
+    const auto end =
+        std::ranges::find_if(readers_, [&](auto& one) { return one->since_ > recent; });
+    const auto first = std::prev(end, std::distance(readers_.begin(), end) / 2);
+    victims.assign(first, end);
+    readers_.erase(first, end);
+    for (const auto& victim : victims) victim->place_.reset();
+  }
+  for (const auto& victim : victims) victim->TurnAway(Full());
+}
+
+Error Intake::Full() const {
+  return {Reason::kHostMemoryBusy,
+          Cat("other calls' messages fill the ", FormatBytes(most_bytes_),
+              " that --max-message-size sets aside for receiving; retry shortly")};
+}
+
+}  // namespace linalgd

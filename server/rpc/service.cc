@@ -1,0 +1,192 @@
+#include "server/rpc/service.h"
+
+#include <grpcpp/impl/server_callback_handlers.h>
+#include <grpcpp/support/method_handler.h>
+
+#include "ops/operation.h"
+#include "server/call/statuses.h"
+#include "server/rpc/parse.h"
+#include "server/rpc/stream_call.h"
+#include "server/rpc/unary_calls.h"
+
+namespace linalgd {
+namespace {
+
+void Describe(const WorkerStatus& worker, v1::WorkerStatus& message) {
+  message.set_device(worker.device.name);
+  message.set_worker(worker.slot);
+  message.set_state(static_cast<v1::WorkerState>(worker.state));
+  message.set_pid(worker.pid);
+  message.set_restarts(worker.restarts);
+  message.set_uuid(worker.device.uuid);
+  message.set_model(Printable(worker.device.model));
+  message.set_standby_pid(worker.standby_pid);
+  message.set_last_error(Printable(worker.last_error));
+  if (worker.next_retry) message.set_next_retry_seconds(ToSeconds(*worker.next_retry));
+}
+
+void Describe(const Limits& limits, v1::Limits& message) {
+  message.set_host_memory_bytes(limits.host_memory);
+  message.set_resident_memory_bytes(limits.resident_memory);
+  message.set_max_handles(limits.max_handles);
+  message.set_default_ttl_seconds(ToSeconds(limits.handle_ttl));
+  message.set_max_ttl_seconds(ToSeconds(Limits::kLongestTtl));
+  message.set_max_pipeline_steps(wire::kMostSteps);
+  message.set_max_message_bytes(limits.max_message_bytes);
+  message.set_max_calls(limits.max_calls);
+  message.set_max_matrices(limits.max_matrices);
+  message.set_max_flops(limits.max_flops);
+  message.set_max_rank(kMaxRank);
+  message.set_max_connections(limits.max_connections);
+  message.set_max_streams_per_connection(Limits::kStreamsPerConnection);
+  message.set_transport_memory_bytes(limits.transport_memory());
+  message.set_admission_wait_seconds(ToSeconds(limits.admission_wait));
+  message.set_transfer_timeout_seconds(ToSeconds(limits.transfer_timeout));
+  message.set_job_timeout_seconds(ToSeconds(limits.job_timeout));
+}
+
+}  // namespace
+
+Service::Service(Surroundings surroundings, const Facilities& facilities)
+    : around_(std::move(surroundings)), facilities_(facilities) {
+  const auto caller = std::bind_front(&Service::Require, this, Access::kCaller);
+  AddCall<ComputeCall>("Compute", caller);
+  AddCall<StreamCall>("ComputeStream", caller);
+  AddCall<InjectFaultCall>("InjectFault", [this](const grpc::ServerContextBase& context) {
+    Require(Access::kOperator, context);
+    if (around_.config.allow_fault_injection) return;
+    Fail(Reason::kFaultInjectionDisabled, "the server was started without --allow-fault-injection");
+  });
+  AddSimple("Release", Access::kCaller, &Service::Release);
+  AddSimple("GetServerInfo", Access::kCaller, &Service::GetServerInfo);
+  AddSimple("GetLocalTicket", Access::kCaller, &Service::GetLocalTicket);
+  AddSimple("GetStatus", Access::kCaller, &Service::GetStatus);
+  AddSimple("DrainDevice", Access::kOperator, &Service::DrainDevice);
+  AddSimple("ResumeDevice", Access::kOperator, &Service::ResumeDevice);
+}
+
+template <class Kind>
+void Service::AddCall(const char* name, Authorize authorize) {
+  const auto start = [this,
+                      authorize = std::move(authorize)](grpc::CallbackServerContext* context) {
+    const auto call = std::make_shared<Kind>(
+        facilities_, *context, std::bind_front(&Service::Conclude, this, std::ref(*context)));
+    call->Start([&] { authorize(*context); });
+    return call.get();
+  };
+  const auto index = static_cast<int>(paths_.size());
+  AddMethod(new grpc::internal::RpcServiceMethod(
+      PathOf(name), grpc::internal::RpcMethod::BIDI_STREAMING, nullptr));
+  MarkMethodCallback(
+      index,
+      new grpc::internal::CallbackBidiHandler<grpc::ByteBuffer, google::protobuf::MessageLite>(
+          start));
+}
+
+template <class Request, class Response>
+void Service::AddSimple(const char* name, Access access,
+                        Response (Service::*answer)(const Request&)) {
+  const auto handle = [=, this](Service*, grpc::ServerContext* context,
+                                const grpc::ByteBuffer* bytes, Response* response) {
+    const std::optional<Error> error = Attempt([&] {
+      Require(access, *context);
+      // gRPC only destroys it afterwards.
+      const auto request = Parse<Request>(*const_cast<grpc::ByteBuffer*>(bytes));
+      wire::RefuseUnknown(request);
+      *response = (this->*answer)(request);
+    });
+    return error ? Refuse(*context, *error) : grpc::Status::OK;
+  };
+  AddMethod(new grpc::internal::RpcServiceMethod(
+      PathOf(name), grpc::internal::RpcMethod::NORMAL_RPC,
+      new grpc::internal::RpcMethodHandler<Service, grpc::ByteBuffer, Response>(handle, this)));
+}
+
+const char* Service::PathOf(const char* name) {
+  return paths_.emplace_back(Cat('/', kServiceName, '/', name)).c_str();
+}
+
+void Service::Require(Access access, const grpc::ServerContextBase& context) const {
+  if (access == Access::kOperator) {
+    around_.gate.RequireOperator(context);
+  } else {
+    around_.gate.RequireCaller(context);
+  }
+}
+
+grpc::Status Service::Refuse(grpc::ServerContextBase& context, const Error& error) {
+  const Reason reason = error.reason();
+  // The watchdog has counted a stalled transfer.
+  if (reason != Reason::kTransferStalled) facilities_.metrics.CountRefusal(reason);
+  context.AddTrailingMetadata("linalgd-reason", std::string(Name(reason)));
+  if (const std::optional<int> pushback = RetryPushback(reason)) {
+    context.AddTrailingMetadata("grpc-retry-pushback-ms", std::to_string(*pushback));
+  }
+  return {CodeOf(reason), error.what()};
+}
+
+grpc::Status Service::Conclude(grpc::ServerContextBase& context, const Exchange& exchange,
+                               const std::optional<Error>& error) {
+  exchange.Record(error);
+  return error ? Refuse(context, *error) : grpc::Status::OK;
+}
+
+v1::ReleaseResponse Service::Release(const v1::ReleaseRequest& request) {
+  Residents& residents = facilities_.admission.residents();
+  for (const std::string& key : request.keys()) {
+    if (key.size() <= wire::kLongestKey) residents.Revoke(key);
+  }
+  std::optional<Error> error;
+  for (const std::string& handle : request.handles()) {
+    if (auto failure = Attempt([&] { residents.Release(handle); })) error = std::move(failure);
+  }
+  if (error) throw Error(*error);
+  return {};
+}
+
+v1::GetServerInfoResponse Service::GetServerInfo(const v1::GetServerInfoRequest& /*request*/) {
+  v1::GetServerInfoResponse response;
+  response.set_version(LINALGD_VERSION);
+  Describe(around_.config.limits, *response.mutable_limits());
+  if (around_.local_socket != nullptr) {
+    response.mutable_limits()->set_max_shared_buffers(Limits::kSharedBuffers);
+  }
+  for (const Operation& operation : AllOperations()) response.add_operations(operation.name);
+  response.set_advertise_address(around_.advertised_address());
+  return response;
+}
+
+v1::GetLocalTicketResponse Service::GetLocalTicket(const v1::GetLocalTicketRequest& /*request*/) {
+  if (around_.local_socket == nullptr) {
+    Fail(Reason::kNoLocalSocket, "the server was started without --local-socket");
+  }
+  v1::GetLocalTicketResponse response;
+  response.set_ticket(around_.local_socket->Ticket());
+  response.set_takes_calls(true);
+  return response;
+}
+
+v1::GetStatusResponse Service::GetStatus(const v1::GetStatusRequest& /*request*/) {
+  v1::GetStatusResponse response;
+  const EngineStatus status = facilities_.engine.status();
+  for (const WorkerStatus& worker : status.workers) Describe(worker, *response.add_workers());
+  response.set_serving(around_.serving());
+  response.set_queued_calls(status.queued_calls);
+  response.set_rescue_pid(status.rescue_pid);
+  const ResidentUse resident = facilities_.admission.residents().use();
+  response.set_resident_tensors(resident.tensors);
+  response.set_resident_bytes(resident.bytes);
+  return response;
+}
+
+v1::DrainDeviceResponse Service::DrainDevice(const v1::DrainDeviceRequest& request) {
+  facilities_.engine.Drain(request.device());
+  return {};
+}
+
+v1::ResumeDeviceResponse Service::ResumeDevice(const v1::ResumeDeviceRequest& request) {
+  facilities_.engine.Resume(request.device());
+  return {};
+}
+
+}  // namespace linalgd

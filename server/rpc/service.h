@@ -1,0 +1,62 @@
+#pragma once
+
+#include <grpcpp/impl/service_type.h>
+
+#include <functional>
+#include <string>
+
+#include "linalgd/v1/admin.pb.h"
+#include "linalgd/v1/local.pb.h"
+#include "server/auth/gate.h"
+#include "server/call/exchange.h"
+#include "server/config.h"
+#include "server/local/local_socket.h"
+
+namespace linalgd {
+
+inline constexpr const char* kServiceName = "linalgd.v1.LinearAlgebraService";
+
+// The RPCs: each is authenticated, parsed, run, and turned into a status, a count and perhaps a log
+// line. gRPC's generated class is not used, because it parses first.
+class Service final : public grpc::Service {
+ public:
+  struct Surroundings {
+    const Config& config;
+    const Gate& gate;
+    LocalSocket* local_socket;  // Null without one.
+    std::function<bool()> serving;
+    std::function<std::string()> advertised_address;
+  };
+
+  Service(Surroundings surroundings, const Facilities& facilities);
+
+ private:
+  enum class Access : uint8_t { kCaller, kOperator };
+
+  using Authorize = std::function<void(const grpc::ServerContextBase&)>;
+
+  // `Kind` is an RpcCall.
+  template <class Kind>
+  void AddCall(const char* name, Authorize authorize);
+  template <class Request, class Response>
+  void AddSimple(const char* name, Access access, Response (Service::*answer)(const Request&));
+  const char* PathOf(const char* name);
+
+  v1::ReleaseResponse Release(const v1::ReleaseRequest& request);
+  v1::GetServerInfoResponse GetServerInfo(const v1::GetServerInfoRequest& request);
+  v1::GetLocalTicketResponse GetLocalTicket(const v1::GetLocalTicketRequest& request);
+  v1::GetStatusResponse GetStatus(const v1::GetStatusRequest& request);
+  v1::DrainDeviceResponse DrainDevice(const v1::DrainDeviceRequest& request);
+  v1::ResumeDeviceResponse ResumeDevice(const v1::ResumeDeviceRequest& request);
+
+  void Require(Access access, const grpc::ServerContextBase& context) const;
+  grpc::Status Conclude(grpc::ServerContextBase& context, const Exchange& exchange,
+                        const std::optional<Error>& error);
+  grpc::Status Refuse(grpc::ServerContextBase& context, const Error& error);
+
+  const Surroundings around_;
+  const Facilities facilities_;
+  std::list<std::string> paths_;  // One for each method. gRPC keeps pointers to them.
+};
+
+}  // namespace linalgd

@@ -17,14 +17,12 @@ from bench import flags, markdown
 from bench.kernels.arrays import Tensors
 from bench.kernels.contenders.ours import Ours, PlannedCall
 from bench.kernels.machine import survey
-from bench.kernels.operations import DTYPES, OPERATIONS, Row, judge, name_outputs, of_order
+from bench.kernels.measure import LONG_SECONDS, full_batch
+from bench.kernels.operations import DTYPES, OPERATIONS, ORDERS, Row, judge, name_outputs, of_order
 from bench.kernels.stacks import Stacks
 
 _OPERATIONS = [name for name, operation in OPERATIONS.items() if operation.orders]
-_ORDERS = (4, 8, 16, 32, 64, 128, 256, 512, 1024)
 _LARGEST_EIG = 256
-_STACK_BYTES = 256 << 20
-_LONGEST_CALL = 0.1
 _MOST_CALLS = 300
 _TIMED_SECONDS = 0.3
 
@@ -66,7 +64,7 @@ def _seconds(call: PlannedCall, calls: int = 1) -> float:
 
 def _grow(ours: Ours, stacks: Stacks, row: Row) -> tuple[PlannedCall, Tensors]:
     """Returns the call at its final batch, and its inputs."""
-    most = max(_STACK_BYTES // row.matrix_bytes, 1)
+    most = full_batch(row)
     whole = stacks.first(row, most, most)
     batch = max(most >> 6, 1)
     while True:
@@ -76,10 +74,10 @@ def _grow(ours: Ours, stacks: Stacks, row: Row) -> tuple[PlannedCall, Tensors]:
         ours.arrays.synchronize()
         call.run()  # The first loads kernels and fills the memory pool.
         seconds = _seconds(call)
-        if batch == most or seconds >= _LONGEST_CALL:
+        if batch == most or seconds >= LONG_SECONDS:
             return call, inputs
         # A size that would still be far from long is not worth a try.
-        batch = min(batch * (8 if 8 * seconds < _LONGEST_CALL else 2), most)
+        batch = min(batch * (8 if 8 * seconds < LONG_SECONDS else 2), most)
 
 
 def measure(ours: Ours, stacks: Stacks, row: Row, bytes_per_second: float) -> Cell:
@@ -147,7 +145,7 @@ def main(arguments: list[str]) -> int:
     rows = [
         of_order(op, dtype, n)
         for dtype in chosen.dtypes or DTYPES[:2]
-        for n in chosen.orders or _ORDERS
+        for n in chosen.orders or ORDERS
         for op in chosen.ops or _OPERATIONS
         if op != "eig" or n <= _LARGEST_EIG
     ]

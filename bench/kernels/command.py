@@ -2,7 +2,7 @@
 
 The data is on the device. Inputs are random normal: n x n, but G G^H / n + I for the Cholesky
 rows and eigh, and 2n x n for lstsq. There is one right-hand side, vectors are computed, and the
-SVD is thin. Each contender's batch grows until A holds 128 MiB or a call takes 40 ms, and its
+SVD is thin. Each contender's batch grows until A holds 256 MiB or a call takes 0.1 s, and its
 figure is the median wall-clock time after a warm-up: of 3 to 15 short calls, or of one or two
 long ones. A call of over a second may be warmed up by a smaller problem. PyTorch is needed: it
 makes the inputs and computes the checks. The exit status is 1 if a result of ours is wrong or

@@ -15,8 +15,8 @@ from bench.kernels.operations import Row, Verdict, judge, name_outputs
 from bench.kernels.stacks import Stacks
 
 # The batch grows until A holds this much, or until a call takes this long.
-FULL_BYTES = 128 << 20
-LONG_SECONDS = 0.040
+FULL_BYTES = 256 << 20
+LONG_SECONDS = 0.1
 
 # One matrix of this order or more may take a library seconds.
 LARGE_ORDER = 2048

@@ -21,7 +21,7 @@ from bench.kernels.inputs import (
 )
 
 DTYPES = ("float32", "float64", "complex64", "complex128")
-ORDERS = (4, 8, 16, 32, 64, 128, 512)
+ORDERS = (4, 8, 16, 32, 64, 128, 256, 512, 1024)
 
 # The checks use only products and elementwise calls, which take a batch of any size.
 _JUDGED_AT_ONCE = 1 << 18

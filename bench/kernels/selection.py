@@ -18,7 +18,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     add("--part", flags.one_of(*PARTS), f"of a suite: {', '.join(PARTS)}")
     add("--op", flags.one_of(*OPERATIONS), f"of {', '.join(OPERATIONS)}; default: all but the last")
     add("--dtype", flags.one_of(*DTYPES), f"of {', '.join(DTYPES)}; default: the real ones")
-    add("--n", _size, "any orders, or MxN for qr, lstsq and svd; default: 4 to 128, and 512")
+    add("--n", _size, "any orders, or MxN for qr, lstsq and svd; default: 4, 8 and so on to 1024")
     add("--batch", flags.positive, "fixed batch sizes, in place of growing one")
 
 

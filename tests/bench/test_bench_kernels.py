@@ -55,13 +55,13 @@ def process():
         yield process
 
 
-def test_a_full_batch_holds_128_mib():
-    assert full_batch(ROW) == 1 << 20
-    assert full_batch(Row("lstsq", "float32", 1024, 512)) == 64
+def test_a_full_batch_holds_256_mib():
+    assert full_batch(ROW) == 1 << 21
+    assert full_batch(Row("lstsq", "float32", 1024, 512)) == 128
     assert full_batch(Row("solve", "complex128", 4096, 4096)) == 1
 
 
-@pytest.mark.parametrize(("cost", "batch"), [(1e-9, 4096), (1e-4, 512), (1e-2, 64)])
+@pytest.mark.parametrize(("cost", "batch"), [(1e-9, 4096), (1e-4, 1024), (1e-2, 64)])
 def test_the_batch_grows_until_it_is_full_or_a_call_is_long(cost, batch):
     cell = Clocked(cost).measure(TASK)
     assert (cell.outcome, cell.batch) == ("right", batch)
@@ -97,7 +97,7 @@ def test_answers_are_judged_against_inputs_that_the_contender_cannot_change():
     assert Measurement(Overwriting(), Stacks(Solver().arrays), TASK).run().outcome == "wrong"
 
 
-@pytest.mark.parametrize(("seconds", "timed"), [(1e-4, 15), (0.02, 3), (0.05, 2), (0.4, 1), (5, 1)])
+@pytest.mark.parametrize(("seconds", "timed"), [(1e-4, 15), (0.02, 3), (0.15, 2), (0.4, 1), (5, 1)])
 def test_long_calls_are_repeated_less_and_all_follow_a_warm_up(seconds, timed):
     contender = Clocked(seconds)
     assert len(contender.measure(fixed(1)).seconds) == timed
@@ -134,7 +134,7 @@ def test_a_first_call_that_loads_a_library_is_never_timed():
 def test_quick_makes_one_call_at_the_final_batch():
     contender = Clocked(1e-4)
     assert contender.measure(replace(TASK, quick=True)).outcome == "right"
-    assert contender.batches == [64, 64, 512]
+    assert contender.batches == [64, 64, 1024]
 
 
 def test_an_operation_that_never_loops_starts_at_the_full_batch():

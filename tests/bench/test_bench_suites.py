@@ -22,8 +22,8 @@ def cases(flags):
 @pytest.mark.parametrize(
     ("suite", "counts"),
     [
-        ("spectral", {"grid": 40, "odd": 72, "few": 48, "large": 6, "shapes": 7}),
-        ("direct", {"grid": 98, "odd": 168, "few": 112, "large": 14, "shapes": 4}),
+        ("spectral", {"grid": 52, "odd": 72, "few": 48, "large": 6, "shapes": 8}),
+        ("direct", {"grid": 126, "odd": 168, "few": 112, "large": 14, "shapes": 4}),
     ],
 )
 def test_a_suite_has_each_case_once_and_its_parts_cover_it(suite, counts):
@@ -35,13 +35,13 @@ def test_a_suite_has_each_case_once_and_its_parts_cover_it(suite, counts):
 @pytest.mark.parametrize(
     ("flags", "aim"),
     [
-        ("--op svd --n 64 --part grid", 200),
-        ("--op eigh --n 512", 0.95),
-        ("--op eig --n 128", 5),
+        ("--op svd --n 64 --part grid", 800),
+        ("--op eigh --n 1024", 2),
+        ("--op eig --n 512", 1.5),
         ("--op eig --n 3 --part odd", 0.95),
         ("--op eig --batch 512", 5),
         ("--op lu_factor --n 32", 1.5),
-        ("--op solve --n 512", 1.5),
+        ("--op solve --n 256", 2.5),
         ("--op lstsq --n 512", 5),
         ("--op qr --n 256x32", 4),
         ("--op inv --n 4096", 0.95),
@@ -58,7 +58,7 @@ def test_only_the_grid_of_eig_is_held_against_lapack():
 
 
 def test_filters_without_a_suite_make_cases():
-    assert len(cases("")) == 2 * (9 * 7 + 6)
+    assert len(cases("")) == 2 * (9 * 9 + 8)
     rows = [case.row for case in cases("--op qr --op lstsq --dtype complex64 --n 5,256x32")]
     shapes = [(row.op, row.m, row.n) for row in rows]
     assert shapes == [("qr", 5, 5), ("qr", 256, 32), ("lstsq", 10, 5), ("lstsq", 256, 32)]

@@ -1,20 +1,22 @@
 find_package(prometheus-cpp CONFIG REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
+find_package(yaml-cpp CONFIG REQUIRED)
 
 add_executable(linalgd
   check.cc config.cc devices.cc main.cc server.cc
-  auth/certificates.cc auth/gate.cc auth/tokens.cc
+  auth/certificates.cc auth/gate.cc auth/tenant_file.cc auth/tenants.cc auth/tokens.cc
   call/admission.cc call/exchange.cc call/footprint.cc
-  local/local_call.cc local/local_socket.cc
+  local/local_call.cc local/local_socket.cc local/tickets.cc
   observe/gauges.cc observe/log.cc observe/log_outlet.cc observe/metrics.cc observe/telemetry.cc
+  observe/tenant_series.cc
   rpc/intake.cc rpc/listener.cc rpc/rpc_call.cc rpc/service.cc rpc/stream_call.cc
   rpc/unary_calls.cc rpc/watchdog.cc
   sockets/connection.cc sockets/connections.cc sockets/page_server.cc sockets/port.cc)
 target_link_libraries(linalgd PRIVATE
   linalgd_engine linalgd_wire absl::log_globals absl::log_initialize
   absl::log_sink_registry CLI11::CLI11 gRPC::grpc++ gRPC::grpc++_reflection OpenSSL::SSL prometheus-cpp::core
-  spdlog::spdlog)
+  spdlog::spdlog yaml-cpp::yaml-cpp)
 # Reflection gives out descriptors that no code refers to, which the linker would drop.
 set_property(TARGET linalgd PROPERTY LINK_LIBRARY_OVERRIDE_linalgd_messages WHOLE_ARCHIVE)
 add_dependencies(linalgd linalgd-cpu-worker)

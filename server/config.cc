@@ -214,6 +214,7 @@ void AddSecurity(Flags& flags, Security& security) {
       ->needs(cert);
   flags.File("--auth-token-file", security.auth_token_file, "Callers' bearer tokens, one a line");
   flags.File("--admin-token-file", security.admin_token_file, "Tokens for drain, resume and fault");
+  flags.File("--tenants-file", security.tenants_file, "Names callers, with weights and limits");
 }
 
 }  // namespace

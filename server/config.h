@@ -8,6 +8,7 @@
 
 #include "core/checking.h"
 #include "core/clock.h"
+#include "core/error.h"
 
 namespace linalgd {
 
@@ -35,6 +36,12 @@ struct Limits {
   int64_t transport_memory() const { return std::max(4 * max_message_bytes, int64_t{128} << 20); }
   // What it may hold of all messages, whatever their method and their stage.
   int64_t backstop_memory() const { return transport_memory() * 7 / 4; }
+
+  Error NoRoomForMessages() const {
+    return {Reason::kHostMemoryBusy,
+            Cat("other calls' messages fill the ", FormatBytes(transport_memory()),
+                " that --max-message-size sets aside for receiving; retry shortly")};
+  }
 };
 
 struct Security {
@@ -43,6 +50,7 @@ struct Security {
   std::string tls_client_ca;
   std::string auth_token_file;
   std::string admin_token_file;
+  std::string tenants_file;
 };
 
 struct Config {

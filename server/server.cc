@@ -86,8 +86,13 @@ class Server {
         engine_(options, telemetry_),
         local_socket_(config.local_socket.empty()
                           ? nullptr
-                          : std::make_unique<LocalSocket>(config.local_socket, facilities())),
-        service_({config, gate_, local_socket_.get(), [this] { return ready_.load(); },
+                          : std::make_unique<LocalSocket>(config.local_socket, facilities(),
+                                                          gate_.tenants())),
+        service_({config,
+                  gate_,
+                  {watchdog_, intake_},
+                  local_socket_.get(),
+                  [this] { return ready_.load(); },
                   [this] { return AdvertisedAddress(); }},
                  facilities()) {}
 
@@ -100,20 +105,22 @@ class Server {
 
  private:
   Facilities facilities() {
-    return {config_.limits, admission_, engine_, metrics_, watchdog_, intake_, config_.verify.mode};
+    return {config_.limits, admission_, engine_, metrics_, refusals_, config_.verify.mode};
   }
 
   void Listen() {
     std::string metrics_address = config_.metrics_listen;
     if (!metrics_address.empty()) {
       exposer_ = metrics_.Expose(metrics_address, [this] {
-        return Snapshot{engine_.status(), admission_.arena().use(), admission_.calls_in_flight(),
-                        !config_.no_standby, admission_.residents().use()};
+        return Snapshot{
+            engine_.status(),      admission_.arena().use(),      admission_.calls_in_flight(),
+            !config_.no_standby,   admission_.residents().use(),  admission_.calls_waiting(),
+            gate_.tenants().All(), gate_.tenants().file_is_good()};
       });
     }
     {
       const std::scoped_lock lock(starting_);
-      listeners_.emplace_back(config_, gate_, service_, metrics_);
+      listeners_.emplace_back(config_, gate_, service_, metrics_, refusals_);
       admission_.residents().Identify(
           Cat(HostName(), ' ', listeners_.front().address(), ' ', config_.advertise_address));
       if (!config_.health_listen.empty()) listeners_.emplace_back(config_.health_listen);
@@ -153,9 +160,7 @@ class Server {
       ready_ = health.ready;
       log::Write(Level::kInfo, health.ready ? "serving" : "not serving");
     }
-    for (int stalled = watchdog_.Patrol(); stalled > 0; --stalled) {
-      metrics_.CountRefusal(Reason::kTransferStalled);
-    }
+    watchdog_.Patrol(std::bind_front(&Connections::TrafficOf, &listeners_.front().connections()));
     admission_.residents().Sweep();
     admission_.arena().Trim(now - kIdleSlabLife);
     if (now >= next_reload_) {
@@ -194,11 +199,12 @@ class Server {
   Descriptor wake_{CheckSystem(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd")};
   Gate gate_;
   Metrics metrics_;
+  Refusals refusals_{metrics_};
   Telemetry telemetry_;
   Admission admission_;
   Engine engine_;
-  Watchdog watchdog_{config_.limits.transfer_timeout};
-  Intake intake_{config_.limits.transport_memory()};
+  Watchdog watchdog_{config_.limits.transfer_timeout, refusals_};
+  Intake intake_{config_.limits};
   std::unique_ptr<LocalSocket> local_socket_;
   Service service_;
   std::shared_ptr<void> exposer_;

@@ -14,9 +14,9 @@ add_library(linalgd_ipc STATIC ipc/messages.cc ipc/socket.cc)
 target_link_libraries(linalgd_ipc PUBLIC linalgd_core)
 
 add_library(linalgd_engine STATIC
-  memory/arena.cc memory/residents.cc memory/segment.cc
-  schedule/affinity.cc schedule/dispatch.cc schedule/engine.cc schedule/pieces.cc
-  schedule/recovery.cc schedule/scheduler.cc
+  memory/arena.cc memory/line.cc memory/residents.cc memory/segment.cc
+  schedule/abandoned.cc schedule/affinity.cc schedule/dispatch.cc schedule/engine.cc
+  schedule/isolation.cc schedule/pieces.cc schedule/recovery.cc schedule/scheduler.cc
   supervise/child.cc supervise/exits.cc supervise/subprocesses.cc supervise/supervisor.cc)
 target_link_libraries(linalgd_engine PUBLIC linalgd_ipc linalgd_ops)
 

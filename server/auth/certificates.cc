@@ -1,25 +1,21 @@
 #include "server/auth/certificates.h"
 
-#include <fcntl.h>
 #include <grpcpp/security/tls_credentials_options.h>
 #include <openssl/err.h>
 #include <openssl/pem.h>
 #include <openssl/ssl.h>
-#include <sys/stat.h>
 
 #include <stdexcept>
 #include <utility>
 #include <vector>
 
-#include "core/descriptor.h"
+#include "server/auth/read_file.h"
 #include "server/observe/log.h"
 
 namespace linalgd {
 namespace {
 
 namespace experimental = grpc::experimental;
-
-constexpr int64_t kLargestFile = int64_t{16} << 20;
 
 template <class T, auto kFree>
 using Owned = std::unique_ptr<T, std::integral_constant<decltype(kFree), kFree>>;
@@ -31,18 +27,8 @@ int NoPassword(char* /*buffer*/, int /*size*/, int /*writing*/, void* /*user*/) 
 // It is read once, so what is checked is what gRPC gets.
 class PemFile {
  public:
-  PemFile(const char* flag, std::string path) : flag_(flag), path_(std::move(path)) {
-    // Opening a pipe would otherwise wait for its writer.
-    const Descriptor file(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-    struct stat status{};
-    if (!file || fstat(file.get(), &status) != 0) {
-      Refuse("cannot be read: ", std::generic_category().message(errno));
-    }
-    if (!S_ISREG(status.st_mode) || status.st_size > kLargestFile) {
-      Refuse("is not a regular file of up to ", FormatBytes(kLargestFile));
-    }
-    text_.resize(status.st_size);
-    if (read(file.get(), text_.data(), text_.size()) != status.st_size) Refuse("cannot be read");
+  PemFile(const char* flag, std::string path)
+      : flag_(flag), path_(std::move(path)), text_(ReadOperatorsFile(flag, path_)) {
     if (text_.find("-----BEGIN ") == std::string::npos || text_.find('\0') != std::string::npos) {
       Refuse("is not a PEM file");
     }

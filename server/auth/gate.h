@@ -1,4 +1,4 @@
-// Who may call. Everything but health passes through here.
+// Who may call, and as which tenant. Everything but health passes through here.
 #pragma once
 
 #include <grpcpp/security/server_credentials.h>
@@ -9,8 +9,10 @@
 #include <optional>
 
 #include "server/auth/certificates.h"
+#include "server/auth/tenants.h"
 #include "server/auth/tokens.h"
 #include "server/config.h"
+#include "server/observe/refusals.h"
 
 namespace linalgd {
 
@@ -21,22 +23,30 @@ class Gate {
 
   std::shared_ptr<grpc::ServerCredentials> MakeCredentials() const;
   // Closes the services that gRPC itself provides, such as reflection.
-  std::unique_ptr<grpc::experimental::ServerInterceptorFactoryInterface> MakeInterceptor() const;
+  std::unique_ptr<grpc::experimental::ServerInterceptorFactoryInterface> MakeInterceptor(
+      Refusals& refusals);
 
   // These throw Error.
-  void RequireCaller(const grpc::ServerContextBase& context) const;
+  TenantPtr Identify(const grpc::ServerContextBase& context);
+  // For a caller that has passed the last.
   void RequireOperator(const grpc::ServerContextBase& context) const;
 
-  // Reads the tokens and the certificates again. Only one thread may call it.
+  // Reads all files again. Only one thread may call it.
   void Reload();
 
   bool has_tls() const { return !security_.tls_cert.empty(); }
-  bool checks_callers() const { return callers_.enabled() || !security_.tls_client_ca.empty(); }
+  bool checks_callers() const {
+    return callers_.enabled() || tenants_.has_file() || !security_.tls_client_ca.empty();
+  }
+  Tenants& tenants() { return tenants_; }
 
  private:
+  TenantPtr FindByCertificate(const grpc::ServerContextBase& context) const;
+
   Security security_;
   TokenFile callers_;
   TokenFile operators_;
+  Tenants tenants_;
   std::optional<Certificates> certificates_;
 };
 

@@ -5,30 +5,79 @@
 #include <set>
 
 #include "core/error.h"
-#include "server/call/footprint.h"
+#include "core/secrets.h"
 
 namespace linalgd {
 namespace {
 
-[[noreturn]] void RefuseForNow(int64_t bytes, std::string_view why) {
-  Fail(Reason::kHostMemoryBusy, "no room for ", FormatBytes(bytes), " of tensors: ", why,
-       "; retry shortly");
+// Beyond --max-calls there is this part more, for tenants that hold less than such a part.
+constexpr int64_t kSpareSeatsPart = 8;
+// --max-calls bounds what so small a call holds while it waits, and it must not be turned away for
+// the sake of large ones.
+constexpr int64_t kLargestUncountedWaiter = int64_t{16} << 10;
+
+// The lower of the server's limit and a tenant's.
+struct Bound {
+  int64_t bytes;
+  const char* flag;
+  const char* setting;
+  const Tenant* tenant;  // Null if it is the server's.
+
+  // "--host-memory is 1 GiB".
+  std::string Describe() const {
+    return Cat(tenant != nullptr ? Cat("the ", setting, " of the tenant ", tenant->name()) : flag,
+               " is ", FormatBytes(bytes));
+  }
+};
+
+Bound HostBound(const Limits& limits, const Tenant& tenant) {
+  const int64_t own = tenant.memory.bytes.limit;
+  return {std::min(own, limits.host_memory), "--host-memory", "host_memory",
+          own < limits.host_memory ? &tenant : nullptr};
+}
+
+Bound ResidentBound(const Limits& limits, const Tenant& tenant) {
+  const int64_t own = tenant.memory.resident_bytes.limit;
+  return {std::min(own, limits.resident_memory), "--resident-memory", "resident_memory",
+          own < limits.resident_memory ? &tenant : nullptr};
 }
 
 }  // namespace
 
-void Admission::CheckSize(const wire::Request& request) const {
+Admission::Admission(const Limits& limits)
+    : limits_(limits),
+      arena_(std::make_shared<Arena>(limits.host_memory, limits.resident_memory)),
+      residents_(limits.max_handles, Now),
+      line_(*arena_, limits.admission_wait, limits.transport_memory() / 2),
+      thread_(std::bind_front(&Admission::ServeLine, this)) {
+  arena_->OnRelease([this] {
+    if (line_.size() > 0) Stir();
+  });
+}
+
+Admission::~Admission() { arena_->OnRelease(nullptr); }
+
+Limits Admission::LimitsOf(const Tenant& tenant) const {
+  Limits limits = limits_;
+  limits.host_memory = HostBound(limits_, tenant).bytes;
+  limits.resident_memory = ResidentBound(limits_, tenant).bytes;
+  limits.max_calls = std::min(limits.max_calls, tenant.calls.limit.load());
+  limits.max_handles = std::min(limits.max_handles, tenant.memory.handles.limit.load());
+  return limits;
+}
+
+void Admission::CheckSize(const wire::Request& request, const Need& need,
+                          const Tenant& tenant) const {
   const auto refuse = [&](Reason reason, const auto&... why) {
     Fail(reason, request.Describe(), ": ", why...);
   };
-  const int64_t kept = KeptBytes(request);
-  if (kept > limits_.resident_memory) {
-    refuse(Reason::kResidentMemoryFull, "it would keep ", FormatBytes(kept),
-           ", but --resident-memory is ", FormatBytes(limits_.resident_memory));
+  if (const Bound most = ResidentBound(limits_, tenant); need.kept_bytes() > most.bytes) {
+    refuse(Reason::kResidentMemoryFull, "it would keep ", FormatBytes(need.kept_bytes()), ", but ",
+           most.Describe());
   }
-  if (const int64_t bytes = LayoutOf(request).bytes() + kept; bytes > limits_.host_memory) {
-    refuse(Reason::kCallTooLarge, "operands and results take ", FormatBytes(bytes), ", most of it ",
-           LargestTensor(request), ", but --host-memory is ", FormatBytes(limits_.host_memory));
+  if (const Bound most = HostBound(limits_, tenant); need.bytes() > most.bytes) {
+    refuse(Reason::kCallTooLarge, "operands and results take ", FormatBytes(need.bytes()),
+           ", most of it ", LargestTensor(request), ", but ", most.Describe());
   }
   int64_t count = 0;
   double flops = 0;
@@ -52,20 +101,29 @@ void Admission::CheckSize(const wire::Request& request) const {
   }
 }
 
-Admission::Seat Admission::TakeSeat() {
+Admission::Seat Admission::TakeSeat(const TenantPtr& tenant) {
   // Seated before the look at `closed_`, so that a drain either sees this call or refuses it.
   const int64_t seated = ++seated_;
-  Seat seat(nullptr, [this](void*) { --seated_; });
+  const int64_t own = ++tenant->calls.used;
+  Seat seat(nullptr, [this, tenant](void*) {
+    --tenant->calls.used;
+    --seated_;
+  });
   if (closed_) Fail(Reason::kShuttingDown, "the server is shutting down");
-  if (seated > limits_.max_calls) {
+  if (const int64_t most = tenant->calls.limit; own > most) {
+    Fail(Reason::kTooManyCalls, "the tenant ", tenant->name(), " has its ", most,
+         " calls in flight (its max_calls); retry shortly");
+  }
+  const int64_t spare = limits_.max_calls / kSpareSeatsPart;
+  if (seated > limits_.max_calls + (own <= spare ? spare : 0)) {
     Fail(Reason::kTooManyCalls, "the server has its ", limits_.max_calls,
          " calls in flight (--max-calls); retry shortly");
   }
   return seat;
 }
 
-Placement Admission::Borrow(const wire::Request& request, const wire::Value& value,
-                            const wire::Value::Shared& place) {
+Placement Admission::BorrowShared(const wire::Request& request, const wire::Value& value,
+                                  const wire::Value::Shared& place) {
   if (value.bytes == 0) return {};
   Placement placement{arena_->Borrow(place.buffer), place.offset};
   if (!placement.region) {
@@ -79,84 +137,129 @@ Placement Admission::Borrow(const wire::Request& request, const wire::Value& val
   return placement;
 }
 
-// The places of the values that exist already.
-std::vector<Placement> Admission::BorrowAll(const wire::Request& request, int64_t own_bytes) {
+std::vector<Placement> Admission::Borrow(const wire::Request& request, Need& need,
+                                         const Tenant& tenant) {
   std::vector<Placement> places(request.values.size());
   std::set<const Segment*> buffers;
-  int64_t total = own_bytes;
+  int64_t total = need.bytes();
   for (size_t index = 0; index < places.size(); ++index) {
     const wire::Value& value = request.values[index];
     Placement& place = places[index];
     if (value.source == wire::Source::kHandle)
-      place = residents_.Use(value.message->handle()).place;
+      place = residents_.Use(value.message->handle(), tenant.memory).place;
     if (!value.shared) continue;
-    place = Borrow(request, value, *value.shared);
+    place = BorrowShared(request, value, *value.shared);
     if (place.region && buffers.insert(place.region->segment.get()).second)
       total += place.region->size;
   }
-  if (total > limits_.host_memory) {
+  const Bound most = HostBound(limits_, tenant);
+  if (total > most.bytes) {
     Fail(Reason::kCallTooLarge, request.operation,
-         ": with the whole of its shared buffers it takes ", FormatBytes(total),
-         ", but --host-memory is ", FormatBytes(limits_.host_memory));
+         ": with the whole of its shared buffers it takes ", FormatBytes(total), ", but ",
+         most.Describe());
   }
+  // Plans make a call wait, but never too large. One that leaves them no room takes so much that
+  // few such run at once.
+  const int64_t room = most.bytes - ResidentBound(limits_, tenant).bytes - total;
+  need.heap_bytes += std::min(PlanBytes(request), std::max<int64_t>(room / 2, 0));
   return places;
 }
 
-std::vector<Placement> Admission::Reserve(const wire::Request& request, Time deadline) {
-  const int64_t kept = KeptBytes(request);
-  const int64_t bytes = LayoutOf(request).bytes() + kept;
+std::optional<Reservation> Admission::TryReserve(const Need& need, const TenantPtr& tenant) {
+  if (!line_.IsOpenTo(tenant->memory)) return std::nullopt;
+  Grant grant = arena_->Reserve(need, QuotaOf(tenant));
+  auto* reservation = std::get_if<Reservation>(&grant);
+  return reservation != nullptr ? std::optional(std::move(*reservation)) : std::nullopt;
+}
+
+Line::Id Admission::Wait(const wire::Request& request, const Tenant& tenant, Line::Waiter waiter) {
   // Calls end by themselves, but resident tensors do not. So a call that they leave no room must
   // not keep others waiting, and a retry would not help it.
-  const auto crowded_out = [&] { return arena_->use().resident + bytes > limits_.host_memory; };
-  if (!crowded_out()) {
-    if (auto places = TryReserve(request, deadline)) return std::move(*places);
+  if (const auto error = WhyCrowdedOut(request, waiter.need, tenant, false)) throw Error(*error);
+  waiter.held_bytes += PlanBytes(request);
+  if (waiter.held_bytes <= kLargestUncountedWaiter) waiter.held_bytes = 0;
+  const Line::Id id = line_.Join(std::move(waiter), Now());
+  Stir();
+  return id;
+}
+
+void Admission::StopWaiting(Line::Id waiter) {
+  line_.Leave(waiter);
+  Stir();
+}
+
+std::optional<Error> Admission::WhyCrowdedOut(const wire::Request& request, const Need& need,
+                                              const Tenant& tenant, bool to_keep) const {
+  const auto crowds = [&](int64_t resident, int64_t most, int64_t most_resident) {
+    return resident + need.bytes() > most ||
+           (to_keep && need.kept_bytes() > 0 && resident + need.kept_bytes() > most_resident);
+  };
+  const auto full = [&](const auto&... why) {
+    return Error(Reason::kResidentMemoryFull,
+                 Cat(request.Describe(), " takes ", FormatBytes(need.bytes()), " and keeps ",
+                     FormatBytes(need.kept_bytes()), " of it, but ", why..., "; release some"));
+  };
+  const Quota& quota = tenant.memory;
+  if (const int64_t own = quota.resident_bytes.used;
+      crowds(own, quota.bytes.limit, quota.resident_bytes.limit)) {
+    return full("the tenant ", tenant.name(), " has ", FormatBytes(own), " resident, and ",
+                ResidentBound(limits_, tenant).Describe(), " and ",
+                HostBound(limits_, tenant).Describe());
   }
   const int64_t slabs = arena_->use().resident;
-  if (crowded_out() || slabs + kept > limits_.resident_memory) {
-    Fail(Reason::kResidentMemoryFull, request.Describe(), " takes ", FormatBytes(bytes),
-         " and keeps ", FormatBytes(kept), " of it, but ", FormatBytes(residents_.use().bytes),
-         " of resident tensors hold slabs of ", FormatBytes(slabs), ", with --resident-memory at ",
-         FormatBytes(limits_.resident_memory), " and --host-memory at ",
-         FormatBytes(limits_.host_memory), "; release some");
-  }
-  RefuseForNow(bytes,
-               Cat("other calls hold the ", FormatBytes(limits_.host_memory), " of --host-memory"));
+  if (!crowds(slabs, limits_.host_memory, limits_.resident_memory)) return std::nullopt;
+  return full(FormatBytes(residents_.use().bytes), " of resident tensors hold slabs of ",
+              FormatBytes(slabs), ", with --resident-memory at ",
+              FormatBytes(limits_.resident_memory), " and --host-memory at ",
+              FormatBytes(limits_.host_memory));
 }
 
-bool Admission::TryReserveKept(const wire::Request& request, Time deadline,
-                               std::vector<Placement>& places) {
-  for (size_t index = 0; index < places.size(); ++index) {
-    const wire::Value& value = request.values[index];
-    if (!value.kept || value.bytes == 0) continue;
-    places[index].region = arena_->ReserveResident(UseOf(value), Aligned(value.bytes), deadline);
-    if (!places[index].region) return false;
+Error Admission::Explain(Shortage shortage, const wire::Request& request, const Need& need,
+                         const Tenant& tenant) const {
+  if (shortage == Shortage::kRoomToWait) return limits_.NoRoomForMessages();
+  if (const auto error = WhyCrowdedOut(request, need, tenant, true)) return *error;
+  std::string why =
+      Cat("other calls hold the ", FormatBytes(limits_.host_memory), " of --host-memory");
+  if (shortage == Shortage::kMachine) {
+    why = "the system refused it, so --host-memory may be more than the machine has";
+  } else if (shortage == Shortage::kQuota || shortage == Shortage::kResidentQuota) {
+    why = Cat("other calls of the tenant ", tenant.name(), " hold its host_memory");
   }
-  return true;
+  return {Reason::kHostMemoryBusy,
+          Cat("no room for ", FormatBytes(need.bytes()), " of tensors: ", why, "; retry shortly")};
 }
 
-std::optional<std::vector<Placement>> Admission::TryReserve(const wire::Request& request,
-                                                            Time deadline) {
-  const Layout layout = LayoutOf(request);
-  // First, so that making room cannot drop them.
-  std::vector<Placement> places = BorrowAll(request, layout.bytes());
-  deadline = std::min(deadline, Now() + limits_.admission_wait);
-  std::optional<Reservation> reservation;
-  try {
-    if (!TryReserveKept(request, deadline, places)) return std::nullopt;
-    reservation = arena_->Reserve(layout.input_bytes(), layout.output_bytes(), deadline);
-  } catch (const std::system_error& error) {
-    RefuseForNow(layout.bytes(),
-                 Cat(error.what(), ", so --host-memory may be more than the machine has"));
+std::string Admission::Share(std::shared_ptr<Segment> buffer, const TenantPtr& tenant) {
+  const int64_t size = buffer->size();
+  const int64_t own = tenant->memory.shared_bytes.limit;
+  const std::string whose = own < arena_->guest_budget()
+                                ? "the host_memory of the tenant " + tenant->name()
+                                : "--host-memory";
+  if (const int64_t most = std::min(own, arena_->guest_budget()); size > most) {
+    Fail(Reason::kCallTooLarge, "the buffer has ", FormatBytes(size), ", but ", whose, " leaves ",
+         FormatBytes(most), " for shared buffers");
   }
-  if (!reservation) return std::nullopt;
-  std::vector<Placement> own = layout.Place(*reservation);
-  for (size_t index = 0; index < places.size(); ++index) {
-    const wire::Value& value = request.values[index];
-    if (own[index].region) places[index] = std::move(own[index]);
-    if (value.source != wire::Source::kHandle) places[index].mirror = MirrorFor(value);
-    if (value.heir_of >= 0) places[index] = places[value.heir_of];
+  std::string name = NewSecret();
+  if (!line_.IsOpenTo(tenant->memory) || !arena_->Adopt(name, std::move(buffer), QuotaOf(tenant))) {
+    Fail(Reason::kHostMemoryBusy, "no room for a buffer of ", FormatBytes(size), " in ", whose,
+         "; retry shortly");
   }
-  return places;
+  return name;
+}
+
+void Admission::ServeLine(const std::stop_token& stop) {
+  while (!stop.stop_requested()) {
+    const Time next = std::min(line_.Serve(Now()), Now() + std::chrono::hours(1));
+    std::unique_lock lock(mutex_);
+    changed_.wait_until(lock, stop, next, [this] { return stirred_; });
+    stirred_ = false;
+  }
+}
+
+void Admission::Stir() {
+  const std::scoped_lock lock(mutex_);
+  stirred_ = true;
+  changed_.notify_one();
 }
 
 }  // namespace linalgd

@@ -2,55 +2,84 @@
 #pragma once
 
 #include <atomic>
+#include <condition_variable>
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <mutex>
 #include <optional>
+#include <string>
+#include <thread>
 
-#include "memory/layout.h"
+#include "memory/line.h"
 #include "memory/residents.h"
+#include "server/call/footprint.h"
+#include "server/call/tenant.h"
 #include "server/config.h"
 #include "wire/request.h"
 
 namespace linalgd {
 
-// Thread-safe. The methods throw Error.
+// Thread-safe. The methods throw Error, and none waits: one thread serves all calls that do.
 class Admission {
  public:
   // Counts as a call in flight while it lives.
   using Seat = std::shared_ptr<void>;
 
-  explicit Admission(const Limits& limits)
-      : limits_(limits),
-        arena_(std::make_shared<Arena>(limits.host_memory, limits.resident_memory)),
-        residents_(limits.max_handles, Now) {}
+  explicit Admission(const Limits& limits);
+  ~Admission();
+
+  // The server's limits, or the tenant's where those are lower.
+  Limits LimitsOf(const Tenant& tenant) const;
 
   // Refuses a call that could never be served.
-  void CheckSize(const wire::Request& request) const;
-  Seat TakeSeat();
-  // These wait briefly, and not past `deadline`. The first returns nothing if no room came free.
-  // The second is for a call that has found no room at once.
-  // There is a place for each of the request's values.
-  std::optional<std::vector<Placement>> TryReserve(const wire::Request& request, Time deadline);
-  std::vector<Placement> Reserve(const wire::Request& request, Time deadline);
+  void CheckSize(const wire::Request& request, const Need& need, const Tenant& tenant) const;
+  Seat TakeSeat(const TenantPtr& tenant);
+  // A place for each of the request's values, filled in for those that exist already. They come
+  // first, so that making room cannot drop them. This also adds the call's plans to its `need`.
+  std::vector<Placement> Borrow(const wire::Request& request, Need& need, const Tenant& tenant);
+
+  // Returns nothing if the call would have to wait.
+  std::optional<Reservation> TryReserve(const Need& need, const TenantPtr& tenant);
+  // After that. The waiter's `done` may run on any thread and before this returns, and must be
+  // brief.
+  Line::Id Wait(const wire::Request& request, const Tenant& tenant, Line::Waiter waiter);
+  void StopWaiting(Line::Id waiter);
+  // For a call that has waited in vain.
+  Error Explain(Shortage shortage, const wire::Request& request, const Need& need,
+                const Tenant& tenant) const;
+
+  // Takes a client's buffer, and returns its name.
+  std::string Share(std::shared_ptr<Segment> buffer, const TenantPtr& tenant);
 
   // Refuses all later calls.
   void Close() { closed_ = true; }
 
   int64_t calls_in_flight() const { return seated_; }
+  int64_t calls_waiting() const { return line_.size(); }
   Arena& arena() const { return *arena_; }
   Residents& residents() { return residents_; }
 
  private:
-  std::vector<Placement> BorrowAll(const wire::Request& request, int64_t own_bytes);
-  Placement Borrow(const wire::Request& request, const wire::Value& value,
-                   const wire::Value::Shared& place);
-  bool TryReserveKept(const wire::Request& request, Time deadline, std::vector<Placement>& places);
+  Placement BorrowShared(const wire::Request& request, const wire::Value& value,
+                         const wire::Value::Shared& place);
+  // Nothing unless resident tensors leave the call no room. With `to_keep`, for what it keeps too.
+  std::optional<Error> WhyCrowdedOut(const wire::Request& request, const Need& need,
+                                     const Tenant& tenant, bool to_keep) const;
+  void ServeLine(const std::stop_token& stop);
+  void Stir();
 
   const Limits limits_;
   const std::shared_ptr<Arena> arena_;
   Residents residents_;
+  Line line_;
   std::atomic<int64_t> seated_ = 0;
   std::atomic<bool> closed_ = false;
+
+  std::mutex mutex_;  // Guards the next.
+  bool stirred_ = false;
+  std::condition_variable_any changed_;
+  std::jthread thread_;
 };
 
 }  // namespace linalgd

@@ -15,8 +15,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// About what gRPC itself keeps for a call.
-constexpr int64_t kLargestUnwatchedReply = int64_t{8} << 10;
 // So much of a reply is copied. The rest is sent from the arena.
 constexpr int64_t kMostCopiedBytes = int64_t{64} << 10;
 // A client that gives up at its deadline may do so this long before our clock gets there.
@@ -31,26 +29,10 @@ std::string PlainId(std::string_view id) {
   return std::string(plain ? id : "");
 }
 
-std::string IdIn(const grpc::ServerContextBase& context, const char* header) {
-  const auto given = context.client_metadata().find(header);
-  if (given == context.client_metadata().end()) return "";
-  return PlainId({given->second.data(), given->second.size()});
-}
-
 std::string NewRequestId() {
   static const std::string kPrefix = Cat(std::hex, std::random_device()(), '-');
   static std::atomic<uint64_t> last = 0;
   return kPrefix + std::to_string(++last);
-}
-
-std::string RequestId(const grpc::ServerContextBase& context) {
-  const std::string given = IdIn(context, "x-request-id");
-  return given.empty() ? NewRequestId() : given;
-}
-
-Time DeadlineOf(const grpc::ServerContextBase& context) {
-  const auto left = context.deadline() - std::chrono::system_clock::now();
-  return left > 24h * 365 ? Time::max() : Now() + left;
 }
 
 bool HasAnswersToCheck(const wire::Request& request) {
@@ -74,16 +56,17 @@ std::optional<Error> Attempt(const std::function<void()>& step) {
   }
 }
 
-Exchange::Exchange(const Facilities& facilities, grpc::ServerContextBase& context)
+Exchange::Exchange(const Facilities& facilities, const Caller& caller)
     : facilities_(facilities),
-      context_(&context),
-      call_{.request_id = RequestId(context),
-            .group = IdIn(context, "x-call-group"),
-            .deadline = DeadlineOf(context)} {}
-
-Exchange::Exchange(const Facilities& facilities, Time deadline, std::string_view group)
-    : facilities_(facilities),
-      call_{.request_id = NewRequestId(), .group = PlainId(group), .deadline = deadline} {}
+      tenant_(caller.tenant),
+      call_{.account = AccountOf(tenant_),
+            .request_id = PlainId(caller.request_id),
+            .group = PlainId(caller.group),
+            .deadline = caller.deadline} {
+  if (call_.request_id.empty()) call_.request_id = NewRequestId();
+  // So that no tenant's faults count against another's call.
+  if (!call_.group.empty()) call_.group += '/' + tenant_->name();
+}
 
 void Exchange::Inject(Injection injection, bool once, uint64_t seed) {
   call_.injection = injection;
@@ -92,20 +75,22 @@ void Exchange::Inject(Injection injection, bool once, uint64_t seed) {
 }
 
 void Exchange::End() {
-  transfer_.reset();
   places_.clear();
+  heap_.reset();
   seat_.reset();
 }
 
 void Exchange::Record(const std::optional<Error>& error) const {
   facilities_.metrics.CountRequest(op_, error ? std::optional(error->reason()) : std::nullopt,
                                    Now() - start_);
+  tenant_->counts->calls.Increment();
   if (!error) return;
   const bool our_failure = CodeOf(error->reason()) == grpc::INTERNAL;
   const log::Level level = our_failure ? log::Level::kError : log::Level::kDebug;
   if (!log::Enabled(level)) return;
   log::Write(level, "call failed",
              {{"op", op_},
+              {"tenant", LabelOf(*tenant_)},
               {"request_id", request_id()},
               {"reason", Name(error->reason())},
               {"detail", error->what()}});
@@ -128,7 +113,7 @@ bool Exchange::has_small_reply() const {
   return bytes <= kMostCopiedBytes;
 }
 
-void Exchange::Reply(const Outcome& outcome, v1::ComputeResponse& response) {
+int64_t Exchange::Reply(const Outcome& outcome, v1::ComputeResponse& response) {
   const wire::Reply reply = Describe(outcome, response);
   int64_t copied = 0;
   for (const wire::Payload& payload : reply.payloads) {
@@ -144,13 +129,8 @@ void Exchange::Reply(const Outcome& outcome, v1::ComputeResponse& response) {
   const auto bytes = static_cast<int64_t>(response.ByteSizeLong());
   CheckReplySize(bytes);
   Keep(reply);
-  // Until a large reply has left, the call keeps its share of the limits, and is watched.
-  if (context_ != nullptr && bytes > kLargestUnwatchedReply) {
-    transfer().Expect(bytes);
-  } else {
-    End();
-  }
   EndStage(Stage::kReply);
+  return bytes;
 }
 
 std::list<wire::Streamed> Exchange::BeginReply(const Outcome& outcome,
@@ -164,25 +144,13 @@ std::list<wire::Streamed> Exchange::BeginReply(const Outcome& outcome,
       tensors.push_back({payload.name, payload.bytes, places_[payload.value].region});
     }
   }
-  const auto bytes = static_cast<int64_t>(header.ByteSizeLong());
-  CheckReplySize(bytes);
+  CheckReplySize(static_cast<int64_t>(header.ByteSizeLong()));
   Keep(reply);
-  transfer().Expect(bytes);
   return tensors;
 }
 
 void Exchange::AbandonReply() {
   if (promise_) facilities_.admission.residents().Revoke(*promise_);
-  ThrowIfStalled();
-  throw WhyGone();
-}
-
-void Exchange::ExpectBytes(int64_t bytes) { transfer().Expect(bytes); }
-
-void Exchange::EndReading() {
-  transfer().Pause();
-  ThrowIfStalled();
-  if (context_->IsCancelled()) throw WhyGone();
 }
 
 void Exchange::Label(const v1::ComputeRequest& message) { op_ = wire::OperationName(message); }
@@ -193,28 +161,46 @@ void Exchange::Check(const v1::ComputeRequest& message, wire::Form form) {
   form_ = form;
   Admission& admission = facilities_.admission;
   request_ = wire::Decode(message, form, [&](const v1::Tensor& operand) {
-    return admission.residents().Use(operand.handle()).spec;
+    return admission.residents().Use(operand.handle(), tenant_->memory).spec;
   });
-  admission.CheckSize(request_);
+  footprint_ = Footprint(request_);
+  admission.CheckSize(request_, footprint_.need, *tenant_);
   if ((form == wire::Form::kWhole && !message.has_reply_to()) || request_.reply_in_values) {
     CheckReplySize(wire::OutputBytes(request_, request_.reply_in_values));
   }
-  seat_ = admission.TakeSeat();
+  seat_ = admission.TakeSeat(tenant_);
   if (const int64_t handles = request_.kept_count(); handles > 0) {
-    promise_ = admission.residents().Begin(request_.key, handles);
+    promise_ = admission.residents().Begin(request_.key, handles, QuotaOf(tenant_));
   }
+  places_ = admission.Borrow(request_, footprint_.need, *tenant_);
 }
 
 bool Exchange::TryAdmit() {
-  auto places = facilities_.admission.TryReserve(request_, Time());
-  if (places) Settle(std::move(*places));
-  return places.has_value();
+  const auto reservation = facilities_.admission.TryReserve(footprint_.need, tenant_);
+  if (reservation) Settle(*reservation);
+  return reservation.has_value();
 }
 
-void Exchange::Admit() { Settle(facilities_.admission.Reserve(request_, call_.deadline)); }
+void Exchange::Wait(int64_t held_bytes, std::function<void(const std::function<void()>&)> resume) {
+  const auto conclude = [this](Grant grant) {
+    if (const auto* shortage = std::get_if<Shortage>(&grant)) {
+      tenant_->counts->waits.Observe(ToSeconds(Now() - stage_start_));
+      throw facilities_.admission.Explain(*shortage, request_, footprint_.need, *tenant_);
+    }
+    Settle(std::get<Reservation>(grant));
+  };
+  // Copying the operands is too much for the line's thread.
+  const auto done = [conclude, resume = std::move(resume)](Grant grant) {
+    Post([=, grant = std::move(grant)]() mutable { resume([&] { conclude(std::move(grant)); }); });
+  };
+  place_in_line_ = facilities_.admission.Wait(
+      request_, *tenant_,
+      {footprint_.need, QuotaOf(tenant_), tenant_->account.weight, held_bytes, deadline(), done});
+}
 
-void Exchange::Settle(std::vector<Placement> places) {
-  places_ = std::move(places);
+void Exchange::Settle(const Reservation& reservation) {
+  footprint_.Place(request_, reservation, places_);
+  heap_ = reservation.heap;
   admitting_ = EndStage(Stage::kAdmit);
   wire::CopyOperands(request_, addresses());
   if (form_ == wire::Form::kWhole) EndReceiving();
@@ -254,7 +240,11 @@ void Exchange::Supply(size_t supplied) {
 }
 
 void Exchange::Cancel(const Error& error) const {
-  if (const CallId id = id_) facilities_.engine.Cancel(id, error);
+  if (const CallId id = id_) {
+    facilities_.engine.Cancel(id, error);
+  } else if (const Line::Id place = place_in_line_) {
+    facilities_.admission.StopWaiting(place);
+  }
 }
 
 size_t Exchange::StepsAfter(size_t supplied) const {
@@ -265,6 +255,7 @@ size_t Exchange::StepsAfter(size_t supplied) const {
 }
 
 wire::Reply Exchange::Describe(const Outcome& outcome, v1::ComputeResponse& response) {
+  tenant_->counts->waits.Observe(ToSeconds(admitting_ + outcome.queued));
   if (outcome.error) throw Error(*outcome.error);
   Metrics& metrics = facilities_.metrics;
   metrics.TimeStage(Stage::kQueue, outcome.queued);
@@ -325,16 +316,6 @@ void Exchange::CheckReplySize(int64_t bytes) const {
   Fail(Reason::kReplyTooLarge, request_.Describe(), ": the reply takes ", FormatBytes(bytes),
        ", but --max-message-size is ", FormatBytes(most), "; use ComputeStream",
        request_.reply_in_values ? " and ENCODING_DATA" : "");
-}
-
-void Exchange::ThrowIfStalled() const {
-  if (transfer_ && transfer_->stalled()) {
-    Fail(Reason::kTransferStalled, "the client stalled the transfer (--transfer-timeout)");
-  }
-}
-
-Transfer& Exchange::transfer() {
-  return transfer_ ? *transfer_ : transfer_.emplace(facilities_.watchdog, context_->c_call());
 }
 
 Error Exchange::WhyGone() const {

@@ -1,7 +1,6 @@
-// One call's way through the server: decode, admit, receive, compute, reply.
+// One call's way through the server: decode, admit, receive, compute, reply. It knows its tenant,
+// and nothing of what carries it.
 #pragma once
-
-#include <grpcpp/server_context.h>
 
 #include <atomic>
 #include <limits>
@@ -14,8 +13,7 @@
 #include "schedule/engine.h"
 #include "server/call/admission.h"
 #include "server/observe/metrics.h"
-#include "server/rpc/intake.h"
-#include "server/rpc/watchdog.h"
+#include "server/observe/refusals.h"
 #include "wire/receive.h"
 #include "wire/reply.h"
 #include "wire/request.h"
@@ -28,9 +26,16 @@ struct Facilities {
   Admission& admission;
   Engine& engine;
   Metrics& metrics;
-  Watchdog& watchdog;
-  Intake& intake;
+  Refusals& refusals;
   Verify verify;
+};
+
+// Who calls, and on what terms. An id that is too long or has odd characters counts as absent.
+struct Caller {
+  TenantPtr tenant;
+  Time deadline = Time::max();
+  std::string_view request_id;
+  std::string_view group;
 };
 
 // Runs `step`, and returns what it throws as an Error.
@@ -41,15 +46,9 @@ class Exchange {
  public:
   static constexpr size_t kAll = std::numeric_limits<size_t>::max();
 
-  Exchange(const Facilities& facilities, grpc::ServerContextBase& context);
-  // For a call that did not come through gRPC, which takes only the steps that do not wait.
-  Exchange(const Facilities& facilities, Time deadline, std::string_view group);
+  Exchange(const Facilities& facilities, const Caller& caller);
 
   void Inject(Injection injection, bool once, uint64_t seed);
-
-  // While the client is to send or to take so many bytes, it is watched.
-  void ExpectBytes(int64_t bytes);
-  void EndReading();
 
   // The steps, in order. The first one only labels the call's metrics, which Check() does too.
   void Label(const v1::ComputeRequest& message);
@@ -57,8 +56,10 @@ class Exchange {
   void Check(const v1::ComputeRequest& message, wire::Form form);
   // Returns false if that would mean waiting for memory.
   bool TryAdmit();
-  // Waits, after TryAdmit() has failed.
-  void Admit();
+  // After that, puts the call in line, where its carrier holds `held_bytes` for it. `resume` must
+  // keep the exchange alive, and runs on another thread with a step that ends the admission or
+  // throws why not.
+  void Wait(int64_t held_bytes, std::function<void(const std::function<void()>&)> resume);
   // For the operands that come in chunks. It must not outlive the exchange.
   std::unique_ptr<wire::ChunkReceiver> MakeReceiver() const {
     return std::make_unique<wire::ChunkReceiver>(request_, addresses());
@@ -69,18 +70,20 @@ class Exchange {
   void Supply(size_t supplied);
   // After a stream's chunks.
   void EndReceiving() { receiving_ = EndStage(Stage::kReceive); }
-  void Reply(const Outcome& outcome, v1::ComputeResponse& response);
+  // Returns its size. The call holds its seat and its memory until End().
+  int64_t Reply(const Outcome& outcome, v1::ComputeResponse& response);
 
   // A stream's reply, in place of Reply(). The tensors that this returns must follow the header.
   std::list<wire::Streamed> BeginReply(const Outcome& outcome, v1::ComputeResponse& header);
   void EndReply() { EndStage(Stage::kReply); }
-  // For one that the client did not take: releases what the call kept, and throws the cause.
-  [[noreturn]] void AbandonReply();
+  // For one that the client did not take: releases what the call kept.
+  void AbandonReply();
 
-  // Has a call that was submitted answered with `error`, unless it has ended. Thread-safe.
+  // Ends the wait of a call that is in line, or has one that was submitted answered with `error`.
+  // Thread-safe.
   void Cancel(const Error& error) const;
 
-  // Lets go of the seat, the memory and the watch. It must come before the RPC is destroyed.
+  // Lets go of the seat and the memory.
   void End();
 
   // Counts the call, and logs its failure.
@@ -90,34 +93,35 @@ class Exchange {
   // Of the operands that follow the first message.
   int64_t chunked_bytes() const;
   Time deadline() const { return call_.deadline; }
-  // For an RPC that was cancelled.
+  const TenantPtr& tenant() const { return tenant_; }
+  // For a call that its carrier has lost.
   Error WhyGone() const;
   const std::string& request_id() const { return call_.request_id; }
 
  private:
-  void Settle(std::vector<Placement> places);
+  void Settle(const Reservation& reservation);
   size_t StepsAfter(size_t supplied) const;
   bool has_small_reply() const;
   wire::Reply Describe(const Outcome& outcome, v1::ComputeResponse& response);
   // The last step that may fail before the reply leaves, so that a failed call keeps nothing.
   void Keep(const wire::Reply& reply);
   void CheckReplySize(int64_t bytes) const;
-  void ThrowIfStalled() const;
-  Transfer& transfer();
   std::vector<std::byte*> addresses() const;
   Duration EndStage(Stage stage);
 
   const Facilities& facilities_;
-  grpc::ServerContextBase* context_ = nullptr;
+  const TenantPtr tenant_;
   std::string_view op_ = "unknown";  // Until a request has named one.
   Admission::Seat seat_;
-  std::optional<Transfer> transfer_;
   wire::Form form_ = wire::Form::kWhole;
   wire::Request request_;
+  Footprint footprint_;
   std::vector<Placement> places_;  // For each of its values.
+  RegionPtr heap_;
   std::shared_ptr<Residents::Promise> promise_;
-  Call call_;                   // Without its steps.
-  std::atomic<CallId> id_ = 0;  // 0 unless the engine has had the call.
+  Call call_;                                // Without its steps.
+  std::atomic<Line::Id> place_in_line_ = 0;  // 0 unless it has waited.
+  std::atomic<CallId> id_ = 0;               // 0 unless the engine has had the call.
   const Time start_ = Now();
   Time stage_start_ = start_;
   Duration admitting_{};

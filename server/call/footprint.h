@@ -1,25 +1,30 @@
-// The memory that a request's tensors need.
+// The memory that a request needs.
 #pragma once
 
-#include <memory>
 #include <string>
+#include <vector>
 
 #include "memory/layout.h"
 #include "wire/request.h"
 
 namespace linalgd {
 
-Use UseOf(const wire::Value& value);
+// What the call holds while it runs, and what stays resident after it. What passes between the
+// steps of a pipeline has a place too: a CPU needs it, and so does a GPU that is short of memory.
+struct Footprint {
+  Footprint() = default;
+  explicit Footprint(const wire::Request& request);
 
-// What the call holds while it runs, with a slot for each value. What passes between the steps of a
-// pipeline has a place too: a CPU needs it, and so does a GPU that is short of memory.
-Layout LayoutOf(const wire::Request& request);
+  // Fills in the `places` of the values that the reservation is for.
+  void Place(const wire::Request& request, const Reservation& reservation,
+             std::vector<Placement>& places) const;
 
-// What stays resident after it, which is not in the layout.
-int64_t KeptBytes(const wire::Request& request);
+  Layout layout;  // With a slot for each value.
+  Need need;
+};
 
-// Null unless a copy on the device is worth keeping.
-std::shared_ptr<Mirror> MirrorFor(const wire::Value& value);
+// What describes the call on the heap. 0 for so little that --max-calls is bound enough.
+int64_t PlanBytes(const wire::Request& request);
 
 // For a message: "`a` of shape (2, 3)".
 std::string LargestTensor(const wire::Request& request);

@@ -49,7 +49,7 @@ void LocalCall::Finish(const Outcome& outcome) {
     exchange_.Record(error);
   }
   if (error) {
-    facilities_.metrics.CountRefusal(error->reason());
+    facilities_.refusals.Record(*error, *exchange_.tenant(), exchange_.request_id());
     v1::LocalError& failure = *response.mutable_error();
     failure.set_code(CodeOf(error->reason()));
     failure.set_reason(Name(error->reason()));

@@ -14,10 +14,8 @@ class LocalCall : public std::enable_shared_from_this<LocalCall> {
   // May run on any thread.
   using Answer = std::function<void(const v1::LocalComputeResponse&)>;
 
-  LocalCall(const Facilities& facilities, Time deadline, std::string_view group, Answer answer)
-      : facilities_(facilities),
-        exchange_(facilities, deadline, group),
-        answer_(std::move(answer)) {}
+  LocalCall(const Facilities& facilities, const Caller& caller, Answer answer)
+      : facilities_(facilities), exchange_(facilities_, caller), answer_(std::move(answer)) {}
 
   static v1::LocalComputeResponse Declined();
 

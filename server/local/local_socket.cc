@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "core/error.h"
-#include "core/secrets.h"
 #include "linalgd/v1/local.pb.h"
 #include "server/call/statuses.h"
 #include "server/config.h"
@@ -19,8 +18,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A ticket is handed out for this long, and honoured for as long again.
-constexpr Duration kTicketTurn = 30s;
 // For a new connection to send its packet.
 constexpr Duration kGreetingTimeout = 5s;
 constexpr size_t kMostConnections = Limits::kSharedBuffers + 64;
@@ -45,27 +42,15 @@ Descriptor Listen(const std::string& path) {
 
 }  // namespace
 
-LocalSocket::LocalSocket(std::string path, const Facilities& facilities)
+LocalSocket::LocalSocket(std::string path, const Facilities& facilities, Tenants& tenants)
     : path_(std::move(path)),
       facilities_(facilities),
+      tenants_(tenants),
       arena_(facilities.admission.arena()),
       listener_(Listen(path_)),
-      tickets_{NewSecret(), NewSecret()},
-      ticket_made_(Now()),
       thread_([this](const std::stop_token& stop) { Loop(stop); }) {}
 
 LocalSocket::~LocalSocket() { unlink(path_.c_str()); }
-
-std::string LocalSocket::Ticket() { return Tickets()[0]; }
-
-std::array<std::string, 2> LocalSocket::Tickets() {
-  const std::scoped_lock lock(mutex_);
-  if (const Duration age = Now() - ticket_made_; age > kTicketTurn) {
-    tickets_ = {NewSecret(), age > 2 * kTicketTurn ? NewSecret() : tickets_[0]};
-    ticket_made_ = Now();
-  }
-  return tickets_;
-}
 
 void LocalSocket::Loop(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
@@ -112,14 +97,14 @@ bool LocalSocket::Attend(Lease& lease, bool readable) {
   if (transfer != ipc::Transfer::kDone) return transfer == ipc::Transfer::kWouldBlock;
   if (shared) return !file && TakeCall(lease, packet);
   v1::ShareBufferResponse response;
-  try {
-    lease.buffer = Share(packet, std::move(file));
-    response.set_buffer(lease.buffer);
-  } catch (const Error& error) {
-    response.set_code(CodeOf(error.reason()));
-    response.set_reason(Name(error.reason()));
-    response.set_message(error.what());
+  const TenantPtr tenant = HolderOf(packet);
+  if (const auto error = Attempt([&] { lease.buffer = Share(tenant, std::move(file)); })) {
+    facilities_.refusals.Record(*error, tenant ? *tenant : *tenants_.stranger());
+    response.set_code(CodeOf(error->reason()));
+    response.set_reason(Name(error->reason()));
+    response.set_message(error->what());
   }
+  response.set_buffer(lease.buffer);
   return lease.socket->Send(response.SerializeAsString()) == ipc::Transfer::kDone &&
          !lease.buffer.empty();
 }
@@ -137,7 +122,8 @@ bool LocalSocket::TakeCall(Lease& lease, std::string_view packet) {
     if (socket->Send(response.SerializeAsString()) != ipc::Transfer::kDone)
       shutdown(socket->descriptor(), SHUT_RDWR);
   };
-  if (!Honours(request.ticket()) || Attempt([&] { wire::RefuseUnknown(request); })) {
+  const TenantPtr tenant = HolderOf(request.ticket());
+  if (!tenant || Attempt([&] { wire::RefuseUnknown(request); })) {
     answer(LocalCall::Declined());
     return true;
   }
@@ -145,41 +131,31 @@ bool LocalSocket::TakeCall(Lease& lease, std::string_view packet) {
       request.has_timeout_seconds() && request.timeout_seconds() < kLongestTimeoutSeconds;
   const Time deadline =
       timed ? Now() + FromSeconds(std::max(request.timeout_seconds(), 0.0)) : Time::max();
-  const auto call =
-      std::make_shared<LocalCall>(facilities_, deadline, request.call_group(), answer);
+  const auto call = std::make_shared<LocalCall>(
+      facilities_, Caller{tenant, deadline, "", request.call_group()}, answer);
   lease.call = call;
   call->Start(request.call());
   return true;
 }
 
-bool LocalSocket::Honours(std::string_view ticket) {
-  const auto [current, previous] = Tickets();
-  return SameSecret(ticket, current) || SameSecret(ticket, previous);
+TenantPtr LocalSocket::HolderOf(std::string_view ticket) {
+  const std::optional<std::string_view> key = tickets_.Read(ticket);
+  return key ? tenants_.WithKey(*key) : nullptr;
 }
 
-std::string LocalSocket::Share(std::string_view ticket, Descriptor file) {
-  if (!Honours(ticket)) {
+std::string LocalSocket::Share(const TenantPtr& tenant, Descriptor file) {
+  if (!tenant) {
     Fail(Reason::kUnauthenticated,
          "the ticket has expired or is another server's; GetLocalTicket gives one");
   }
   if (!file) Reject("the packet has no memfd");
   auto buffer = std::make_shared<Segment>(std::move(file));
-  const std::string size = FormatBytes(buffer->size());
-  if (buffer->size() > arena_.guest_budget()) {
-    Fail(Reason::kCallTooLarge, "the buffer has ", size, ", but --host-memory leaves ",
-         FormatBytes(arena_.guest_budget()), " for shared buffers");
-  }
   if (std::ranges::count_if(leases_, [](const Lease& l) { return !l.buffer.empty(); }) >=
       Limits::kSharedBuffers) {
     Fail(Reason::kHostMemoryBusy, "the server has its ", Limits::kSharedBuffers,
          " shared buffers; retry shortly");
   }
-  std::string name = NewSecret();
-  if (!arena_.Adopt(name, std::move(buffer))) {
-    Fail(Reason::kHostMemoryBusy, "no room for a buffer of ", size,
-         " in --host-memory; retry shortly");
-  }
-  return name;
+  return facilities_.admission.Share(std::move(buffer), tenant);
 }
 
 }  // namespace linalgd

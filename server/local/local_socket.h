@@ -2,26 +2,26 @@
 // proto/linalgd/v1/local.proto has the protocol.
 #pragma once
 
-#include <array>
 #include <list>
-#include <mutex>
 #include <string>
 #include <thread>
 
 #include "core/clock.h"
 #include "ipc/socket.h"
+#include "server/auth/tenants.h"
 #include "server/local/local_call.h"
+#include "server/local/tickets.h"
 
 namespace linalgd {
 
 class LocalSocket {
  public:
   // Serves on a thread of its own. Throws std::runtime_error.
-  LocalSocket(std::string path, const Facilities& facilities);
+  LocalSocket(std::string path, const Facilities& facilities, Tenants& tenants);
   ~LocalSocket();
 
   // For a caller who has passed authentication. Thread-safe.
-  std::string Ticket();
+  std::string TicketFor(const Tenant& tenant) { return tickets_.Issue(tenant.key); }
 
  private:
   // A connection, which stands for one buffer.
@@ -38,20 +38,17 @@ class LocalSocket {
   // Returns whether the lease goes on.
   bool Attend(Lease& lease, bool readable);
   bool TakeCall(Lease& lease, std::string_view packet);
-  bool Honours(std::string_view ticket);
-  std::string Share(std::string_view ticket, Descriptor file);
-  // The current ticket, and the one before it.
-  std::array<std::string, 2> Tickets();
+  // Null for a ticket that is of no use.
+  TenantPtr HolderOf(std::string_view ticket);
+  std::string Share(const TenantPtr& tenant, Descriptor file);
 
   const std::string path_;
   const Facilities facilities_;
+  Tenants& tenants_;
   Arena& arena_;
   Descriptor listener_;
   std::list<Lease> leases_;
-
-  std::mutex mutex_;  // Guards these two.
-  std::array<std::string, 2> tickets_;
-  Time ticket_made_;
+  Tickets tickets_;
 
   std::jthread thread_;
 };

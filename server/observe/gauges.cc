@@ -26,6 +26,10 @@ std::vector<prometheus::MetricFamily> CollectGauges(const Snapshot& snapshot) {
                                                                        snapshot.calls_in_flight);
   gauge("linalgd_queue_depth", "Calls with work that no worker has yet.")(
       {}, snapshot.engine.queued_calls);
+  gauge("linalgd_admission_queue_depth", "Calls that wait for memory.")({}, snapshot.calls_waiting);
+  if (const std::optional<bool> ok = snapshot.tenants_file_ok) {
+    gauge("linalgd_tenants_file_ok", "0 while --tenants-file is refused.")({}, *ok);
+  }
   const auto host = gauge("linalgd_host_memory_bytes", "The arena for tensors.");
   host({{"kind", "budget"}}, snapshot.arena.budget);
   host({{"kind", "mapped"}}, snapshot.arena.mapped);

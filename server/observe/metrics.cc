@@ -13,6 +13,7 @@
 #include "ops/operation.h"
 #include "server/call/statuses.h"
 #include "server/observe/gauges.h"
+#include "server/observe/tenant_series.h"
 #include "server/sockets/page_server.h"
 #include "wire/request.h"
 
@@ -26,13 +27,6 @@ using prometheus::Labels;
 using prometheus::Registry;
 
 constexpr std::array kStageNames = {"admit", "receive", "queue", "compute", "reply"};
-
-const Histogram::BucketBoundaries& SecondsBuckets() {
-  static const Histogram::BucketBoundaries kBuckets = {
-      1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.05, 0.1,
-      0.25, 0.5,    1,    2.5,  5,      10,   30,   120,   600};
-  return kBuckets;
-}
 
 Labels RequestLabels(std::string_view op, std::optional<Reason> failure) {
   const auto code = static_cast<absl::StatusCode>(failure ? CodeOf(*failure) : grpc::OK);
@@ -53,8 +47,10 @@ class Scrapes {
   std::string operator()() const {
     const Time start = Now();
     const prometheus::TextSerializer serializer;
+    const Snapshot snapshot = snapshot_();
     std::string text = serializer.Serialize(registry_->Collect()) +
-                       serializer.Serialize(CollectGauges(snapshot_()));
+                       serializer.Serialize(CollectGauges(snapshot)) +
+                       serializer.Serialize(CollectTenants(snapshot.tenants));
     count_.Increment();
     bytes_.Increment(static_cast<double>(text.size()));
     latencies_.Observe(1e6 * ToSeconds(Now() - start));
@@ -108,6 +104,8 @@ struct Metrics::Series {
       Counters("linalgd_transferred_bytes_total", "Tensors of answered calls.");
   Family<Counter>& faults =
       Counters("linalgd_device_faults_total", "Worker processes that failed.");
+  Family<Counter>& replacements =
+      Counters("linalgd_worker_replacements_total", "Workers whose abandoned jobs blocked a call.");
   Family<Counter>& jobs = Counters("linalgd_jobs_total", "Jobs, by how they ended.");
   Family<Counter>& busy = Counters("linalgd_device_busy_seconds_total", "Time with a job running.");
   Family<Counter>& fallbacks = Counters("linalgd_fallback_matrices_total",
@@ -173,6 +171,7 @@ Metrics::Metrics(std::vector<DeviceSpec> devices)
     for (const std::string_view fault : kFaultNames) s.faults.Add(s.Device(slot, "error", fault));
     for (const std::string_view end : kJobEndNames) s.jobs.Add(s.Device(slot, "outcome", end));
     s.busy.Add(s.Device(slot));
+    s.replacements.Add(s.Device(slot));
     s.fallbacks.Add(s.Device(slot));
   }
   for (int slot = 0; slot <= std::ssize(s.devices); ++slot) {
@@ -197,7 +196,7 @@ void Metrics::CountRequest(std::string_view op, std::optional<Reason> failure, D
 }
 
 void Metrics::CountRefusal(Reason reason) {
-  if (IsRefusal(reason)) series_->refusals.Add({{"reason", Lowercase(Name(reason))}}).Increment();
+  series_->refusals.Add({{"reason", Lowercase(Name(reason))}}).Increment();
 }
 
 void Metrics::CountRefusal(Closure closure) {
@@ -222,6 +221,10 @@ void Metrics::TimeStage(Stage stage, Duration duration) {
 
 void Metrics::CountFault(int slot, Fault fault) {
   series_->faults.Add(series_->Device(slot, "error", Name(fault))).Increment();
+}
+
+void Metrics::CountReplacement(int slot) {
+  series_->replacements.Add(series_->Device(slot)).Increment();
 }
 
 void Metrics::CountJob(int slot, JobEnd end, size_t calls, Duration busy) {

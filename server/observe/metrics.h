@@ -15,6 +15,7 @@
 #include "memory/residents.h"
 #include "schedule/engine.h"
 #include "schedule/observer.h"
+#include "server/call/tenant.h"
 
 namespace linalgd {
 
@@ -32,6 +33,9 @@ struct Snapshot {
   int64_t calls_in_flight = 0;
   bool standby = false;
   ResidentUse resident;
+  int64_t calls_waiting = 0;  // For memory.
+  std::vector<TenantPtr> tenants;
+  std::optional<bool> tenants_file_ok;
 };
 
 // Thread-safe.
@@ -49,6 +53,7 @@ class Metrics {
   void TimeStage(Stage stage, Duration duration);
 
   void CountFault(int slot, Fault fault);
+  void CountReplacement(int slot);
   void CountJob(int slot, JobEnd end, size_t calls, Duration busy);
   void CountFallbacks(int slot, int64_t matrices);
   void CountMisses(int slot, std::string_view op, Blame blame, int64_t matrices);

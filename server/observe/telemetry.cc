@@ -62,6 +62,17 @@ void Telemetry::WorkerFaulted(const Loss& loss, std::span<const Call* const> cal
               {"request_id", List(calls, [](const Call& call) { return call.request_id; })}});
 }
 
+void Telemetry::WorkerReplaced(int slot, std::span<const Call* const> abandoned) {
+  const bool rescue = slot >= std::ssize(devices_);
+  metrics_.CountReplacement(slot);
+  log::Write(Level::kWarning, "replacing a worker whose abandoned jobs block a call",
+             {{"device", rescue ? "cpu" : devices_[slot].name},
+              rescue ? log::Field("worker", "rescue") : log::Field("worker", slot),
+              {"op", List(abandoned, [](const Call& call) { return call.plan().operation->name; })},
+              {"shape", List(abandoned, [](const Call& call) { return call.plan().Describe(); })},
+              {"request_id", List(abandoned, [](const Call& call) { return call.request_id; })}});
+}
+
 void Telemetry::FellBack(int slot, int64_t matrices) { metrics_.CountFallbacks(slot, matrices); }
 
 void Telemetry::AnswersMissed(int slot, Blame blame, int64_t matrices,

@@ -22,6 +22,7 @@ class Telemetry : public Observer {
   void StateChanged(const WorkerStatus& worker) override;
   void WorkerPrinted(const DeviceSpec& device, std::string_view line) override;
   void WorkerFaulted(const Loss& loss, std::span<const Call* const> calls) override;
+  void WorkerReplaced(int slot, std::span<const Call* const> abandoned) override;
   void JobEnded(int slot, JobEnd end, size_t calls, Duration busy) override;
   void FellBack(int slot, int64_t matrices) override;
   void AnswersMissed(int slot, Blame blame, int64_t matrices,

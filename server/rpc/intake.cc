@@ -19,8 +19,8 @@ constexpr Duration kQuiet = 1s;
 
 }  // namespace
 
-Intake::Intake(int64_t most_bytes)
-    : most_bytes_(most_bytes), patrol_(std::bind_front(&Intake::Patrol, this)) {}
+Intake::Intake(const Limits& limits)
+    : limits_(limits), patrol_(std::bind_front(&Intake::Patrol, this)) {}
 
 void Intake::Begin(const std::shared_ptr<Reader>& reader) {
   const std::scoped_lock lock(mutex_);
@@ -36,13 +36,6 @@ bool Intake::End(Reader& reader) {
   return place.has_value();
 }
 
-std::shared_ptr<void> Intake::Park(int64_t bytes) {
-  const int64_t parked = parked_bytes_ += bytes;
-  std::shared_ptr<void> hold(nullptr, [this, bytes](void*) { parked_bytes_ -= bytes; });
-  if (parked > most_bytes_ / 2) throw Full();
-  return hold;
-}
-
 void Intake::Patrol(const std::stop_token& stop) {
   const auto busy = [&] { return !readers_.empty() || Now() < last_begin_ + kQuiet; };
   while (!stop.stop_requested()) {
@@ -51,7 +44,7 @@ void Intake::Patrol(const std::stop_token& stop) {
     const bool several_large =
         readers_.size() > 1 && (*std::next(readers_.begin()))->since_ + kRound < Now();
     lock.unlock();
-    if (several_large && HeapBytesInUse() > most_bytes_) Shed();
+    if (several_large && HeapBytesInUse() > limits_.transport_memory()) Shed();
     std::this_thread::sleep_for(kRound);
   }
 }
@@ -69,13 +62,7 @@ void Intake::Shed() {
     readers_.erase(first, end);
     for (const auto& victim : victims) victim->place_.reset();
   }
-  for (const auto& victim : victims) victim->TurnAway(Full());
-}
-
-Error Intake::Full() const {
-  return {Reason::kHostMemoryBusy,
-          Cat("other calls' messages fill the ", FormatBytes(most_bytes_),
-              " that --max-message-size sets aside for receiving; retry shortly")};
+  for (const auto& victim : victims) victim->TurnAway(limits_.NoRoomForMessages());
 }
 
 }  // namespace linalgd

@@ -4,7 +4,6 @@
 // whole connections.
 #pragma once
 
-#include <atomic>
 #include <condition_variable>
 #include <cstdint>
 #include <list>
@@ -15,6 +14,7 @@
 
 #include "core/clock.h"
 #include "core/error.h"
+#include "server/config.h"
 
 namespace linalgd {
 
@@ -34,22 +34,17 @@ class Intake {
     std::optional<std::list<std::shared_ptr<Reader>>::iterator> place_;
   };
 
-  explicit Intake(int64_t most_bytes);
+  explicit Intake(const Limits& limits);
 
   void Begin(const std::shared_ptr<Reader>& reader);
   // Returns false if the reader has been turned away.
   bool End(Reader& reader);
-  // Counts what gRPC holds of a call that waits for admission, while the result lives. Throws
-  // Error.
-  std::shared_ptr<void> Park(int64_t bytes);
 
  private:
   void Patrol(const std::stop_token& stop);
   void Shed();
-  Error Full() const;
 
-  const int64_t most_bytes_;
-  std::atomic<int64_t> parked_bytes_ = 0;
+  const Limits limits_;
 
   std::mutex mutex_;                            // Guards these three.
   std::list<std::shared_ptr<Reader>> readers_;  // The oldest first.

@@ -8,7 +8,6 @@
 
 #include "core/text.h"
 #include "server/rpc/service.h"
-#include "server/sockets/connections.h"
 #include "server/sockets/unix_socket.h"
 
 namespace linalgd {
@@ -45,7 +44,8 @@ class NoPlugins : public grpc::ServerBuilderOption {
 
 }  // namespace
 
-Listener::Listener(const Config& config, const Gate& gate, grpc::Service& service, Metrics& metrics)
+Listener::Listener(const Config& config, Gate& gate, grpc::Service& service, Metrics& metrics,
+                   Refusals& refusals)
     : port_(std::make_unique<Port>(config.listen)) {
   if (!port_->is_open()) CannotListen(config.listen, "--listen");
   address_ = WithPort(config.listen, port_->number());
@@ -55,7 +55,7 @@ Listener::Listener(const Config& config, const Gate& gate, grpc::Service& servic
   builder.SetOption(std::make_unique<Reflection>());
   if (gate.checks_callers()) {
     std::vector<std::unique_ptr<grpc::experimental::ServerInterceptorFactoryInterface>> guards;
-    guards.push_back(gate.MakeInterceptor());
+    guards.push_back(gate.MakeInterceptor(refusals));
     builder.experimental().SetInterceptorCreators(std::move(guards));
   }
   builder.SetMaxReceiveMessageSize(static_cast<int>(config.limits.max_message_bytes));
@@ -80,16 +80,17 @@ Listener::Listener(const Config& config, const Gate& gate, grpc::Service& servic
   // With few pollers allowed, gRPC would end and start a thread for each of many releases.
   builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, 16);
 
-  const std::shared_ptr<Connections> connections = Connections::Start(config.limits, metrics);
-  builder.SetResourceQuota(connections->quota());
+  connections_ = Connections::Start(config.limits, metrics);
+  builder.SetResourceQuota(connections_->quota());
   std::unique_ptr<grpc::experimental::PassiveListener> taker;
   builder.experimental().AddPassiveListener(gate.MakeCredentials(), taker);
   Start(builder, config.listen, "--listen");
-  port_->Accept([connections, taker = std::shared_ptr(std::move(taker))](Descriptor socket) {
-    if (auto endpoint = connections->Admit(std::move(socket))) {
-      taker->AcceptConnectedEndpoint(std::move(endpoint)).IgnoreError();
-    }
-  });
+  port_->Accept(
+      [connections = connections_, taker = std::shared_ptr(std::move(taker))](Descriptor socket) {
+        if (auto endpoint = connections->Admit(std::move(socket))) {
+          taker->AcceptConnectedEndpoint(std::move(endpoint)).IgnoreError();
+        }
+      });
 }
 
 Listener::Listener(const std::string& address) {

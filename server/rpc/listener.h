@@ -10,6 +10,7 @@
 #include "server/auth/gate.h"
 #include "server/config.h"
 #include "server/observe/metrics.h"
+#include "server/sockets/connections.h"
 #include "server/sockets/port.h"
 
 namespace linalgd {
@@ -17,12 +18,16 @@ namespace linalgd {
 class Listener {
  public:
   // The API, with reflection and health. Throws std::runtime_error.
-  Listener(const Config& config, const Gate& gate, grpc::Service& service, Metrics& metrics);
+  Listener(const Config& config, Gate& gate, grpc::Service& service, Metrics& metrics,
+           Refusals& refusals);
   // Health alone, in plain text. Throws std::runtime_error.
   explicit Listener(const std::string& address);
 
   // With the real port.
   const std::string& address() const { return address_; }
+
+  // Of the API.
+  Connections& connections() const { return *connections_; }
 
   void SetHealth(bool ready, bool alive);
   // Lets the replies that are on their way arrive, until the deadline.
@@ -33,6 +38,7 @@ class Listener {
 
   std::string address_;
   std::unique_ptr<grpc::CallbackGenericService> nothing_else_;
+  std::shared_ptr<Connections> connections_;
   std::unique_ptr<grpc::Server> server_;
   std::unique_ptr<Port> port_;  // Of the API. gRPC listens for health by itself.
 };

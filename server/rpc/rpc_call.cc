@@ -1,31 +1,44 @@
 #include "server/rpc/rpc_call.h"
 
 #include <algorithm>
-#include <thread>
+
+#include "server/rpc/metadata.h"
 
 namespace linalgd {
 
-void RpcCall::Start(const std::function<void()>& authorize) {
+RpcCall::RpcCall(const Facilities& facilities, Transport transport,
+                 grpc::ServerContextBase& context, const TenantPtr& tenant, Conclude conclude)
+    : facilities_(facilities),
+      transport_(transport),
+      context_(context),
+      exchange_(facilities, {tenant, DeadlineOf(context), HeaderOf(context, "x-request-id"),
+                             HeaderOf(context, "x-call-group")}),
+      conclude_(std::move(conclude)) {}
+
+void RpcCall::Start(const std::optional<Error>& refusal) {
   self_ = shared_from_this();
-  if (!Try(authorize)) return;
-  exchange_.ExpectBytes(first_message_bytes());
+  if (refusal) {
+    Close(refusal);
+    return;
+  }
+  ExpectBytes(first_message_bytes());
   // gRPC holds this back until the handler returns, so it cannot end before the next line.
   StartRead(&first_);
-  facilities_.intake.Begin(self_);
+  transport_.intake.Begin(self_);
 }
 
 void RpcCall::Close(const std::optional<Error>& error) {
   const grpc::Status status = conclude_(exchange_, error);
-  exchange_.End();
+  End();
   Finish(status);
 }
 
 void RpcCall::OnReadDone(bool came) {
-  if (facilities_.intake.End(*this)) Try([&] { Admit(came); });
+  if (transport_.intake.End(*this)) Try([&] { Admit(came); });
 }
 
 void RpcCall::Admit(bool came) {
-  exchange_.EndReading();
+  EndReading();
   if (!came) Reject("the call ended before its first message, which for a stream is a `header`");
   const auto length = static_cast<int64_t>(first_.Length());
   Check(first_);
@@ -34,12 +47,34 @@ void RpcCall::Admit(bool came) {
     return;
   }
   const int64_t ahead = std::min<int64_t>(exchange_.chunked_bytes(), Limits::kStreamWindow);
-  std::thread([self = self_, parked = facilities_.intake.Park(length + ahead)] {
+  const std::shared_ptr<RpcCall> self = shared_from_this();
+  exchange_.Wait(length + ahead, [self](const std::function<void()>& admit) {
     self->Try([&] {
-      self->exchange_.Admit();
+      if (self->cancelled_) throw self->exchange_.WhyGone();
+      admit();
       self->OnAdmitted();
     });
-  }).detach();
+  });
+  if (cancelled_) OnCancel();
+}
+
+void RpcCall::ExpectBytes(int64_t bytes) {
+  if (!transfer_) transfer_.emplace(transport_.watchdog, context_, exchange_.tenant());
+  transfer_->Expect(bytes);
+}
+
+void RpcCall::EndReading() {
+  if (transfer_) transfer_->Pause();
+  if ((transfer_ && transfer_->stalled()) || context_.IsCancelled()) throw WhyBroken();
+}
+
+Error RpcCall::WhyBroken() const {
+  return transfer_ && transfer_->stalled() ? Watchdog::Stalled() : exchange_.WhyGone();
+}
+
+void RpcCall::End() {
+  transfer_.reset();
+  exchange_.End();
 }
 
 void RpcCall::Submit(size_t supplied) {
@@ -56,7 +91,7 @@ bool RpcCall::Try(const std::function<void()>& step) {
 }
 
 void RpcCall::OnDone() {
-  exchange_.End();
+  End();
   DropReply();
   self_.reset();
 }

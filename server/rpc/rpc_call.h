@@ -9,11 +9,19 @@
 #include <optional>
 
 #include "server/call/exchange.h"
+#include "server/rpc/intake.h"
+#include "server/rpc/watchdog.h"
 
 namespace linalgd {
 
+// What watches the bytes of all RPCs.
+struct Transport {
+  Watchdog& watchdog;
+  Intake& intake;
+};
+
 // An RPC that computes, on gRPC's callback API: it reads a first message, is admitted and is
-// submitted. It has no thread of its own unless it must wait for memory, since for a small call
+// submitted. It has no thread of its own, since for a small call
 // each hand-off between threads costs more than the computing.
 // A unary RPC is served as a stream too, which is the same on the wire, because gRPC reads a unary
 // message before the handler learns of the call.
@@ -24,11 +32,11 @@ class RpcCall : public grpc::ServerBidiReactor<grpc::ByteBuffer, google::protobu
   // Turns the end of the call into its status.
   using Conclude = std::function<grpc::Status(const Exchange&, const std::optional<Error>&)>;
 
-  RpcCall(const Facilities& facilities, grpc::ServerContextBase& context, Conclude conclude)
-      : facilities_(facilities), exchange_(facilities, context), conclude_(std::move(conclude)) {}
+  RpcCall(const Facilities& facilities, Transport transport, grpc::ServerContextBase& context,
+          const TenantPtr& tenant, Conclude conclude);
 
-  // `authorize` may throw Error. The call then owns itself until it is done.
-  void Start(const std::function<void()>& authorize);
+  // With a `refusal` it ends at once. The call then owns itself until it is done.
+  void Start(const std::optional<Error>& refusal);
 
  protected:
   // What an RPC does at each stage. These may throw Error, but not once they have started a read
@@ -52,6 +60,15 @@ class RpcCall : public grpc::ServerBidiReactor<grpc::ByteBuffer, google::protobu
   // Only counts it, for a status that leaves with the reply.
   grpc::Status Succeed() const { return conclude_(exchange_, std::nullopt); }
 
+  // While the client is to send or to take so many bytes, it is watched.
+  void ExpectBytes(int64_t bytes);
+  // Throws Error if the client has stalled or gone.
+  void EndReading();
+  // For a client that has.
+  Error WhyBroken() const;
+  // Lets go of the seat, the memory and the watch.
+  void End();
+
   const Limits& limits() const { return facilities_.limits; }
   Exchange& exchange() { return exchange_; }
 
@@ -62,7 +79,10 @@ class RpcCall : public grpc::ServerBidiReactor<grpc::ByteBuffer, google::protobu
   void OnDone() override;
 
   const Facilities& facilities_;
+  const Transport transport_;
+  grpc::ServerContextBase& context_;
   Exchange exchange_;
+  std::optional<Transfer> transfer_;
   grpc::ByteBuffer first_;
   Conclude conclude_;
   std::shared_ptr<RpcCall> self_;

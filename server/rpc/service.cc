@@ -49,14 +49,9 @@ void Describe(const Limits& limits, v1::Limits& message) {
 
 Service::Service(Surroundings surroundings, const Facilities& facilities)
     : around_(std::move(surroundings)), facilities_(facilities) {
-  const auto caller = std::bind_front(&Service::Require, this, Access::kCaller);
-  AddCall<ComputeCall>("Compute", caller);
-  AddCall<StreamCall>("ComputeStream", caller);
-  AddCall<InjectFaultCall>("InjectFault", [this](const grpc::ServerContextBase& context) {
-    Require(Access::kOperator, context);
-    if (around_.config.allow_fault_injection) return;
-    Fail(Reason::kFaultInjectionDisabled, "the server was started without --allow-fault-injection");
-  });
+  AddCall<ComputeCall>("Compute", Access::kCaller);
+  AddCall<StreamCall>("ComputeStream", Access::kCaller);
+  AddCall<InjectFaultCall>("InjectFault", Access::kFaultInjector);
   AddSimple("Release", Access::kCaller, &Service::Release);
   AddSimple("GetServerInfo", Access::kCaller, &Service::GetServerInfo);
   AddSimple("GetLocalTicket", Access::kCaller, &Service::GetLocalTicket);
@@ -66,12 +61,14 @@ Service::Service(Surroundings surroundings, const Facilities& facilities)
 }
 
 template <class Kind>
-void Service::AddCall(const char* name, Authorize authorize) {
-  const auto start = [this,
-                      authorize = std::move(authorize)](grpc::CallbackServerContext* context) {
-    const auto call = std::make_shared<Kind>(
-        facilities_, *context, std::bind_front(&Service::Conclude, this, std::ref(*context)));
-    call->Start([&] { authorize(*context); });
+void Service::AddCall(const char* name, Access access) {
+  const auto start = [this, access](grpc::CallbackServerContext* context) {
+    TenantPtr tenant;
+    const std::optional<Error> refusal = Attempt([&] { Authorize(access, *context, tenant); });
+    const auto call =
+        std::make_shared<Kind>(facilities_, around_.transport, *context, tenant,
+                               std::bind_front(&Service::Conclude, this, std::ref(*context)));
+    call->Start(refusal);
     return call.get();
   };
   const auto index = static_cast<int>(paths_.size());
@@ -85,17 +82,18 @@ void Service::AddCall(const char* name, Authorize authorize) {
 
 template <class Request, class Response>
 void Service::AddSimple(const char* name, Access access,
-                        Response (Service::*answer)(const Request&)) {
+                        Response (Service::*answer)(const Request&, const Tenant&)) {
   const auto handle = [=, this](Service*, grpc::ServerContext* context,
                                 const grpc::ByteBuffer* bytes, Response* response) {
+    TenantPtr tenant;
     const std::optional<Error> error = Attempt([&] {
-      Require(access, *context);
+      Authorize(access, *context, tenant);
       // gRPC only destroys it afterwards.
       const auto request = Parse<Request>(*const_cast<grpc::ByteBuffer*>(bytes));
       wire::RefuseUnknown(request);
-      *response = (this->*answer)(request);
+      *response = (this->*answer)(request, *tenant);
     });
-    return error ? Refuse(*context, *error) : grpc::Status::OK;
+    return error ? Refuse(*context, *error, *tenant) : grpc::Status::OK;
   };
   AddMethod(new grpc::internal::RpcServiceMethod(
       PathOf(name), grpc::internal::RpcMethod::NORMAL_RPC,
@@ -106,18 +104,26 @@ const char* Service::PathOf(const char* name) {
   return paths_.emplace_back(Cat('/', kServiceName, '/', name)).c_str();
 }
 
-void Service::Require(Access access, const grpc::ServerContextBase& context) const {
-  if (access == Access::kOperator) {
-    around_.gate.RequireOperator(context);
-  } else {
-    around_.gate.RequireCaller(context);
+void Service::Authorize(Access access, const grpc::ServerContextBase& context,
+                        TenantPtr& tenant) const {
+  Gate& gate = around_.gate;
+  try {
+    tenant = gate.Identify(context);
+  } catch (...) {
+    tenant = gate.tenants().stranger();
+    throw;
+  }
+  if (access != Access::kCaller) gate.RequireOperator(context);
+  if (access == Access::kFaultInjector && !around_.config.allow_fault_injection) {
+    Fail(Reason::kFaultInjectionDisabled, "the server was started without --allow-fault-injection");
   }
 }
 
-grpc::Status Service::Refuse(grpc::ServerContextBase& context, const Error& error) {
+grpc::Status Service::Refuse(grpc::ServerContextBase& context, const Error& error,
+                             const Tenant& tenant, std::string_view request_id) const {
   const Reason reason = error.reason();
-  // The watchdog has counted a stalled transfer.
-  if (reason != Reason::kTransferStalled) facilities_.metrics.CountRefusal(reason);
+  // The watchdog has recorded a stalled transfer.
+  if (reason != Reason::kTransferStalled) facilities_.refusals.Record(error, tenant, request_id);
   context.AddTrailingMetadata("linalgd-reason", std::string(Name(reason)));
   if (const std::optional<int> pushback = RetryPushback(reason)) {
     context.AddTrailingMetadata("grpc-retry-pushback-ms", std::to_string(*pushback));
@@ -128,26 +134,29 @@ grpc::Status Service::Refuse(grpc::ServerContextBase& context, const Error& erro
 grpc::Status Service::Conclude(grpc::ServerContextBase& context, const Exchange& exchange,
                                const std::optional<Error>& error) {
   exchange.Record(error);
-  return error ? Refuse(context, *error) : grpc::Status::OK;
+  return error ? Refuse(context, *error, *exchange.tenant(), exchange.request_id())
+               : grpc::Status::OK;
 }
 
-v1::ReleaseResponse Service::Release(const v1::ReleaseRequest& request) {
+v1::ReleaseResponse Service::Release(const v1::ReleaseRequest& request, const Tenant& tenant) {
   Residents& residents = facilities_.admission.residents();
   for (const std::string& key : request.keys()) {
-    if (key.size() <= wire::kLongestKey) residents.Revoke(key);
+    if (key.size() <= wire::kLongestKey) residents.Revoke(key, tenant.memory);
   }
   std::optional<Error> error;
   for (const std::string& handle : request.handles()) {
-    if (auto failure = Attempt([&] { residents.Release(handle); })) error = std::move(failure);
+    if (auto failure = Attempt([&] { residents.Release(handle, tenant.memory); }))
+      error = std::move(failure);
   }
   if (error) throw Error(*error);
   return {};
 }
 
-v1::GetServerInfoResponse Service::GetServerInfo(const v1::GetServerInfoRequest& /*request*/) {
+v1::GetServerInfoResponse Service::GetServerInfo(const v1::GetServerInfoRequest& /*request*/,
+                                                 const Tenant& tenant) {
   v1::GetServerInfoResponse response;
   response.set_version(LINALGD_VERSION);
-  Describe(around_.config.limits, *response.mutable_limits());
+  Describe(facilities_.admission.LimitsOf(tenant), *response.mutable_limits());
   if (around_.local_socket != nullptr) {
     response.mutable_limits()->set_max_shared_buffers(Limits::kSharedBuffers);
   }
@@ -156,17 +165,19 @@ v1::GetServerInfoResponse Service::GetServerInfo(const v1::GetServerInfoRequest&
   return response;
 }
 
-v1::GetLocalTicketResponse Service::GetLocalTicket(const v1::GetLocalTicketRequest& /*request*/) {
+v1::GetLocalTicketResponse Service::GetLocalTicket(const v1::GetLocalTicketRequest& /*request*/,
+                                                   const Tenant& tenant) {
   if (around_.local_socket == nullptr) {
     Fail(Reason::kNoLocalSocket, "the server was started without --local-socket");
   }
   v1::GetLocalTicketResponse response;
-  response.set_ticket(around_.local_socket->Ticket());
+  response.set_ticket(around_.local_socket->TicketFor(tenant));
   response.set_takes_calls(true);
   return response;
 }
 
-v1::GetStatusResponse Service::GetStatus(const v1::GetStatusRequest& /*request*/) {
+v1::GetStatusResponse Service::GetStatus(const v1::GetStatusRequest& /*request*/,
+                                         const Tenant& /*tenant*/) {
   v1::GetStatusResponse response;
   const EngineStatus status = facilities_.engine.status();
   for (const WorkerStatus& worker : status.workers) Describe(worker, *response.add_workers());
@@ -179,12 +190,14 @@ v1::GetStatusResponse Service::GetStatus(const v1::GetStatusRequest& /*request*/
   return response;
 }
 
-v1::DrainDeviceResponse Service::DrainDevice(const v1::DrainDeviceRequest& request) {
+v1::DrainDeviceResponse Service::DrainDevice(const v1::DrainDeviceRequest& request,
+                                             const Tenant& /*tenant*/) {
   facilities_.engine.Drain(request.device());
   return {};
 }
 
-v1::ResumeDeviceResponse Service::ResumeDevice(const v1::ResumeDeviceRequest& request) {
+v1::ResumeDeviceResponse Service::ResumeDevice(const v1::ResumeDeviceRequest& request,
+                                               const Tenant& /*tenant*/) {
   facilities_.engine.Resume(request.device());
   return {};
 }

@@ -11,6 +11,7 @@
 #include "server/call/exchange.h"
 #include "server/config.h"
 #include "server/local/local_socket.h"
+#include "server/rpc/rpc_call.h"
 
 namespace linalgd {
 
@@ -22,7 +23,8 @@ class Service final : public grpc::Service {
  public:
   struct Surroundings {
     const Config& config;
-    const Gate& gate;
+    Gate& gate;
+    Transport transport;
     LocalSocket* local_socket;  // Null without one.
     std::function<bool()> serving;
     std::function<std::string()> advertised_address;
@@ -31,28 +33,32 @@ class Service final : public grpc::Service {
   Service(Surroundings surroundings, const Facilities& facilities);
 
  private:
-  enum class Access : uint8_t { kCaller, kOperator };
-
-  using Authorize = std::function<void(const grpc::ServerContextBase&)>;
+  enum class Access : uint8_t { kCaller, kOperator, kFaultInjector };
 
   // `Kind` is an RpcCall.
   template <class Kind>
-  void AddCall(const char* name, Authorize authorize);
+  void AddCall(const char* name, Access access);
   template <class Request, class Response>
-  void AddSimple(const char* name, Access access, Response (Service::*answer)(const Request&));
+  void AddSimple(const char* name, Access access,
+                 Response (Service::*answer)(const Request&, const Tenant&));
   const char* PathOf(const char* name);
 
-  v1::ReleaseResponse Release(const v1::ReleaseRequest& request);
-  v1::GetServerInfoResponse GetServerInfo(const v1::GetServerInfoRequest& request);
-  v1::GetLocalTicketResponse GetLocalTicket(const v1::GetLocalTicketRequest& request);
-  v1::GetStatusResponse GetStatus(const v1::GetStatusRequest& request);
-  v1::DrainDeviceResponse DrainDevice(const v1::DrainDeviceRequest& request);
-  v1::ResumeDeviceResponse ResumeDevice(const v1::ResumeDeviceRequest& request);
+  v1::ReleaseResponse Release(const v1::ReleaseRequest& request, const Tenant& tenant);
+  v1::GetServerInfoResponse GetServerInfo(const v1::GetServerInfoRequest& request,
+                                          const Tenant& tenant);
+  v1::GetLocalTicketResponse GetLocalTicket(const v1::GetLocalTicketRequest& request,
+                                            const Tenant& tenant);
+  v1::GetStatusResponse GetStatus(const v1::GetStatusRequest& request, const Tenant& tenant);
+  v1::DrainDeviceResponse DrainDevice(const v1::DrainDeviceRequest& request, const Tenant& tenant);
+  v1::ResumeDeviceResponse ResumeDevice(const v1::ResumeDeviceRequest& request,
+                                        const Tenant& tenant);
 
-  void Require(Access access, const grpc::ServerContextBase& context) const;
+  // Sets `tenant`, even if it then throws Error.
+  void Authorize(Access access, const grpc::ServerContextBase& context, TenantPtr& tenant) const;
   grpc::Status Conclude(grpc::ServerContextBase& context, const Exchange& exchange,
                         const std::optional<Error>& error);
-  grpc::Status Refuse(grpc::ServerContextBase& context, const Error& error);
+  grpc::Status Refuse(grpc::ServerContextBase& context, const Error& error, const Tenant& tenant,
+                      std::string_view request_id = "") const;
 
   const Surroundings around_;
   const Facilities facilities_;

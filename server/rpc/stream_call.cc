@@ -15,7 +15,7 @@ void StreamCall::Check(grpc::ByteBuffer& bytes) {
 void StreamCall::OnAdmitted() {
   header_ = {};  // It may hold operands, which count against gRPC's memory.
   receiver_ = exchange().MakeReceiver();
-  exchange().ExpectBytes(wire::kChunkBytes / 16);
+  ExpectBytes(wire::kChunkBytes / 16);
   Submit(receiver_->supplied());
   StartRead(&incoming_);
 }
@@ -42,11 +42,11 @@ void StreamCall::TakeChunk() {
   const size_t supplied = receiver_->supplied();
   receiver_->Take(message.chunk());
   if (receiver_->supplied() > supplied) exchange().Supply(receiver_->supplied());
-  exchange().ExpectBytes(static_cast<int64_t>(message.chunk().data().size()));
+  ExpectBytes(static_cast<int64_t>(message.chunk().data().size()));
 }
 
 void StreamCall::EndChunks() {
-  exchange().EndReading();
+  EndReading();
   receiver_->Finish();
   exchange().EndReceiving();
 }
@@ -60,12 +60,16 @@ void StreamCall::ReplyIfLast() {
   if (--awaited_ > 0) return;
   if (broken_) throw Error(*broken_);
   unsent_ = exchange().BeginReply(outcome_, *outgoing_.mutable_header());
+  ExpectBytes(static_cast<int64_t>(outgoing_.ByteSizeLong()));
   StartWrite(&outgoing_);
 }
 
 void StreamCall::OnWriteDone(bool left) {
   Try([&] {
-    if (!left) exchange().AbandonReply();
+    if (!left) {
+      exchange().AbandonReply();
+      throw WhyBroken();
+    }
     WriteNext();
   });
 }
@@ -79,7 +83,7 @@ void StreamCall::WriteNext() {
   }
   v1::Chunk& chunk = *outgoing_.mutable_chunk();
   wire::TakeChunk(unsent_.front(), limits().max_message_bytes, chunk);
-  exchange().ExpectBytes(static_cast<int64_t>(chunk.data().size()));
+  ExpectBytes(static_cast<int64_t>(chunk.data().size()));
   StartWrite(&outgoing_);
 }
 

@@ -13,6 +13,9 @@ class UnaryCall : public RpcCall {
   using RpcCall::RpcCall;
 
  private:
+  // About what gRPC itself keeps for a call.
+  static constexpr int64_t kLargestUnwatchedReply = int64_t{8} << 10;
+
   // The call to compute, which is the request or lies in it. May throw Error.
   virtual const v1::ComputeRequest& Unwrap(Request& request) = 0;
   virtual v1::ComputeResponse& ReplyIn(Response& response) const = 0;
@@ -26,7 +29,13 @@ class UnaryCall : public RpcCall {
     Submit();
   }
   void Answer(const Outcome& outcome) final {
-    exchange().Reply(outcome, ReplyIn(response_));
+    const int64_t bytes = exchange().Reply(outcome, ReplyIn(response_));
+    // Until a large reply has left, the call keeps its share of the limits, and is watched.
+    if (bytes > kLargestUnwatchedReply) {
+      ExpectBytes(bytes);
+    } else {
+      End();
+    }
     StartWriteAndFinish(&response_, {}, Succeed());
   }
   void DropReply() final { response_ = {}; }

@@ -2,6 +2,7 @@
 
 #include <grpc/slice.h>
 #include <grpc/support/alloc.h>
+#include <linux/sockios.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -100,6 +101,13 @@ void Connection::End() {
   Stir(EPOLLHUP);
 }
 
+int64_t Connection::traffic() const {
+  const int64_t moved = moved_;
+  int untaken = 0;
+  ioctl(socket_.get(), SIOCOUTQ, &untaken);
+  return moved - untaken;
+}
+
 bool Connection::Begin(Transfer& transfer, Callback done, Slices& slices) {
   // Once the transfer waits, its callback may run and have gRPC drop this connection.
   const std::shared_ptr<Connection> self = shared_from_this();
@@ -152,6 +160,7 @@ Connection::Result Connection::Receive(Slices& into) {
     return count == 0 ? Closed() : Failure(error);
   }
   into.RemoveLastNBytes(wanted - count);
+  moved_ += count;
   on_received_();
   return absl::OkStatus();
 }
@@ -162,6 +171,7 @@ Connection::Result Connection::Send(Slices& from) {
     const msghdr message = Gather(from, vectors);
     const ssize_t count = sendmsg(socket_.get(), &message, MSG_NOSIGNAL);
     if (count < 0) return Failure(errno);
+    moved_ += count;
     if (std::cmp_equal(count, from.Length())) break;
     Slices sent;
     from.MoveFirstNBytesIntoSliceBuffer(count, sent);

@@ -44,6 +44,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   int descriptor() const { return socket_.get(); }
   bool ended() const { return ended_; }
   int64_t held_bytes() const { return held_->bytes; }
+  // The bytes that have come, and those that the peer's machine has taken.
+  int64_t traffic() const;
 
  private:
   enum class State : uint8_t { kTrying, kStirred, kWaiting };
@@ -69,6 +71,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   const std::function<void()> on_received_;
   Transfer reading_{.attempt = &Connection::Receive};
   Transfer writing_{.attempt = &Connection::Send};
+  std::atomic<int64_t> moved_ = 0;
   std::atomic<bool> hung_up_ = false;
   std::atomic<bool> ended_ = false;
 };

@@ -1,5 +1,6 @@
 #include "server/sockets/connections.h"
 
+#include <netinet/in.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 
@@ -7,6 +8,8 @@
 #include <span>
 
 #include "server/post.h"
+#include "server/sockets/peers.h"
+#include "server/sockets/unix_socket.h"
 
 namespace linalgd {
 namespace {
@@ -27,19 +30,32 @@ Address AddressOf(int socket, decltype(&getsockname) ask) {
   return {address, size};
 }
 
+// Its address and its port.
+std::pair<Address, uint64_t> PeerOf(int socket, uint64_t id) {
+  const Address address = AddressOf(socket, getpeername);
+  if (address.address()->sa_family != AF_UNIX) {
+    // An IPv6 address has its port in the same place.
+    return {address, ntohs(reinterpret_cast<const sockaddr_in*>(address.address())->sin_port)};
+  }
+  const sockaddr_un made_up = UnixAddress(MadeUpPeerPath(id));
+  return {{reinterpret_cast<const sockaddr*>(&made_up), sizeof(made_up)}, id};
+}
+
 }  // namespace
 
 // A connection as gRPC owns it.
 class Connections::Adapter final : public Endpoint {
  public:
-  Adapter(std::shared_ptr<Connections> all, uint64_t id, std::shared_ptr<Connection> connection)
+  Adapter(std::shared_ptr<Connections> all, uint64_t id, std::shared_ptr<Connection> connection,
+          const std::pair<Address, uint64_t>& peer)
       : all_(std::move(all)),
         id_(id),
         connection_(std::move(connection)),
-        peer_(AddressOf(connection_->descriptor(), getpeername)),
+        peer_(peer.first),
+        port_(peer.second),
         local_(AddressOf(connection_->descriptor(), getsockname)) {}
   ~Adapter() override {
-    all_->Remove(id_);
+    all_->Remove(id_, port_);
     connection_->End();
   }
 
@@ -58,6 +74,7 @@ class Connections::Adapter final : public Endpoint {
   const uint64_t id_;
   const std::shared_ptr<Connection> connection_;
   const Address peer_;
+  const uint64_t port_;
   const Address local_;
 };
 
@@ -86,9 +103,11 @@ std::unique_ptr<Connections::Endpoint> Connections::Admit(Descriptor socket) {
   } else {
     const auto connection = std::make_shared<Connection>(
         std::move(socket), held_, [self = shared_from_this()] { self->CloseLargestIfFull(); });
+    const auto peer = PeerOf(connection->descriptor(), id);
     open_.emplace(id, connection);
+    by_port_.emplace(peer.second, id);
     ResizeQuota();
-    return std::make_unique<Adapter>(shared_from_this(), id, connection);
+    return std::make_unique<Adapter>(shared_from_this(), id, connection, peer);
   }
   lock.unlock();
   Refuse(Closure::kTooManyConnections, why);
@@ -109,8 +128,19 @@ void Connections::Poll() {
   }
 }
 
-void Connections::Remove(uint64_t id) {
+int64_t Connections::TrafficOf(const std::string& peer) {
   const std::scoped_lock lock(mutex_);
+  int64_t bytes = 0;
+  for (auto [one, end] = by_port_.equal_range(PortOfPeer(peer)); one != end; ++one) {
+    bytes += open_.at(one->second)->traffic();
+  }
+  return bytes;
+}
+
+void Connections::Remove(uint64_t id, uint64_t port) {
+  const std::scoped_lock lock(mutex_);
+  const auto [first, end] = by_port_.equal_range(port);
+  by_port_.erase(std::find_if(first, end, [&](const auto& entry) { return entry.second == id; }));
   open_.erase(id);
   ResizeQuota();
 }

@@ -30,6 +30,8 @@ class Connections : public std::enable_shared_from_this<Connections> {
 
   // Returns null for a connection that is refused, which closes it.
   std::unique_ptr<Endpoint> Admit(Descriptor socket);
+  // That of the connection whose peer gRPC names so, and of any other from the same port number.
+  int64_t TrafficOf(const std::string& peer);
 
  private:
   class Adapter;
@@ -37,7 +39,7 @@ class Connections : public std::enable_shared_from_this<Connections> {
   Connections(const Limits& limits, Metrics& metrics);
 
   void Poll();
-  void Remove(uint64_t id);
+  void Remove(uint64_t id, uint64_t port);
   void ResizeQuota();
   void CloseLargestIfFull();
   void Refuse(Closure closure, const std::string& why);
@@ -48,8 +50,9 @@ class Connections : public std::enable_shared_from_this<Connections> {
   const std::shared_ptr<Held> held_ = std::make_shared<Held>();
   std::array<log::Throttle, kClosureNames.size()> throttles_;
 
-  std::mutex mutex_;  // Guards these three.
+  std::mutex mutex_;  // Guards these four.
   std::map<uint64_t, std::shared_ptr<Connection>> open_;
+  std::multimap<uint64_t, uint64_t> by_port_;  // Their ids, by their peers' ports.
   uint64_t last_id_ = 0;
   grpc::ResourceQuota quota_;
 };

@@ -1,6 +1,7 @@
 #include "memory/arena.h"
 
 #include <algorithm>
+#include <system_error>
 
 #include "core/shape.h"
 
@@ -16,69 +17,99 @@ constexpr Duration kGuestGrace = std::chrono::seconds(1);
 
 }  // namespace
 
+int64_t Need::kept_bytes() const {
+  int64_t total = 0;
+  for (const Kept& tensor : kept) total = SumOfSizes(total, tensor.bytes);
+  return total;
+}
+
+int64_t Need::bytes() const {
+  return SumOfSizes(SumOfSizes(input_bytes, output_bytes), SumOfSizes(heap_bytes, kept_bytes()));
+}
+
 Arena::Arena(int64_t budget, int64_t resident_budget)
     : budget_(budget),
       resident_budget_(resident_budget),
       largest_slab_(Aligned(std::min(kLargestSlab, budget / 8))) {}
 
-std::optional<Reservation> Arena::Reserve(int64_t input_bytes, int64_t output_bytes,
-                                          Time deadline) {
-  std::optional<std::pair<Claim, Claim>> claims;
+Grant Arena::Reserve(const Need& need, const QuotaPtr& quota) {
+  std::vector<Claim> claims;  // The kept tensors, and then the heap, the input and the output.
+  claims.reserve(need.kept.size() + 3);
   {
-    std::unique_lock lock(mutex_);
-    const auto place = line_.emplace(line_.end());
-    const auto leave_line = [&] {
-      line_.erase(place);
-      if (!line_.empty()) changed_.notify_all();
-    };
+    const std::scoped_lock lock(mutex_);
+    std::optional<Shortage> shortage;
     try {
-      changed_.wait_until(lock, deadline, [&] {
-        if (place != line_.begin() || used_ + input_bytes + output_bytes > budget_) return false;
-        claims = ClaimBoth(input_bytes, output_bytes);
-        // Idle slabs of the wrong size or use may be all that is in the way.
-        if (!claims && !TakeIdle(Time::max()).empty())
-          claims = ClaimBoth(input_bytes, output_bytes);
-        if (!claims && !TakeIdleGuests(Now() - kGuestGrace).empty()) {
-          claims = ClaimBoth(input_bytes, output_bytes);
-        }
-        return claims.has_value();
-      });
-    } catch (...) {
-      leave_line();
-      throw;
+      shortage = ClaimAll(need, quota, claims);
+    } catch (const std::system_error&) {
+      shortage = Shortage::kMachine;
     }
-    leave_line();
+    if (shortage) {
+      ReleaseAfter(0, claims);
+      return *shortage;
+    }
+    quota->bytes.used += need.bytes();
+    quota->resident_bytes.used += need.kept_bytes();
   }
-  if (!claims) return std::nullopt;
-  return Reservation{Own(claims->first), Own(claims->second)};
+  Reservation reservation;
+  auto claim = claims.begin();
+  while (reservation.kept.size() < need.kept.size())
+    reservation.kept.push_back(Own(*claim++, quota));
+  for (RegionPtr* region : {&reservation.heap, &reservation.input, &reservation.output}) {
+    *region = Own(*claim++, quota);
+  }
+  return reservation;
 }
 
-std::shared_ptr<const Region> Arena::ReserveResident(Use use, int64_t bytes, Time deadline) {
-  std::optional<Claim> claim;
-  std::unique_lock lock(mutex_);
-  changed_.wait_until(lock, deadline, [&] {
-    const auto attempt = [&] { return (claim = ClaimOne(use, bytes, 0, true)).has_value(); };
-    if (attempt() || (!TakeIdle(Time::max(), true).empty() && attempt())) return true;
-    if (resident_ + bytes > resident_budget_) return false;
-    return (!TakeIdle(Time::max()).empty() && attempt()) ||
-           (!TakeIdleGuests(Now() - kGuestGrace).empty() && attempt());
-  });
-  lock.unlock();
-  return claim ? Own(*claim) : nullptr;
+void Arena::OnRelease(std::function<void()> listener) {
+  const std::scoped_lock lock(mutex_);
+  on_release_ = std::move(listener);
 }
 
-std::optional<std::pair<Arena::Claim, Arena::Claim>> Arena::ClaimBoth(int64_t input_bytes,
-                                                                      int64_t output_bytes) {
-  const std::optional<Claim> input = ClaimOne(Use::kInput, input_bytes, output_bytes);
-  if (!input) return std::nullopt;
-  try {
-    if (const auto output = ClaimOne(Use::kOutput, output_bytes, 0)) return {{*input, *output}};
-  } catch (...) {
-    Release(*input);
-    throw;
+std::optional<Shortage> Arena::ClaimAll(const Need& need, const QuotaPtr& quota,
+                                        std::vector<Claim>& claims) {
+  if (!quota->resident_bytes.HasRoomFor(need.kept_bytes())) return Shortage::kResidentQuota;
+  if (!quota->bytes.HasRoomFor(need.bytes())) TakeIdleGuests(Now() - kGuestGrace, quota.get());
+  if (!quota->bytes.HasRoomFor(need.bytes())) return Shortage::kQuota;
+  for (const auto& [use, bytes] : need.kept) {
+    const auto attempt = [&] {
+      const std::optional<Claim> claim = ClaimOne(use, bytes, 0, true);
+      if (claim) claims.push_back(*claim);
+      return claim.has_value();
+    };
+    if (attempt() || (!TakeIdle(Time::max(), true).empty() && attempt())) continue;
+    if (resident_ + bytes > resident_budget_) return Shortage::kResidentMemory;
+    if (!MakeRoomFor(attempt)) return Shortage::kMemory;
   }
-  Release(*input);
+  if (used_ + need.bytes() - need.kept_bytes() > budget_ ||
+      !MakeRoomFor([&] { return ClaimForCall(need, claims); })) {
+    return Shortage::kMemory;
+  }
   return std::nullopt;
+}
+
+bool Arena::ClaimForCall(const Need& need, std::vector<Claim>& claims) {
+  if (mapped_ + need.heap_bytes > budget_) return false;
+  const size_t before = claims.size();
+  mapped_ += need.heap_bytes;
+  used_ += need.heap_bytes;
+  claims.push_back({.size = need.heap_bytes});
+  if (const auto input = ClaimOne(Use::kInput, need.input_bytes, need.output_bytes)) {
+    claims.push_back(*input);
+    if (const auto output = ClaimOne(Use::kOutput, need.output_bytes, 0)) {
+      claims.push_back(*output);
+      return true;
+    }
+  }
+  ReleaseAfter(before, claims);
+  return false;
+}
+
+// Idle slabs of the wrong size or use may be all that is in the way.
+bool Arena::MakeRoomFor(const std::function<bool()>& attempt) {
+  if (attempt() || (!TakeIdle(Time::max()).empty() && attempt())) return true;
+  if (TakeIdleGuests(Now() - kGuestGrace).empty()) return false;
+  TakeIdle(Time::max());  // What the last attempt has mapped.
+  return attempt();
 }
 
 // A new slab leaves `leave` bytes of the budget if it can.
@@ -116,21 +147,32 @@ std::optional<Arena::Claim> Arena::ClaimOne(Use use, int64_t size, int64_t leave
 }
 
 void Arena::Release(const Claim& claim) {
-  if (claim.slab == nullptr) return;
+  used_ -= claim.size;
+  if (claim.slab == nullptr) {
+    mapped_ -= claim.size;
+    return;
+  }
   claim.slab->gaps.Give(claim.offset, claim.size);
   claim.slab->used -= claim.size;
   claim.slab->last_used = Now();
-  used_ -= claim.size;
 }
 
-std::shared_ptr<const Region> Arena::Own(const Claim& claim) {
-  if (claim.slab == nullptr) return nullptr;
-  return {new Region{claim.slab->segment, claim.offset, claim.size},
-          [arena = shared_from_this(), claim](const Region* region) {
+void Arena::ReleaseAfter(size_t keep, std::vector<Claim>& claims) {
+  for (; claims.size() > keep; claims.pop_back()) Release(claims.back());
+}
+
+RegionPtr Arena::Own(const Claim& claim, const QuotaPtr& quota) {
+  if (claim.size == 0) return nullptr;
+  const bool on_heap = claim.slab == nullptr;
+  return {new Region{on_heap ? nullptr : claim.slab->segment, claim.offset, claim.size},
+          [arena = shared_from_this(), claim, quota](const Region* region) {
             delete region;
             const std::scoped_lock lock(arena->mutex_);
+            quota->bytes.used -= claim.size;
+            if (claim.slab != nullptr && claim.slab->resident)
+              quota->resident_bytes.used -= claim.size;
             arena->Release(claim);
-            arena->changed_.notify_all();
+            if (arena->on_release_) arena->on_release_();
           }};
 }
 
@@ -147,34 +189,44 @@ Arena::Slabs Arena::TakeIdle(Time cutoff, bool resident_only) {
   return idle;
 }
 
-Arena::Slabs Arena::TakeIdleGuests(Time cutoff) {
+Arena::Slabs Arena::TakeIdleGuests(Time cutoff, const Quota* owner) {
   Slabs idle;
   std::erase_if(guests_, [&](const auto& entry) {
     const Guest& guest = entry.second;
     if (guest.borrowers > 0 || (guest.last_used > cutoff && !guest.disowned)) return false;
-    mapped_ -= guest.segment->size();
-    shared_ -= guest.segment->size();
+    if (owner != nullptr && guest.quota.get() != owner) return false;
+    CountGuest(*guest.quota, -guest.segment->size());
     idle.push_back({.segment = guest.segment});
     return true;
   });
   return idle;
 }
 
-bool Arena::Adopt(const std::string& name, std::shared_ptr<Segment> buffer) {
+void Arena::CountGuest(Quota& quota, int64_t bytes) {
+  mapped_ += bytes;
+  shared_ += bytes;
+  quota.bytes.used += bytes;
+  quota.shared_bytes.used += bytes;
+}
+
+bool Arena::Adopt(const std::string& name, std::shared_ptr<Segment> buffer, const QuotaPtr& quota) {
   const int64_t size = buffer->size();
   const std::scoped_lock lock(mutex_);
+  const auto allowed = [&] {
+    return quota->bytes.HasRoomFor(size) && quota->shared_bytes.HasRoomFor(size);
+  };
+  if (!allowed()) TakeIdleGuests(Now() - kGuestGrace, quota.get());
+  if (!allowed()) return false;
   const auto fits = [&] { return mapped_ + size <= budget_ && shared_ + size <= guest_budget(); };
-  if (!line_.empty()) return false;
   if (mapped_ + size > budget_) TakeIdle(Time::max());
   if (!fits()) TakeIdleGuests(Now() - kGuestGrace);
   if (!fits()) return false;
-  guests_.emplace(name, Guest{std::move(buffer), Now()});
-  mapped_ += size;
-  shared_ += size;
+  guests_.emplace(name, Guest{std::move(buffer), quota, Now()});
+  CountGuest(*quota, size);
   return true;
 }
 
-std::shared_ptr<const Region> Arena::Borrow(const std::string& name) {
+RegionPtr Arena::Borrow(const std::string& name) {
   std::unique_lock lock(mutex_);
   const auto found = guests_.find(name);
   if (found == guests_.end() || found->second.disowned) return nullptr;
@@ -205,7 +257,6 @@ void Arena::Trim(Time cutoff) {
   const std::scoped_lock lock(mutex_);
   idle = TakeIdle(cutoff);
   idle.splice(idle.end(), TakeIdleGuests(cutoff));
-  if (!line_.empty()) changed_.notify_all();  // Guests become idle as time passes.
 }
 
 ArenaUse Arena::use() const {

@@ -14,9 +14,9 @@
 namespace linalgd {
 
 struct Placement {
-  std::shared_ptr<const Region> region;  // Null for a tensor that has no bytes.
-  int64_t offset = 0;                    // Within the region.
-  std::shared_ptr<Mirror> mirror;        // Null unless a device may keep it.
+  RegionPtr region;                // Null for a tensor that has no bytes.
+  int64_t offset = 0;              // Within the region.
+  std::shared_ptr<Mirror> mirror;  // Null unless a device may keep it.
 
   std::byte* data() const { return region ? region->data() + offset : nullptr; }
 };
@@ -30,8 +30,6 @@ class Layout {
     slots_.push_back({use, bytes > 0 ? end : -1});
     end = SumOfSizes(end, Aligned(bytes));
   }
-  // For memory outside the arena that the budget shall bound too.
-  void AddSpare(int64_t bytes) { output_bytes_ = SumOfSizes(output_bytes_, Aligned(bytes)); }
 
   int64_t input_bytes() const { return input_bytes_; }
   int64_t output_bytes() const { return output_bytes_; }

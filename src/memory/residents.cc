@@ -11,8 +11,6 @@ namespace {
 constexpr size_t kNameDigits = 12;
 constexpr size_t kHandleLength = (2 * (kNameDigits + 1)) + 32;
 
-// Sets a key apart from the handles among the ends.
-constexpr char kKeyMark = '\0';
 constexpr std::string_view kRevoked = "the `key` of `keep` was released, or used by a later call";
 
 constexpr size_t kMostEndsRemembered = 65536;
@@ -33,9 +31,15 @@ std::string Digest(std::string_view name) {
   return Hex({reinterpret_cast<const char*>(&hash), kNameDigits / 2});
 }
 
+// The first character sets it apart from the handles among the ends.
+std::string KeyOf(const Quota& caller, const std::string& key) {
+  return '\0' + caller.name + '\0' + key;
+}
+
 }  // namespace
 
 struct Residents::Promise {
+  QuotaPtr owner;
   bool revoked = false;
   std::vector<std::string> handles;
 };
@@ -51,9 +55,16 @@ std::string Residents::NewHandle() const {
   return server_.get() + '-' + start_ + '-' + Hex(NewSecret());
 }
 
-Resident Residents::Use(const std::string& handle) {
-  const std::scoped_lock lock(mutex_);
+Residents::Entries::iterator Residents::Find(const std::string& handle, const Quota& caller) {
   const auto found = entries_.find(handle);
+  if (found == entries_.end()) return found;
+  const std::string& owner = found->second->promise->owner->name;
+  return owner.empty() || owner == caller.name ? found : entries_.end();
+}
+
+Resident Residents::Use(const std::string& handle, const Quota& caller) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = Find(handle, caller);
   if (found == entries_.end()) throw WhyMissing(handle);
   if (HasExpired(found->second)) {
     Remove(found, Reason::kHandleExpired);
@@ -92,7 +103,8 @@ Error Residents::WhyMissing(const std::string& handle) const {
     return {Reason::kServerRestarted,
             "the server has restarted since it made the handle; upload the tensor again"};
   }
-  return {Reason::kUnknownHandle, "the handle never existed, or ended long ago"};
+  return {Reason::kUnknownHandle,
+          "the handle never existed, ended long ago, or is another tenant's"};
 }
 
 void Residents::Remember(const std::string& name, Reason end) {
@@ -106,24 +118,32 @@ void Residents::Remember(const std::string& name, Reason end) {
 Residents::Entries::iterator Residents::Remove(Entries::iterator entry, Reason why) {
   Remember(entry->first, why);
   bytes_ -= entry->second->tensor.spec.bytes();
+  --entry->second->promise->owner->handles.used;
   return entries_.erase(entry);
 }
 
-void Residents::RequireRoom(int64_t handles) const {
+void Residents::RequireRoom(int64_t handles, const Quota& owner) const {
+  if (!owner.handles.HasRoomFor(handles)) {
+    Fail(Reason::kTooManyHandles, "the tenant ", owner.name, " has ", owner.handles.used.load(),
+         " resident tensors, and may have ", owner.handles.limit.load(),
+         " (its max_handles); release some, or stack small ones into one");
+  }
   if (std::ssize(entries_) + handles <= most_handles_) return;
   Fail(Reason::kTooManyHandles, "the server has ", entries_.size(),
        " resident tensors, and may have ", most_handles_,
        " (--max-handles); release some, or stack small ones into one");
 }
 
-std::shared_ptr<Residents::Promise> Residents::Begin(const std::string& key, int64_t handles) {
-  auto promise = std::make_shared<Promise>();
+std::shared_ptr<Residents::Promise> Residents::Begin(const std::string& key, int64_t handles,
+                                                     const QuotaPtr& caller) {
+  auto promise = std::make_shared<Promise>(Promise{.owner = caller});
   const std::scoped_lock lock(mutex_);
   if (!key.empty()) {
-    if (ends_.contains(kKeyMark + key)) Fail(Reason::kCancelled, kRevoked);
-    if (const auto earlier = std::exchange(keys_[key], promise).lock()) RevokeLocked(*earlier);
+    const std::string own = KeyOf(*caller, key);
+    if (ends_.contains(own)) Fail(Reason::kCancelled, kRevoked);
+    if (const auto earlier = std::exchange(keys_[own], promise).lock()) RevokeLocked(*earlier);
   }
-  RequireRoom(handles);
+  RequireRoom(handles, *caller);
   return promise;
 }
 
@@ -131,7 +151,8 @@ void Residents::Commit(const std::shared_ptr<Promise>& promise,
                        std::vector<std::pair<std::string, Resident>> tensors, Duration ttl) {
   const std::scoped_lock lock(mutex_);
   if (promise->revoked) Fail(Reason::kCancelled, kRevoked);
-  RequireRoom(std::ssize(tensors));
+  RequireRoom(std::ssize(tensors), *promise->owner);
+  promise->owner->handles.used += std::ssize(tensors);
   const Time expires = clock_() + ttl;
   next_sweep_ = std::min(next_sweep_, expires);
   for (auto& [handle, tensor] : tensors) {
@@ -154,19 +175,20 @@ void Residents::Revoke(Promise& promise) {
   RevokeLocked(promise);
 }
 
-void Residents::Revoke(const std::string& key) {
+void Residents::Revoke(const std::string& key, const Quota& caller) {
+  const std::string own = KeyOf(caller, key);
   const std::scoped_lock lock(mutex_);
   // Its call may still be on the way.
-  Remember(kKeyMark + key, Reason::kHandleReleased);
-  const auto found = keys_.find(key);
+  Remember(own, Reason::kHandleReleased);
+  const auto found = keys_.find(own);
   if (found == keys_.end()) return;
   if (const auto promise = found->second.lock()) RevokeLocked(*promise);
 }
 
-void Residents::Release(const std::string& handle) {
+void Residents::Release(const std::string& handle, const Quota& caller) {
   std::shared_ptr<Entry> last_owner;  // Freed after the lock is released.
   const std::scoped_lock lock(mutex_);
-  if (const auto found = entries_.find(handle); found != entries_.end()) {
+  if (const auto found = Find(handle, caller); found != entries_.end()) {
     last_owner = found->second;
     Remove(found, Reason::kHandleReleased);
   } else if (const Error why = WhyMissing(handle); why.reason() == Reason::kWrongReplica) {

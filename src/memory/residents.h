@@ -15,6 +15,7 @@
 #include "core/clock.h"
 #include "core/error.h"
 #include "memory/layout.h"
+#include "memory/quota.h"
 
 namespace linalgd {
 
@@ -28,7 +29,8 @@ struct ResidentUse {
   int64_t bytes = 0;
 };
 
-// Thread-safe. The methods throw Error.
+// Thread-safe. The methods throw Error. To a `caller` with another name, the handles and keys of a
+// named tenant do not exist.
 class Residents {
  public:
   using Clock = std::function<Time()>;
@@ -42,18 +44,18 @@ class Residents {
   void Identify(std::string_view name);
 
   // The tensor's life stands still until its place is dropped, and then starts anew.
-  Resident Use(const std::string& handle);
+  Resident Use(const std::string& handle, const Quota& caller);
 
   // Revokes earlier promises with this key, if it is not empty.
-  std::shared_ptr<Promise> Begin(const std::string& key, int64_t handles);
+  std::shared_ptr<Promise> Begin(const std::string& key, int64_t handles, const QuotaPtr& caller);
   std::string NewHandle() const;
   // Makes the handles good, or throws if the promise has been revoked.
   void Commit(const std::shared_ptr<Promise>& promise,
               std::vector<std::pair<std::string, Resident>> tensors, Duration ttl);
   // These three do nothing to what is gone already.
   void Revoke(Promise& promise);
-  void Revoke(const std::string& key);
-  void Release(const std::string& handle);
+  void Revoke(const std::string& key, const Quota& caller);
+  void Release(const std::string& handle, const Quota& caller);
 
   // Frees what has expired. Call it often.
   void Sweep();
@@ -69,11 +71,12 @@ class Residents {
   };
   using Entries = std::unordered_map<std::string, std::shared_ptr<Entry>>;
 
+  Entries::iterator Find(const std::string& handle, const Quota& caller);
   bool HasExpired(const std::shared_ptr<Entry>& entry) const;
   void Remember(const std::string& name, Reason end);
   Entries::iterator Remove(Entries::iterator entry, Reason why);
   void RevokeLocked(Promise& promise);
-  void RequireRoom(int64_t handles) const;
+  void RequireRoom(int64_t handles, const Quota& owner) const;
   Error WhyMissing(const std::string& handle) const;
 
   const int64_t most_handles_;

@@ -63,9 +63,10 @@ void PlanLstsq(Planner& call) {
   call.Output("rank", DType::kInt32, {});
   // A matrix of doubtful rank takes an SVD, but most do not: a tenth of its cost keeps pieces
   // large, and is well inside the margin of a deadline.
+  // Each matrix works on its own copy of `b`, even if it has no columns.
   const Cost svd = SvdCost(k, k);
   call.SetCost({.factor_flops = QrFlops(m, n) + (svd.factor_flops / 10),
-                .apply_flops = 6 * Volume(m, n, columns.count),
+                .apply_flops = 6 * Volume(m, n + 1, columns.count),
                 .gpu_loop_seconds = svd.gpu_loop_seconds / 10});
 }
 

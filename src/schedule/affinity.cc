@@ -43,6 +43,16 @@ bool Scheduler::MayRunOn(const Ticket& ticket, ProcessId process) const {
   return !ticket.anchor || ticket.anchor->home == process || !IsUsable(ticket.anchor->home);
 }
 
+std::optional<Time> Scheduler::OldestPipelineOn(ProcessId process) const {
+  std::optional<Time> oldest;
+  for (const auto& [id, ticket] : tickets_) {
+    if (ticket->process == process && (!oldest || ticket->submitted < *oldest)) {
+      oldest = ticket->submitted;
+    }
+  }
+  return oldest;
+}
+
 void Scheduler::Bind(Ticket& ticket, const Usable& worker) {
   if (ticket.call.is_pipeline()) ticket.process = worker.process;
   // A CPU keeps no copies, so nothing is gained by going back to it.
@@ -54,7 +64,10 @@ void Scheduler::Bind(Ticket& ticket, const Usable& worker) {
 
 // A process may leave service between two pieces, and take a pipeline's tensors with it.
 void Scheduler::RestartIfStranded(Ticket& ticket) {
-  if (ticket.process == 0 || ticket.running_jobs > 0 || IsUsable(ticket.process)) return;
+  if (ticket.process == 0 || ticket.running_jobs > 0 || IsUsable(ticket.process) ||
+      supervisor_.LenderOf(ticket.process)) {
+    return;
+  }
   ++ticket.outcome.attempts;
   Restart(ticket);
   observer_.Replaying(ticket.call);

@@ -12,6 +12,7 @@
 #include "core/fault.h"
 #include "memory/layout.h"
 #include "ops/plan.h"
+#include "schedule/turns.h"
 
 namespace linalgd {
 
@@ -37,6 +38,7 @@ struct Call {
   std::vector<Step> steps;
   // So many of the last ones wait for Supply(), since operands are still on their way.
   size_t unsupplied = 0;
+  AccountPtr account;  // Calls without one share an account.
   std::string request_id;
   // What the parts of a call that its client has cut have in common. Empty for a whole call.
   std::string group;

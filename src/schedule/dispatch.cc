@@ -1,6 +1,6 @@
 // The part of the scheduler that decides what runs where.
 #include <algorithm>
-#include <tuple>
+#include <limits>
 
 #include "schedule/pieces.h"
 #include "schedule/scheduler.h"
@@ -10,8 +10,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Calls that run alone hold a worker for this long. Then the other calls get a round.
-constexpr Duration kIsolationSlice = 100ms;
+// A worker has a lane for small calls and one for short pieces, besides those for any work.
+constexpr int kKeptLanes = 2;
 // An injected hang is known to be one, so nobody has to wait for the usual margin.
 constexpr Duration kInjectedHangAllowance = 2s;
 constexpr Duration kProbeAllowance = 60s;
@@ -42,6 +42,7 @@ bool CarriesInjection(const Ticket& ticket) {
 }  // namespace
 
 void Scheduler::Dispatch() {
+  MeterJobs();
   // Or else the standby would get more of a call that has just brought its predecessor down.
   HandleLosses();
   RefuseWithoutDevice();
@@ -61,72 +62,16 @@ void Scheduler::Dispatch() {
 }
 
 Scheduler::Load Scheduler::LoadOf(ProcessId process) const {
+  const Time now = clock_();
   Load load;
   for (const auto& [id, flight] : flights_) {
     if (flight.process != process) continue;
     ++load.jobs;
     load.bulk += flight.bulk ? 1 : 0;
+    load.long_jobs += flight.IsLong(now) ? 1 : 0;
     load.exclusive |= flight.route == Route::kAlone;
   }
   return load;
-}
-
-// Returns a worker that must take no more jobs, so that it falls idle for the next such call.
-ProcessId Scheduler::DispatchAlone() {
-  const bool one_runs = std::ranges::any_of(flights_, [](const auto& entry) {
-    return entry.second.route == Route::kAlone && !entry.second.lost;
-  });
-  if (one_runs) return 0;
-  const auto found =
-      std::ranges::find_if(queue_, [&](const TicketPtr& ticket) { return MayRunAlone(*ticket); });
-  if (found == queue_.end()) {
-    isolating_since_.reset();
-    return 0;
-  }
-  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): it leaves the queue.
-  const TicketPtr ticket = *found;
-  if (isolating_since_ && clock_() - *isolating_since_ > kIsolationSlice) {
-    isolating_since_.reset();
-    DispatchShared(0);
-  }
-
-  const std::optional<Usable> worker = ChooseForReplay(*ticket);
-  if (!worker) return 0;
-  if (LoadOf(worker->process).jobs == 0) {
-    if (!isolating_since_) isolating_since_ = clock_();
-    Launch(*worker, {.parts = {TakePiece(ticket, supervisor_.device(worker->slot).processor)},
-                     .route = Route::kAlone});
-  }
-  return worker->process;
-}
-
-// A suspect's jobs on other workers end first, since they may bring those down too.
-bool Scheduler::MayRunAlone(const Ticket& ticket) const {
-  if (!ticket.Awaits(Route::kAlone) || ticket.running_jobs > 0) return false;
-  const auto is_sibling = [&](const Flight::Part& part) {
-    return part.ticket->group == ticket.group;
-  };
-  return ticket.group->faults == 0 || std::ranges::none_of(flights_, [&](const auto& entry) {
-           return std::ranges::any_of(entry.second.parts, is_sibling);
-         });
-}
-
-// Another device if there is one, which tells a bad device from a bad call.
-std::optional<Usable> Scheduler::ChooseForReplay(const Ticket& ticket) const {
-  const auto badness = [&](const Usable& worker) {
-    const int lost = ticket.last_lost_slot;
-    const DeviceSpec& device = supervisor_.device(worker.slot);
-    const bool same_device = lost >= 0 && device.name == supervisor_.device(lost).name;
-    return std::tuple(same_device, device.processor == Processor::kCpu,
-                      LoadOf(worker.process).jobs);
-  };
-  std::optional<Usable> best;
-  for (int slot = 0; slot < supervisor_.rescue_slot(); ++slot) {
-    const std::optional<Usable> worker = supervisor_.usable(slot);
-    if (!worker || (ticket.process != 0 && !MayRunOn(ticket, worker->process))) continue;
-    if (!best || badness(*worker) < badness(*best)) best = worker;
-  }
-  return best;
 }
 
 void Scheduler::DispatchShared(ProcessId reserved) {
@@ -145,7 +90,7 @@ void Scheduler::DispatchShared(ProcessId reserved) {
     }
     // The least loaded first, and among those the one that has waited longest.
     std::ranges::sort(candidates, {}, [&](const Candidate& candidate) {
-      return std::pair(candidate.load.jobs, last_job_[candidate.worker.slot]);
+      return std::pair(candidate.load.jobs, slots_[candidate.worker.slot].last_job);
     });
     started = std::ranges::any_of(candidates, [&](const Candidate& candidate) {
       return StartShared(candidate.worker, candidate.load);
@@ -153,16 +98,20 @@ void Scheduler::DispatchShared(ProcessId reserved) {
   }
 }
 
+// The tenant whose turn it is, and its call that has waited longest.
 bool Scheduler::StartShared(const Usable& worker, const Load& load) {
+  TicketPtr ticket;
+  double lowest = std::numeric_limits<double>::infinity();
+  for (const TicketPtr& waiting : queue_) {
+    const double standing = turns_.StandingOf(*waiting->call.account);
+    if (standing < lowest && waiting->Awaits(Route::kShared) &&
+        MayRunOn(*waiting, worker.process) && HasLaneFor(*waiting, worker, load)) {
+      ticket = waiting;
+      lowest = standing;
+    }
+  }
+  if (!ticket) return false;
   const Processor processor = supervisor_.device(worker.slot).processor;
-  const bool bulk_fits = load.bulk < std::max(worker.lanes - 1, 1);
-  const auto found = std::ranges::find_if(queue_, [&](const TicketPtr& ticket) {
-    return ticket->Awaits(Route::kShared) && MayRunOn(*ticket, worker.process) &&
-           (bulk_fits || IsSmall(ticket->call.plan(), processor));
-  });
-  if (found == queue_.end()) return false;
-  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): it leaves the queue.
-  const TicketPtr ticket = *found;
   Flight flight{.parts = {TakePiece(ticket, processor)},
                 .bulk = !IsSmall(ticket->call.plan(), processor)};
   if (!flight.bulk && ticket->may_merge && flight.parts[0].range.count == ticket->count()) {
@@ -170,6 +119,30 @@ bool Scheduler::StartShared(const Usable& worker, const Load& load) {
   }
   Launch(worker, std::move(flight));
   return true;
+}
+
+bool Scheduler::HasLaneFor(const Ticket& ticket, const Usable& worker, const Load& load) const {
+  if (slots_[worker.slot].winding_down && ticket.process == 0) return false;
+  const int common = std::max(worker.lanes - kKeptLanes, 1);
+  if (IsSmall(ticket.call.plan(), supervisor_.device(worker.slot).processor)) {
+    return load.jobs <= common || load.jobs == load.bulk;
+  }
+  return load.bulk < common || (load.bulk == common && DeservesKeptLane(ticket, worker));
+}
+
+// Behind its own kind a piece waits no longer than it takes, and the lane must not carry a tenant
+// past its share.
+bool Scheduler::DeservesKeptLane(const Ticket& ticket, const Usable& worker) const {
+  const Plan& plan = ticket.call.plan();
+  const double standing = turns_.StandingOf(*ticket.call.account);
+  bool has_its_turn = false;
+  for (const auto& [id, flight] : flights_) {
+    if (flight.process != worker.process || !flight.bulk) continue;
+    const Call& running = flight.parts[0].ticket->call;
+    if (running.plan().problem.kind == plan.problem.kind) return false;
+    has_its_turn |= standing <= turns_.StandingOf(*running.account);
+  }
+  return has_its_turn && !HasLongPieces(plan, supervisor_.device(worker.slot).processor);
 }
 
 void Scheduler::Merge(Flight& flight, Processor processor) {
@@ -202,7 +175,7 @@ void Scheduler::DispatchRescue() {
       queue_, [](const TicketPtr& ticket) { return ticket->Awaits(Route::kRescue); });
   if (waiting == queue_.end()) return;
   const TicketPtr ticket = running != flights_.end() ? running->second.parts[0].ticket : *waiting;
-  while (ticket->Awaits(Route::kRescue) && LoadOf(worker->process).jobs < worker->lanes) {
+  while (ticket->Awaits(Route::kRescue) && LoadOf(worker->process).jobs < worker->lanes - 1) {
     Launch(*worker, {.parts = {TakePiece(ticket, Processor::kCpu)}, .route = Route::kRescue});
   }
 }
@@ -227,7 +200,7 @@ Flight::Part Scheduler::TakePiece(const TicketPtr& ticket, Processor processor) 
     ticket->lost.pop_front();
   }
   queue_.erase(std::ranges::find(queue_, ticket));
-  if (ticket->has_work()) queue_.push_back(ticket);
+  if (ticket->has_work()) Enqueue(ticket);
   return {ticket, {open.begin, count}};
 }
 
@@ -269,8 +242,10 @@ void Scheduler::Launch(const Usable& worker, Flight flight) {
   Duration allowance = kProbeAllowance;
   if (!flight.parts.empty()) {
     job.checking = ChooseChecking(flight, job);
-    allowance = Allowance(flight.parts[0].ticket->call.plan().cost, job.problem,
-                          supervisor_.device(worker.slot).processor, options_.job_timeout);
+    const Plan& plan = flight.parts[0].ticket->call.plan();
+    const Processor processor = supervisor_.device(worker.slot).processor;
+    allowance = Allowance(plan.cost, job.problem, processor, options_.job_timeout);
+    flight.expected_long = flight.bulk && HasLongPieces(plan, processor);
   }
   if (job.injection == Injection::kHang) allowance = std::min(allowance, kInjectedHangAllowance);
   flight.deadline = flight.started + allowance;

@@ -33,6 +33,8 @@ class Observer {
   virtual void WorkerPrinted(const DeviceSpec& /*device*/, std::string_view /*line*/) {}
   // `calls` were running on it.
   virtual void WorkerFaulted(const Loss& /*loss*/, std::span<const Call* const> /*calls*/) {}
+  // It did not fault, but held `abandoned` calls, for which nobody waited, in the way of another.
+  virtual void WorkerReplaced(int /*slot*/, std::span<const Call* const> /*abandoned*/) {}
   // `busy` is the time since the worker's last job ended or this one began, whichever is later.
   virtual void JobEnded(int /*slot*/, JobEnd /*end*/, size_t /*calls*/, Duration /*busy*/) {}
   // A fast path handed that many matrices to a sturdier one.

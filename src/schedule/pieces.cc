@@ -20,6 +20,8 @@ constexpr Size kGpuPiece{16 * kMiB, 0.05};
 constexpr Size kCpuPiece{1 * kMiB, 0.02};
 constexpr Size kSmallCall{kMiB / 4, 0.001};
 constexpr Size kMergedJob{ipc::kMostMergedBytes, 0.005};
+// Only large matrices make a piece this much longer than is aimed at.
+constexpr double kLongPieceSeconds = 0.1;
 
 // Bytes that stay on the device have no copy to overlap, so they make a piece up to this much
 // larger.
@@ -71,6 +73,11 @@ int64_t PieceLimit(const Plan& plan, Processor processor, int64_t mirrored_bytes
 
 bool IsSmall(const Plan& plan, Processor processor) {
   return Within(SizeOf(plan.cost, plan.problem, processor), kSmallCall);
+}
+
+bool HasLongPieces(const Plan& plan, Processor processor) {
+  const Piece first = Slice(plan.problem, 0, PieceLimit(plan, processor));
+  return EstimateSeconds(plan.cost, first.problem, processor) > kLongPieceSeconds;
 }
 
 bool FitsOneJob(const Cost& cost, const Problem& merged, Processor processor) {

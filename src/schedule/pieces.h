@@ -15,6 +15,10 @@ int64_t PieceLimit(const Plan& plan, Processor processor, int64_t mirrored_bytes
 // of each worker is kept for them.
 bool IsSmall(const Plan& plan, Processor processor);
 
+// Whether a call's pieces are too long for others to wait behind. One more lane of each worker is
+// kept for those that are not.
+bool HasLongPieces(const Plan& plan, Processor processor);
+
 // Whether small calls that add up to `merged` may share a job.
 bool FitsOneJob(const Cost& cost, const Problem& merged, Processor processor);
 

@@ -73,6 +73,7 @@ void Scheduler::HandleLoss(const Loss& loss) {
     for (const auto& [ticket, range] : flight.parts) {
       --ticket->running_jobs;
       ticket->lost.push_back(range);
+      ticket->ran_long |= loss.since >= std::min(flight.deadline, flight.started + kLongWait);
       Requeue(ticket);
     }
     return true;

@@ -8,6 +8,8 @@ namespace linalgd {
 namespace {
 
 constexpr Duration kRescueIdleLife = std::chrono::minutes(5);
+// A running job is charged in such steps, since a merged one has many accounts to visit.
+constexpr double kChargeStepSeconds = 1e-3;
 
 Error Explain(const Call& call, const DeviceSpec& device, const ipc::Done& done) {
   const std::string what = Cat(call.plan().operation->name, " of ", call.plan().Describe());
@@ -32,13 +34,14 @@ Scheduler::Scheduler(const SchedulerOptions& options, Supervisor& supervisor, Pr
       host_(host),
       observer_(observer),
       clock_(std::move(clock)),
-      last_job_(supervisor.rescue_slot() + 1, clock_()),
+      slots_(supervisor.rescue_slot() + 1, {.last_job = clock_()}),
       check_policy_(options.verify) {}
 
 TicketPtr Scheduler::MakeTicket(Call call) {
   auto ticket = std::make_shared<Ticket>();
   ticket->id = ++last_call_id_;
   ticket->call = std::move(call);
+  if (!ticket->call.account) ticket->call.account = common_account_;
   ticket->submitted = ticket->step_begun = clock_();
   ticket->BeginStep(0);
   const Call& taken = ticket->call;
@@ -61,7 +64,8 @@ void Scheduler::Submit(std::span<const TicketPtr> tickets) {
     });
     if (cooling && !TryRescue(*ticket, RescueCause::kCoolDown)) ticket->route = Route::kAlone;
     tickets_.emplace(ticket->id, ticket);
-    if (ticket->has_work()) queue_.push_back(ticket);
+    turns_.Join(ticket->call.account, now);
+    if (ticket->has_work()) Enqueue(ticket);
     Isolate(ticket);
   }
   Dispatch();
@@ -77,7 +81,7 @@ void Scheduler::Supply(CallId call, size_t unsupplied) {
   const Duration wait = clock_() - ticket->step_begun;
   ticket->submitted += wait;
   if (ticket->started) *ticket->started += wait;
-  queue_.push_back(ticket);
+  Enqueue(ticket);
   Dispatch();
 }
 
@@ -99,6 +103,7 @@ void Scheduler::End(TicketPtr ticket, std::optional<Error> error) {
 
   const Time now = clock_();
   groups_.Leave(*ticket->group, now);
+  Turns::Leave(*ticket->call.account, now);
   Outcome& outcome = ticket->outcome;
   outcome.error = std::move(error);
   outcome.queued = ticket->started.value_or(now) - ticket->submitted;
@@ -106,10 +111,13 @@ void Scheduler::End(TicketPtr ticket, std::optional<Error> error) {
   std::exchange(ticket->call.finish, nullptr)(std::move(outcome));
 }
 
+void Scheduler::Enqueue(const TicketPtr& ticket) {
+  ticket->queued_since = clock_();
+  queue_.push_back(ticket);
+}
+
 void Scheduler::Requeue(const TicketPtr& ticket) {
-  if (ticket->has_work() && std::ranges::find(queue_, ticket) == queue_.end()) {
-    queue_.push_back(ticket);
-  }
+  if (ticket->has_work() && std::ranges::find(queue_, ticket) == queue_.end()) Enqueue(ticket);
 }
 
 Flight* Scheduler::FindFlight(ProcessId process, ipc::JobId job) {
@@ -122,8 +130,10 @@ Flight* Scheduler::FindFlight(ProcessId process, ipc::JobId job) {
 void Scheduler::OnDone(ProcessId process, const ipc::Done& done) {
   const Flight* found = FindFlight(process, done.job);
   // Once a worker has left service its word counts for nothing, and its jobs wait for its end.
-  if (found == nullptr || supervisor_.serving(found->slot) != process) return;
-  const Flight flight = std::move(flights_.extract(done.job).mapped());
+  if (found == nullptr || !supervisor_.IsLive(process)) return;
+  MeterJobs();
+  Flight flight = std::move(flights_.extract(done.job).mapped());
+  Charge(flight);
   static_assert(static_cast<int>(JobEnd::kFailed) == static_cast<int>(ipc::JobResult::kFailed));
   RecordJob(flight, static_cast<JobEnd>(done.result));
   if (done.fallbacks > 0) observer_.FellBack(flight.slot, done.fallbacks);
@@ -136,6 +146,14 @@ void Scheduler::Complete(const Flight& flight, size_t index, const ipc::Done& do
   const DeviceSpec& device = supervisor_.device(flight.slot);
   --ticket.running_jobs;
   if (ticket.ended) return;
+  if (done.result == ipc::JobResult::kOutOfMemory && flight.on_standby) {
+    // The serving process can make room, by dropping what it has cached.
+    ticket.too_large_for_standby = true;
+    ticket.lost.push_back(part.range);
+    if (ticket.call.is_pipeline()) Restart(ticket);
+    Requeue(part.ticket);
+    return;
+  }
   if (done.result != ipc::JobResult::kOk) {
     if (flight.parts.size() == 1) {
       End(part.ticket, Explain(ticket.call, device, done));
@@ -191,10 +209,33 @@ void Scheduler::OnMissed(ProcessId process, const ipc::Missed& missed) {
 
 void Scheduler::RecordJob(const Flight& flight, JobEnd end) {
   const Time now = clock_();
-  const Time previous = std::exchange(last_job_[flight.slot], now);
+  const Time previous = std::exchange(slots_[flight.slot].last_job, now);
   if (flight.parts.empty()) return;
   observer_.JobEnded(flight.slot, end, flight.parts.size(),
                      now - std::max(previous, flight.started));
+}
+
+// The jobs that run at once on a device share its time equally.
+void Scheduler::MeterJobs() {
+  const Time now = clock_();
+  const double seconds = ToSeconds(now - std::exchange(metered_, now));
+  for (auto& [id, flight] : flights_) {
+    if (flight.lost) continue;
+    const auto together = std::ranges::count_if(flights_, [&](const auto& entry) {
+      return entry.second.slot == flight.slot && !entry.second.lost;
+    });
+    flight.uncharged_seconds += seconds / static_cast<double>(together);
+    if (flight.uncharged_seconds >= kChargeStepSeconds) Charge(flight);
+  }
+}
+
+void Scheduler::Charge(Flight& flight) {
+  const double seconds = std::exchange(flight.uncharged_seconds, 0);
+  double matrices = 0;
+  for (const Flight::Part& part : flight.parts) matrices += static_cast<double>(part.range.count);
+  for (const auto& [ticket, range] : flight.parts) {
+    turns_.Charge(*ticket->call.account, seconds * static_cast<double>(range.count) / matrices);
+  }
 }
 
 void Scheduler::Advance() {
@@ -206,24 +247,31 @@ void Scheduler::Advance() {
     again = HandleLosses();
   }
   Dispatch();
+  ClearAbandonedJobs();
   TendIdleWorkers();
 }
 
 void Scheduler::WatchDeadlines() {
   const Time now = clock_();
   for (const auto& [id, flight] : flights_) {
-    if (now < flight.deadline || supervisor_.serving(flight.slot) != flight.process) continue;
-    supervisor_.Condemn(flight.process, Fault::kOverrun,
-                        Cat("a job ran for more than ", ToSeconds(flight.deadline - flight.started),
-                            " s; --job-timeout is the ceiling"));
+    if (now >= flight.deadline && supervisor_.IsLive(flight.process) && !flight.is_abandoned()) {
+      CondemnForOverrun(flight);
+    }
   }
+}
+
+void Scheduler::CondemnForOverrun(const Flight& flight) {
+  supervisor_.Condemn(flight.process, Fault::kOverrun,
+                      Cat("a job ran for more than ", ToSeconds(flight.deadline - flight.started),
+                          " s; --job-timeout is the ceiling"));
 }
 
 void Scheduler::TendIdleWorkers() {
   for (int slot = 0; slot <= supervisor_.rescue_slot(); ++slot) {
+    ReleaseIdleStandby(slot);
     const ProcessId process = supervisor_.serving(slot);
     if (process == 0 || LoadOf(process).jobs > 0) continue;
-    const Duration idle = clock_() - last_job_[slot];
+    const Duration idle = clock_() - slots_[slot].last_job;
     const std::optional<Usable> worker = supervisor_.usable(slot);
     if (supervisor_.state(slot) == WorkerState::kDraining) {
       supervisor_.Release(slot);

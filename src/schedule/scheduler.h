@@ -1,6 +1,7 @@
 // Cuts and merges calls into jobs, and runs them again when a worker is lost. Like the supervisor,
 // it is a state machine without I/O, and is not thread-safe. dispatch.cc decides what runs where,
-// affinity.cc which calls belong on one process, and recovery.cc what follows a loss.
+// affinity.cc which calls belong on one process, recovery.cc what follows a loss, isolation.cc
+// where a suspect runs, and abandoned.cc what becomes of jobs for which nobody waits.
 #pragma once
 
 #include <atomic>
@@ -17,6 +18,7 @@
 #include "schedule/cool_down.h"
 #include "schedule/observer.h"
 #include "schedule/ticket.h"
+#include "schedule/turns.h"
 #include "supervise/supervisor.h"
 
 namespace linalgd {
@@ -54,38 +56,64 @@ class Scheduler {
   struct Load {
     int jobs = 0;
     int bulk = 0;
+    int long_jobs = 0;
     bool exclusive = false;
+  };
+  struct SlotState {
+    Time last_job;  // When one last ended.
+    std::optional<Time> standby_needed;
+    Time next_replacement;
+    bool winding_down = false;  // Its worker is about to be replaced, and takes no new call.
   };
 
   // scheduler.cc
   void End(TicketPtr ticket, std::optional<Error> error = std::nullopt);
+  void Enqueue(const TicketPtr& ticket);
   void Requeue(const TicketPtr& ticket);
   // Condemns a process that speaks of a job that it does not have, and then returns null.
   Flight* FindFlight(ProcessId process, ipc::JobId job);
   void Complete(const Flight& flight, size_t index, const ipc::Done& done);
   void RecordJob(const Flight& flight, JobEnd end);
+  void MeterJobs();
+  void Charge(Flight& flight);
   void WatchDeadlines();
+  void CondemnForOverrun(const Flight& flight);
   void TendIdleWorkers();
   void RefuseWithoutDevice();
 
   // dispatch.cc
   void Dispatch();
-  ProcessId DispatchAlone();
-  bool MayRunAlone(const Ticket& ticket) const;
   void DispatchShared(ProcessId reserved);
   void DispatchRescue();
   bool StartShared(const Usable& worker, const Load& load);
-  std::optional<Usable> ChooseForReplay(const Ticket& ticket) const;
+  bool HasLaneFor(const Ticket& ticket, const Usable& worker, const Load& load) const;
+  bool DeservesKeptLane(const Ticket& ticket, const Usable& worker) const;
   Flight::Part TakePiece(const TicketPtr& ticket, Processor processor);
   void Merge(Flight& flight, Processor processor);
   Checking ChooseChecking(const Flight& flight, const ipc::Job& job);
   void Launch(const Usable& worker, Flight flight);
   Load LoadOf(ProcessId process) const;
 
+  // isolation.cc
+  ProcessId DispatchAlone();
+  bool MayRunAlone(const Ticket& ticket) const;
+  std::optional<int> ChooseStandby(const Ticket& ticket);
+  std::optional<Usable> ChooseForReplay(const Ticket& ticket) const;
+  ProcessId ClearWorkerFor(const TicketPtr& ticket);
+  void LaunchAlone(const TicketPtr& ticket, const Usable& worker);
+  void ReleaseIdleStandby(int slot);
+
+  // abandoned.cc
+  void ClearAbandonedJobs();
+  void ClearAbandonedJobsOf(int slot, ProcessId process);
+  bool BlocksACall(int slot, ProcessId process) const;
+
   // affinity.cc
   static std::shared_ptr<Mirror> ChooseAnchor(const Call& call);
   bool IsUsable(ProcessId process) const;
   bool MayRunOn(const Ticket& ticket, ProcessId process) const;
+  // When it began, if there is one.
+  std::optional<Time> OldestPipelineOn(ProcessId process) const;
   void Bind(Ticket& ticket, const Usable& worker);
   void RestartIfStranded(Ticket& ticket);
   static void Restart(Ticket& ticket);
@@ -112,9 +140,13 @@ class Scheduler {
   std::unordered_map<CallId, TicketPtr> tickets_;  // Those that have not ended.
   std::list<TicketPtr> queue_;                     // Those that have work, in turn.
   std::map<ipc::JobId, Flight> flights_;
-  std::vector<Time> last_job_;  // For each slot, when one last ended.
+  std::vector<SlotState> slots_;
   std::atomic<CallId> last_call_id_ = 0;
   ipc::JobId last_job_id_ = 0;
+
+  Turns turns_;
+  const AccountPtr common_account_ = std::make_shared<Account>();
+  Time metered_;
 
   CheckPolicy check_policy_;
   CallGroups groups_;

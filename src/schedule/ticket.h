@@ -1,6 +1,7 @@
 // The scheduler's records of a call, a job and a loss.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <list>
 #include <memory>
@@ -12,6 +13,9 @@
 #include "supervise/process_host.h"
 
 namespace linalgd {
+
+// A job that has run, or a call that has waited, for this long is not about to end by itself.
+inline constexpr Duration kLongWait = std::chrono::seconds(1);
 
 // A run of a call's matrices.
 struct Range {
@@ -42,6 +46,7 @@ struct Ticket {
   Time submitted;
   std::optional<Time> started;
   Time step_begun;
+  Time queued_since;
   bool ended = false;
 
   // These four are of the current step.
@@ -59,6 +64,8 @@ struct Ticket {
   int interruptions = 0;
   bool lost_its_device = false;  // To a quarantine, and it has run nowhere since.
   int last_lost_slot = -1;
+  bool ran_long = false;  // A piece that was lost did, whatever its estimate.
+  bool too_large_for_standby = false;
   std::vector<std::shared_ptr<Incident>> incidents;
 
   int64_t count() const { return call.plan().problem.batch.count(); }
@@ -93,10 +100,20 @@ struct Flight {
   std::vector<Part> parts;  // None for a self-test.
   Route route = Route::kShared;
   bool bulk = false;
+  bool expected_long = false;
+  bool on_standby = false;
   bool lost = false;
   bool corrupted_once = false;  // So its wrong answer says nothing about the device.
   Time started;
   Time deadline;
+  double uncharged_seconds = 0;  // Of its device, which its tenants have yet to be charged.
+
+  bool IsLong(Time now) const { return expected_long || now - started >= kLongWait; }
+  // Nobody waits for it.
+  bool is_abandoned() const {
+    return !parts.empty() &&
+           std::ranges::all_of(parts, [](const Part& part) { return part.ticket->ended; });
+  }
 };
 
 }  // namespace linalgd

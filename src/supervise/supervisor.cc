@@ -84,8 +84,8 @@ void Supervisor::Replenish(int index) {
   }
   if (slot.serving == 0 && last_tick_ >= slot.start_at) slot.serving = Spawn(index, true);
   // A standby waits for the device memory of a dying process.
-  if (options_.standby && index != rescue_slot() && IsReady(slot.serving) && slot.standby == 0 &&
-      !dying && last_tick_ >= slot.standby_at) {
+  if ((options_.standby || slot.standby_asked) && index != rescue_slot() && IsReady(slot.serving) &&
+      slot.standby == 0 && !dying && last_tick_ >= slot.standby_at) {
     slot.standby = Spawn(index, false);
   }
   UpdateState(index);
@@ -94,7 +94,7 @@ void Supervisor::Replenish(int index) {
 ProcessId Supervisor::Spawn(int slot, bool serving) {
   const ProcessId id = ++last_id_;
   Process process{.slot = slot, .spawned = clock_()};
-  slots_[slot].ever_spawned = true;
+  slots_[slot].start_is_planned = false;
   try {
     process.pid = host_.Spawn(id, device(slot));
   } catch (const std::exception& error) {
@@ -150,9 +150,13 @@ void Supervisor::Remove(ProcessId id, std::optional<Fault> fault, const std::str
   losses_.push_back(*process.loss);
   host_.Kill(id);
 
-  if (was_serving && process.lanes > 0 && !process.excused) ++slot.status.restarts;
-  if (was_serving) slot.serving = slot.standby;
-  slot.standby = 0;
+  const bool took_jobs = process.lent || (was_serving && process.lanes > 0);
+  if (took_jobs && !process.excused) ++slot.status.restarts;
+  if (!was_serving) {
+    slot.standby = 0;
+  } else {
+    slot.serving = IsLent(slot.standby) ? 0 : std::exchange(slot.standby, 0);
+  }
   // Before the standby takes a job on a card that gives wrong answers.
   if (fault == Fault::kHardware || (fault == Fault::kSelfTest && process.lanes > 0)) {
     QuarantineDevice(process.slot, detail);
@@ -193,7 +197,8 @@ void Supervisor::Conclude(const Process& process, Loss loss) {
   if (fault == Fault::kUnkillable) {
     QuarantineDevice(loss.slot, slot.status.last_error);
   } else if (!loss.was_serving) {
-    if (!from_outside) slot.standby_backoff = Doubled(slot.standby_backoff);
+    slot.standby_failed = process.lanes == 0 && !from_outside;
+    if (!from_outside && !process.lent) slot.standby_backoff = Doubled(slot.standby_backoff);
     slot.standby_at = now + std::max(slot.standby_backoff, kRestartDelay);
   } else if (process.lanes == 0 && fault != Fault::kHardware) {
     if (!from_outside) ++slot.failed_starts;
@@ -250,7 +255,7 @@ bool Supervisor::Administer(const std::string& name, bool drained) {
     Slot& slot = slots_[index];
     slot.drained = drained;
     if (drained) {
-      Retire(slot.standby);
+      if (!IsLent(slot.standby)) Retire(slot.standby);
     } else {
       slot.quarantined = false;
       slot.failed_starts = 0;
@@ -266,13 +271,50 @@ void Supervisor::WantRescue(bool wanted) { slots_.back().wanted = wanted; }
 
 void Supervisor::Release(int slot) { Retire(slots_.at(slot).serving); }
 
+void Supervisor::Replace(ProcessId id) {
+  Slot& slot = slots_[processes_.at(id).slot];
+  slot.start_is_planned = id == slot.serving && (slot.standby == 0 || IsLent(slot.standby));
+  Retire(id);
+}
+
+bool Supervisor::AskForStandby(int index) {
+  Slot& slot = slots_.at(index);
+  slot.standby_asked = true;
+  return !slot.standby_failed || clock_() >= slot.standby_at;
+}
+
+std::optional<Usable> Supervisor::LendStandby(int slot) {
+  const ProcessId id = standby(slot);
+  if (!IsReady(id) || !InService(state(slot))) return std::nullopt;
+  processes_.at(id).lent = true;
+  return Usable{id, slot, processes_.at(id).lanes};
+}
+
+std::optional<int> Supervisor::LenderOf(ProcessId id) const {
+  if (!IsLive(id) || !IsLent(id)) return std::nullopt;
+  const int slot = processes_.at(id).slot;
+  return InService(state(slot)) ? std::optional(slot) : std::nullopt;
+}
+
+void Supervisor::ReleaseStandby(int index) {
+  Slot& slot = slots_.at(index);
+  slot.standby_asked = false;
+  if (IsLent(slot.standby) || !options_.standby) Retire(slot.standby);
+}
+
+bool Supervisor::IsLive(ProcessId id) const {
+  const auto found = processes_.find(id);
+  return found != processes_.end() && !found->second.loss;
+}
+
 void Supervisor::UpdateState(int index) {
   Slot& slot = slots_[index];
   const WorkerState state = [&] {
     if (slot.drained) return WorkerState::kDraining;
     if (slot.quarantined) return WorkerState::kQuarantined;
     if (IsReady(slot.serving)) return WorkerState::kReady;
-    return slot.serving != 0 || !slot.ever_spawned ? WorkerState::kStarting : WorkerState::kFaulted;
+    return slot.serving != 0 || slot.start_is_planned ? WorkerState::kStarting
+                                                      : WorkerState::kFaulted;
   }();
   if (std::exchange(slot.status.state, state) != state && index != rescue_slot()) {
     listener_(status(index));
@@ -288,8 +330,9 @@ WorkerStatus Supervisor::status(int index) const {
   const Slot& slot = slots_.at(index);
   WorkerStatus status = slot.status;
   if (slot.serving != 0) status.pid = processes_.at(slot.serving).pid;
-  if (IsReady(slot.standby)) status.standby_pid = processes_.at(slot.standby).pid;
-  if (slot.serving == 0 && slot.ever_spawned && !slot.drained) {
+  if (IsReady(slot.standby) && !IsLent(slot.standby))
+    status.standby_pid = processes_.at(slot.standby).pid;
+  if (slot.serving == 0 && !slot.start_is_planned && !slot.drained) {
     status.next_retry = std::max(slot.start_at - clock_(), Duration::zero());
   }
   return status;

@@ -77,11 +77,26 @@ class Supervisor {
   void WantRescue(bool wanted);
   // Ends the process of a drained or unwanted slot, which has no jobs left.
   void Release(int slot);
+  // Ends a sound process, so that another takes its place.
+  void Replace(ProcessId process);
+
+  // A standby can be lent for jobs that must not share the serving process. This has one started
+  // even if the options ask for none, and returns false while its starts fail.
+  bool AskForStandby(int slot);
+  // Nothing until it is ready. Once lent, it no longer takes over from the serving process.
+  std::optional<Usable> LendStandby(int slot);
+  // The slot in service whose lent standby this is.
+  std::optional<int> LenderOf(ProcessId process) const;
+  // Ends one that was lent, or only started on request. It must have no jobs.
+  void ReleaseStandby(int slot);
 
   int rescue_slot() const { return static_cast<int>(slots_.size()) - 1; }
   const DeviceSpec& device(int slot) const { return slots_.at(slot).status.device; }
   WorkerState state(int slot) const { return slots_.at(slot).status.state; }
   ProcessId serving(int slot) const { return slots_.at(slot).serving; }
+  ProcessId standby(int slot) const { return slots_.at(slot).standby; }
+  // Whether it is a serving process or a standby.
+  bool IsLive(ProcessId process) const;
   std::optional<Usable> usable(int slot) const;
   WorkerStatus status(int slot) const;
 
@@ -95,6 +110,7 @@ class Supervisor {
     std::optional<Loss> loss;  // Once it has left service.
     bool excused = false;      // Its end is no news: we asked for it, or have reported it.
     bool unkillable = false;
+    bool lent = false;
   };
 
   struct Slot {
@@ -104,7 +120,9 @@ class Supervisor {
     bool wanted = true;
     bool drained = false;
     bool quarantined = false;
-    bool ever_spawned = false;
+    bool start_is_planned = true;  // The lack of a serving process is no fault.
+    bool standby_asked = false;
+    bool standby_failed = false;  // To start, the last time.
     int failed_starts = 0;
     Time start_at;
     Time standby_at;
@@ -124,6 +142,7 @@ class Supervisor {
   void QuarantineDevice(int slot, const std::string& why);
   bool Administer(const std::string& device, bool drained);
   bool IsReady(ProcessId id) const { return id != 0 && processes_.at(id).lanes > 0; }
+  bool IsLent(ProcessId id) const { return id != 0 && processes_.at(id).lent; }
   // The only place where a state changes.
   void UpdateState(int slot);
 

@@ -14,8 +14,8 @@ linalgd_add_prelude(gtest GTest::gmock)
 target_compile_options(linalgd_gtest_prelude PRIVATE -O0)
 
 add_executable(linalgd-unit-tests
-  engine/arena_test.cc engine/call_groups_test.cc engine/checks_test.cc
-  engine/engine_test.cc engine/pipeline_test.cc engine/quarantine_test.cc
+  engine/arena_test.cc engine/call_groups_test.cc engine/checks_test.cc engine/crowd_test.cc
+  engine/engine_test.cc engine/line_test.cc engine/pipeline_test.cc engine/quarantine_test.cc
   engine/recovery_test.cc engine/residents_test.cc engine/scheduling_test.cc engine/world.cc
   unit/checking_test.cc unit/device_cache_test.cc unit/problem_test.cc unit/worker_test.cc)
 target_link_libraries(linalgd-unit-tests PRIVATE linalgd_engine linalgd_worker GTest::gmock_main)

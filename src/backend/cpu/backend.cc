@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <fstream>
+#include <limits>
 #include <mutex>
 #include <new>
 #include <optional>
@@ -46,6 +47,16 @@ class SharedThreads {
   int users_ = 0;
 };
 
+// A routine may copy a broadcast operand for each matrix, which the size of a job does not show.
+// Beyond this, the worker cuts the job. What one matrix needs is a multiple of its own size.
+int64_t MostScratchFor(const Problem& problem) {
+  constexpr int64_t kForAnyJob = int64_t{16} << 20;
+  constexpr int64_t kForEachByte = 16;
+  if (problem.batch.count() == 1 || !problem.broadcasts())
+    return std::numeric_limits<int64_t>::max();
+  return kForAnyJob + (kForEachByte * problem.bytes());
+}
+
 class CpuLane : public Lane {
  public:
   CpuLane(SharedThreads& threads, bool dirty_scratch)
@@ -55,7 +66,7 @@ class CpuLane : public Lane {
     std::unique_lock all_threads(threads_, std::defer_lock);
     if (SharedThreads::Suits(problem)) all_threads.lock();
     try {
-      Device device(dirty_scratch_);
+      Device device(dirty_scratch_, MostScratchFor(problem));
       const Task task = routines::MakeTask(device, problem, buffers.tensors);
       routines::Run(device, task);
       Findings findings;
@@ -86,9 +97,9 @@ class CpuBackend : public Backend {
     InitializeLapack();
   }
 
-  // One lane more than threads, since the scheduler keeps one free for small calls.
+  // Two lanes more than threads, which the scheduler keeps for small calls and short pieces.
   BackendInfo info() const override {
-    return {.lanes = options_.threads + 1, .model = ProcessorModel(), .libraries = LapackVersion()};
+    return {.lanes = options_.threads + 2, .model = ProcessorModel(), .libraries = LapackVersion()};
   }
 
   std::unique_ptr<Lane> MakeLane() override {

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <cstring>
 #include <memory>
+#include <new>
 #include <vector>
 
 #include "backend/checks/exam.h"
@@ -21,13 +22,17 @@ class Device {
   template <class T>
   using Primitives = Lapack<T>;
 
-  explicit Device(bool dirty_scratch) : dirty_scratch_(dirty_scratch) {}
+  // Beyond `most_scratch_bytes`, Allocate() throws std::bad_alloc.
+  Device(bool dirty_scratch, int64_t most_scratch_bytes)
+      : dirty_scratch_(dirty_scratch), scratch_left_(most_scratch_bytes) {}
 
   void Distrust() { untrusted = true; }
   static std::vector<checks::Verdict> Examine(const checks::Exam& exam);
   bool untrusted = false;
 
   std::byte* Allocate(int64_t bytes) {
+    if (bytes > scratch_left_) throw std::bad_alloc();
+    scratch_left_ -= bytes;
     std::byte* memory =
         scratch_.emplace_back(std::make_unique_for_overwrite<std::byte[]>(bytes)).get();
     if (dirty_scratch_) std::memset(memory, 0xff, bytes);
@@ -85,6 +90,7 @@ class Device {
 
  private:
   bool dirty_scratch_;
+  int64_t scratch_left_;
   std::vector<std::unique_ptr<std::byte[]>> scratch_;
 };
 

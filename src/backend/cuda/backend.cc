@@ -16,8 +16,9 @@ namespace linalgd {
 namespace cuda {
 namespace {
 
-// Three for bulk work, so that copy-in, computing and copy-out overlap, and one for small calls.
-constexpr int kLanes = 4;
+// Three for bulk work, so that copy-in, computing and copy-out overlap, and two that the scheduler
+// keeps for small calls and short pieces.
+constexpr int kLanes = 5;
 
 // Up to here, kernels that reach across the bus finish sooner than copies that must be queued.
 constexpr int64_t kLargestDirectBytes = int64_t{64} << 10;

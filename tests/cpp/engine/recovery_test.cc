@@ -142,7 +142,8 @@ TEST(Recovery, KillsFromOutsideConvictNobodyButHaveABound) {
   const auto call = world.Submit();
   while (!call->outcome) {
     const size_t sent = world.jobs.size();
-    (sent % 2 == 0 ? world.KillWorker(0) : world.StopWorker(0));
+    const ProcessId process = world.last_to_get_a_job;
+    (sent % 2 == 0 ? world.supervisor.OnDisconnect(process) : world.Stop(process));
     ASSERT_TRUE(world.Until([&] { return world.jobs.size() > sent || call->outcome; }));
   }
   EXPECT_EQ(call->Verdict(), "WORKERS_LOST");

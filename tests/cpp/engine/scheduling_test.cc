@@ -23,14 +23,14 @@ TEST(Scheduling, AFreeLaneTakesACallAtOnceAndQueuedCallsOfOneKindMerge) {
   World world({Gpu(0)});
   world.Pass(1s);
   std::vector<std::shared_ptr<FakeCall>> calls;
-  for (int k = 0; k < World::kLanes; ++k) {
+  for (int k = 0; k < World::kLanes - 1; ++k) {
     calls.push_back(world.Submit());
     EXPECT_EQ(world.jobs.size(), k + 1);
   }
   for (int k = 0; k < 20; ++k)
     calls.push_back(world.Submit({.count = 1 + k, .order = 2 + (k % 2)}));
   for (const auto& call : calls) EXPECT_EQ(world.Await(*call), "OK");
-  ASSERT_EQ(world.jobs.size(), World::kLanes + 2);
+  ASSERT_EQ(world.jobs.size(), World::kLanes + 1);
   EXPECT_EQ(world.jobs.back().parts.size(), 10);
 }
 

@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "ops/operation.h"
+#include "tests/cpp/engine/reserving.h"
 
 namespace linalgd::test {
 namespace {
@@ -44,7 +45,7 @@ Step InverseStep(Arena& arena, int64_t count, int64_t order) {
     layout.Add(tensor < kFirstOutput ? Use::kInput : Use::kOutput,
                step.plan.problem.BytesOf(tensor));
   }
-  const auto reservation = arena.Reserve(layout.input_bytes(), layout.output_bytes(), Now() + 10s);
+  const auto reservation = Reserve(arena, {layout.input_bytes(), layout.output_bytes()});
   std::ranges::copy(layout.Place(reservation.value_or(Reservation())), step.tensors.begin());
   return step;
 }
@@ -73,6 +74,7 @@ std::shared_ptr<FakeCall> World::Submit(const CallOptions& options,
   std::vector<Step> steps = {InverseStep(*arena, options.count, options.order)};
   if (options.guest) steps[0].tensors[0] = InClientsBuffer(steps[0].plan.problem.BytesOf(0));
   if (options.converts) steps[0].plan.problem.kind.op = Op::kConvert;
+  if (options.flops > 0) steps[0].plan.cost = {.factor_flops = options.flops};
   steps[0].tensors[0].mirror = std::move(mirror);
   while (std::ssize(steps) < options.steps) {
     Placement& between = steps.back().tensors[kFirstOutput];
@@ -89,19 +91,21 @@ std::shared_ptr<FakeCall> World::Submit(const CallOptions& options,
   next_number_ += static_cast<double>(call->input.size());
   if (options.marker != 0) call->input[0] = options.marker;
   std::ranges::copy(call->input, reinterpret_cast<double*>(steps[0].tensors[0].data()));
-  const TicketPtr ticket = scheduler.MakeTicket({.steps = std::move(steps),
-                                                 .unsupplied = options.unsupplied,
-                                                 .request_id = "test",
-                                                 .group = options.group,
-                                                 .deadline = now + options.timeout,
-                                                 .verify = options.verify,
-                                                 .injection = options.injection,
-                                                 .inject_once = options.once,
-                                                 .corruption_seed = options.seed,
-                                                 .finish = [this, call](Outcome outcome) {
-                                                   call->outcome = std::move(outcome);
-                                                   call->finished = now;
-                                                 }});
+  const TicketPtr ticket =
+      scheduler.MakeTicket({.steps = std::move(steps),
+                            .unsupplied = options.unsupplied,
+                            .account = options.account != nullptr ? *options.account : nullptr,
+                            .request_id = "test",
+                            .group = options.group,
+                            .deadline = now + options.timeout,
+                            .verify = options.verify,
+                            .injection = options.injection,
+                            .inject_once = options.once,
+                            .corruption_seed = options.seed,
+                            .finish = [this, call](Outcome outcome) {
+                              call->outcome = std::move(outcome);
+                              call->finished = now;
+                            }});
   call->id = ticket->id;
   scheduler.Submit({&ticket, 1});
   return call;
@@ -226,10 +230,12 @@ void World::KillWorker(int slot) {
 }
 
 void World::StopWorker(int slot) {
-  if (const ProcessId id = supervisor.serving(slot)) {
-    processes_.at(id).stopped = true;
-    supervisor.OnStopped(id);
-  }
+  if (const ProcessId id = supervisor.serving(slot)) Stop(id);
+}
+
+void World::Stop(ProcessId id) {
+  processes_.at(id).stopped = true;
+  supervisor.OnStopped(id);
 }
 
 int World::Spawn(ProcessId id, const DeviceSpec& spec) {
@@ -241,8 +247,13 @@ int World::Spawn(ProcessId id, const DeviceSpec& spec) {
 
 void World::Send(ProcessId id, const ipc::Job& job, const Belongings& belongings) {
   for (const auto& segment : belongings.segments) segments_[segment->id()] = segment;
-  processes_.at(id).jobs.push_back({job, now + kJobTime});
-  if (!job.parts.empty()) jobs.push_back(job);
+  Process& process = processes_.at(id);
+  const bool slow =
+      !job.parts.empty() && Numbers(process, job, job.parts[0], 0)[0] == kTakesAMinute;
+  process.jobs.push_back({job, now + (slow ? 1min : kJobTime)});
+  if (job.parts.empty()) return;
+  jobs.push_back(job);
+  last_to_get_a_job = id;
 }
 
 void World::Kill(ProcessId id) {

@@ -28,6 +28,7 @@ inline constexpr double kUnstable = 6e100;
 // If it is checked, it misses, and the host takes kRecomputeTime to mend it.
 inline constexpr double kNeedsCpu = 7e100;
 inline constexpr Duration kRecomputeTime = 1min;
+inline constexpr double kTakesAMinute = 8e100;
 
 struct FakeDevice {
   DeviceSpec spec;
@@ -75,6 +76,8 @@ struct CallOptions {
   std::string group;
   bool converts = false;  // Its first step passes for a conversion.
   bool guest = false;     // Its operand lies in a client's buffer.
+  double flops = 0;       // For each matrix, in place of the real estimate.
+  const AccountPtr* account = nullptr;
 };
 
 class World : private ProcessHost, private Observer {
@@ -82,7 +85,7 @@ class World : private ProcessHost, private Observer {
   static constexpr Duration kStartTime = 300ms;
   static constexpr Duration kJobTime = 5ms;
   static constexpr Duration kReapTime = 100ms;
-  static constexpr int kLanes = 3;
+  static constexpr int kLanes = 4;
 
   explicit World(std::vector<FakeDevice> fakes, const SupervisorOptions& options = {},
                  const SchedulerOptions& scheduling = {});
@@ -99,6 +102,7 @@ class World : private ProcessHost, private Observer {
   // From outside, to the slot's serving process.
   void KillWorker(int slot);
   void StopWorker(int slot);
+  void Stop(ProcessId id);
   // The clock jumps, as if the server's machine had been suspended.
   void Suspend(Duration duration) { now += duration; }
 
@@ -114,11 +118,13 @@ class World : private ProcessHost, private Observer {
 
   // What happened.
   std::vector<ipc::Job> jobs;
+  ProcessId last_to_get_a_job = 0;
   std::vector<Fault> faults;
   std::vector<RescueCause> rescues;
   std::vector<Duration> recoveries;
   std::vector<WorkerState> states;
   int64_t fallbacks = 0;
+  int replacements = 0;
   std::vector<Blame> misses;
 
  private:
@@ -142,6 +148,9 @@ class World : private ProcessHost, private Observer {
   void Send(ProcessId id, const ipc::Job& job, const Belongings& belongings) override;
   void Kill(ProcessId id) override;
   void WorkerFaulted(const Loss& loss, std::span<const Call* const> calls) override;
+  void WorkerReplaced(int /*slot*/, std::span<const Call* const> /*abandoned*/) override {
+    ++replacements;
+  }
   void Rescuing(const Call& call, RescueCause cause) override;
   void Recovered(Duration duration) override;
   void FellBack(int /*slot*/, int64_t matrices) override { fallbacks += matrices; }

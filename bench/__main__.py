@@ -6,6 +6,7 @@ import sys
 _USAGE = """usage: bench/run COMMAND [flags]
 
   checks     what checking answers costs on the device, for each value of --verify
+  crowd      one tenant's calls beside another's, and how two tenants share a device
   kernels    our CUDA backend beside PyTorch, CuPy and JAX, with the data on the device
   numpy      svd and eig from NumPy array to NumPy array, beside PyTorch and NumPy in process
   recovery   how long callers wait after a GPU fault
@@ -18,6 +19,7 @@ Each command has --help."""
 # Imported on demand: `kernels` and `checks` need no gRPC, and the others can do without PyTorch.
 _COMMANDS = {
     "checks": "bench.checks",
+    "crowd": "bench.crowd.command",
     "kernels": "bench.kernels.command",
     "numpy": "bench.from_numpy.command",
     "recovery": "bench.recovery",

@@ -38,14 +38,20 @@ class Loaded(Timed):
     bytes_per_call: int
 
 
+def check_served_by(device: str, devices: Sequence[str], attempts: int) -> None:
+    if list(devices) != [device] or attempts != 1:
+        served = f"{', '.join(devices)} in {attempts} attempts"
+        raise WrongAnswerError(f"served by {served}, not by {device} in one")
+
+
 class Service:
     """A server with one worker on `device`, and the ways to time it."""
 
-    def __init__(self, device: str) -> None:
+    def __init__(self, device: str, *flags: str) -> None:
         self.device = device
         self._folder = tempfile.TemporaryDirectory(prefix="linalgd-bench-")
         self._socket = str(Path(self._folder.name, "socket"))
-        self.server = Server("--local-socket", self._socket, devices=device)
+        self.server = Server("--local-socket", self._socket, *flags, devices=device)
         try:
             # A standby that is still starting would take cores from the first row.
             wait_until(lambda: self.server.metric("linalgd_standby_ready"), "the standby")
@@ -57,17 +63,15 @@ class Service:
         with self._folder:
             self.server.stop()
 
-    def client(self, *, local: bool = False) -> linalgd.Client:
+    def client(self, *, local: bool = False, token: str | None = None) -> linalgd.Client:
         settings: dict[str, Any] = {"local_socket": self._socket} if local else {}
-        return linalgd.Client(self.server.address, timeout=HANG_SECONDS, **settings)
+        return linalgd.Client(self.server.address, timeout=HANG_SECONDS, token=token, **settings)
 
     def model(self) -> str:
         return self.server.samples("linalgd_device_info")[0].labels["model"]
 
     def check_served(self, devices: Sequence[str], attempts: int) -> None:
-        if list(devices) != [self.device] or attempts != 1:
-            served = f"{', '.join(devices)} in {attempts} attempts"
-            raise WrongAnswerError(f"served by {served}, not by {self.device} in one")
+        check_served_by(self.device, devices, attempts)
 
     def work(
         self, client: linalgd.Client, problem: Problem, operands: Sequence[Array] = ()

@@ -41,10 +41,10 @@ class Interpreter:
         try:
             if not self._connection.poll(seconds + HANG_SECONDS):
                 self.close()
-                raise ChildError("a Python process of the baseline did not answer")
+                raise ChildError("a Python process of the benchmark did not answer")
             result, error = self._connection.recv()
         except (EOFError, OSError):
-            raise ChildError("a Python process of the baseline has ended") from None
+            raise ChildError("a Python process of the benchmark has ended") from None
         if error:
             raise ChildError(error)
         return result

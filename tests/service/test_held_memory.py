@@ -9,7 +9,8 @@ import pytest
 
 import linalgd
 from linalgd.v1 import compute_pb2
-from support import holds, raw, sharing
+from support import footprint, holds, raw, sharing
+from support.forwarder import forwarded
 from support.server import Server, wait_until
 
 pytestmark = pytest.mark.alone
@@ -55,6 +56,70 @@ def test_an_unread_reply_in_values_counts_against_the_budget():
         holds.wait_until_idle(server)
 
 
+@pytest.mark.parametrize("scheme", ["tcp", "unix"])
+def test_a_large_unary_reply_that_nobody_reads_earns_no_time(scheme, tmp_path):
+    listen = "127.0.0.1:0" if scheme == "tcp" else f"unix:{tmp_path}/socket"
+    with (
+        Server("--transfer-timeout=1s", f"--listen={listen}", devices="cpu") as server,
+        raw.Caller(server.address, [("grpc.http2.bdp_probe", 0)]) as caller,
+    ):
+        # At the slowest rate, its 56 MiB would take 223 s.
+        message = outer_product(2700, compute_pb2.ENCODING_DATA)
+        unread = caller.channel.unary_stream(COMPUTE)(message)
+        wait_until(
+            lambda: server.metric("linalgd_refusals_total", reason="transfer_stalled") == 1,
+            "the stall to be counted",
+        )
+        holds.wait_until_idle(server)
+        unread.cancel()
+
+
+def test_a_unary_request_that_never_comes_earns_no_time():
+    with (
+        Server("--transfer-timeout=1s", devices="cpu") as server,
+        raw.Caller(server.address) as caller,
+    ):
+        caller.stub.ComputeStream = caller.channel.stream_stream(COMPUTE)
+        with caller.open_stream() as call:
+            assert "--transfer-timeout" in call.details()
+
+
+@pytest.mark.parametrize("scheme", ["tcp", "unix"])
+def test_a_slow_unary_call_earns_time_as_its_bytes_move(scheme, tmp_path):
+    a = np.arange(4 * MIB // 8, dtype=float)
+    listen = "127.0.0.1:0" if scheme == "tcp" else f"unix:{tmp_path}/socket"
+    with (
+        Server("--transfer-timeout=1s", f"--listen={listen}", devices="cpu") as server,
+        forwarded(server, bytes_per_second=2 * MIB) as address,
+        raw.Caller(address, [("grpc.max_receive_message_length", -1)]) as caller,
+    ):
+        reply = caller.compute(raw.request("add", a=a, b=np.ones(1)))
+    np.testing.assert_array_equal(raw.to_array(reply.outputs["sum"]), a + 1)
+
+
+def test_the_plans_of_long_pipelines_count_against_the_budget():
+    steps = [raw.request("inv", a=np.eye(2))]
+    steps += [raw.request("inv", a={"earlier": f"{k}.inverse"}) for k in range(1023)]
+    message = raw.pipeline(*steps).SerializeToString()
+    with (
+        Server("--host-memory=64MiB", "--cpu-threads=2", holds.PATIENT, devices="cpu") as server,
+        raw.Caller(server.address) as first,
+        raw.Caller(server.address, [("grpc.use_local_subchannel_pool", 1)]) as second,
+    ):
+        methods = [caller.channel.unary_unary(COMPUTE) for caller in (first, second)]
+        with footprint.sampled(server) as samples, holds.paused_workers(server):
+            calls = [method.future(message, 120) for method in methods for _ in range(250)]
+            wait_until(
+                lambda: server.requests() + server.metric("linalgd_calls_in_flight") >= 500,
+                "every call to be taken or refused",
+                100,
+            )
+        print(f"{max(samples) / MIB:.0f} MiB at the peak")
+        assert max(samples) < (64 + 896) * MIB
+        codes = {call.code() for call in calls}
+        assert codes == {grpc.StatusCode.OK, grpc.StatusCode.RESOURCE_EXHAUSTED}
+
+
 def test_a_call_that_cannot_fit_beside_its_own_buffer_is_refused_for_good():
     with (
         sharing.LocalServer("--host-memory=16MiB", devices="cpu") as server,
@@ -65,6 +130,13 @@ def test_a_call_that_cannot_fit_beside_its_own_buffer_is_refused_for_good():
         caller.compute(raw.request("inv", a=buffer.put(0, np.ones((MIB * 5 // 8, 1, 1)))))
 
 
+def peak_of_worker(server):
+    status = Path(f"/proc/{server.status()['workers'][0]['pid']}/status").read_text()
+    if "VmHWM" not in status:
+        pytest.skip("this kernel does not tell a process's peak memory")
+    return 1024 * int(status.split("VmHWM:")[1].split()[0])
+
+
 def test_broadcast_reflectors_are_not_copied_for_each_matrix():
     rng = np.random.default_rng(0)
     h, c = rng.standard_normal((60000, 32)) / 300, rng.standard_normal((60000, 1))
@@ -72,8 +144,21 @@ def test_broadcast_reflectors_are_not_copied_for_each_matrix():
     with Server(devices="cpu") as server, linalgd.Client(server.address) as client:
         product = client.ormqr(h, tau, c)
         np.testing.assert_allclose(product[-1], client.ormqr(h, tau[-1], c), atol=1e-12)
-        status = Path(f"/proc/{server.status()['workers'][0]['pid']}/status").read_text()
-    if "VmHWM" not in status:
-        pytest.skip("this kernel does not tell a process's peak memory")
+        peak = peak_of_worker(server)
     # The copies would take 900 MiB.
-    assert int(status.split("VmHWM:")[1].split()[0]) < 400 * 1024
+    assert peak < 400 * MIB
+
+
+@pytest.mark.parametrize(("batch", "columns"), [((12000,), 0), ((40, 1), 1)])
+def test_a_broadcast_right_hand_side_is_copied_for_few_matrices_at_once(batch, columns):
+    a, b = np.ones((*batch, 20000, columns)), np.ones((*[40] * columns, 20000, 1))
+    with (
+        Server("--host-memory=64MiB", "--cpu-threads=2", devices="cpu") as server,
+        raw.Caller(server.address) as caller,
+    ):
+        reply = caller.compute(raw.request("lstsq", a=a, b=b))
+        peak = peak_of_worker(server)
+    residuals = raw.to_array(reply.outputs["residuals"])
+    np.testing.assert_allclose(residuals, 0 if columns else 20000, atol=1e-9)
+    # The copies would take 1830 and 240 MiB.
+    assert peak < 160 * MIB

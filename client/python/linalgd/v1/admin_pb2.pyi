@@ -45,7 +45,7 @@ class GetServerInfoRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class Limits(_message.Message):
-    __slots__ = ("host_memory_bytes", "max_message_bytes", "max_calls", "max_matrices", "max_flops", "max_rank", "admission_wait_seconds", "transfer_timeout_seconds", "job_timeout_seconds", "max_connections", "max_streams_per_connection", "transport_memory_bytes", "max_shared_buffers", "resident_memory_bytes", "max_handles", "default_ttl_seconds", "max_ttl_seconds", "max_pipeline_steps")
+    __slots__ = ("host_memory_bytes", "max_message_bytes", "max_calls", "max_matrices", "max_flops", "max_rank", "admission_wait_seconds", "transfer_timeout_seconds", "job_timeout_seconds", "max_connections", "max_streams_per_connection", "transport_memory_bytes", "max_shared_buffers", "resident_memory_bytes", "max_handles", "default_ttl_seconds", "max_ttl_seconds", "max_pipeline_steps", "max_many_call_bytes", "program_cache_bytes")
     HOST_MEMORY_BYTES_FIELD_NUMBER: _ClassVar[int]
     MAX_MESSAGE_BYTES_FIELD_NUMBER: _ClassVar[int]
     MAX_CALLS_FIELD_NUMBER: _ClassVar[int]
@@ -64,6 +64,8 @@ class Limits(_message.Message):
     DEFAULT_TTL_SECONDS_FIELD_NUMBER: _ClassVar[int]
     MAX_TTL_SECONDS_FIELD_NUMBER: _ClassVar[int]
     MAX_PIPELINE_STEPS_FIELD_NUMBER: _ClassVar[int]
+    MAX_MANY_CALL_BYTES_FIELD_NUMBER: _ClassVar[int]
+    PROGRAM_CACHE_BYTES_FIELD_NUMBER: _ClassVar[int]
     host_memory_bytes: int
     max_message_bytes: int
     max_calls: int
@@ -82,19 +84,23 @@ class Limits(_message.Message):
     default_ttl_seconds: float
     max_ttl_seconds: float
     max_pipeline_steps: int
-    def __init__(self, host_memory_bytes: _Optional[int] = ..., max_message_bytes: _Optional[int] = ..., max_calls: _Optional[int] = ..., max_matrices: _Optional[int] = ..., max_flops: _Optional[float] = ..., max_rank: _Optional[int] = ..., admission_wait_seconds: _Optional[float] = ..., transfer_timeout_seconds: _Optional[float] = ..., job_timeout_seconds: _Optional[float] = ..., max_connections: _Optional[int] = ..., max_streams_per_connection: _Optional[int] = ..., transport_memory_bytes: _Optional[int] = ..., max_shared_buffers: _Optional[int] = ..., resident_memory_bytes: _Optional[int] = ..., max_handles: _Optional[int] = ..., default_ttl_seconds: _Optional[float] = ..., max_ttl_seconds: _Optional[float] = ..., max_pipeline_steps: _Optional[int] = ...) -> None: ...
+    max_many_call_bytes: int
+    program_cache_bytes: int
+    def __init__(self, host_memory_bytes: _Optional[int] = ..., max_message_bytes: _Optional[int] = ..., max_calls: _Optional[int] = ..., max_matrices: _Optional[int] = ..., max_flops: _Optional[float] = ..., max_rank: _Optional[int] = ..., admission_wait_seconds: _Optional[float] = ..., transfer_timeout_seconds: _Optional[float] = ..., job_timeout_seconds: _Optional[float] = ..., max_connections: _Optional[int] = ..., max_streams_per_connection: _Optional[int] = ..., transport_memory_bytes: _Optional[int] = ..., max_shared_buffers: _Optional[int] = ..., resident_memory_bytes: _Optional[int] = ..., max_handles: _Optional[int] = ..., default_ttl_seconds: _Optional[float] = ..., max_ttl_seconds: _Optional[float] = ..., max_pipeline_steps: _Optional[int] = ..., max_many_call_bytes: _Optional[int] = ..., program_cache_bytes: _Optional[int] = ...) -> None: ...
 
 class GetServerInfoResponse(_message.Message):
-    __slots__ = ("version", "limits", "operations", "advertise_address")
+    __slots__ = ("version", "limits", "operations", "advertise_address", "shares_any_call")
     VERSION_FIELD_NUMBER: _ClassVar[int]
     LIMITS_FIELD_NUMBER: _ClassVar[int]
     OPERATIONS_FIELD_NUMBER: _ClassVar[int]
     ADVERTISE_ADDRESS_FIELD_NUMBER: _ClassVar[int]
+    SHARES_ANY_CALL_FIELD_NUMBER: _ClassVar[int]
     version: str
     limits: Limits
     operations: _containers.RepeatedScalarFieldContainer[str]
     advertise_address: str
-    def __init__(self, version: _Optional[str] = ..., limits: _Optional[_Union[Limits, _Mapping]] = ..., operations: _Optional[_Iterable[str]] = ..., advertise_address: _Optional[str] = ...) -> None: ...
+    shares_any_call: bool
+    def __init__(self, version: _Optional[str] = ..., limits: _Optional[_Union[Limits, _Mapping]] = ..., operations: _Optional[_Iterable[str]] = ..., advertise_address: _Optional[str] = ..., shares_any_call: bool = ...) -> None: ...
 
 class WorkerStatus(_message.Message):
     __slots__ = ("device", "worker", "state", "pid", "restarts", "uuid", "model", "standby_pid", "last_error", "next_retry_seconds")

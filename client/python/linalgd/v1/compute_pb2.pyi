@@ -35,11 +35,12 @@ FAILURE_CAUSE_NOT_FINITE: FailureCause
 FAILURE_CAUSE_INVALID_PIVOTS: FailureCause
 
 class ComputeRequest(_message.Message):
-    __slots__ = ("reply_encoding", "reply_to", "keep", "verify", "solve", "inv", "det", "slogdet", "cholesky", "cholesky_solve", "cholesky_inverse", "lu_factor", "lu_solve", "solve_triangular", "qr", "geqrf", "orgqr", "ormqr", "eigh", "eigvalsh", "eig", "eigvals", "svd", "svdvals", "pinv", "lstsq", "matmul", "add", "sum", "upload", "download", "pipeline")
+    __slots__ = ("reply_encoding", "reply_to", "keep", "verify", "remember", "solve", "inv", "det", "slogdet", "cholesky", "cholesky_solve", "cholesky_inverse", "lu_factor", "lu_solve", "solve_triangular", "qr", "geqrf", "orgqr", "ormqr", "eigh", "eigvalsh", "eig", "eigvals", "svd", "svdvals", "pinv", "lstsq", "matmul", "add", "sum", "upload", "download", "pipeline", "rerun")
     REPLY_ENCODING_FIELD_NUMBER: _ClassVar[int]
     REPLY_TO_FIELD_NUMBER: _ClassVar[int]
     KEEP_FIELD_NUMBER: _ClassVar[int]
     VERIFY_FIELD_NUMBER: _ClassVar[int]
+    REMEMBER_FIELD_NUMBER: _ClassVar[int]
     SOLVE_FIELD_NUMBER: _ClassVar[int]
     INV_FIELD_NUMBER: _ClassVar[int]
     DET_FIELD_NUMBER: _ClassVar[int]
@@ -68,10 +69,12 @@ class ComputeRequest(_message.Message):
     UPLOAD_FIELD_NUMBER: _ClassVar[int]
     DOWNLOAD_FIELD_NUMBER: _ClassVar[int]
     PIPELINE_FIELD_NUMBER: _ClassVar[int]
+    RERUN_FIELD_NUMBER: _ClassVar[int]
     reply_encoding: Encoding
     reply_to: _tensor_pb2.SharedPlace
     keep: _resident_pb2.Keep
     verify: bool
+    remember: bool
     solve: _operations_pb2.Solve
     inv: _operations_pb2.Inv
     det: _operations_pb2.Det
@@ -100,7 +103,8 @@ class ComputeRequest(_message.Message):
     upload: _resident_pb2.Upload
     download: _resident_pb2.Download
     pipeline: Pipeline
-    def __init__(self, reply_encoding: _Optional[_Union[Encoding, str]] = ..., reply_to: _Optional[_Union[_tensor_pb2.SharedPlace, _Mapping]] = ..., keep: _Optional[_Union[_resident_pb2.Keep, _Mapping]] = ..., verify: bool = ..., solve: _Optional[_Union[_operations_pb2.Solve, _Mapping]] = ..., inv: _Optional[_Union[_operations_pb2.Inv, _Mapping]] = ..., det: _Optional[_Union[_operations_pb2.Det, _Mapping]] = ..., slogdet: _Optional[_Union[_operations_pb2.Slogdet, _Mapping]] = ..., cholesky: _Optional[_Union[_operations_pb2.Cholesky, _Mapping]] = ..., cholesky_solve: _Optional[_Union[_operations_pb2.CholeskySolve, _Mapping]] = ..., cholesky_inverse: _Optional[_Union[_operations_pb2.CholeskyInverse, _Mapping]] = ..., lu_factor: _Optional[_Union[_operations_pb2.LuFactor, _Mapping]] = ..., lu_solve: _Optional[_Union[_operations_pb2.LuSolve, _Mapping]] = ..., solve_triangular: _Optional[_Union[_operations_pb2.SolveTriangular, _Mapping]] = ..., qr: _Optional[_Union[_operations_pb2.Qr, _Mapping]] = ..., geqrf: _Optional[_Union[_operations_pb2.Geqrf, _Mapping]] = ..., orgqr: _Optional[_Union[_operations_pb2.Orgqr, _Mapping]] = ..., ormqr: _Optional[_Union[_operations_pb2.Ormqr, _Mapping]] = ..., eigh: _Optional[_Union[_operations_pb2.Eigh, _Mapping]] = ..., eigvalsh: _Optional[_Union[_operations_pb2.Eigvalsh, _Mapping]] = ..., eig: _Optional[_Union[_operations_pb2.Eig, _Mapping]] = ..., eigvals: _Optional[_Union[_operations_pb2.Eigvals, _Mapping]] = ..., svd: _Optional[_Union[_operations_pb2.Svd, _Mapping]] = ..., svdvals: _Optional[_Union[_operations_pb2.Svdvals, _Mapping]] = ..., pinv: _Optional[_Union[_operations_pb2.Pinv, _Mapping]] = ..., lstsq: _Optional[_Union[_operations_pb2.Lstsq, _Mapping]] = ..., matmul: _Optional[_Union[_operations_pb2.Matmul, _Mapping]] = ..., add: _Optional[_Union[_operations_pb2.Add, _Mapping]] = ..., sum: _Optional[_Union[_operations_pb2.Sum, _Mapping]] = ..., upload: _Optional[_Union[_resident_pb2.Upload, _Mapping]] = ..., download: _Optional[_Union[_resident_pb2.Download, _Mapping]] = ..., pipeline: _Optional[_Union[Pipeline, _Mapping]] = ...) -> None: ...
+    rerun: Rerun
+    def __init__(self, reply_encoding: _Optional[_Union[Encoding, str]] = ..., reply_to: _Optional[_Union[_tensor_pb2.SharedPlace, _Mapping]] = ..., keep: _Optional[_Union[_resident_pb2.Keep, _Mapping]] = ..., verify: bool = ..., remember: bool = ..., solve: _Optional[_Union[_operations_pb2.Solve, _Mapping]] = ..., inv: _Optional[_Union[_operations_pb2.Inv, _Mapping]] = ..., det: _Optional[_Union[_operations_pb2.Det, _Mapping]] = ..., slogdet: _Optional[_Union[_operations_pb2.Slogdet, _Mapping]] = ..., cholesky: _Optional[_Union[_operations_pb2.Cholesky, _Mapping]] = ..., cholesky_solve: _Optional[_Union[_operations_pb2.CholeskySolve, _Mapping]] = ..., cholesky_inverse: _Optional[_Union[_operations_pb2.CholeskyInverse, _Mapping]] = ..., lu_factor: _Optional[_Union[_operations_pb2.LuFactor, _Mapping]] = ..., lu_solve: _Optional[_Union[_operations_pb2.LuSolve, _Mapping]] = ..., solve_triangular: _Optional[_Union[_operations_pb2.SolveTriangular, _Mapping]] = ..., qr: _Optional[_Union[_operations_pb2.Qr, _Mapping]] = ..., geqrf: _Optional[_Union[_operations_pb2.Geqrf, _Mapping]] = ..., orgqr: _Optional[_Union[_operations_pb2.Orgqr, _Mapping]] = ..., ormqr: _Optional[_Union[_operations_pb2.Ormqr, _Mapping]] = ..., eigh: _Optional[_Union[_operations_pb2.Eigh, _Mapping]] = ..., eigvalsh: _Optional[_Union[_operations_pb2.Eigvalsh, _Mapping]] = ..., eig: _Optional[_Union[_operations_pb2.Eig, _Mapping]] = ..., eigvals: _Optional[_Union[_operations_pb2.Eigvals, _Mapping]] = ..., svd: _Optional[_Union[_operations_pb2.Svd, _Mapping]] = ..., svdvals: _Optional[_Union[_operations_pb2.Svdvals, _Mapping]] = ..., pinv: _Optional[_Union[_operations_pb2.Pinv, _Mapping]] = ..., lstsq: _Optional[_Union[_operations_pb2.Lstsq, _Mapping]] = ..., matmul: _Optional[_Union[_operations_pb2.Matmul, _Mapping]] = ..., add: _Optional[_Union[_operations_pb2.Add, _Mapping]] = ..., sum: _Optional[_Union[_operations_pb2.Sum, _Mapping]] = ..., upload: _Optional[_Union[_resident_pb2.Upload, _Mapping]] = ..., download: _Optional[_Union[_resident_pb2.Download, _Mapping]] = ..., pipeline: _Optional[_Union[Pipeline, _Mapping]] = ..., rerun: _Optional[_Union[Rerun, _Mapping]] = ...) -> None: ...
 
 class Pipeline(_message.Message):
     __slots__ = ("steps", "fetch")
@@ -109,6 +113,14 @@ class Pipeline(_message.Message):
     steps: _containers.RepeatedCompositeFieldContainer[ComputeRequest]
     fetch: _containers.RepeatedScalarFieldContainer[str]
     def __init__(self, steps: _Optional[_Iterable[_Union[ComputeRequest, _Mapping]]] = ..., fetch: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class Rerun(_message.Message):
+    __slots__ = ("program", "operands")
+    PROGRAM_FIELD_NUMBER: _ClassVar[int]
+    OPERANDS_FIELD_NUMBER: _ClassVar[int]
+    program: bytes
+    operands: _containers.RepeatedCompositeFieldContainer[_tensor_pb2.Tensor]
+    def __init__(self, program: _Optional[bytes] = ..., operands: _Optional[_Iterable[_Union[_tensor_pb2.Tensor, _Mapping]]] = ...) -> None: ...
 
 class Failure(_message.Message):
     __slots__ = ("index", "cause", "info")
@@ -141,7 +153,7 @@ class Execution(_message.Message):
     def __init__(self, devices: _Optional[_Iterable[str]] = ..., attempts: _Optional[int] = ..., queue_seconds: _Optional[float] = ..., compute_seconds: _Optional[float] = ..., request_id: _Optional[str] = ..., admit_seconds: _Optional[float] = ..., receive_seconds: _Optional[float] = ..., verified: bool = ...) -> None: ...
 
 class ComputeResponse(_message.Message):
-    __slots__ = ("outputs", "failure_count", "info", "failures", "execution", "steps")
+    __slots__ = ("outputs", "failure_count", "info", "failures", "execution", "steps", "program")
     class OutputsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -155,13 +167,15 @@ class ComputeResponse(_message.Message):
     FAILURES_FIELD_NUMBER: _ClassVar[int]
     EXECUTION_FIELD_NUMBER: _ClassVar[int]
     STEPS_FIELD_NUMBER: _ClassVar[int]
+    PROGRAM_FIELD_NUMBER: _ClassVar[int]
     outputs: _containers.MessageMap[str, _tensor_pb2.Tensor]
     failure_count: int
     info: _tensor_pb2.Tensor
     failures: _containers.RepeatedCompositeFieldContainer[Failure]
     execution: Execution
     steps: _containers.RepeatedCompositeFieldContainer[ComputeResponse]
-    def __init__(self, outputs: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., failure_count: _Optional[int] = ..., info: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., failures: _Optional[_Iterable[_Union[Failure, _Mapping]]] = ..., execution: _Optional[_Union[Execution, _Mapping]] = ..., steps: _Optional[_Iterable[_Union[ComputeResponse, _Mapping]]] = ...) -> None: ...
+    program: bytes
+    def __init__(self, outputs: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., failure_count: _Optional[int] = ..., info: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., failures: _Optional[_Iterable[_Union[Failure, _Mapping]]] = ..., execution: _Optional[_Union[Execution, _Mapping]] = ..., steps: _Optional[_Iterable[_Union[ComputeResponse, _Mapping]]] = ..., program: _Optional[bytes] = ...) -> None: ...
 
 class Chunk(_message.Message):
     __slots__ = ("name", "data")

@@ -11,12 +11,14 @@ class GetLocalTicketRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class GetLocalTicketResponse(_message.Message):
-    __slots__ = ("ticket", "takes_calls")
+    __slots__ = ("ticket", "takes_calls", "takes_any_call")
     TICKET_FIELD_NUMBER: _ClassVar[int]
     TAKES_CALLS_FIELD_NUMBER: _ClassVar[int]
+    TAKES_ANY_CALL_FIELD_NUMBER: _ClassVar[int]
     ticket: bytes
     takes_calls: bool
-    def __init__(self, ticket: _Optional[bytes] = ..., takes_calls: bool = ...) -> None: ...
+    takes_any_call: bool
+    def __init__(self, ticket: _Optional[bytes] = ..., takes_calls: bool = ..., takes_any_call: bool = ...) -> None: ...
 
 class ShareBufferResponse(_message.Message):
     __slots__ = ("buffer", "code", "reason", "message")
@@ -43,16 +45,18 @@ class LocalComputeRequest(_message.Message):
     def __init__(self, ticket: _Optional[bytes] = ..., call: _Optional[_Union[_compute_pb2.ComputeRequest, _Mapping]] = ..., timeout_seconds: _Optional[float] = ..., call_group: _Optional[str] = ...) -> None: ...
 
 class LocalError(_message.Message):
-    __slots__ = ("code", "reason", "message", "retry_pushback_ms")
+    __slots__ = ("code", "reason", "message", "retry_pushback_ms", "step")
     CODE_FIELD_NUMBER: _ClassVar[int]
     REASON_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_FIELD_NUMBER: _ClassVar[int]
     RETRY_PUSHBACK_MS_FIELD_NUMBER: _ClassVar[int]
+    STEP_FIELD_NUMBER: _ClassVar[int]
     code: int
     reason: str
     message: str
     retry_pushback_ms: int
-    def __init__(self, code: _Optional[int] = ..., reason: _Optional[str] = ..., message: _Optional[str] = ..., retry_pushback_ms: _Optional[int] = ...) -> None: ...
+    step: int
+    def __init__(self, code: _Optional[int] = ..., reason: _Optional[str] = ..., message: _Optional[str] = ..., retry_pushback_ms: _Optional[int] = ..., step: _Optional[int] = ...) -> None: ...
 
 class LocalComputeResponse(_message.Message):
     __slots__ = ("reply", "error", "declined")

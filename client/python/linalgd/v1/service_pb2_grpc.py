@@ -6,6 +6,7 @@ import grpc
 from linalgd.v1 import admin_pb2 as linalgd_dot_v1_dot_admin__pb2
 from linalgd.v1 import compute_pb2 as linalgd_dot_v1_dot_compute__pb2
 from linalgd.v1 import local_pb2 as linalgd_dot_v1_dot_local__pb2
+from linalgd.v1 import many_pb2 as linalgd_dot_v1_dot_many__pb2
 from linalgd.v1 import resident_pb2 as linalgd_dot_v1_dot_resident__pb2
 
 
@@ -13,6 +14,7 @@ class LinearAlgebraServiceStub(object):
     """Batched dense linear algebra.
 
     An error has the trailer `linalgd-reason`, a constant that programs can test.
+    If one step of a pipeline is the cause, `linalgd-step` has its number from 0.
     UNAVAILABLE is always safe to retry. RESOURCE_EXHAUSTED is worth retrying when
     the trailer `grpc-retry-pushback-ms` is not negative, after that long.
     """
@@ -32,6 +34,11 @@ class LinearAlgebraServiceStub(object):
                 '/linalgd.v1.LinearAlgebraService/ComputeStream',
                 request_serializer=linalgd_dot_v1_dot_compute__pb2.ComputeStreamRequest.SerializeToString,
                 response_deserializer=linalgd_dot_v1_dot_compute__pb2.ComputeStreamResponse.FromString,
+                )
+        self.ComputeMany = channel.stream_stream(
+                '/linalgd.v1.LinearAlgebraService/ComputeMany',
+                request_serializer=linalgd_dot_v1_dot_many__pb2.ComputeManyRequest.SerializeToString,
+                response_deserializer=linalgd_dot_v1_dot_many__pb2.ComputeManyResponse.FromString,
                 )
         self.Release = channel.unary_unary(
                 '/linalgd.v1.LinearAlgebraService/Release',
@@ -74,6 +81,7 @@ class LinearAlgebraServiceServicer(object):
     """Batched dense linear algebra.
 
     An error has the trailer `linalgd-reason`, a constant that programs can test.
+    If one step of a pipeline is the cause, `linalgd-step` has its number from 0.
     UNAVAILABLE is always safe to retry. RESOURCE_EXHAUSTED is worth retrying when
     the trailer `grpc-retry-pushback-ms` is not negative, after that long.
     """
@@ -87,6 +95,13 @@ class LinearAlgebraServiceServicer(object):
 
     def ComputeStream(self, request_iterator, context):
         """The same call with its bytes in chunks, at any size.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ComputeMany(self, request_iterator, context):
+        """Many small calls on one stream. A server that has it says so in its `Limits`.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -154,6 +169,11 @@ def add_LinearAlgebraServiceServicer_to_server(servicer, server):
                     request_deserializer=linalgd_dot_v1_dot_compute__pb2.ComputeStreamRequest.FromString,
                     response_serializer=linalgd_dot_v1_dot_compute__pb2.ComputeStreamResponse.SerializeToString,
             ),
+            'ComputeMany': grpc.stream_stream_rpc_method_handler(
+                    servicer.ComputeMany,
+                    request_deserializer=linalgd_dot_v1_dot_many__pb2.ComputeManyRequest.FromString,
+                    response_serializer=linalgd_dot_v1_dot_many__pb2.ComputeManyResponse.SerializeToString,
+            ),
             'Release': grpc.unary_unary_rpc_method_handler(
                     servicer.Release,
                     request_deserializer=linalgd_dot_v1_dot_resident__pb2.ReleaseRequest.FromString,
@@ -200,6 +220,7 @@ class LinearAlgebraService(object):
     """Batched dense linear algebra.
 
     An error has the trailer `linalgd-reason`, a constant that programs can test.
+    If one step of a pipeline is the cause, `linalgd-step` has its number from 0.
     UNAVAILABLE is always safe to retry. RESOURCE_EXHAUSTED is worth retrying when
     the trailer `grpc-retry-pushback-ms` is not negative, after that long.
     """
@@ -235,6 +256,23 @@ class LinearAlgebraService(object):
         return grpc.experimental.stream_stream(request_iterator, target, '/linalgd.v1.LinearAlgebraService/ComputeStream',
             linalgd_dot_v1_dot_compute__pb2.ComputeStreamRequest.SerializeToString,
             linalgd_dot_v1_dot_compute__pb2.ComputeStreamResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def ComputeMany(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(request_iterator, target, '/linalgd.v1.LinearAlgebraService/ComputeMany',
+            linalgd_dot_v1_dot_many__pb2.ComputeManyRequest.SerializeToString,
+            linalgd_dot_v1_dot_many__pb2.ComputeManyResponse.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
 

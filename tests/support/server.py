@@ -20,6 +20,8 @@ from support.environment import bin_dir, device
 
 _START_SECONDS = 60.0
 _STOP_SECONDS = 40.0
+# It ignores the environment's proxy. To make one loads the system's certificates, which is slow.
+_OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 def wait_until(condition: Callable[[], object], what: str, timeout: float = 30.0) -> None:
@@ -141,8 +143,7 @@ class Server:
         return self.ctl("health", *(["--service", service] if service else [])).returncode == 0
 
     def metrics_text(self) -> str:
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with opener.open(f"http://{self.metrics_address}/metrics", timeout=10) as page:
+        with _OPENER.open(f"http://{self.metrics_address}/metrics", timeout=10) as page:
             text: str = page.read().decode()
         return text
 

@@ -33,12 +33,17 @@ class Authority:
             folder, name, ["basicConstraints=critical,CA:TRUE", "keyUsage=critical,keyCertSign"]
         )
         self.cert = self._own.cert
-        self.server = self._issue(
-            f"{name}-server",
-            "extendedKeyUsage=serverAuth",
-            f"subjectAltName={hosts}",
-        )
-        self.client = self._issue(f"{name}-client", "extendedKeyUsage=clientAuth")
+        self._hosts = hosts
+        self.server = self.issue_server(f"{name}-server")
+        self.client = self.issue_client(f"{name}-client")
+
+    def issue_server(self, name):
+        return self._issue(name, "extendedKeyUsage=serverAuth", f"subjectAltName={self._hosts}")
+
+    def issue_client(self, name, other_names=None):
+        """`name` is the common name, and `other_names` are spelt as openssl takes them."""
+        alternatives = [f"subjectAltName={other_names}"] if other_names else []
+        return self._issue(name, "extendedKeyUsage=clientAuth", *alternatives)
 
     def _issue(self, name, *extensions):
         signer = ("-CA", self._own.cert, "-CAkey", self._own.key)

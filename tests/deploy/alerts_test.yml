@@ -241,3 +241,19 @@ tests:
             exp_annotations:
               summary: linalgd tells 10% of its calls to come back later
               runbook_url: docs/runbook.md#linalgdsheddingload
+
+  - name: a tenants' file that stays refused, until it is mended
+    interval: 1m
+    input_series:
+      - {series: 'linalgd_tenants_file_ok{job="linalgd", instance="a"}', values: 1x4 0x9 1x5}
+      - {series: 'linalgd_tenants_file_ok{job="linalgd", instance="b"}', values: 1x6 0 1x12}
+    alert_rule_test:
+      - {eval_time: 6m, alertname: LinalgdTenantsFileRefused}
+      - eval_time: 7m
+        alertname: LinalgdTenantsFileRefused
+        exp_alerts:
+          - exp_labels: {severity: warning, job: linalgd, instance: a}
+            exp_annotations:
+              summary: a refuses its tenants' file, and could not start with it
+              runbook_url: docs/runbook.md#linalgdtenantsfilerefused
+      - {eval_time: 15m, alertname: LinalgdTenantsFileRefused}

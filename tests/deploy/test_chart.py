@@ -92,6 +92,26 @@ def test_the_settings_of_checks_reach_the_pod(server, expected):
     assert (flags.get("--verify"), flags.get("--verify-sample")) == expected
 
 
+@pytest.mark.parametrize(
+    ("tenants", "key"),
+    [({}, "tenants.yaml"), ({"key": "teams"}, "teams"), ({"key": None}, "tenants.yaml")],
+)
+def test_the_tenants_file_lies_in_a_folder_that_follows_its_secret(tenants, key):
+    pod = chart.pod_spec(chart.render({"tenants": {"secretName": "ours", **tenants}}))
+    (volume,) = [each for each in pod["volumes"] if "projected" in each]
+    (source,) = volume["projected"]["sources"]
+    (item,) = source["secret"]["items"]
+    assert (source["secret"]["name"], item["key"]) == ("ours", key)
+    (mount,) = [m for m in pod["containers"][0]["volumeMounts"] if m["name"] == volume["name"]]
+    assert "subPath" not in mount
+    assert chart.flags(pod)["--tenants-file"] == f"{mount['mountPath']}/{item['path']}"
+
+
+@pytest.mark.parametrize("values", [{}, {"tenants": None}], ids=["default", "unset"])
+def test_there_are_no_tenants_without_a_secret(values):
+    assert "tenants" not in json.dumps(chart.pod_spec(chart.render(values)))
+
+
 def test_an_ipv6_host_is_bracketed():
     flags = chart.flags(chart.pod_spec(chart.render({"server": {"listenHost": "[::]"}})))
     assert flags["--listen"] == "[::]:50051"
@@ -103,6 +123,8 @@ def test_an_ipv6_host_is_bracketed():
     [
         ({"replicaCount": 3}, "replicaCount"),
         ({"tls": {"secret": "typo"}}, "secret"),
+        ({"tenants": {"research": {"weight": 3}}}, "research"),
+        ({"tenants": {"secretName": "ours", "key": ""}}, "key"),
         ({"gpu": {"count": 0}}, "count"),
         ({"server": {"maxConnectionAgeSeconds": 0}}, "maxConnectionAgeSeconds"),
         ({"server": {"verify": "some"}}, "verify"),

@@ -11,7 +11,14 @@ FILTERS = 'namespace=~"$namespace", job=~"$job", instance=~"$instance"'
 def test_failures_come_first():
     rows = [panel for panel in chart.dashboard()["panels"] if panel["type"] == "row"]
     titles = [row["title"] for row in sorted(rows, key=lambda row: row["gridPos"]["y"])]
-    assert titles[:5] == ["Failures", "Recoveries", "Latency", "Throughput", "Saturation"]
+    assert titles[:6] == [
+        "Failures",
+        "Recoveries",
+        "Latency",
+        "Throughput",
+        "Saturation",
+        "Tenants",
+    ]
 
 
 def test_every_panel_explains_itself_and_follows_the_data_source():

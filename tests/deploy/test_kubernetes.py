@@ -89,6 +89,14 @@ def test_a_pod_that_breaks_the_level_is_refused(api, strict_namespace, change, c
     assert complaint in text
 
 
+def test_the_notes_count_tenants_as_a_check_of_callers(api):
+    notes = install(api, "tenants", {"tenants": {"secretName": "teams"}})
+    assert "The Secret teams names the tenants" in notes
+    assert "anyone who can reach the pods" not in notes
+    assert "tokens cross the network in the clear" in notes
+    assert "nobody can drain" in notes
+
+
 def test_an_upgrade_can_turn_options_on(api):
     install(api, "upgrade", {})
     release(api, "upgrade", "upgrade", {**chart.BUILT_IN_OPTIONS, "replicas": 3})

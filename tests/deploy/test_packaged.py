@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
@@ -13,7 +14,7 @@ import pytest
 from deploy.harness import chart
 from deploy.harness.containers import compose_services, image_command, image_settings
 from deploy.harness.rpc import NOT_SERVING, SERVING, Caller
-from deploy.harness.secured import TOKEN, bearer, secret_files
+from deploy.harness.secured import TENANT_TOKEN, TOKEN, bearer, secret_files
 from deploy.harness.tools import background, free_ports, run, tool
 from support.environment import ROOT, bin_dir
 from support.server import wait_until
@@ -115,6 +116,7 @@ def test_the_charts_pod_answers_its_probes(root, tmp_path, authority, secured):
         assert [pod.probe(name) for name in PROBES] == [SERVING] * 3
         assert caller.is_served(pod.address)
         assert Caller(ca=caller.ca).is_served(pod.address) is not secured
+        assert replace(caller, authorization=bearer(TENANT_TOKEN)).is_served(pod.address)
 
         family = [psutil.Process(process.pid), *psutil.Process(process.pid).children()]
         assert len(family) > 1

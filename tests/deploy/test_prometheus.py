@@ -1,4 +1,4 @@
-"""A real Prometheus scrapes a server under load and faults, and runs every query that we ship."""
+"""A real Prometheus scrapes servers under load and faults, and runs every query that we ship."""
 
 import os
 import re
@@ -13,12 +13,18 @@ from deploy.harness.prometheus import prometheus
 from faults.programs import UUIDS, WorkerFolder
 from faults.rig import Rig, refusal
 from linalgd.v1 import compute_pb2
+from support import raw
 from support.load import Load
 from support.server import wait_until
+from support.tenants import REFUSED, TenantServer, assert_served
 
 pytestmark = pytest.mark.alone
 
 BAD_GPU = UUIDS[1]
+TENANTS = {
+    "research": {"max_calls": 8, "host_memory": "64MiB", "resident_memory": "16MiB"},
+    "web": {"max_handles": 1},
+}
 # What Grafana puts in their place, with "All" chosen.
 VARIABLES = {
     "$__rate_interval": "5m",
@@ -36,8 +42,9 @@ PANEL_QUERIES = {
 }
 
 
-def expand(query):
-    return re.sub(r"\$\w+", lambda variable: VARIABLES[variable[0]], query)
+def expand(query, **chosen):
+    values = {**VARIABLES, **{f"${name}": value for name, value in chosen.items()}}
+    return re.sub(r"\$\w+", lambda variable: values[variable[0]], query)
 
 
 def cause_trouble(server, folder):
@@ -56,16 +63,35 @@ def cause_trouble(server, folder):
     wait_until(lambda: server.workers()[1].state == "quarantined", "the quarantine")
 
 
+def use_tenants(server):
+    research, web = server.caller("research"), server.caller("web")
+    for caller in (research, web):
+        assert_served(caller)
+    raw.upload(research, np.ones((1024, 1024)))
+    raw.upload(web, np.eye(2))
+    assert refusal(raw.upload, web, np.eye(2)).reason == "TOO_MANY_HANDLES"
+    server.rewrite("tenants: [", until=REFUSED)
+
+
 @pytest.fixture(scope="module")
-def scraped(tmp_path_factory):
-    """Prometheus, after it has watched a server with two stand-in GPUs lose one for good."""
+def shared():
+    with TenantServer(TENANTS, "--no-standby") as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def scraped(tmp_path_factory, shared):
+    """Prometheus, after it has watched tenants use `shared`, and a server with two stand-in GPUs
+    lose one for good."""
     folder = WorkerFolder(tmp_path_factory.mktemp("workers"))
     folder.add_gpus()
     labels = {"namespace": "compute", "node": "gpu-node"}
     with (
         Rig(folder.flag, "--cpu-threads=1", "--verify=all", devices="cuda") as server,
         prometheus(
-            tmp_path_factory.mktemp("prometheus"), server.metrics_address, labels
+            tmp_path_factory.mktemp("prometheus"),
+            [server.metrics_address, shared.metrics_address],
+            labels,
         ) as scraper,
     ):
         server.settle()
@@ -75,6 +101,7 @@ def scraped(tmp_path_factory):
             load.wait_for_answers()
             scraper.wait_for_scrapes(2)
             cause_trouble(server, folder)
+            use_tenants(shared)
             load.wait_for_answers()
         load.assert_all_right()
         scraper.wait_for_scrapes(2)
@@ -108,14 +135,36 @@ def test_the_dashboard_names_the_failing_gpu_and_its_node(scraped):
     rows = [labels for labels, _ in scraped.query(expand(PANEL_QUERIES["Failing devices A"]))]
     failed = [(row["node"], row["uuid"]) for row in rows if row["error"] == "start_failed"]
     assert failed == [("gpu-node", BAD_GPU)]
+    (instance,) = {row["instance"] for row in rows}
     for panel in ("Ready workers A", "Quarantined A"):
-        assert scraped.query(expand(PANEL_QUERIES[panel])) == [({}, 1)]
+        assert scraped.query(expand(PANEL_QUERIES[panel], instance=instance)) == [({}, 1)]
+
+
+def test_the_dashboard_tells_tenants_apart(scraped, shared):
+    def by_tenant(panel):
+        series = scraped.query(expand(PANEL_QUERIES[panel], instance=shared.metrics_address))
+        return {labels["tenant"]: value for labels, value in series}
+
+    for panel in ("Calls", "Device share", "Wait", "Memory"):
+        assert set(by_tenant(f"{panel} by tenant A")) == set(TENANTS), panel
+    assert sum(by_tenant("Device share by tenant A").values()) == pytest.approx(1)
+    assert set(by_tenant("Refusals by tenant A")) == {"web"}
+    # It keeps 8 MiB, and has no call.
+    for target, share in zip("ABC", (8 / 64, 8 / 16, 0), strict=True):
+        used = by_tenant(f"Tenants against their limits {target}")
+        assert used == {"research": pytest.approx(share, rel=0.15)}
+
+
+def test_the_alert_of_a_refused_tenants_file_picks_that_server_alone(scraped, shared):
+    series = scraped.query(chart.alert_rules()["LinalgdTenantsFileRefused"]["expr"])
+    assert [labels["instance"] for labels, _ in series] == [shared.metrics_address]
 
 
 def test_the_fault_quarantine_and_rescue_alerts_fire(scraped):
     expected = {"LinalgdDeviceFault", "LinalgdDeviceQuarantined", "LinalgdCpuRescue"}
     wait_until(lambda: expected <= set(scraped.firing()), "the alerts")
     alerts = scraped.firing()
+    alerts.pop("LinalgdTenantsFileRefused", None)  # It fires if the tests take two minutes.
     assert set(alerts) == expected
     assert [labels["uuid"] for labels in alerts["LinalgdDeviceQuarantined"]] == [BAD_GPU]
     assert {"crash", "killed"} <= {labels["error"] for labels in alerts["LinalgdDeviceFault"]}

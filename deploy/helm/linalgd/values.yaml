@@ -89,6 +89,12 @@ auth:
     secretName: ""
     key: tokens
 
+# The tenants' file, which names callers by token or certificate, and gives them
+# weights and limits on each replica: see docs/tenants.md.
+tenants:
+  secretName: ""
+  key: tenants.yaml
+
 probes:
   # How long a new pod has to pass its first self-test.
   startupSeconds: 300

@@ -18,6 +18,7 @@ CPU = yaml.safe_load((CHART / "values-cpu.yaml").read_text())
 SECURED = {
     "tls": {"secretName": "server-tls", "clientCA": {"secretName": "client-ca"}},
     "auth": {"tokens": {"secretName": "callers"}, "adminTokens": {"secretName": "operators"}},
+    "tenants": {"secretName": "tenants"},
 }
 # Options that need only Kubernetes' own kinds of object.
 BUILT_IN_OPTIONS = {

@@ -13,7 +13,8 @@ from support.server import wait_until
 
 
 class Prometheus:
-    def __init__(self, port):
+    def __init__(self, port, targets):
+        self._targets = targets
         self._url = f"http://127.0.0.1:{port}/api/v1"
         self._moment = {}
 
@@ -32,7 +33,7 @@ class Prometheus:
         """Queries then see the last good scrape. On a busy machine a later one may time out."""
 
         def found():
-            for _, seconds in self.query("timestamp(up) and up == 1"):
+            for _, seconds in self.query("max(timestamp(up)) and min(up) == 1"):
                 self._moment = {"time": seconds}
             return self._moment
 
@@ -47,21 +48,26 @@ class Prometheus:
         return found
 
     def wait_for_scrapes(self, count):
-        """Waits for so many more scrapes that succeed."""
+        """Waits for so many more scrapes of each target that succeed."""
 
         def scrapes():
-            return sum(value for _, value in self.query("sum_over_time(up[1h])"))
+            sums = {each["instance"]: n for each, n in self.query("sum_over_time(up[1h])")}
+            return [sums.get(target, 0) for target in self._targets]
 
-        goal = scrapes() + count
-        wait_until(lambda: scrapes() >= goal, "Prometheus to scrape", timeout=60)
+        before = scrapes()
+        wait_until(
+            lambda: all(now - then >= count for now, then in zip(scrapes(), before, strict=True)),
+            "Prometheus to scrape",
+            timeout=60,
+        )
 
 
 @contextlib.contextmanager
-def prometheus(folder, target, labels):
+def prometheus(folder, targets, labels):
     config = yaml.safe_load((chart.COMPOSE / "prometheus.yml").read_text())
     config["global"] = {"scrape_interval": "500ms", "evaluation_interval": "500ms"}
     (job,) = config["scrape_configs"]
-    job["static_configs"] = [{"targets": [target], "labels": labels}]
+    job["static_configs"] = [{"targets": targets, "labels": labels}]
     (folder / "prometheus.yml").write_text(yaml.safe_dump(config))
     (folder / chart.ALERTS.name).symlink_to(chart.ALERTS)
 
@@ -73,7 +79,7 @@ def prometheus(folder, target, labels):
         f"--web.listen-address=127.0.0.1:{port}",
     ]
     with background(folder / "log", *command, env={}) as process:
-        server = Prometheus(port)
+        server = Prometheus(port, targets)
 
         def ready():
             assert process.poll() is None, "Prometheus exited"

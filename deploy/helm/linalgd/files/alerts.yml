@@ -145,3 +145,14 @@ groups:
         annotations:
           summary: "{{ $labels.job }} tells {{ $value | humanizePercentage }} of its calls to come back later"
           runbook_url: docs/runbook.md#linalgdsheddingload
+
+      # Without --tenants-file the server has no such series.
+      - alert: LinalgdTenantsFileRefused
+        expr: >-
+          linalgd_tenants_file_ok{job="linalgd"} == 0
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} refuses its tenants' file, and could not start with it"
+          runbook_url: docs/runbook.md#linalgdtenantsfilerefused

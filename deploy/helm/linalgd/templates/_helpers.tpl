@@ -48,6 +48,11 @@ that passes its limit, so the budget must leave room for all of them.
 {{- $budget -}}
 {{- end -}}
 
+{{/* Or nothing. `helm upgrade --reuse-values` from a chart without tenants leaves them unset. */}}
+{{- define "linalgd.tenantsSecret" -}}
+{{- (.Values.tenants).secretName | default "" -}}
+{{- end -}}
+
 {{- define "linalgd.args" -}}
 {{- $server := .Values.server -}}
 {{- $podHost := ternary "[$(POD_IP)]" "$(POD_IP)" (hasPrefix "[" $server.listenHost) -}}
@@ -87,6 +92,9 @@ that passes its limit, so the budget must leave room for all of them.
 {{- if .Values.auth.adminTokens.secretName }}
 - --admin-token-file=/etc/linalgd/admin-tokens
 {{- end }}
+{{- if include "linalgd.tenantsSecret" . }}
+- --tenants-file=/etc/linalgd/tenants.yaml
+{{- end }}
 {{- range $server.extraArgs }}
 - {{ quote . }}
 {{- end }}
@@ -108,5 +116,11 @@ that passes its limit, so the budget must leave room for all of them.
     items:
       - {key: {{ quote $source.key }}, path: {{ $path }}}
 {{- end }}
+{{- end }}
+{{- with include "linalgd.tenantsSecret" . }}
+- secret:
+    name: {{ quote . }}
+    items:
+      - {key: {{ $.Values.tenants.key | default "tenants.yaml" | quote }}, path: tenants.yaml}
 {{- end }}
 {{- end -}}

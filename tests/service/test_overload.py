@@ -21,8 +21,6 @@ pytestmark = pytest.mark.alone
 MIB = 2**20
 BUDGET = 256 * MIB
 OFFERED = 10 * BUDGET
-# As docs/limits.md derives it.
-OVERHEAD = 896 * MIB
 CONNECTIONS = 16
 SERVING = b"\x08\x01"
 HANG_SECONDS = 240
@@ -43,7 +41,7 @@ def server():
             yield server
             holds.wait_until_idle(server)
         print(f"{samples[0] / MIB:.0f} MiB at rest, {max(samples) / MIB:.0f} MiB at the peak")
-        assert BUDGET / 2 < max(samples) < BUDGET + OVERHEAD
+        assert BUDGET / 2 < max(samples) < BUDGET + footprint.OVERHEAD
         assert server.metric("linalgd_worker_restarts_total") == 0
 
 

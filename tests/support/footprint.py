@@ -1,9 +1,15 @@
 """The memory that a server and its workers hold together."""
 
 import contextlib
+import os
 import re
 import threading
 from pathlib import Path
+
+from support import processes
+
+# What docs/limits.md allows beyond --host-memory, for one CPU worker of 2 threads.
+OVERHEAD = 896 * 2**20
 
 _MAPPING = re.compile(
     r"^\w+-\w+ \S+ (\w+) (\S+) (\d+) *(.*)\nSize: +(\d+)"
@@ -29,18 +35,30 @@ def footprint(pids):
     return 1024 * (private + sum(files.values()))
 
 
+def _family(server):
+    """The server and its workers. A child that has no program yet shares the server's memory."""
+    pids, program = [server.pid], os.readlink(f"/proc/{server.pid}/exe")
+    for pid in processes.children(server.pid):
+        with contextlib.suppress(OSError):
+            if os.readlink(f"/proc/{pid}/exe") != program:
+                pids.append(pid)
+    return pids
+
+
 @contextlib.contextmanager
-def sampled(server):
-    """Yields a list, which fills with footprints until the block ends."""
-    workers = server.status()["workers"]
-    pids = [server.pid, *(worker[key] for worker in workers for key in ("pid", "standby_pid"))]
-    pids = [pid for pid in pids if pid]
-    samples, done = [footprint(pids)], threading.Event()
+def sampled(server, interval=0.01):
+    """Yields a list, which fills with footprints until the block ends. Workers may come and go."""
+    samples, done = [], threading.Event()
+
+    def sample():
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            samples.append(footprint(_family(server)))
 
     def watch():
-        while not done.wait(0.01):
-            samples.append(footprint(pids))
+        while not done.wait(interval):
+            sample()
 
+    sample()
     watcher = threading.Thread(target=watch)
     watcher.start()
     try:
@@ -48,4 +66,4 @@ def sampled(server):
     finally:
         done.set()
         watcher.join()
-    samples.append(footprint(pids))
+    sample()

@@ -99,7 +99,7 @@ def test_a_bad_token_is_refused_on_every_rpc(server, kind):
     counted = server.metric("linalgd_refusals_total", reason="unauthenticated")
     assert outcomes(server, caller, GUARDED) == unauthenticated()
     now = server.metric("linalgd_refusals_total", reason="unauthenticated")
-    assert now - counted == len(METHODS)
+    assert now - counted == len(METHODS) + len(REFLECTION)
 
 
 @on(WITH_CERTIFICATES)

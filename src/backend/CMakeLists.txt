@@ -18,7 +18,8 @@ set(kernels
   warp/lu block/strip_lu warp/substitution warp/cholesky block/strip_cholesky
   block/eig block/eigh block/svd block/checks block/cholesky block/lstsq block/lu block/qr
   block/reflect block/streamed_substitution block/trsm
-  grid/orthogonal grid/direct grid/eigen grid/composed grid/products
+  block/tile_qr block/panel_lu block/sweep block/tile_reflect
+  grid/orthogonal grid/direct grid/eigen grid/composed grid/products grid/copies
   thread/cholesky thread/lstsq thread/lu thread/qr)
 list(TRANSFORM kernels REPLACE ".+" "kernels/\\0.cu")
 set(portable ${kernels} blocked.cc fused_direct.cc fused_orthogonal.cc paths.cc primitives.cc)

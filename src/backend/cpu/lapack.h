@@ -16,7 +16,16 @@ class Lapack {
  public:
   explicit Lapack(Device& /*device*/) {}
 
+  static bool FactorsByRows(Stack<T> /*a*/) { return false; }
+  static bool Copy(Stack<T> /*from*/, Stack<T> /*to*/, Part /*part*/, Stack<int32_t> /*rows_from*/,
+                   Status /*screen*/) {
+    return false;
+  }
+
   static void Trsm(Triangle triangle, Stack<T> a, Stack<T> b);
+  static bool TrsmOfIdentity(Triangle /*triangle*/, Stack<T> /*a*/, Stack<T> /*b*/) {
+    return false;
+  }
   static void Gemm(Transpose trans_a, Transpose trans_b, T alpha, Stack<T> a, Stack<T> b, T beta,
                    Stack<T> c);
   static bool Getrf(Stack<T> a, Stack<int32_t> pivots, Status status);

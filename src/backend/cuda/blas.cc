@@ -4,11 +4,8 @@
 namespace linalgd::cuda {
 namespace {
 
-// trsmBatched has failed beyond about 524,280 right-hand sides (PyTorch issue 97211).
+// cuBLAS's substitution has failed beyond about 524,280 right-hand sides (PyTorch issue 97211).
 constexpr int64_t kMostTrsmColumns = int64_t{1} << 18;
-
-// A few large triangles fill the device one at a time.
-constexpr int64_t kTrsmOrderPerMatrix = 64;
 
 cublasOperation_t ToCublas(Transpose trans) {
   if (trans == Transpose::kNo) return CUBLAS_OP_N;
@@ -26,36 +23,22 @@ template <class T>
 void Cublas<T>::Trsm(Triangle triangle, Stack<T> a, Stack<T> b) {
   constexpr auto kSingle = Pick<T>(cublasStrsm_64, cublasDtrsm_64, cublasCtrsm_64, cublasZtrsm_64);
   constexpr auto kVector = Pick<T>(cublasStrsv_64, cublasDtrsv_64, cublasCtrsv_64, cublasZtrsv_64);
-  constexpr auto kBatched =
-      Pick<T>(cublasStrsmBatched, cublasDtrsmBatched, cublasCtrsmBatched, cublasZtrsmBatched);
   const auto side = triangle.right ? CUBLAS_SIDE_RIGHT : CUBLAS_SIDE_LEFT;
   const auto fill = triangle.upper ? CUBLAS_FILL_MODE_UPPER : CUBLAS_FILL_MODE_LOWER;
   const auto diagonal = triangle.unit ? CUBLAS_DIAG_UNIT : CUBLAS_DIAG_NON_UNIT;
   const auto op = ToCublas(triangle.trans);
-  const bool loop = EvenlySpaced(a, b) && (b.count - 1) * kTrsmOrderPerMatrix < a.rows;
   T one(1);
 
   InChunks(b.cols, triangle.right ? b.cols : kMostTrsmColumns, [&](int64_t left, int64_t width) {
     const Stack<T> x = b.Cols(left, width);
-    if (loop) {
-      for (int64_t k = 0; k < x.count; ++k) {
-        Check(x.cols == 1 && !triangle.right
-                  ? kVector(context_.blas(), fill, op, diagonal, x.rows, Raw(a.Matrix(k)),
-                            a.col_step, Raw(x.Matrix(k)), 1)
-                  : kSingle(context_.blas(), side, fill, op, diagonal, x.rows, x.cols, Raw(&one),
-                            Raw(a.Matrix(k)), a.col_step, Raw(x.Matrix(k)), x.col_step),
-              "trsm");
-      }
-      return;
+    for (int64_t k = 0; k < x.count; ++k) {
+      Check(x.cols == 1 && !triangle.right
+                ? kVector(context_.blas(), fill, op, diagonal, x.rows, Raw(a.Matrix(k)), a.col_step,
+                          Raw(x.Matrix(k)), 1)
+                : kSingle(context_.blas(), side, fill, op, diagonal, x.rows, x.cols, Raw(&one),
+                          Raw(a.Matrix(k)), a.col_step, Raw(x.Matrix(k)), x.col_step),
+            "trsm");
     }
-    auto** triangles = Addresses(context_, a);
-    auto** columns = Addresses(context_, x);
-    InBatches(x, [&](int64_t first, int count) {
-      Check(kBatched(context_.blas(), side, fill, op, diagonal, Narrow(x.rows), Narrow(x.cols),
-                     Raw(&one), triangles + first, Narrow(a.col_step), columns + first,
-                     Narrow(x.col_step), count),
-            "trsmBatched");
-    });
   });
 }
 

@@ -1,31 +1,23 @@
 #include "backend/cuda/blocked.h"
 
 #include <algorithm>
+#include <bit>
+#include <utility>
 
 #include "backend/cuda/kernels/direct.h"
-#include "backend/cuda/libraries.h"
+#include "backend/cuda/kernels/panels.h"
+#include "backend/cuda/primitives.h"
 
 namespace linalgd::cuda {
 namespace {
 
-constexpr int64_t kNarrowestPanel = 8;
-constexpr int64_t kWidestLuPanel = 32;
-constexpr int64_t kWidestCholeskyPanel = 64;
-// The last rows and columns of an LU are faster in one kernel than as panels and products.
-constexpr int64_t kLargestLastBlock = kMostReorderedRows;
-
-// The LU of the `width` columns from the diagonal entry `first` on, in place.
-template <class T>
-LuJob<T> PanelJob(Stack<T> a, Stack<int32_t> pivots, Status status, Stack<int32_t> orders,
-                  int64_t first, int64_t width) {
-  const Stack<T> panel = a.Block(first, first, a.rows - first, width);
-  return {.a = panel,
-          .out = panel,
-          .pivots = pivots.Rows(first, std::min(width, panel.rows)),
-          .info = status,
-          .panel = {true, Narrow(first)},
-          .order = orders.Rows(0, panel.rows)};
-}
+// The panels of so many columns reach the rest of an LU in one product.
+constexpr int64_t kLuBlock = 128;
+// A Cholesky factorization of up to three such blocks is faster in halves of them.
+constexpr int64_t kCholeskyBlock = 128;
+constexpr int64_t kLargestInHalfBlocks = 3 * kCholeskyBlock;
+// A larger triangle is halved, which leaves more of the work to products.
+constexpr int64_t kLargestSweep = 128;
 
 void Require(bool launched) {
   if (!launched) throw BackendError(Trouble::kBadCall, "a panel does not fit in shared memory");
@@ -33,62 +25,141 @@ void Require(bool launched) {
 
 }  // namespace
 
+// With the triangle on the left, and not transposed.
+template <class T>
+struct Blocked<T>::System {
+  SweepJob<T> whole;
+  bool identity;
+
+  // The columns in which the solution's rows from `first` to `end` may be other than zero.
+  Stack<T> Columns(int64_t first, int64_t end) const {
+    if (!identity) return whole.x;
+    return whole.upper ? whole.x.Cols(first, whole.x.cols - first) : whole.x.Cols(0, end);
+  }
+};
+
+template <class T>
+void Blocked<T>::Subtract(Stack<T> a, Stack<T> b, Stack<T> c, Transpose op_a, Transpose op_b) {
+  if (!a.empty() && !c.empty()) Primitives<T>(context_).Gemm(op_a, op_b, T(-1), a, b, T(1), c);
+}
+
 // A multiple of the narrowest, or 0.
 template <class T>
-int64_t Blocked<T>::PanelWidth(int64_t rows, int64_t most) const {
+int64_t Blocked<T>::SharedPanelWidth(int64_t rows, int64_t most) const {
+  constexpr int64_t kNarrowest = 8;
   // The kernels' vectors take less than this and one more column.
   constexpr int64_t kOtherBytes = 2048;
   const int64_t columns =
       ((context_.shared_bytes() - kOtherBytes) / ((rows + 1) * int64_t{sizeof(T)})) - 1;
-  return std::clamp<int64_t>(columns / kNarrowestPanel * kNarrowestPanel, 0, most);
+  return std::clamp<int64_t>(columns / kNarrowest * kNarrowest, 0, most);
 }
 
 template <class T>
-bool Blocked<T>::Getrf(Stack<T> a, Stack<int32_t> pivots, Status status) {
-  if (PanelWidth(a.rows, kWidestLuPanel) == 0 || !HasShortSteps(a)) return false;
+int64_t Blocked<T>::LuWidth(int64_t rows) const {
+  const int64_t in_registers = Panels<T>::LuWidth(context_, rows);
+  return in_registers > 0 ? in_registers : SharedPanelWidth(rows, kWidestLuPanel);
+}
+
+template <class T>
+void Blocked<T>::FactorPanel(const LuJob<T>& job) {
+  if (TryStripLu(context_, job)) return;
+  if (Panels<T>::LuWidth(context_, job.a.rows) > 0) return Panels<T>::Factor(context_, job);
+  Require(TryLu(context_, job));
+}
+
+// Within a block, a panel and its rows of U are brought up to date only when their turn comes.
+template <class T>
+void Blocked<T>::Getrf(Stack<T> a, Stack<int32_t> pivots, Status status) {
   const auto orders = Stack<int32_t>::ColumnMajor(NewArray<int32_t>(context_, a.count * a.rows),
                                                   a.count, a.rows, 1);
-  for (int64_t first = 0; first < pivots.rows;) {
-    const int64_t height = a.rows - first;
-    const LuJob<T> last = PanelJob(a, pivots, status, orders, first, a.cols - first);
-    if (std::max(height, last.a.cols) <= kLargestLastBlock && TryStripLu(context_, last)) {
-      Require(TryReorder<T>(context_, {a.Block(first, 0, height, first), last.order}));
-      break;
+  const auto job_for = [&](int64_t first, int64_t width) -> LuJob<T> {
+    const Stack<T> panel = a.Block(first, first, a.rows - first, width);
+    return {.a = panel,
+            .out = panel,
+            .pivots = pivots.Rows(first, std::min(width, panel.rows)),
+            .info = status,
+            .panel = {true, Narrow(first)},
+            .order = orders.Rows(0, panel.rows)};
+  };
+  InChunks(pivots.rows, kLuBlock, [&](int64_t start, int64_t length) {
+    // The last rows and columns are faster in one kernel.
+    const LuJob<T> last = job_for(start, a.cols - start);
+    const Stack<T> rest = last.a;
+    if (std::max(rest.rows, rest.cols) <= kMostReorderedRows && TryStripLu(context_, last))
+      return Panels<T>::Reorder(context_, a.Block(start, 0, rest.rows, start), last.order);
+    for (int64_t done = 0; done < length;) {
+      const int64_t height = rest.rows - done;
+      const int64_t width = std::min(LuWidth(height), length - done);
+      const int64_t next = done + width;
+      const LuJob<T> job = job_for(start + done, width);
+      Subtract(rest.Block(done, 0, height, done), rest.Block(0, done, done, width), job.a);
+      FactorPanel(job);
+      Panels<T>::Exchange(context_, job, a.Rows(start + done, height));
+      Sweep<T>(context_, {.a = rest.Block(0, 0, next, next),
+                          .x = rest.Block(0, next, next, rest.cols - next),
+                          .unit = true,
+                          .solved = Narrow(done)});
+      done = next;
     }
-    const int64_t width = std::min(PanelWidth(height, kWidestLuPanel), pivots.rows - first);
-    const int64_t next = first + width;
-    const LuJob<T> job = PanelJob(a, pivots, status, orders, first, width);
-    Require(
-        TryLu(context_, job) &&
-        TryExchange<T>(context_, {a.Rows(first, height), job.panel.first, job.pivots, job.order}));
-    const Stack<T> rest = a.Block(next, next, a.rows - next, a.cols - next);
-    if (!rest.empty()) {
-      Cublas<T>(context_).Gemm(Transpose::kNo, Transpose::kNo, T(-1), job.a.Rows(width, rest.rows),
-                               a.Block(first, next, width, rest.cols), T(1), rest);
-    }
-    first = next;
-  }
-  return true;
+    const Stack<T> lower = rest.Rows(length, rest.rows - length);
+    Subtract(lower.Cols(0, length), rest.Block(0, length, length, rest.cols - length),
+             lower.Cols(length, rest.cols - length));
+  });
 }
 
-// Each panel is brought up to date only when its turn comes, which spares the upper triangle.
+// Each block of columns is brought up to date only when its turn comes, which spares the upper
+// triangle.
 template <class T>
-bool Blocked<T>::Potrf(Stack<T> a, Status status) {
-  if (PanelWidth(a.rows, kWidestCholeskyPanel) == 0 || !HasShortSteps(a)) return false;
-  for (int64_t first = 0; first < a.rows;) {
-    const int64_t height = a.rows - first;
-    const int64_t width = std::min(PanelWidth(height, kWidestCholeskyPanel), height);
-    const Stack<T> panel = a.Block(first, first, height, width);
-    if (first > 0) {
-      const Stack<T> done = a.Block(first, 0, height, first);
-      Cublas<T>(context_).Gemm(Transpose::kNo, Transpose::kConjugate, T(-1), done,
-                               done.Rows(0, width), T(1), panel);
-    }
+void Blocked<T>::Potrf(Stack<T> a, Status status) {
+  int64_t block = a.rows > kLargestInHalfBlocks ? kCholeskyBlock : kCholeskyBlock / 2;
+  while (block > 0 && SharedPanelWidth(block, block) < block) block /= 2;
+  Require(block > 0);
+  InChunks(a.rows, block, [&](int64_t first, int64_t width) {
+    const Stack<T> done = a.Block(first, 0, a.rows - first, first);
+    const Stack<T> panel = a.Block(first, first, done.rows, width);
+    const Stack<T> corner = panel.Rows(0, width);
+    Subtract(done, done.Rows(0, width), panel, Transpose::kNo, Transpose::kConjugate);
     Require(TryCholesky<T>(
-        context_, {.a = panel, .out = panel, .info = status, .panel = {true, Narrow(first)}}));
-    first += width;
+        context_, {.a = corner, .out = corner, .info = status, .panel = {true, Narrow(first)}}));
+    Trsm({.trans = Transpose::kConjugate, .right = true}, corner,
+         panel.Rows(width, panel.rows - width));
+  });
+}
+
+template <class T>
+void Blocked<T>::Trsm(Triangle triangle, Stack<T> a, Stack<T> b, bool identity) {
+  // X op(A) = B is op(A)^T X^T = B^T.
+  const bool transposed = (triangle.trans != Transpose::kNo) != triangle.right;
+  const SweepJob<T> whole{.a = transposed ? a.Transposed() : a,
+                          .x = triangle.right ? b.Transposed() : b,
+                          .upper = triangle.upper != transposed,
+                          .unit = triangle.unit,
+                          .conjugate = triangle.trans == Transpose::kConjugate};
+  Substitute({whole, identity}, 0, a.rows);
+}
+
+template <class T>
+// NOLINTNEXTLINE(misc-no-recursion): the depth is the logarithm of the order.
+void Blocked<T>::Substitute(const System& system, int64_t first, int64_t end) {
+  SweepJob<T> job = system.whole;
+  const int64_t order = end - first;
+  if (order <= kLargestSweep) {
+    job.a = job.a.Block(first, first, order, order);
+    job.x = system.Columns(first, end).Rows(first, order);
+    return Sweep(context_, job);
   }
-  return true;
+  const int64_t middle = first + static_cast<int64_t>(std::bit_floor<uint64_t>(order - 1));
+  std::pair sooner{first, middle};
+  std::pair later{middle, end};
+  if (job.upper) std::swap(sooner, later);
+  Substitute(system, sooner.first, sooner.second);
+  const Stack<T> x = system.Columns(sooner.first, sooner.second);
+  const Stack<T> known = x.Rows(sooner.first, sooner.second - sooner.first);
+  const Stack<T> unknown = x.Rows(later.first, later.second - later.first);
+  const Stack<T> link = job.a.Block(later.first, sooner.first, unknown.rows, known.rows);
+  Subtract(job.conjugate ? link.Transposed() : link, known, unknown,
+           job.conjugate ? Transpose::kConjugate : Transpose::kNo);
+  Substitute(system, later.first, later.second);
 }
 
 LINALGD_INSTANTIATE(Blocked);

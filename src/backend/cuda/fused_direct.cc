@@ -1,5 +1,6 @@
 #include "backend/cuda/fused.h"
 #include "backend/cuda/kernels/direct.h"
+#include "backend/cuda/primitives.h"
 
 namespace linalgd::cuda {
 namespace {
@@ -54,6 +55,7 @@ class Direct {
     job.a = task_.Operand<T>(0);
     job.out = task_.Output<T>(0);
     job.info = task_.info();
+    if (Primitives<T>(context_).PrefersPanelsForLu(job.a)) return TryStripLu(context_, job);
     return TryTinyLu(context_, job) || TrySmallLu(context_, job) || TryLu(context_, job);
   }
 

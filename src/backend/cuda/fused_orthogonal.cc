@@ -4,6 +4,7 @@
 #include "backend/cuda/kernels/geev_risks.h"
 #include "backend/cuda/kernels/orthogonal.h"
 #include "backend/cuda/kernels/spectral.h"
+#include "backend/cuda/primitives.h"
 
 namespace linalgd::cuda {
 namespace {
@@ -17,6 +18,11 @@ constexpr int64_t kShortSvdRows = 64;
 constexpr int64_t kLargestLoneEig = 192;
 constexpr int64_t kEigRowsPerMatrix = 96;
 constexpr int64_t kLargestEig = 768;
+
+// With more columns, the routines' panels are faster than these kernels in shared memory.
+constexpr int64_t kWidestSharedQr = 95;
+template <class T>
+constexpr int64_t kWidestSharedLstsq = Pick<T>(160, 112, 112, 80);
 
 template <class T>
 class Orthogonal {
@@ -48,10 +54,15 @@ class Orthogonal {
     return task_.Has(kFirstOutput + output) ? task_.Output<U>(output) : Stack<U>();
   }
 
+  bool PrefersPanels(int64_t widest) const {
+    return a_.cols > widest && Primitives<T>(context_).FactorsByRows(a_);
+  }
+
   bool Qr(QrJob<T> job) {
     job.a = a_;
     job.info = task_.info();
-    return TryTinyQr(context_, job) || TryQr(context_, job);
+    return TryTinyQr(context_, job) || TryTileQr(context_, job) ||
+           (!PrefersPanels(kWidestSharedQr) && TryQr(context_, job));
   }
 
   bool Reflect(ReflectJob<T> job) {
@@ -78,7 +89,8 @@ class Orthogonal {
   bool Lstsq() {
     const LstsqJob<T> job{a_,        task_.Operand<T>(1), task_.Rcond<T>(), Out(0),
                           Out<R>(1), Out<int32_t>(2),     task_.info(),     context_.patience()};
-    return IsOwn(0) && (TryTinyLstsq(context_, job) || TryLstsq(context_, job));
+    return IsOwn(0) && !PrefersPanels(kWidestSharedLstsq<T>) &&
+           (TryTinyLstsq(context_, job) || TryLstsq(context_, job));
   }
 
   bool Eigh() {

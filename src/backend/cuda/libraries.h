@@ -16,6 +16,7 @@ class Cublas {
  public:
   explicit Cublas(Context& context) : context_(context) {}
 
+  // One matrix at a time, so the stacks must have no tables.
   void Trsm(Triangle triangle, Stack<T> a, Stack<T> b);
   void Gemm(Transpose trans_a, Transpose trans_b, T alpha, Stack<T> a, Stack<T> b, T beta,
             Stack<T> c);

@@ -1,8 +1,10 @@
 #include "backend/cuda/primitives.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "backend/cuda/blocked.h"
+#include "backend/cuda/kernels/copies.h"
 #include "backend/cuda/kernels/direct.h"
 #include "backend/cuda/kernels/geev_risks.h"
 #include "backend/cuda/kernels/orthogonal.h"
@@ -15,21 +17,77 @@ namespace {
 
 // Our panels give each matrix one block, so they need many matrices to beat a library call for
 // each. These are the rows that a matrix may have for each matrix in the batch.
-constexpr int64_t kLuRowsPerMatrix = 256;
-constexpr int64_t kCholeskyRowsPerMatrix = 256;
-constexpr int64_t kQrRowsPerMatrix = 256;
+constexpr int64_t kRowsPerMatrix = 256;
+// While a panel fits a block's registers, one matrix or two are enough.
+constexpr int64_t kMostRowsOfOne = 512;
+constexpr int64_t kMostRowsOfTwo = 2048;
+// A few large triangles fill the device one at a time. These are the orders for each further one.
+constexpr int64_t kTrsmOrderPerMatrix = 1024;
+constexpr int64_t kTrsvOrderPerMatrix = 256;
+constexpr int64_t kLargestLoneSweep = 64;
+
+// Beyond these, panels are faster than our kernels that work in shared memory alone.
+constexpr int64_t kMostRowsInOneLu = 128;
+constexpr int64_t kMostRowsInOneQr = 128;
 
 // Reflectors go one by one through up to this many entries. Beyond, blocks of them on matrix
-// products are faster, unless there are only a few columns.
+// products are faster, unless there are only a few columns or a few reflectors.
 constexpr int64_t kMostReflectedEntries = int64_t{128} * 128;
 constexpr int64_t kFewColumns = 8;
+constexpr int64_t kFewReflectors = 64;
 
 template <class T>
-bool FillsTheDevice(const Stack<T>& a, int64_t rows_per_matrix) {
-  return a.rows <= a.count * rows_per_matrix;
+bool FillsTheDevice(const Stack<T>& a) {
+  return a.rows <=
+         std::max(a.count * kRowsPerMatrix, a.count > 1 ? kMostRowsOfTwo : kMostRowsOfOne);
 }
 
+// Whether the libraries can take the stack as it is.
+template <class T>
+bool LiesByColumns(const Stack<T>& a) {
+  return a.row_step == 1 && a.col_step >= a.rows;
+}
+
+template <class T>
+bool SuitsCublasTrsm(const Stack<T>& a, const Stack<T>& b) {
+  const int64_t each = b.cols == 1 ? kTrsvOrderPerMatrix : kTrsmOrderPerMatrix;
+  return a.rows > std::max(kLargestLoneSweep, (b.count - 1) * each) && a.map.table == nullptr &&
+         b.map.table == nullptr && LiesByColumns(a) && LiesByColumns(b);
+}
+
+// An operand of a product.
+template <class T>
+struct Factor {
+  Stack<T> stack;
+  Transpose trans;
+
+  Factor Transposed() const { return {stack.Transposed(), trans}; }
+  // cuBLAS has no conjugate that is not transposed.
+  bool SuitsCublas() const { return LiesByColumns(stack) || trans != Transpose::kConjugate; }
+  Factor ByColumns() const {
+    if (LiesByColumns(stack)) return *this;
+    return {stack.Transposed(), trans == Transpose::kNo ? Transpose::kYes : Transpose::kNo};
+  }
+};
+
 }  // namespace
+
+template <class T>
+bool Primitives<T>::FactorsByRows(Stack<T> a) const {
+  return std::min(a.rows, a.cols) > kLargestSmallOrder && FillsTheDevice(a) && HasShortSteps(a) &&
+         Blocked<T>(context_).LuWidth(a.rows) > 0 && FitsTiles<T>(context_, a.rows);
+}
+
+template <class T>
+bool Primitives<T>::PrefersPanelsForLu(Stack<T> a) const {
+  return a.rows > kMostRowsInOneLu && FactorsByRows(a);
+}
+
+template <class T>
+bool Primitives<T>::Copy(Stack<T> from, Stack<T> to, Part part, Stack<int32_t> rows_from,
+                         Status screen) {
+  return TryCopy<T>(context_, {from, to, part, rows_from, screen});
+}
 
 template <class T>
 void Primitives<T>::Trsm(Triangle triangle, Stack<T> a, Stack<T> b) {
@@ -41,55 +99,85 @@ void Primitives<T>::Trsm(Triangle triangle, Stack<T> a, Stack<T> b) {
                                     .out = b};
   if (a.rows > kLargestSmallOrder && !triangle.right && TryStreamedSubstitution(context_, streamed))
     return;
-  if (!TryTrsm<T>(context_, {triangle, a, b})) Cublas<T>(context_).Trsm(triangle, a, b);
+  if (TryTrsm<T>(context_, {triangle, a, b})) return;
+  if (SuitsCublasTrsm(a, b)) return Cublas<T>(context_).Trsm(triangle, a, b);
+  Blocked<T>(context_).Trsm(triangle, a, b);
+}
+
+template <class T>
+bool Primitives<T>::TrsmOfIdentity(Triangle triangle, Stack<T> a, Stack<T> b) {
+  if (a.rows <= kLargestSmallOrder || SuitsCublasTrsm(a, b)) return false;
+  Blocked<T>(context_).Trsm(triangle, a, b, true);
+  return true;
 }
 
 template <class T>
 void Primitives<T>::Gemm(Transpose trans_a, Transpose trans_b, T alpha, Stack<T> a, Stack<T> b,
                          T beta, Stack<T> c) {
-  if (TryGemm<T>(context_, {trans_a, trans_b, alpha, a, b, beta, c})) return;
-  Cublas<T>(context_).Gemm(trans_a, trans_b, alpha, a, b, beta, c);
+  Factor<T> left{a, trans_a};
+  Factor<T> right{b, trans_b};
+  if (!LiesByColumns(c) || !left.SuitsCublas() || !right.SuitsCublas()) {
+    // (a b)^T = b^T a^T.
+    left = std::exchange(right, left.Transposed()).Transposed();
+    c = c.Transposed();
+  }
+  if (!LiesByColumns(c) || !left.SuitsCublas() || !right.SuitsCublas())
+    throw BackendError(Trouble::kBadCall, "a conjugated factor lies across its product");
+  left = left.ByColumns();
+  right = right.ByColumns();
+  if (TryGemm<T>(context_, {left.trans, right.trans, alpha, left.stack, right.stack, beta, c}))
+    return;
+  Cublas<T>(context_).Gemm(left.trans, right.trans, alpha, left.stack, right.stack, beta, c);
 }
 
 template <class T>
 bool Primitives<T>::Getrf(Stack<T> a, Stack<int32_t> pivots, Status status) {
-  return TryLu<T>(
-             context_,
-             {.a = a, .out = a, .pivots = pivots, .info = status, .panel = {.is_panel = true}}) ||
-         (FillsTheDevice(a, kLuRowsPerMatrix) && Blocked<T>(context_).Getrf(a, pivots, status)) ||
-         Factorizations<T>(context_).Getrf(a, pivots, status);
+  const LuJob<T> job{.a = a, .out = a, .pivots = pivots, .info = status, .panel = {true}};
+  if (PrefersPanelsForLu(a) ? TryStripLu(context_, job) : TryLu(context_, job)) return true;
+  Blocked<T> blocked(context_);
+  if (!FillsTheDevice(a) || !HasShortSteps(a) || blocked.LuWidth(a.rows) == 0)
+    return Factorizations<T>(context_).Getrf(a, pivots, status);
+  blocked.Getrf(a, pivots, status);
+  return true;
 }
 
 template <class T>
 void Primitives<T>::Potrf(Stack<T> a, Status status) {
-  if (TryCholesky<T>(context_, {.a = a, .out = a, .info = status, .panel = {.is_panel = true}}))
-    return;
-  if (FillsTheDevice(a, kCholeskyRowsPerMatrix) && Blocked<T>(context_).Potrf(a, status)) return;
+  if (TryCholesky<T>(context_, {.a = a, .out = a, .info = status, .panel = {true}})) return;
+  if (FillsTheDevice(a) && HasShortSteps(a)) return Blocked<T>(context_).Potrf(a, status);
   Factorizations<T>(context_).Potrf(a, status);
 }
 
 template <class T>
 bool Primitives<T>::Geqrf(Stack<T> a, Stack<T> tau) {
   const QrJob<T> job{.a = a, .h = a, .tau = tau};
+  if (TryTileQr(context_, job)) return true;
+  // Narrower halves will fit the tiles.
+  if (a.rows > kMostRowsInOneQr && FillsTheDevice(a) && FitsTiles<T>(context_, a.rows) &&
+      HasShortSteps(a))
+    return false;
   if (TryQr(context_, job)) return true;
-  if (FillsTheDevice(a, kQrRowsPerMatrix))
-    return a.cols <= kFewColumns && TryQrOfAnySize(context_, job);
+  if (!LiesByColumns(a)) return false;
+  if (FillsTheDevice(a)) return a.cols <= kFewColumns && TryQrOfAnySize(context_, job);
   Factorizations<T>(context_).Geqrf(a, tau);
   return true;
 }
 
 template <class T>
 bool Primitives<T>::Ormqr(Stack<T> h, Stack<T> tau, Apply apply, Stack<T> c) {
-  const bool crowded = FillsTheDevice(c, kQrRowsPerMatrix);
-  const bool small =
-      c.rows * c.cols <= kMostReflectedEntries && (crowded || c.rows <= 2 * kQrRowsPerMatrix);
+  const bool crowded = FillsTheDevice(c);
+  const bool small = crowded && c.rows * c.cols <= kMostReflectedEntries;
+  const bool narrow = crowded && c.cols <= kFewColumns;
   const ReflectJob<T> job{.h = h,
                           .tau = tau,
                           .c = apply == Apply::kQToIdentity ? Stack<T>() : c,
                           .out = c,
                           .adjoint = apply == Apply::kAdjoint};
-  if ((small || (crowded && c.cols <= kFewColumns)) && TryReflect(context_, job)) return true;
-  return !crowded && Factorizations<T>(context_).Ormqr(h, tau, apply, c);
+  if ((small || narrow || (crowded && tau.rows <= kFewReflectors)) && TryTileReflect(context_, job))
+    return true;
+  if ((small || narrow) && TryReflect(context_, job)) return true;
+  return !crowded && LiesByColumns(h) && LiesByColumns(c) &&
+         Factorizations<T>(context_).Ormqr(h, tau, apply, c);
 }
 
 template <class T>

@@ -13,7 +13,13 @@ class Primitives {
  public:
   explicit Primitives(Context& context) : context_(context) {}
 
+  bool FactorsByRows(Stack<T> a) const;
+  // Whether an LU that strips do not take is faster in panels than in one kernel.
+  bool PrefersPanelsForLu(Stack<T> a) const;
+  bool Copy(Stack<T> from, Stack<T> to, Part part, Stack<int32_t> rows_from, Status screen);
+
   void Trsm(Triangle triangle, Stack<T> a, Stack<T> b);
+  bool TrsmOfIdentity(Triangle triangle, Stack<T> a, Stack<T> b);
   void Gemm(Transpose trans_a, Transpose trans_b, T alpha, Stack<T> a, Stack<T> b, T beta,
             Stack<T> c);
 

@@ -9,24 +9,37 @@ inline Transpose ToLower(const Task& task) {
   return task.options().is_upper() ? Transpose::kConjugate : Transpose::kNo;
 }
 
-// Returns L for each distinct matrix of an operand. A failing minor is reported, plus `offset`.
-template <class T, class Device>
-Stack<T> FactorCholesky(Device& device, const Task& task, int operand, int32_t offset = 0) {
-  const Part part = Part::Hermitian(task.options().is_upper());
-  const Stack<T> l = Load<T>(device, task, operand, {.part = part});
+// Overwrites the distinct matrices of an operand with L. A failing minor is reported, plus
+// `offset`.
+template <class Device, class T>
+void FactorLoaded(Device& device, const Task& task, int operand, Stack<T> l, int32_t offset) {
   const Status status = NewStatus(device, l.count);
   Potrf(device, l, status);
   // An overflow on the way to a pivot makes it NaN, which libraries may take for positive.
   FindOnDiagonal(device, l, status, [] LINALGD_HD(T entry) { return !IsFinite(entry); });
   Report(device, task, task.Spread(operand, status), offset);
   Retire(device, l, status);
+}
+
+template <class T, class Device>
+Stack<T> FactorCholesky(Device& device, const Task& task, int operand, int32_t offset = 0) {
+  const Part part = Part::Hermitian(task.options().is_upper());
+  const Stack<T> l = Load<T>(device, task, operand, {.part = part});
+  FactorLoaded(device, task, operand, l, offset);
   return l;
 }
 
 template <class T, class Device>
 void Cholesky(Device& device, const Task& task) {
-  Copy(device, FactorCholesky<T>(device, task, 0), task.Output<T>(0),
-       {.part = Part::Triangle(false), .trans = ToLower(task)});
+  const Stack<T> out = task.Output<T>(0);
+  if (!FactorsByRows(device, out)) {
+    return Copy(device, FactorCholesky<T>(device, task, 0), out,
+                {.part = Part::Triangle(false), .trans = ToLower(task)});
+  }
+  // The transpose of an upper triangle is the lower one of conj(A), whose factor is U^T.
+  const bool upper = task.options().is_upper();
+  Load<T>(device, task, 0, {.part = Part::Triangle(upper, Part::kReal)}, out);
+  FactorLoaded(device, task, 0, upper ? out.Transposed() : out, 0);
 }
 
 // Overwrites x with the solution for the factor in operand 0.

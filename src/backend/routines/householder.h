@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <limits>
 
 #include "backend/routines/staging.h"
 
@@ -16,20 +17,26 @@ struct Reflectors {
   Stack<T> tau;
 };
 
-inline constexpr int64_t kWidestBlock = 64;
+// A reflector whose tau has no reciprocal is the identity, to working precision.
+template <class T>
+LINALGD_HD bool IsIdle(T tau) {
+  return Abs1(tau) < std::numeric_limits<Real<T>>::min();
+}
 
-// Forms the triangle t for which a block of reflectors is I - V t V^H, from gram = V^H V.
+// A block of reflectors is I - V S^-1 V^H. The triangle S has 1 / tau on its diagonal, and V^H V
+// above that. This fills `v` and `s`.
 template <class Device, class T>
-void FormBlockFactor(Device& device, Stack<T> gram, Stack<T> tau, Stack<T> t) {
-  device.ForEach(t.count, t.rows, 1, [=] LINALGD_HD(int64_t b, int64_t i, int64_t) {
-    T row[kWidestBlock];
-    for (int j = 0; j < t.cols; ++j) {
-      const T* overlaps = &gram(b, 0, j);
-      T sum = T(i == j ? 1 : 0);
-      for (int k = 0; k < j; ++k) sum = MinusProduct(sum, row[k], overlaps[k]);
-      row[j] = sum * tau(b, j);
-    }
-    for (int j = 0; j < t.cols; ++j) t(b, i, j) = row[j];
+void FormBlock(Device& device, const Reflectors<T>& q, Stack<T> v, Stack<T> s) {
+  Stack<T> h = q.h;
+  h.count = v.count;
+  Copy(device, h, v, {.part = Part::Triangle(false, Part::kOnes)});
+  device.ForEachIf(
+      v.count * v.cols, v.rows,
+      [=] LINALGD_HD(int64_t c) { return IsIdle(q.tau(c / v.cols, c % v.cols)); },
+      [=] LINALGD_HD(int64_t c, int64_t i) { v(c / v.cols, i, c % v.cols) = T(0); });
+  Gemm(device, {.a = v, .b = v, .trans_a = Transpose::kConjugate}, s);
+  device.ForEach(s.count, s.rows, 1, [=] LINALGD_HD(int64_t b, int64_t k, int64_t) {
+    s(b, k, k) = IsIdle(q.tau(b, k)) ? T(1) : T(1) / q.tau(b, k);
   });
 }
 
@@ -39,19 +46,20 @@ void ApplyQ(Device& device, const Reflectors<T>& q, Apply apply, Stack<T> c) {
   constexpr Transpose kAdjoint = Transpose::kConjugate;
   const int64_t total = q.tau.rows;
   if (Ormqr(device, q.h, q.tau, apply, c)) return;
-  // Wider blocks make better products, but forming t costs the cube of the width.
-  int64_t block = std::min<int64_t>(total, c.cols >= 1024 ? kWidestBlock : kWidestBlock / 2);
+  // Wider blocks make better products, but more of the work is a substitution.
+  constexpr int64_t kWidestBlock = 128;
+  constexpr int64_t kLeastRowsForWidest = 384;
+  int64_t block = std::min(total, c.rows >= kLeastRowsForWidest ? kWidestBlock : kWidestBlock / 2);
   const bool shared = q.h.map.is_shared() && q.tau.map.is_shared();
   // Otherwise each matrix has its own copy of a block. Copies of a broadcast `h` shall take no more
   // room than c.
   if (!shared && !q.h.map.is_identity()) block = std::min(block, c.cols);
   const int64_t distinct = shared ? 1 : c.count;
   const BatchMap map{.step = shared ? 0 : 1};
-  const Stack<T> all_v = NewStack<T>(device, distinct, c.rows, block);
-  const Stack<T> all_gram = NewStack<T>(device, distinct, block, block);
-  const Stack<T> all_t = NewStack<T>(device, distinct, block, block);
-  const Stack<T> all_vc = NewStack<T>(device, c.count, block, c.cols);
-  const Stack<T> all_tvc = NewStack<T>(device, c.count, block, c.cols);
+  const bool by_rows = LiesByRows(c);
+  const Stack<T> all_v = NewStack<T>(device, distinct, c.rows, block, by_rows);
+  const Stack<T> all_s = NewStack<T>(device, distinct, block, block, by_rows);
+  const Stack<T> all_w = NewStack<T>(device, c.count, block, c.cols, by_rows);
 
   const int64_t blocks = CeilDiv(total, block);
   for (int64_t step = 0; step < blocks; ++step) {
@@ -59,23 +67,24 @@ void ApplyQ(Device& device, const Reflectors<T>& q, Apply apply, Stack<T> c) {
     const int64_t width = std::min(block, total - first);
     const int64_t height = c.rows - first;
     const Stack<T> v = all_v.Block(0, 0, height, width);
-    const Stack<T> gram = all_gram.Block(0, 0, width, width);
-    const Stack<T> t = all_t.Block(0, 0, width, width);
-    Stack<T> panel = q.h.Block(first, first, height, width);
-    panel.count = distinct;
-    Copy(device, panel, v, {.part = Part::Triangle(false, Part::kOnes)});
-    Gemm(device, {.a = v, .b = v, .trans_a = kAdjoint}, gram);
-    FormBlockFactor(device, gram, q.tau.Rows(first, width), t);
+    const Stack<T> s = all_s.Block(0, 0, width, width);
+    FormBlock(device, {q.h.Block(first, first, height, width), q.tau.Rows(first, width)}, v, s);
 
     const int64_t skipped = apply == Apply::kQToIdentity ? first : 0;
     const Stack<T> rest = c.Block(first, skipped, height, c.cols - skipped);
-    const Stack<T> vc = all_vc.Block(0, 0, width, rest.cols);
-    const Stack<T> tvc = all_tvc.Block(0, 0, width, rest.cols);
+    const Stack<T> w = all_w.Block(0, 0, width, rest.cols);
     const Stack<T> each_v = v.Through(map, c.count);
-    const Transpose trans_t = apply == Apply::kAdjoint ? kAdjoint : Transpose::kNo;
-    Gemm(device, {.a = each_v, .b = rest, .trans_a = kAdjoint}, vc);
-    Gemm(device, {.a = t.Through(map, c.count), .b = vc, .trans_a = trans_t}, tvc);
-    Gemm(device, {.a = each_v, .b = tvc, .alpha = T(-1)}, rest, true);
+    // The block's own rows and columns of an identity are untouched so far.
+    const int64_t fresh = apply == Apply::kQToIdentity ? width : 0;
+    Copy(device, each_v.Rows(0, fresh), w.Cols(0, fresh), {.trans = kAdjoint});
+    Gemm(device,
+         {.a = each_v.Rows(fresh, height - fresh),
+          .b = rest.Block(fresh, fresh, height - fresh, rest.cols - fresh),
+          .trans_a = kAdjoint},
+         w.Cols(fresh, rest.cols - fresh));
+    Trsm(device, {.upper = true, .trans = apply == Apply::kAdjoint ? kAdjoint : Transpose::kNo},
+         s.Through(map, c.count), w);
+    Gemm(device, {.a = each_v, .b = w, .alpha = T(-1)}, rest, true);
   }
 }
 

@@ -99,7 +99,9 @@ template <class T, class Device>
 void Lstsq(Device& device, const Task& task) {
   const Transpose trans = ToTall(task);
   const bool wide = trans != Transpose::kNo;
-  Stack<T> a = Load<T>(device, task, 0, {.trans = trans});
+  const Stack<T> given = task.Distinct<T>(0);
+  const bool by_rows = !wide && !NeedsFolding(given) && FactorsByRows(device, given);
+  Stack<T> a = Load<T>(device, task, 0, {.trans = trans, .by_rows = by_rows});
   Stack<T> rhs = LoadForEach<T>(device, task, 1);
   const int64_t k = a.cols;
   const Exponents a_exponents = task.Spread(0, Normalize(device, a));
@@ -121,7 +123,8 @@ void Lstsq(Device& device, const Task& task) {
     AddSquaredNorms(device, rhs.Rows(k, rhs.rows - k), systems.residuals);
   }
 
-  const Stack<T> r = NewCopy(device, a.Rows(0, k), {.part = Part::Triangle(true)});
+  const Stack<T> r =
+      NewCopy(device, a.Rows(0, k), {.part = Part::Triangle(true), .by_rows = by_rows});
   const Status doubtful = FindDoubtful(device, r, task.Rcond<T>());
   SolveDoubtful(device, task, r, trans, doubtful, systems);
   Retire(device, r, doubtful);

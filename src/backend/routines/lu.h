@@ -17,15 +17,17 @@ struct Lu {
 };
 
 // Factors the distinct matrices of operand 0. A library's factors of a singular matrix are not to
-// be trusted from its zero pivot on.
+// be trusted from its zero pivot on. Those that lie by rows are the device's own, and are made in
+// `home` if that is present.
 template <class T, class Device>
-Lu<T> FactorLu(Device& device, const Task& task, bool use_library = true) {
-  const Stack<T> a = Load<T>(device, task, 0);
+Lu<T> FactorLu(Device& device, const Task& task, Stack<T> home = {}, bool use_library = true) {
+  use_library = use_library && !task.options().no_pivot;
+  const bool by_rows = use_library && FactorsByRows(device, task.Distinct<T>(0));
+  const Stack<T> a = Load<T>(device, task, 0, {.by_rows = by_rows}, by_rows ? home : Stack<T>());
   const Lu<T> lu{a, NewStack<int32_t>(device, a.count, std::min(a.rows, a.cols)),
                  NewStatus(device, a.count)};
-  const bool pivoting = !task.options().no_pivot;
-  if (!use_library || !pivoting || !Getrf(device, a, lu.pivots, lu.status)) {
-    RecursiveLu(device, a, lu.pivots, lu.status, pivoting, 0, a.cols);
+  if (!use_library || !Getrf(device, a, lu.pivots, lu.status)) {
+    RecursiveLu(device, a, lu.pivots, lu.status, !task.options().no_pivot, 0, a.cols);
   }
   return lu;
 }
@@ -87,8 +89,15 @@ void Inv(Device& device, const Task& task) {
   const Lu<T> lu = FactorLu<T>(device, task);
   const int64_t n = lu.factors.rows;
   const Stack<int32_t> order = PrepareSolve(device, task, lu);
-  SolveWithLu(device, lu.factors, order, Transpose::kYes,
-              NewIdentity<T>(device, task.count(), n, n), task.Output<T>(0).Transposed());
+  const Stack<int32_t> places = NewStack<int32_t>(device, order.count, n);
+  device.ForEach(order.count, n, 1, [=] LINALGD_HD(int64_t b, int64_t i, int64_t) {
+    places(b, order(b, i)) = static_cast<int32_t>(i);
+  });
+  // The transpose of X, before its rows are put in order.
+  const Stack<T> x = NewStack<T>(device, task.count(), n, n);
+  InvertTriangle(device, {.upper = true, .trans = Transpose::kYes}, lu.factors, x);
+  Trsm(device, {.trans = Transpose::kYes, .unit = true}, lu.factors, x);
+  Copy(device, x, task.Output<T>(0).Transposed(), {.rows_from = places});
 }
 
 template <class T, class Device>
@@ -108,13 +117,15 @@ void LuSolve(Device& device, const Task& task) {
 
 template <class T, class Device>
 void LuFactor(Device& device, const Task& task) {
-  Lu<T> lu = FactorLu<T>(device, task);
-  if (!Device::kFactorsSingularMatrices && !task.options().no_pivot &&
+  const Stack<T> out = task.Output<T>(0);
+  Lu<T> lu = FactorLu<T>(device, task, out);
+  const bool in_place = lu.factors.data == out.data;
+  if (!Device::kFactorsSingularMatrices && !in_place && !task.options().no_pivot &&
       std::ranges::any_of(Fetch(device, lu.status), [](int32_t info) { return info != 0; })) {
-    lu = FactorLu<T>(device, task, false);
+    lu = FactorLu<T>(device, task, {}, false);
   }
   Report(device, task, lu.status);
-  Copy(device, lu.factors, task.Output<T>(0));
+  if (!in_place) Copy(device, lu.factors, out);
   Copy(device, lu.pivots, task.Output<int32_t>(1));
 }
 

@@ -16,11 +16,13 @@
 //   kHasLapacksEigensolvers         if not, their input and their answers need guarding
 //   Primitives<T>                   the products and factorizations, made from the device
 //
-// The functions here are the only callers of those. They take finite column-major
-// stacks, accept empty ones, and set a `status`, which starts as zeros, to LAPACK's `info`.
+// The functions here are the only callers of those. They take finite stacks, accept empty ones, and
+// set a `status`, which starts as zeros, to LAPACK's `info`. Stacks lie by columns, unless
+// FactorsByRows() lets a matrix, and what is computed with it, lie by rows.
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 #include <vector>
 
 #include "backend/blas_types.h"
@@ -36,9 +38,40 @@ Stack<T> NewStack(Device& device, int64_t count, int64_t rows, int64_t cols = 1)
   return Stack<T>::ColumnMajor(reinterpret_cast<T*>(memory), count, rows, cols);
 }
 
+template <class T>
+bool LiesByRows(const Stack<T>& a) {
+  return a.col_step < a.row_step;
+}
+
+template <class T, class Device>
+Stack<T> NewStack(Device& device, int64_t count, int64_t rows, int64_t cols, bool by_rows) {
+  return by_rows ? NewStack<T>(device, count, cols, rows).Transposed()
+                 : NewStack<T>(device, count, rows, cols);
+}
+
+// Whether matrices of this shape and number are better factored as they lie in a tensor.
+template <class Device, class T>
+bool FactorsByRows(Device& device, Stack<T> a) {
+  return typename Device::template Primitives<T>(device).FactorsByRows(a);
+}
+
+// A device's quick way for the plainest of the copies in staging.h, which returns false for others.
+template <class Device, class T>
+bool CopyQuickly(Device& device, Stack<T> from, Stack<T> to, Part part,
+                 Stack<int32_t> rows_from = {}, Status screen = {}) {
+  if constexpr (std::is_integral_v<T>) {
+    return false;
+  } else {
+    return typename Device::template Primitives<T>(device).Copy(from, to, part, rows_from, screen);
+  }
+}
+
 // Fills a stack with zeros, and its diagonals with `diagonal`.
 template <class Device, class T>
 void Clear(Device& device, Stack<T> a, T diagonal = T(0)) {
+  const Part nothing{false, false, diagonal == T(0) ? Part::kZeros : Part::kOnes};
+  if ((diagonal == T(0) || diagonal == T(1)) && CopyQuickly(device, a, a, nothing)) return;
+  if (LiesByRows(a)) a = a.Transposed();
   device.ForEach(a.count, a.rows, a.cols, [=] LINALGD_HD(int64_t b, int64_t i, int64_t j) {
     a(b, i, j) = i == j ? diagonal : T(0);
   });
@@ -76,12 +109,31 @@ BatchMap NewMap(Device& device, const std::vector<int32_t>& table) {
 template <class Device, class T>
 void Trsm(Device& device, Triangle triangle, Stack<T> a, Stack<T> b) {
   if (b.empty()) return;
-  if (a.map.is_shared() && !triangle.right && b.matrix_step == b.col_step * b.cols) {
+  if (a.map.is_shared() && !triangle.right && !LiesByRows(b) &&
+      b.matrix_step == b.col_step * b.cols) {
     // One triangle for all: their columns lie side by side, as one wide right-hand side.
     b.cols *= b.count;
     a.count = b.count = 1;
   }
   typename Device::template Primitives<T>(device).Trsm(triangle, a, b);
+}
+
+// Overwrites x with the inverse of a triangle, which is on the left.
+template <class Device, class T>
+void InvertTriangle(Device& device, Triangle triangle, Stack<T> a, Stack<T> x) {
+  Clear(device, x, T(1));
+  if (x.empty() || typename Device::template Primitives<T>(device).TrsmOfIdentity(triangle, a, x))
+    return;
+  // The inverse is a triangle too. Taken in strips, a large one spares half the work.
+  constexpr int64_t kNarrowestStrip = 1024;
+  const bool upper = triangle.upper == (triangle.trans == Transpose::kNo);
+  for (int64_t order = a.rows; order > 0;) {
+    const int64_t width = order < 2 * kNarrowestStrip ? order : order - (order / 2);
+    const int64_t corner = upper ? 0 : a.rows - order;
+    Trsm(device, triangle, a.Block(corner, corner, order, order),
+         x.Block(corner, upper ? order - width : corner, order, width));
+    order -= width;
+  }
 }
 
 template <class T>
@@ -111,7 +163,8 @@ bool Getrf(Device& device, Stack<T> a, Stack<int32_t> pivots, Status status) {
   return a.empty() || typename Device::template Primitives<T>(device).Getrf(a, pivots, status);
 }
 
-// The lower factor. The upper triangle is left in any state.
+// The lower factor. The upper triangle is left in any state, but where FactorsByRows(), zeros there
+// stay.
 template <class Device, class T>
 void Potrf(Device& device, Stack<T> a, Status status) {
   if (!a.empty()) typename Device::template Primitives<T>(device).Potrf(a, status);

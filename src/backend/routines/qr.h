@@ -24,29 +24,38 @@ void RecursiveQr(Device& device, Stack<T> a, Stack<T> tau) {
               tau.Rows(left, tau.rows - left));
 }
 
-// Overwrites the packed `a` with R and the reflectors.
+// Overwrites the packed `a` with R and the reflectors. A device that factors by rows scales the
+// columns as it meets them.
 template <class Device, class T>
 Reflectors<T> FactorQr(Device& device, Stack<T> a) {
-  const Exponents exponents = NormalizeColumns(device, a);
+  const Exponents exponents = LiesByRows(a) ? Exponents() : NormalizeColumns(device, a);
   const Stack<T> tau = NewStack<T>(device, a.count, std::min(a.rows, a.cols));
   RecursiveQr(device, a, tau);
-  Rescale(device, a.Rows(0, tau.rows), exponents, -1, Part::Triangle(true));
+  if (exponents) Rescale(device, a.Rows(0, tau.rows), exponents, -1, Part::Triangle(true));
   return {a, tau};
 }
 
 template <class T, class Device>
 void Qr(Device& device, const Task& task) {
-  const Reflectors<T> q = FactorQr(device, Load<T>(device, task, 0));
+  const bool by_rows = FactorsByRows(device, task.Distinct<T>(0));
+  const Reflectors<T> q = FactorQr(device, Load<T>(device, task, 0, {.by_rows = by_rows}));
   const bool with_q = task.options().mode != QrMode::kR;
   const Stack<T> r = task.Output<T>(with_q ? 1 : 0);
   Copy(device, q.h.Rows(0, r.rows), r, {.part = Part::Triangle(true)});
-  if (with_q) Copy(device, FormQ(device, q, r.rows), task.Output<T>(0));
+  if (!with_q) return;
+  const Stack<T> out = task.Output<T>(0);
+  if (!by_rows) return Copy(device, FormQ(device, q, r.rows), out);
+  Clear(device, out, T(1));
+  ApplyQ(device, q, Apply::kQToIdentity, out);
 }
 
 template <class T, class Device>
 void CompactQr(Device& device, const Task& task) {
-  const Reflectors<T> q = FactorQr(device, Load<T>(device, task, 0));
-  Copy(device, q.h, task.Output<T>(0));
+  const Stack<T> out = task.Output<T>(0);
+  const bool in_place = FactorsByRows(device, out);
+  const Reflectors<T> q =
+      FactorQr(device, Load<T>(device, task, 0, {}, in_place ? out : Stack<T>()));
+  if (!in_place) Copy(device, q.h, out);
   Copy(device, q.tau, task.Output<T>(1));
 }
 

@@ -11,21 +11,6 @@
 
 namespace linalgd::routines {
 
-// The inverse of an upper triangle is one too. Taken in strips, a large one spares half the work.
-template <class Device, class T>
-Stack<T> InvertUpper(Device& device, Stack<T> r) {
-  constexpr int64_t kNarrowestStrip = 1024;
-  const int64_t n = r.rows;
-  const Stack<T> inverse = NewIdentity<T>(device, r.count, n, n);
-  for (int64_t end = n; end > 0;) {
-    const int64_t first = end < 2 * kNarrowestStrip ? 0 : end / 2;
-    Trsm(device, {.upper = true}, r.Rows(0, end).Cols(0, end),
-         inverse.Rows(0, end).Cols(first, end - first));
-    end = first;
-  }
-  return inverse;
-}
-
 // Clears `doubtful` where the norms of `a` and `inverse` prove full rank. They are R and its
 // inverse, or if `squared`, the products of those with their adjoints.
 template <class Device, class T>
@@ -53,9 +38,10 @@ Status FindDoubtful(Device& device, Stack<T> r, double rcond) {
   device.ForEach(r.count, n, 1, [=] LINALGD_HD(int64_t b, int64_t k, int64_t) {
     if (r(b, k, k) == T(0)) singular(b) = 1;
   });
-  const Stack<T> regular = NewCopy(device, r);
-  Retire(device, regular, singular);
-  const Stack<T> inverse = InvertUpper(device, regular);
+  const bool by_rows = LiesByRows(r);
+  const Stack<T> inverse = NewStack<T>(device, r.count, n, n, by_rows);
+  // That of a singular R is not finite, and is not believed.
+  InvertTriangle(device, {.upper = true}, r, inverse);
   const Status doubtful = NewStack<int32_t>(device, r.count, 1);
   Clear(device, doubtful, 1);
   ClearDoubt(device, r, inverse, false, rcond, singular, doubtful);
@@ -65,10 +51,11 @@ Status FindDoubtful(Device& device, Stack<T> r, double rcond) {
   constexpr int64_t kLeastOrderForProducts = 64;
   if (n < kLeastOrderForProducts || std::ranges::count(Fetch(device, doubtful), 1) == 0)
     return doubtful;
-  const Stack<T> inverse_product = NewStack<T>(device, r.count, n, n);
-  Gemm(device, {.a = r, .b = r, .trans_a = Transpose::kConjugate}, regular);
+  const Stack<T> product = NewStack<T>(device, r.count, n, n, by_rows);
+  const Stack<T> inverse_product = NewStack<T>(device, r.count, n, n, by_rows);
+  Gemm(device, {.a = r, .b = r, .trans_a = Transpose::kConjugate}, product);
   Gemm(device, {.a = inverse, .b = inverse, .trans_a = Transpose::kConjugate}, inverse_product);
-  ClearDoubt(device, regular, inverse_product, true, rcond, singular, doubtful);
+  ClearDoubt(device, product, inverse_product, true, rcond, singular, doubtful);
   return doubtful;
 }
 

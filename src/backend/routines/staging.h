@@ -15,6 +15,7 @@ struct CopyOptions {
   Transpose trans = Transpose::kNo;
   Stack<int32_t> rows_from;  // Row i of the target is row rows_from(b, i) of the source.
   Stack<int32_t> rows_to;    // Row i of the source is row rows_to(b, i) of the target.
+  bool by_rows = false;      // How a new copy lies.
   Status screen;             // If present, it is set for a matrix with NaN or Inf.
 };
 
@@ -22,11 +23,15 @@ struct CopyOptions {
 template <class Device, class T>
 void Copy(Device& device, Stack<T> from, Stack<T> to, CopyOptions options = {}) {
   if (options.trans != Transpose::kNo) to = to.Transposed();
+  if ((!kIsComplex<T> || options.trans != Transpose::kConjugate) && !options.rows_to &&
+      CopyQuickly(device, from, to, options.part, options.rows_from, options.screen)) {
+    return;
+  }
   // Neighbouring threads write neighbouring entries.
-  const bool by_rows = to.col_step < to.row_step;
+  const bool by_rows = LiesByRows(to);
   device.template Move<T>(
       from.count, by_rows ? from.cols : from.rows, by_rows ? from.rows : from.cols,
-      by_rows != (from.col_step < from.row_step),
+      by_rows != LiesByRows(from),
       [=] LINALGD_HD(int64_t b, int64_t inner, int64_t outer) -> T {
         const int64_t i = by_rows ? outer : inner;
         const int64_t row = options.rows_from ? options.rows_from(b, i) : i;
@@ -43,7 +48,7 @@ void Copy(Device& device, Stack<T> from, Stack<T> to, CopyOptions options = {}) 
 template <class Device, class T>
 Stack<T> NewCopy(Device& device, Stack<T> from, CopyOptions options = {}) {
   const Stack<T> shape = options.trans == Transpose::kNo ? from : from.Transposed();
-  const Stack<T> copy = NewStack<T>(device, shape.count, shape.rows, shape.cols);
+  const Stack<T> copy = NewStack<T>(device, shape.count, shape.rows, shape.cols, options.by_rows);
   Copy(device, from, copy, options);
   return copy;
 }
@@ -76,12 +81,14 @@ void Retire(Device& device, Stack<T> a, Status status) {
 
 // Copies to scratch, and puts the identity in place of each matrix that holds NaN or Inf, so that
 // no library meets one. It is the copy that is screened, since a client can rewrite an operand in
-// shared memory at any moment. `to_copy` leads from the batch to the copies.
+// shared memory at any moment. `to_copy` leads from the batch to the copies, which are made in
+// `home` if that is present.
 template <class Device, class T>
 Stack<T> LoadScreened(Device& device, const Task& task, Stack<T> from, BatchMap to_copy,
-                      CopyOptions options) {
+                      CopyOptions options, Stack<T> home = {}) {
   const Status status = options.screen = NewStatus(device, from.count);
-  const Stack<T> copy = NewCopy(device, from, options);
+  if (home) Copy(device, from, home, options);
+  const Stack<T> copy = home ? home : NewCopy(device, from, options);
   Report(device, task, status.Through(to_copy, task.count()));
   Retire(device, copy, status);
   return copy;
@@ -89,8 +96,9 @@ Stack<T> LoadScreened(Device& device, const Task& task, Stack<T> from, BatchMap 
 
 // The distinct matrices of an operand.
 template <class T, class Device>
-Stack<T> Load(Device& device, const Task& task, int operand, CopyOptions options = {}) {
-  return LoadScreened(device, task, task.Distinct<T>(operand), task.map(operand), options);
+Stack<T> Load(Device& device, const Task& task, int operand, CopyOptions options = {},
+              Stack<T> home = {}) {
+  return LoadScreened(device, task, task.Distinct<T>(operand), task.map(operand), options, home);
 }
 
 // A copy for each matrix of the batch: for an operand that a result overwrites.

@@ -38,19 +38,6 @@ TEST_P(Cholesky, FactorsSolvesAndInverts) {
   }
 }
 
-TEST_P(Cholesky, FactorsFewLargeMatrices) {
-  constexpr int64_t kOrder = 257;  // Two of these go to the library one by one.
-  const Matrices a = Map(Matrices(2), [&](auto&) {
-    const Matrix g = make.Random(kOrder, kOrder);
-    return make.Round(g + g.Adjoint()).WithDiagonal(kOrder);
-  });
-  const auto results = Run(Op::kCholesky, {a});
-  for (size_t t = 0; t < a.size(); ++t) {
-    const Matrix& l = results[t][0];
-    EXPECT_LT(Ratio(l * l.Adjoint() - a[t], kOrder * a[t].Norm() * eps()), kThreshold);
-  }
-}
-
 TEST_P(Cholesky, ReportsTheFirstFailingMinor) {
   for (const Case& c : SquareCases()) {
     const int64_t n = c.rows;

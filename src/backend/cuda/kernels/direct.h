@@ -60,31 +60,6 @@ bool TryStripLu(Context& context, const LuJob<T>& job);
 template <class T>
 bool TryLu(Context& context, const LuJob<T>& job);
 
-// What follows the LU of a panel of up to 32 columns, in a column-major matrix: its row exchanges
-// in all other columns, and the rows of U to its right.
-template <class T>
-struct ExchangeJob {
-  Stack<T> rows;  // All the columns, from the panel's first row down.
-  int first = 0;
-  Stack<int32_t> pivots;
-  Stack<int32_t> order;
-};
-
-template <class T>
-bool TryExchange(Context& context, const ExchangeJob<T>& job);
-
-inline constexpr int kMostReorderedRows = 128;
-
-// Puts the rows of a column-major matrix in the `order` that an LU gave.
-template <class T>
-struct ReorderJob {
-  Stack<T> a;
-  Stack<int32_t> order;
-};
-
-template <class T>
-bool TryReorder(Context& context, const ReorderJob<T>& job);
-
 template <class T>
 struct CholeskyJob {
   Stack<T> a;  // A panel is tall.
@@ -129,7 +104,7 @@ bool TrySmallSubstitution(Context& context, const SubstitutionJob<T>& job);
 template <class T>
 bool TryStreamedSubstitution(Context& context, const SubstitutionJob<T>& job);
 
-// Overwrites x with the solution. For many right-hand sides and a triangle that fits a block.
+// Overwrites x with the solution. For many right-hand sides and a small triangle.
 template <class T>
 struct TrsmJob {
   Triangle triangle;

@@ -55,6 +55,15 @@ template <class T>
 bool TryQrOfAnySize(Context& context, const QrJob<T>& job);
 template <class T>
 bool TryReflect(Context& context, const ReflectJob<T>& job);
+// The `Tile` ones keep a matrix in a block's registers. The second screens nothing, conjugates
+// nothing, and works in `out`, which must hold c or the identity already.
+template <class T>
+bool TryTileQr(Context& context, const QrJob<T>& job);
+template <class T>
+bool TryTileReflect(Context& context, const ReflectJob<T>& job);
+// Whether both take the narrowest matrices of this height.
+template <class T>
+bool FitsTiles(const Context& context, int64_t rows);
 template <class T>
 bool TryTinyLstsq(Context& context, const LstsqJob<T>& job);
 template <class T>

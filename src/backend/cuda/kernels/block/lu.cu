@@ -1,5 +1,5 @@
 // LU with partial pivoting in a block's shared memory, for the factors and solutions that strips do
-// not take, and the row exchanges around a panel. Right-hand sides ride along as further columns.
+// not take. Right-hand sides ride along as further columns.
 #include "backend/cuda/kernels/block/team/launch.cuh"
 #include "backend/cuda/kernels/block/team/moves.cuh"
 #include "backend/cuda/kernels/block/team/triangles.cuh"
@@ -155,68 +155,6 @@ class Lu {
   Mat<T> all_;
 };
 
-// A warp takes a column. The rows that move are the panel's own and the pivots', so each lane
-// fetches one of each.
-template <class T>
-__global__ void ExchangeKernel(const ExchangeJob<T> job, int columns_each, int blocks_each) {
-  const Mat<T> l{reinterpret_cast<T*>(DynamicShared()), kWarp, kWarp, 1, kWarp};
-  const int64_t b = blockIdx.x / blocks_each;
-  const Mat<T> a = ViewOf(job.rows, b);
-  const int width = static_cast<int>(job.pivots.rows);
-  const int lane = threadIdx.x % kWarp;
-  const int warps = blockDim.x / kWarp;
-  const bool has_row = lane < width;
-  for (int j = threadIdx.x / kWarp; j < width && has_row; j += warps)
-    l(lane, j) = a(lane, job.first + j);
-  const int far = has_row ? job.pivots(b, lane) - 1 - job.first : 0;
-  const int own_source = has_row ? job.order(b, lane) : 0;
-  const int far_source = job.order(b, far);
-  __syncthreads();
-
-  const int start = static_cast<int>(blockIdx.x % blocks_each) * columns_each;
-  const int end = min(start + columns_each, a.cols - width);
-  for (int other = start + (threadIdx.x / kWarp); other < end; other += warps) {
-    const Vec<T> column = a.Col(other < job.first ? other : other + width);
-    T own = column[own_source];
-    const T displaced = column[far_source];
-    __syncwarp();
-    if (far >= width) column[far] = displaced;
-    for (int k = 0; k < width - 1 && other >= job.first; ++k) {
-      const T x = FromLane(k, own);
-      if (lane > k && has_row) own = MinusProduct(own, l(lane, k), x);
-    }
-    if (has_row) column[lane] = own;
-  }
-}
-
-// A warp takes a column, all of which it reads before it writes any.
-template <class T>
-__global__ void ReorderKernel(const ReorderJob<T> job, int columns_each, int blocks_each) {
-  constexpr int kSlots = kMostReorderedRows / kWarp;
-  const int64_t b = blockIdx.x / blocks_each;
-  const Mat<T> a = ViewOf(job.a, b);
-  const int lane = threadIdx.x % kWarp;
-  int sources[kSlots];
-#pragma unroll
-  for (int r = 0; r < kSlots; ++r) sources[r] = job.order(b, min((r * kWarp) + lane, a.rows - 1));
-  const int start = static_cast<int>(blockIdx.x % blocks_each) * columns_each;
-  const int end = min(start + columns_each, a.cols);
-  for (int j = start + (threadIdx.x / kWarp); j < end; j += blockDim.x / kWarp) {
-    T entries[kSlots];
-#pragma unroll
-    for (int r = 0; r < kSlots; ++r) entries[r] = a(sources[r], j);
-    __syncwarp();
-#pragma unroll
-    for (int r = 0; r < kSlots; ++r) {
-      if ((r * kWarp) + lane < a.rows) a((r * kWarp) + lane, j) = entries[r];
-    }
-  }
-}
-
-// Of a block of the two kernels above.
-constexpr int kExchangeThreads = 256;
-constexpr int kColumnsEach = 32;
-
 }  // namespace
 
 template <class T>
@@ -227,31 +165,6 @@ bool TryLu(Context& context, const LuJob<T>& job) {
   return LaunchBlocks<Lu<T>>(context, job, job.info.count, ThreadsForProducts<T>(longer));
 }
 
-template <class T>
-bool TryExchange(Context& context, const ExchangeJob<T>& job) {
-  const int64_t blocks_each = CeilDiv(job.rows.cols - job.pivots.rows, kColumnsEach);
-  if (job.pivots.rows > kWarp) return false;
-  if (blocks_each > 0) {
-    Launch(context, ExchangeKernel<T>,
-           {job.rows.count * blocks_each, kExchangeThreads, kWarp * kWarp * sizeof(T)}, job,
-           kColumnsEach, Narrow(blocks_each));
-  }
-  return true;
-}
-
-template <class T>
-bool TryReorder(Context& context, const ReorderJob<T>& job) {
-  const int64_t blocks_each = CeilDiv(job.a.cols, kColumnsEach);
-  if (job.a.rows > kMostReorderedRows) return false;
-  if (blocks_each > 0) {
-    Launch(context, ReorderKernel<T>, {job.a.count * blocks_each, kExchangeThreads}, job,
-           kColumnsEach, Narrow(blocks_each));
-  }
-  return true;
-}
-
 LINALGD_INSTANTIATE_KERNEL(TryLu, LuJob);
-LINALGD_INSTANTIATE_KERNEL(TryExchange, ExchangeJob);
-LINALGD_INSTANTIATE_KERNEL(TryReorder, ReorderJob);
 
 }  // namespace linalgd::cuda

@@ -53,6 +53,9 @@ class Streamed {
   }
 
  private:
+  // Reads that a thread has in flight.
+  static constexpr int kBatch = sizeof(T) < 16 ? 16 : 8;
+
   __device__ T Screened(T entry) {
     finite_ &= IsFinite(entry);
     return entry;
@@ -101,7 +104,6 @@ class Streamed {
 
   template <class Team>
   __device__ void Sweep(Team& team, const Mat<T>& l, Vec<T> x, bool unit, bool conjugate) {
-    constexpr int kBatch = sizeof(T) < 16 ? 16 : 8;
 #pragma unroll 1
     for (int first = 0; first < l.rows; first += kWarp) {
       const int width = min(kWarp, l.rows - first);
@@ -112,21 +114,69 @@ class Streamed {
       if (team.lane < kWarp) SolveByWarp(corner, x.From(first), unit);
       team.Sync();
       // Only a whole block has rows below it.
-      team.Each(first + kWarp, l.rows, [&](int i) {
-        T rest = x[i];
+      if (first + kWarp >= l.rows) break;
+      const Mat<T> below = l.Block(first + kWarp, first, l.rows - first - kWarp, kWarp);
+      if (abs(l.col_step) == 1) {
+        SubtractAlongRows(team, below, x.From(first), conjugate);
+      } else {
+        SubtractDownColumns(team, below, x.From(first), conjugate);
+      }
+    }
+  }
+
+  // Each of these subtracts `below` times the first kWarp entries of x from the later ones. Here a
+  // thread takes a row.
+  template <class Team>
+  __device__ void SubtractDownColumns(const Team& team, const Mat<T>& below, Vec<T> x,
+                                      bool conjugate) {
+    team.Each(0, below.rows, [&](int i) {
+      T rest = x[kWarp + i];
 #pragma unroll 1
-        for (int k = first; k < first + kWarp; k += kBatch) {
-          T entries[kBatch];
+      for (int k = 0; k < kWarp; k += kBatch) {
+        T entries[kBatch];
 #pragma unroll
-          for (int p = 0; p < kBatch; ++p) entries[p] = l(i, k + p);
+        for (int p = 0; p < kBatch; ++p) entries[p] = below(i, k + p);
 #pragma unroll
-          for (int p = 0; p < kBatch; ++p) {
-            rest =
-                MinusProduct(rest, Screened(conjugate ? Conj(entries[p]) : entries[p]), x[k + p]);
-          }
+        for (int p = 0; p < kBatch; ++p)
+          rest = MinusProduct(rest, Screened(conjugate ? Conj(entries[p]) : entries[p]), x[k + p]);
+      }
+      x[kWarp + i] = rest;
+    });
+  }
+
+  // Several lanes share a row, so that they read neighbouring entries.
+  template <class Team>
+  __device__ void SubtractAlongRows(const Team& team, const Mat<T>& below, Vec<T> x,
+                                    bool conjugate) {
+    constexpr int kWays = 4;  // Rows that a warp reads at once.
+    constexpr int kSharers = kWarp / kWays;
+    constexpr int kRounds = kBatch / kWays;
+    const int way = team.lane % kWays;
+    const int part = team.lane % kWarp / kWays;
+    T known[kWays];
+#pragma unroll
+    for (int p = 0; p < kWays; ++p) known[p] = x[part + (p * kSharers)];
+#pragma unroll 1
+    for (int top = team.lane / kWarp * kBatch; top < below.rows;
+         top += team.size / kWarp * kBatch) {
+      T entries[kRounds][kWays];
+#pragma unroll
+      for (int e = 0; e < kBatch; ++e) {
+        const int i = min(top + (e / kWays * kWays) + way, below.rows - 1);
+        entries[e / kWays][e % kWays] = below(i, part + (e % kWays * kSharers));
+      }
+#pragma unroll
+      for (int round = 0; round < kRounds; ++round) {
+        T sum(0);
+#pragma unroll
+        for (int p = 0; p < kWays; ++p) {
+          const T entry = Screened(entries[round][p]);
+          sum = MinusProduct(sum, conjugate ? Conj(entry) : entry, known[p]);
         }
-        x[i] = rest;
-      });
+        sum = JoinWarp(sum, Plus(), kWays);
+        const int i = top + (round * kWays) + way;
+        if (part == 0 && i < below.rows) x[kWarp + i] = x[kWarp + i] + sum;
+      }
     }
   }
 

@@ -1,4 +1,4 @@
-// Substitution for many right-hand sides. A team takes a triangle and one strip of them.
+// Substitution for many right-hand sides. Some lanes take a small triangle and one strip of them.
 #include "backend/cuda/kernels/block/team/launch.cuh"
 #include "backend/cuda/kernels/block/team/moves.cuh"
 #include "backend/cuda/kernels/block/team/triangles.cuh"
@@ -52,23 +52,18 @@ class Trsm {
 
 template <class T>
 bool TryTrsm(Context& context, const TrsmJob<T>& job) {
-  // Beyond this order, cuBLAS's matrix products are faster.
-  constexpr int64_t kLargestOrder = 64;
-  constexpr int64_t kWidestStrip = 64;
   const Triangle& triangle = job.triangle;
   // X op(A) = B is op(A)^T X^T = B^T.
   const bool transposed = (triangle.trans != Transpose::kNo) != triangle.right;
   const Stack<T> x = triangle.right ? job.x.Transposed() : job.x;
   const int64_t n = x.rows;
-  if (n > kLargestOrder || !HasShortSteps(x) || !HasShortSteps(job.a)) return false;
-  const bool small = n <= kLargestSmallOrder;
-  const int64_t strip = std::min(x.cols, small ? kWarp : kWidestStrip);
+  if (n > kLargestSmallOrder || !HasShortSteps(x) || !HasShortSteps(job.a)) return false;
+  const int64_t strip = std::min<int64_t>(x.cols, kWarp);
   const typename Trsm<T>::Job oriented{
       transposed ? job.a.Transposed() : job.a, x,     triangle.upper != transposed, triangle.unit,
       triangle.trans == Transpose::kConjugate, strip, CeilDiv(x.cols, strip)};
   const int64_t teams = x.count * oriented.strips;
-  return small ? LaunchLanes<Trsm<T>>(context, oriented, teams, LanesFor(std::max(n, strip), 1))
-               : LaunchBlocks<Trsm<T>>(context, oriented, teams, 2 * kWidestStrip);
+  return LaunchLanes<Trsm<T>>(context, oriented, teams, LanesFor(std::max(n, strip), 1));
 }
 
 LINALGD_INSTANTIATE_KERNEL(TryTrsm, TrsmJob);

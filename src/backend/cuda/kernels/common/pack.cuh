@@ -37,11 +37,11 @@ struct PackedLine {
   __device__ void Read(T (&line)[N]) const {
     Scan(0, N - 1, [&](int j, T entry) { line[j] = entry; });
   }
-  // From the pack that holds entry `first` on.
-  __device__ void Write(const T (&line)[N], int first = 0) {
+  // The packs that hold entries first..last.
+  __device__ void Write(const T (&line)[N], int first = 0, int last = N - 1) {
 #pragma unroll
     for (int p = 0; p < N / kPack; ++p) {
-      if (p < first / kPack) continue;
+      if (p < first / kPack || p * kPack > last) continue;
       Pack<T> pack;
 #pragma unroll
       for (int k = 0; k < kPack; ++k) pack.at[k] = line[(p * kPack) + k];

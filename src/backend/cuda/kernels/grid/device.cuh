@@ -111,6 +111,7 @@ __global__ void ReduceKernel(Spread spread, V start, const Term term, const Join
     const int64_t first = (item - b * spread.parts) * run;
     const int64_t end = min(first + run, spread.length);
     V value = start;
+#pragma unroll 4
     for (int64_t k = first + lane; k < end; k += spread.lanes) {
       value = join(value, joined != nullptr ? joined[b * spread.length + k] : V(term(b, k)));
     }

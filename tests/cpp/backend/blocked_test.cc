@@ -1,0 +1,131 @@
+// Shapes that a GPU takes in panels and blocks, and lone matrices that it leaves to a library.
+#include "core/text.h"
+#include "tests/cpp/backend/fixture.h"
+
+namespace linalgd::test {
+namespace {
+
+LINALGD_BACKEND_SUITE(Panels);
+
+// P A.
+Matrix Exchanged(Matrix a, const Matrix& pivots) {
+  for (int64_t i = 0; i < pivots.rows; ++i) {
+    const auto other = static_cast<int64_t>(pivots(i).real()) - 1;
+    if (other < i || other >= a.rows) throw std::out_of_range(Cat("pivot ", i, " is ", other + 1));
+    for (int64_t j = 0; j < a.cols; ++j) std::swap(a(i, j), a(other, j));
+  }
+  return a;
+}
+
+// Two blocks with more columns beyond, and each width of a panel.
+TEST_P(Panels, FactorsByLu) {
+  for (const auto& [m, n] : {std::pair<int64_t, int64_t>{150, 420}, {530, 140}, {1040, 60}}) {
+    SCOPED_TRACE(Cat(m, " x ", n));
+    const int64_t k = std::min(m, n);
+    // Entries of few values tie for the pivot.
+    Matrix a = make.Random(m, n);
+    for (int64_t i = 0; i < m; ++i) {
+      a(i, 0) = i % 7 == 5 ? -2 : 1;
+      a(i, k - 3) = a(i, k - 2) = 0;
+    }
+    Matrices batch(2, a);
+    batch[0](m - 1, n - 1) = kNan;
+    const auto results = Run(Op::kLuFactor, {batch});
+    EXPECT_EQ(results[0].info, kInfoNotFinite);
+    EXPECT_TRUE(results[0][0].AllNan());
+    const Result& last = results.back();
+    const Matrix l = last[0].Resized(m, k).Triangle(false).WithDiagonal(1);
+    EXPECT_EQ(last.info, k - 2);
+    EXPECT_EQ(last[1](0), Number(6));
+    EXPECT_LT(Ratio(l * last[0].Resized(k, n).Triangle(true) - Exchanged(a, last[1]),
+                    n * a.Norm() * eps()),
+              kThreshold);
+    // A complex pivot is the largest by the sum of its parts.
+    for (const Number& entry : l.entries) ASSERT_LT(std::abs(entry), 1.42);
+  }
+}
+
+TEST_P(Panels, FactorsEitherTriangleByCholesky) {
+  constexpr int64_t kOrder = 262;
+  const Matrix g = make.Random(kOrder, kOrder);
+  Matrices a(2, make.Round(g + g.Adjoint()).WithDiagonal(kOrder));
+  a[0](200, 200) = -1;
+  for (const bool upper : {false, true}) {
+    const auto results = Run(Op::kCholesky, {ReadAsHermitian(a, upper)}, {.upper = upper});
+    const Matrix l = upper ? results[1][0].Adjoint() : results[1][0];
+    EXPECT_EQ(results[0].info, 201);
+    EXPECT_TRUE(results[0][0].AllNan());
+    EXPECT_EQ(l, l.Triangle(false));
+    EXPECT_LT(Ratio(l * l.Adjoint() - a[1], kOrder * a[1].Norm() * eps()), kThreshold) << upper;
+  }
+}
+
+TEST_P(Panels, SubstitutesForManyColumns) {
+  constexpr int64_t kOrder = 140;
+  const Matrix g = make.Random(kOrder, kOrder).WithDiagonal(kOrder);
+  for (const bool upper : {false, true}) {
+    for (const Transpose trans : {Transpose::kNo, Transpose::kYes, Transpose::kConjugate}) {
+      const Matrix used = g.Triangle(upper).Apply(trans);
+      const Matrix b = make.Random(kOrder, upper ? 37 : 130);
+      const auto results =
+          Run(Op::kSolveTriangular, {Matrices(2, g.Triangle(upper, kNan)), Matrices(2, b)},
+              {.upper = upper, .trans = trans});
+      EXPECT_LT(SolveRatio(used, results.back()[0], b), kThreshold)
+          << "upper " << upper << ", trans " << static_cast<int>(trans);
+    }
+  }
+}
+
+// Each column is accurate beside itself, and reflectors that do nothing lie among the others.
+TEST_P(Panels, FactorsColumnsOfAnySizeByQr) {
+  constexpr int64_t kRows = 280;
+  constexpr int64_t kCols = 134;
+  const Wide tiny = make.smallest() / (eps() * eps());
+  const Matrix g = make.Random(kRows, kCols);
+  const Matrix sizes = Matrix::Of(kCols, 1, [&](int64_t j, int64_t) {
+    return j % 3 == 0 ? 1 : (j % 3 == 1 ? tiny : 1 / tiny);
+  });
+  const Matrix unit = Matrix::Of(kRows, kCols, [&](int64_t i, int64_t j) {
+    return j < 2 || j == 70 ? Number(i == j) : g(i, j);
+  });
+  const Matrix a = make.Round(unit.ScaledBy(sizes));
+  Matrices batch(2, a);
+  batch[0](kRows - 1, 5) = INFINITY;
+  const auto results = Run(Op::kQr, {batch});
+  EXPECT_EQ(results[0].info, kInfoNotFinite);
+  const Result& qr = results[1];
+  const Matrix shrink = Matrix::Of(kCols, 1, [&](int64_t j, int64_t) { return 1.0L / sizes(j); });
+  EXPECT_LT(Ratio((qr[0] * qr[1] - a).ScaledBy(shrink), kRows * unit.Norm() * eps()), kThreshold);
+  EXPECT_LT(OrthogonalityRatio(qr[0], eps()), kThreshold);
+  EXPECT_EQ(Run(Op::kGeqrf, {batch})[1][0].Resized(kCols, kCols).Triangle(true), qr[1]);
+}
+
+// What is left of each column after the first is too small to be squared.
+TEST_P(Panels, KeepsTinyRowsInQr) {
+  constexpr int64_t kOrder = 56;
+  const Wide tiny = make.smallest() / (eps() * eps());
+  const Matrix g = make.Random(kOrder - 1, kOrder - 1);
+  const Matrix a = make.Round(Matrix::Of(kOrder, kOrder, [&](int64_t i, int64_t j) {
+    return i == 0 ? 1 : (j == 0 ? 0 : g(i - 1, j - 1) * tiny);
+  }));
+  const Result qr = Run(Op::kQr, {Matrices{a}})[0];
+  EXPECT_LT(Ratio(qr[0] * qr[1] - a, kOrder * g.Norm() * tiny * eps()), kThreshold);
+}
+
+TEST_P(Panels, LeavesALoneLargeMatrixToALibrary) {
+  constexpr int64_t kOrder = 513;
+  const Matrix g = make.Random(kOrder, kOrder);
+  const Matrices a = {make.Round(g + g.Adjoint()).WithDiagonal(kOrder)};
+  const Matrices b = RightHandSides(a, 1);
+  EXPECT_LT(SolveRatio(a[0], Run(Op::kSolve, {a, b})[0][0], b[0]), kThreshold);
+  const Matrix l = Run(Op::kCholesky, {a})[0][0];
+  EXPECT_LT(
+      Ratio(l * (l.Adjoint() * b[0]) - a[0] * b[0], kOrder * a[0].Norm() * b[0].Norm() * eps()),
+      kThreshold);
+  const Matrix tall = g.Resized(kOrder, 120);
+  const Result qr = Run(Op::kQr, {Matrices{tall}})[0];
+  EXPECT_LT(Ratio(qr[0] * qr[1] - tall, kOrder * tall.Norm() * eps()), kThreshold);
+}
+
+}  // namespace
+}  // namespace linalgd::test

@@ -6,12 +6,12 @@ find_package(yaml-cpp CONFIG REQUIRED)
 add_executable(linalgd
   check.cc config.cc devices.cc main.cc server.cc
   auth/certificates.cc auth/gate.cc auth/tenant_file.cc auth/tenants.cc auth/tokens.cc
-  call/admission.cc call/exchange.cc call/footprint.cc
+  call/admission.cc call/exchange.cc call/footprint.cc call/programs.cc
   local/local_call.cc local/local_socket.cc local/tickets.cc
   observe/gauges.cc observe/log.cc observe/log_outlet.cc observe/metrics.cc observe/telemetry.cc
   observe/tenant_series.cc
-  rpc/intake.cc rpc/listener.cc rpc/rpc_call.cc rpc/service.cc rpc/stream_call.cc
-  rpc/unary_calls.cc rpc/watchdog.cc
+  rpc/intake.cc rpc/listener.cc rpc/many_call.cc rpc/many_stream.cc rpc/rpc_call.cc
+  rpc/service.cc rpc/stream_call.cc rpc/unary_calls.cc rpc/watchdog.cc
   sockets/connection.cc sockets/connections.cc sockets/page_server.cc sockets/port.cc)
 target_link_libraries(linalgd PRIVATE
   linalgd_engine linalgd_wire absl::log_globals absl::log_initialize

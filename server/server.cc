@@ -91,6 +91,7 @@ class Server {
         service_({config,
                   gate_,
                   {watchdog_, intake_},
+                  many_streams_,
                   local_socket_.get(),
                   [this] { return ready_.load(); },
                   [this] { return AdvertisedAddress(); }},
@@ -105,7 +106,8 @@ class Server {
 
  private:
   Facilities facilities() {
-    return {config_.limits, admission_, engine_, metrics_, refusals_, config_.verify.mode};
+    return {config_.limits, admission_, programs_,          engine_,
+            metrics_,       refusals_,  config_.verify.mode};
   }
 
   void Listen() {
@@ -161,6 +163,7 @@ class Server {
       log::Write(Level::kInfo, health.ready ? "serving" : "not serving");
     }
     watchdog_.Patrol(std::bind_front(&Connections::TrafficOf, &listeners_.front().connections()));
+    many_streams_.Tend(admission_.is_closed());
     admission_.residents().Sweep();
     admission_.arena().Trim(now - kIdleSlabLife);
     if (now >= next_reload_) {
@@ -189,6 +192,7 @@ class Server {
       log::Write(Level::kWarning, "giving up on unfinished calls", {{"calls", left}});
     }
     engine_.Close({Reason::kShuttingDown, "the server shut down before the call was done"});
+    many_streams_.Stop();
     const Time flushed = Now() + kFlushTime;
     for (Listener& listener : listeners_) listener.Shutdown(flushed);
     log::Write(Level::kInfo, "stopped");
@@ -202,9 +206,11 @@ class Server {
   Refusals refusals_{metrics_};
   Telemetry telemetry_;
   Admission admission_;
+  Programs programs_{Limits::kProgramCacheBytes};
   Engine engine_;
   Watchdog watchdog_{config_.limits.transfer_timeout, refusals_};
   Intake intake_{config_.limits};
+  ManyStreams many_streams_{config_.limits, config_.max_connection_age};
   std::unique_ptr<LocalSocket> local_socket_;
   Service service_;
   std::shared_ptr<void> exposer_;

@@ -25,8 +25,8 @@ add_library(linalgd_worker STATIC
 target_link_libraries(linalgd_worker PUBLIC linalgd_ipc linalgd_ops)
 
 add_library(linalgd_wire STATIC
-  wire/fields.cc wire/lengths.cc wire/operands.cc wire/outputs.cc wire/receive.cc wire/reply.cc
-  wire/request.cc)
+  wire/fields.cc wire/lengths.cc wire/operands.cc wire/outputs.cc wire/program.cc
+  wire/receive.cc wire/reply.cc wire/request.cc)
 target_link_libraries(linalgd_wire PUBLIC linalgd_messages linalgd_ops)
 
 linalgd_use_prelude(standard linalgd_core linalgd_ops linalgd_ipc linalgd_engine linalgd_worker)

@@ -1,11 +1,10 @@
 #include "server/auth/tenants.h"
 
-#include <openssl/sha.h>
-
 #include <stdexcept>
 #include <utility>
 
 #include "server/auth/read_file.h"
+#include "server/digest.h"
 #include "server/observe/log.h"
 
 namespace linalgd {
@@ -13,13 +12,6 @@ namespace {
 
 // Starts the key of an address, and no name.
 constexpr char kAddressMark = '@';
-
-std::string DigestOf(std::string_view token) {
-  std::string digest(SHA256_DIGEST_LENGTH, '\0');
-  SHA256(reinterpret_cast<const unsigned char*>(token.data()), token.size(),
-         reinterpret_cast<unsigned char*>(digest.data()));
-  return digest;
-}
 
 void SetLimits(Tenant& tenant, const TenantEntry& entry) {
   tenant.account.weight = entry.weight;

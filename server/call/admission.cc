@@ -16,6 +16,9 @@ constexpr int64_t kSpareSeatsPart = 8;
 // the sake of large ones.
 constexpr int64_t kLargestUncountedWaiter = int64_t{16} << 10;
 
+// Each of gRPC's threads may decode a pipeline of so many steps.
+constexpr int kMostUncountedSteps = 1024;
+
 // The lower of the server's limit and a tenant's.
 struct Bound {
   int64_t bytes;
@@ -69,7 +72,7 @@ Limits Admission::LimitsOf(const Tenant& tenant) const {
 void Admission::CheckSize(const wire::Request& request, const Need& need,
                           const Tenant& tenant) const {
   const auto refuse = [&](Reason reason, const auto&... why) {
-    Fail(reason, request.Describe(), ": ", why...);
+    Fail(reason, request.program->Describe(), ": ", why...);
   };
   if (const Bound most = ResidentBound(limits_, tenant); need.kept_bytes() > most.bytes) {
     refuse(Reason::kResidentMemoryFull, "it would keep ", FormatBytes(need.kept_bytes()), ", but ",
@@ -77,11 +80,11 @@ void Admission::CheckSize(const wire::Request& request, const Need& need,
   }
   if (const Bound most = HostBound(limits_, tenant); need.bytes() > most.bytes) {
     refuse(Reason::kCallTooLarge, "operands and results take ", FormatBytes(need.bytes()),
-           ", most of it ", LargestTensor(request), ", but ", most.Describe());
+           ", most of it ", LargestTensor(*request.program), ", but ", most.Describe());
   }
   int64_t count = 0;
   double flops = 0;
-  for (const auto& [plan, values] : request.computations) {
+  for (const auto& [plan, values, step] : request.program->computations) {
     count = SumOfSizes(count, plan.problem.batch.count());
     flops += EstimateFlops(plan.cost, plan.problem);
   }
@@ -96,8 +99,8 @@ void Admission::CheckSize(const wire::Request& request, const Need& need,
   const double longest = ToSeconds(Limits::kLongestTtl);
   if (const double ttl = request.ttl_seconds.value_or(longest);
       std::isnan(ttl) || ttl <= 0 || ttl > longest) {
-    Reject(request.operation, ": `ttl_seconds` is ", ttl, "; expected more than 0 and at most ",
-           longest);
+    Reject(request.program->operation, ": `ttl_seconds` is ", ttl,
+           "; expected more than 0 and at most ", longest);
   }
 }
 
@@ -123,46 +126,60 @@ Admission::Seat Admission::TakeSeat(const TenantPtr& tenant) {
 }
 
 Placement Admission::BorrowShared(const wire::Request& request, const wire::Value& value,
-                                  const wire::Value::Shared& place) {
+                                  const wire::Shared& place) {
   if (value.bytes == 0) return {};
   Placement placement{arena_->Borrow(place.buffer), place.offset};
   if (!placement.region) {
-    Fail(Reason::kUnknownBuffer, request.operation, ": the buffer of `", value.name,
+    Fail(Reason::kUnknownBuffer, request.program->operation, ": the buffer of `", value.name,
          "` is not shared with this server, or was dropped while it was idle; share it again");
   }
   if (place.offset + value.bytes > placement.region->size) {
-    Reject(request.operation, ": `", value.name, "` ends at byte ", place.offset + value.bytes,
-           " of its buffer, which has ", placement.region->size);
+    Reject(request.program->operation, ": `", value.name, "` ends at byte ",
+           place.offset + value.bytes, " of its buffer, which has ", placement.region->size);
   }
   return placement;
 }
 
-std::vector<Placement> Admission::Borrow(const wire::Request& request, Need& need,
-                                         const Tenant& tenant) {
-  std::vector<Placement> places(request.values.size());
+Admission::Seat Admission::TakeRoomToDecode(int steps) {
+  if (steps <= kMostUncountedSteps) return nullptr;
+  const int decoding = steps_in_decoding_ += steps;
+  Seat room(nullptr, [this, steps](void*) { steps_in_decoding_ -= steps; });
+  if (decoding > wire::kMostSteps) {
+    Fail(Reason::kHostMemoryBusy, "the server is decoding other long pipelines; retry shortly");
+  }
+  return room;
+}
+
+Borrowed Admission::Borrow(const wire::Request& request, Need& need, const Tenant& tenant) {
+  Borrowed borrowed{std::vector<Placement>(request.bindings.size())};
   std::set<const Segment*> buffers;
   int64_t total = need.bytes();
-  for (size_t index = 0; index < places.size(); ++index) {
-    const wire::Value& value = request.values[index];
-    Placement& place = places[index];
-    if (value.source == wire::Source::kHandle)
-      place = residents_.Use(value.message->handle(), tenant.memory).place;
-    if (!value.shared) continue;
-    place = BorrowShared(request, value, *value.shared);
-    if (place.region && buffers.insert(place.region->segment.get()).second)
-      total += place.region->size;
+  for (size_t index = 0; index < request.bindings.size(); ++index) {
+    const wire::Binding& binding = request.bindings[index];
+    const auto borrow = [&](const wire::Shared& shared) {
+      Placement place = BorrowShared(request, request.program->values[index], shared);
+      if (place.region && buffers.insert(place.region->segment.get()).second)
+        total += place.region->size;
+      return place;
+    };
+    if (binding.source == wire::Source::kHandle)
+      borrowed.places[index] = residents_.Use(binding.message->handle(), tenant.memory).place;
+    if (binding.shared) borrowed.places[index] = borrow(*binding.shared);
+    if (binding.copied_from) borrowed.copies_in.push_back({index, borrow(*binding.copied_from)});
+    if (binding.copied_to) borrowed.copies_out.push_back({index, borrow(*binding.copied_to)});
   }
   const Bound most = HostBound(limits_, tenant);
   if (total > most.bytes) {
-    Fail(Reason::kCallTooLarge, request.operation,
+    Fail(Reason::kCallTooLarge, request.program->operation,
          ": with the whole of its shared buffers it takes ", FormatBytes(total), ", but ",
          most.Describe());
   }
   // Plans make a call wait, but never too large. One that leaves them no room takes so much that
   // few such run at once.
-  const int64_t room = most.bytes - ResidentBound(limits_, tenant).bytes - total;
-  need.heap_bytes += std::min(PlanBytes(request), std::max<int64_t>(room / 2, 0));
-  return places;
+  const int64_t room =
+      most.bytes - std::max(total, ResidentBound(limits_, tenant).bytes + need.bytes());
+  need.heap_bytes += std::min(PlanBytes(*request.program), std::max<int64_t>(room / 2, 0));
+  return borrowed;
 }
 
 std::optional<Reservation> Admission::TryReserve(const Need& need, const TenantPtr& tenant) {
@@ -176,7 +193,7 @@ Line::Id Admission::Wait(const wire::Request& request, const Tenant& tenant, Lin
   // Calls end by themselves, but resident tensors do not. So a call that they leave no room must
   // not keep others waiting, and a retry would not help it.
   if (const auto error = WhyCrowdedOut(request, waiter.need, tenant, false)) throw Error(*error);
-  waiter.held_bytes += PlanBytes(request);
+  waiter.held_bytes += PlanBytes(*request.program);
   if (waiter.held_bytes <= kLargestUncountedWaiter) waiter.held_bytes = 0;
   const Line::Id id = line_.Join(std::move(waiter), Now());
   Stir();
@@ -195,9 +212,10 @@ std::optional<Error> Admission::WhyCrowdedOut(const wire::Request& request, cons
            (to_keep && need.kept_bytes() > 0 && resident + need.kept_bytes() > most_resident);
   };
   const auto full = [&](const auto&... why) {
-    return Error(Reason::kResidentMemoryFull,
-                 Cat(request.Describe(), " takes ", FormatBytes(need.bytes()), " and keeps ",
-                     FormatBytes(need.kept_bytes()), " of it, but ", why..., "; release some"));
+    return Error(
+        Reason::kResidentMemoryFull,
+        Cat(request.program->Describe(), " takes ", FormatBytes(need.bytes()), " and keeps ",
+            FormatBytes(need.kept_bytes()), " of it, but ", why..., "; release some"));
   };
   const Quota& quota = tenant.memory;
   if (const int64_t own = quota.resident_bytes.used;

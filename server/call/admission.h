@@ -20,6 +20,18 @@
 
 namespace linalgd {
 
+// Bytes that go between a value in the server's memory and a client's buffer.
+struct Copy {
+  size_t value = 0;
+  Placement buffer;
+};
+
+struct Borrowed {
+  std::vector<Placement> places;  // For each value. Those that are still to come are empty.
+  std::vector<Copy> copies_in;
+  std::vector<Copy> copies_out;
+};
+
 // Thread-safe. The methods throw Error, and none waits: one thread serves all calls that do.
 class Admission {
  public:
@@ -35,9 +47,11 @@ class Admission {
   // Refuses a call that could never be served.
   void CheckSize(const wire::Request& request, const Need& need, const Tenant& tenant) const;
   Seat TakeSeat(const TenantPtr& tenant);
-  // A place for each of the request's values, filled in for those that exist already. They come
-  // first, so that making room cannot drop them. This also adds the call's plans to its `need`.
-  std::vector<Placement> Borrow(const wire::Request& request, Need& need, const Tenant& tenant);
+  // Bounds the memory of long pipelines while they are decoded, which is before they have a seat.
+  Seat TakeRoomToDecode(int steps);
+  // What the call uses that exists already. It comes first, so that making room cannot drop it.
+  // This also adds the call's plans to its `need`.
+  Borrowed Borrow(const wire::Request& request, Need& need, const Tenant& tenant);
 
   // Returns nothing if the call would have to wait.
   std::optional<Reservation> TryReserve(const Need& need, const TenantPtr& tenant);
@@ -55,6 +69,7 @@ class Admission {
   // Refuses all later calls.
   void Close() { closed_ = true; }
 
+  bool is_closed() const { return closed_; }
   int64_t calls_in_flight() const { return seated_; }
   int64_t calls_waiting() const { return line_.size(); }
   Arena& arena() const { return *arena_; }
@@ -62,7 +77,7 @@ class Admission {
 
  private:
   Placement BorrowShared(const wire::Request& request, const wire::Value& value,
-                         const wire::Value::Shared& place);
+                         const wire::Shared& place);
   // Nothing unless resident tensors leave the call no room. With `to_keep`, for what it keeps too.
   std::optional<Error> WhyCrowdedOut(const wire::Request& request, const Need& need,
                                      const Tenant& tenant, bool to_keep) const;
@@ -74,6 +89,7 @@ class Admission {
   Residents residents_;
   Line line_;
   std::atomic<int64_t> seated_ = 0;
+  std::atomic<int> steps_in_decoding_ = 0;
   std::atomic<bool> closed_ = false;
 
   std::mutex mutex_;  // Guards the next.

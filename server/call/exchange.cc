@@ -13,12 +13,9 @@
 namespace linalgd {
 namespace {
 
-using namespace std::chrono_literals;
-
 // So much of a reply is copied. The rest is sent from the arena.
 constexpr int64_t kMostCopiedBytes = int64_t{64} << 10;
-// A client that gives up at its deadline may do so this long before our clock gets there.
-constexpr Duration kDeadlineSlack = 40ms;
+constexpr size_t kMostStepsOfASmallReply = 256;
 
 // Empty for one that is too long or has other characters.
 std::string PlainId(std::string_view id) {
@@ -35,8 +32,8 @@ std::string NewRequestId() {
   return kPrefix + std::to_string(++last);
 }
 
-bool HasAnswersToCheck(const wire::Request& request) {
-  return std::ranges::any_of(request.computations, [](const wire::Computation& each) {
+bool HasAnswersToCheck(const wire::Program& program) {
+  return std::ranges::any_of(program.computations, [](const wire::Computation& each) {
     return each.plan.needs_worker() && each.plan.problem.kind.op != Op::kConvert;
   });
 }
@@ -59,6 +56,7 @@ std::optional<Error> Attempt(const std::function<void()>& step) {
 Exchange::Exchange(const Facilities& facilities, const Caller& caller)
     : facilities_(facilities),
       tenant_(caller.tenant),
+      most_reply_bytes_(caller.most_reply_bytes),
       call_{.account = AccountOf(tenant_),
             .request_id = PlainId(caller.request_id),
             .group = PlainId(caller.group),
@@ -75,8 +73,13 @@ void Exchange::Inject(Injection injection, bool once, uint64_t seed) {
 }
 
 void Exchange::End() {
-  places_.clear();
+  request_ = {};
+  footprint_ = {};
+  places_ = std::vector<Placement>();
+  copies_in_.clear();
+  copies_out_.clear();
   heap_.reset();
+  decoding_.reset();
   seat_.reset();
 }
 
@@ -98,19 +101,31 @@ void Exchange::Record(const std::optional<Error>& error) const {
 
 int64_t Exchange::chunked_bytes() const {
   int64_t bytes = 0;
-  for (const wire::Value& value : request_.values) {
-    if (value.source == wire::Source::kChunks) bytes += value.bytes;
+  for (const wire::Input& input : program().inputs) {
+    if (request_.bindings[input.value].source == wire::Source::kChunks) bytes += input.spec.bytes();
   }
   return bytes;
 }
 
+int64_t Exchange::BytesOf(const std::vector<Copy>& copies) const {
+  int64_t bytes = 0;
+  for (const Copy& copy : copies) bytes += program().values[copy.value].bytes;
+  return bytes;
+}
+
+int64_t Exchange::info_bytes() const {
+  int64_t bytes = 0;
+  for (const wire::Computation& each : program().computations)
+    bytes += each.plan.problem.BytesOf(kInfoTensor);
+  return bytes;
+}
+
 bool Exchange::has_small_reply() const {
-  const bool shared =
-      request_.values[request_.steps[0].outputs[0].value].shared && !request_.is_pipeline();
-  int64_t bytes = shared ? 0 : wire::OutputBytes(request_, request_.reply_in_values);
-  for (const auto& [plan, values] : request_.computations)
-    bytes += plan.problem.BytesOf(kInfoTensor);
-  return bytes <= kMostCopiedBytes;
+  if (program().steps.size() > kMostStepsOfASmallReply) return false;
+  const int64_t outputs = request_.has_reply_to
+                              ? BytesOf(copies_out_)
+                              : wire::OutputBytes(request_, request_.reply_in_values);
+  return outputs + info_bytes() <= kMostCopiedBytes;
 }
 
 int64_t Exchange::Reply(const Outcome& outcome, v1::ComputeResponse& response) {
@@ -155,24 +170,45 @@ void Exchange::AbandonReply() {
 
 void Exchange::Label(const v1::ComputeRequest& message) { op_ = wire::OperationName(message); }
 
+void Exchange::Decode(const v1::ComputeRequest& message) {
+  const auto lookup = [&](const v1::Tensor& operand) {
+    return facilities_.admission.residents().Use(operand.handle(), tenant_->memory).spec;
+  };
+  if (!message.has_rerun()) {
+    request_ = wire::Decode(message, form_, lookup);
+    return;
+  }
+  Programs::Pointer cached = facilities_.programs.Find(message.rerun().program(), *tenant_);
+  op_ = cached->operation;
+  request_ = wire::DecodeRerun(message, std::move(cached), form_, lookup);
+}
+
 void Exchange::Check(const v1::ComputeRequest& message, wire::Form form) {
   stage_start_ = Now();
   Label(message);
   form_ = form;
+  Decode(message);
   Admission& admission = facilities_.admission;
-  request_ = wire::Decode(message, form, [&](const v1::Tensor& operand) {
-    return admission.residents().Use(operand.handle(), tenant_->memory).spec;
-  });
   footprint_ = Footprint(request_);
   admission.CheckSize(request_, footprint_.need, *tenant_);
-  if ((form == wire::Form::kWhole && !message.has_reply_to()) || request_.reply_in_values) {
-    CheckReplySize(wire::OutputBytes(request_, request_.reply_in_values));
+  if ((form == wire::Form::kWhole && !request_.has_reply_to) || request_.reply_in_values) {
+    const int64_t bytes = wire::OutputBytes(request_, request_.reply_in_values);
+    CheckReplySize(bytes + (most_reply_bytes_ ? info_bytes() : 0), false);
   }
   seat_ = admission.TakeSeat(tenant_);
-  if (const int64_t handles = request_.kept_count(); handles > 0) {
+  if (message.remember()) {
+    digest_ = message.has_rerun()
+                  ? message.rerun().program()
+                  : facilities_.programs.Remember(message, request_.program, *tenant_);
+  }
+  if (const int64_t handles = program().kept_count(); handles > 0) {
     promise_ = admission.residents().Begin(request_.key, handles, QuotaOf(tenant_));
   }
-  places_ = admission.Borrow(request_, footprint_.need, *tenant_);
+  Borrowed borrowed = admission.Borrow(request_, footprint_.need, *tenant_);
+  places_ = std::move(borrowed.places);
+  copies_in_ = std::move(borrowed.copies_in);
+  copies_out_ = std::move(borrowed.copies_out);
+  decoding_.reset();
 }
 
 bool Exchange::TryAdmit() {
@@ -185,6 +221,8 @@ void Exchange::Wait(int64_t held_bytes, std::function<void(const std::function<v
   const auto conclude = [this](Grant grant) {
     if (const auto* shortage = std::get_if<Shortage>(&grant)) {
       tenant_->counts->waits.Observe(ToSeconds(Now() - stage_start_));
+      if (*shortage == Shortage::kMemory) facilities_.engine.NoteLackOfMemory(nullptr);
+      if (*shortage == Shortage::kQuota) facilities_.engine.NoteLackOfMemory(&tenant_->account);
       throw facilities_.admission.Explain(*shortage, request_, footprint_.need, *tenant_);
     }
     Settle(std::get<Reservation>(grant));
@@ -203,23 +241,29 @@ void Exchange::Settle(const Reservation& reservation) {
   heap_ = reservation.heap;
   admitting_ = EndStage(Stage::kAdmit);
   wire::CopyOperands(request_, addresses());
+  for (const auto& [value, buffer] : std::exchange(copies_in_, {})) {
+    std::copy_n(buffer.data(), program().values[value].bytes, places_[value].data());
+  }
   if (form_ == wire::Form::kWhole) EndReceiving();
 }
 
 void Exchange::Submit(std::function<void(const Outcome&)> answer, size_t supplied) {
   Call call = call_;
   call.verify = request_.verify;
-  call.unsupplied = StepsAfter(supplied);
-  for (const auto& [plan, values] : request_.computations) {
+  call.steps.reserve(program().computations.size());
+  for (const auto& [plan, values, number] : program().computations) {
     if (!plan.needs_worker()) {
       std::fill_n(places_[values[kInfoTensor]].data(), plan.problem.BytesOf(kInfoTensor),
                   std::byte{0});
       continue;
     }
-    Step& step = call.steps.emplace_back(plan);
+    Step& step = call.steps.emplace_back(std::shared_ptr<const Plan>(request_.program, &plan));
+    if (program().is_pipeline()) step.number = number;
     std::ranges::transform(values, step.tensors.begin(),
                            [&](int value) { return value < 0 ? Placement() : places_[value]; });
   }
+  call_.unsupplied = call.steps.size();
+  call.unsupplied = CountUnsupplied(supplied);
   call.finish = [this, answer = std::move(answer)](Outcome outcome) {
     // This may be the engine's thread, which has no time for a large reply or a long `info`.
     if (has_small_reply()) {
@@ -236,7 +280,7 @@ void Exchange::Submit(std::function<void(const Outcome&)> answer, size_t supplie
 }
 
 void Exchange::Supply(size_t supplied) {
-  if (const CallId id = id_) facilities_.engine.Supply(id, StepsAfter(supplied));
+  if (const CallId id = id_) facilities_.engine.Supply(id, CountUnsupplied(supplied));
 }
 
 void Exchange::Cancel(const Error& error) const {
@@ -247,11 +291,13 @@ void Exchange::Cancel(const Error& error) const {
   }
 }
 
-size_t Exchange::StepsAfter(size_t supplied) const {
-  const std::span all(request_.computations);
-  return std::ranges::count_if(
-      all.subspan(std::min(supplied, all.size())),
-      [](const wire::Computation& each) { return each.plan.needs_worker(); });
+// The scheduler has only those that need a worker.
+size_t Exchange::CountUnsupplied(size_t supplied) {
+  const std::vector<wire::Computation>& all = program().computations;
+  for (; supplied_ < std::min(supplied, all.size()); ++supplied_) {
+    if (all[supplied_].plan.needs_worker()) --call_.unsupplied;
+  }
+  return call_.unsupplied;
 }
 
 wire::Reply Exchange::Describe(const Outcome& outcome, v1::ComputeResponse& response) {
@@ -262,11 +308,13 @@ wire::Reply Exchange::Describe(const Outcome& outcome, v1::ComputeResponse& resp
   metrics.TimeStage(Stage::kCompute, outcome.computed);
   stage_start_ = Now();
 
+  for (const auto& [value, buffer] : copies_out_) {
+    std::copy_n(places_[value].data(), program().values[value].bytes, buffer.data());
+  }
   int64_t bytes_in = 0;
   for (size_t index = 0; index < places_.size(); ++index) {
-    const wire::Value& value = request_.values[index];
-    if (value.source != wire::Source::kComputed && value.source != wire::Source::kHandle)
-      bytes_in += value.bytes;
+    const wire::Value& value = program().values[index];
+    if (value.origin == wire::Origin::kCaller) bytes_in += value.bytes;
     // Other calls can have the room while the reply travels.
     if (!value.fetched && !value.kept) places_[index] = {};
   }
@@ -274,7 +322,7 @@ wire::Reply Exchange::Describe(const Outcome& outcome, v1::ComputeResponse& resp
   for (const wire::Kept& kept : reply.kept)
     kept.tensor->set_handle(facilities_.admission.residents().NewHandle());
   for (size_t step = 0; step < reply.tallies.size(); ++step) {
-    const wire::Computation* computation = request_.ComputationOf(step);
+    const wire::Computation* computation = program().ComputationOf(step);
     for (size_t cause = 0; computation != nullptr && cause < kCauseNames.size(); ++cause) {
       const int64_t count = reply.tallies[step].at(cause);
       if (count == 0) continue;
@@ -283,6 +331,7 @@ wire::Reply Exchange::Describe(const Outcome& outcome, v1::ComputeResponse& resp
   }
   metrics.CountBytes(bytes_in, wire::OutputBytes(request_, false));
 
+  if (!digest_.empty()) response.set_program(digest_);
   v1::Execution& execution = *response.mutable_execution();
   execution.mutable_devices()->Assign(outcome.devices.begin(), outcome.devices.end());
   execution.set_attempts(outcome.attempts);
@@ -292,7 +341,7 @@ wire::Reply Exchange::Describe(const Outcome& outcome, v1::ComputeResponse& resp
   execution.set_compute_seconds(ToSeconds(outcome.computed));
   execution.set_request_id(call_.request_id);
   // Where nothing was computed, nothing can be wrong.
-  execution.set_verified(HasAnswersToCheck(request_)
+  execution.set_verified(HasAnswersToCheck(program())
                              ? outcome.verified
                              : request_.verify || facilities_.verify == Verify::kAll);
   return reply;
@@ -310,10 +359,15 @@ void Exchange::Keep(const wire::Reply& reply) {
                                            ttl ? FromSeconds(*ttl) : facilities_.limits.handle_ttl);
 }
 
-void Exchange::CheckReplySize(int64_t bytes) const {
+void Exchange::CheckReplySize(int64_t bytes, bool framed) const {
+  // The carrier has left as much again for the framing.
+  if (most_reply_bytes_ && bytes > *most_reply_bytes_ * (framed ? 2 : 1)) {
+    Fail(Reason::kReplyTooLarge, program().Describe(), ": the reply takes ", FormatBytes(bytes),
+         ", but may take ", FormatBytes(*most_reply_bytes_), " this way; use Compute");
+  }
   const int64_t most = facilities_.limits.max_message_bytes;
   if (bytes <= most) return;
-  Fail(Reason::kReplyTooLarge, request_.Describe(), ": the reply takes ", FormatBytes(bytes),
+  Fail(Reason::kReplyTooLarge, program().Describe(), ": the reply takes ", FormatBytes(bytes),
        ", but --max-message-size is ", FormatBytes(most), "; use ComputeStream",
        request_.reply_in_values ? " and ENCODING_DATA" : "");
 }

@@ -12,6 +12,7 @@
 #include "linalgd/v1/compute.pb.h"
 #include "schedule/engine.h"
 #include "server/call/admission.h"
+#include "server/call/programs.h"
 #include "server/observe/metrics.h"
 #include "server/observe/refusals.h"
 #include "wire/receive.h"
@@ -20,10 +21,14 @@
 
 namespace linalgd {
 
+// A client that gives up at its deadline may do so this long before our clock gets there.
+inline constexpr Duration kDeadlineSlack = std::chrono::milliseconds(40);
+
 // What all exchanges share.
 struct Facilities {
   const Limits& limits;
   Admission& admission;
+  Programs& programs;
   Engine& engine;
   Metrics& metrics;
   Refusals& refusals;
@@ -36,6 +41,8 @@ struct Caller {
   Time deadline = Time::max();
   std::string_view request_id;
   std::string_view group;
+  // From a carrier that takes less than --max-message-size: the most for outputs and `info`.
+  std::optional<int64_t> most_reply_bytes;
 };
 
 // Runs `step`, and returns what it throws as an Error.
@@ -50,7 +57,9 @@ class Exchange {
 
   void Inject(Injection injection, bool once, uint64_t seed);
 
-  // The steps, in order. The first one only labels the call's metrics, which Check() does too.
+  // The steps, in order. The first comes before a long message is parsed.
+  void ExpectSteps(int steps) { decoding_ = facilities_.admission.TakeRoomToDecode(steps); }
+  // This only labels the call's metrics, which Check() does too.
   void Label(const v1::ComputeRequest& message);
   // `message` must last until it is admitted, by either of the next two.
   void Check(const v1::ComputeRequest& message, wire::Form form);
@@ -92,6 +101,8 @@ class Exchange {
   Admission::Seat seat() const { return seat_; }
   // Of the operands that follow the first message.
   int64_t chunked_bytes() const;
+  // Of those that admission copies from a shared buffer.
+  int64_t copied_bytes() const { return BytesOf(copies_in_); }
   Time deadline() const { return call_.deadline; }
   const TenantPtr& tenant() const { return tenant_; }
   // For a call that its carrier has lost.
@@ -99,27 +110,37 @@ class Exchange {
   const std::string& request_id() const { return call_.request_id; }
 
  private:
+  void Decode(const v1::ComputeRequest& message);
+  int64_t BytesOf(const std::vector<Copy>& copies) const;
+  int64_t info_bytes() const;
+  const wire::Program& program() const { return *request_.program; }
   void Settle(const Reservation& reservation);
-  size_t StepsAfter(size_t supplied) const;
+  size_t CountUnsupplied(size_t supplied);
   bool has_small_reply() const;
   wire::Reply Describe(const Outcome& outcome, v1::ComputeResponse& response);
   // The last step that may fail before the reply leaves, so that a failed call keeps nothing.
   void Keep(const wire::Reply& reply);
-  void CheckReplySize(int64_t bytes) const;
+  void CheckReplySize(int64_t bytes, bool framed = true) const;
   std::vector<std::byte*> addresses() const;
   Duration EndStage(Stage stage);
 
   const Facilities& facilities_;
   const TenantPtr tenant_;
   std::string_view op_ = "unknown";  // Until a request has named one.
+  const std::optional<int64_t> most_reply_bytes_;
+  Admission::Seat decoding_;
   Admission::Seat seat_;
   wire::Form form_ = wire::Form::kWhole;
   wire::Request request_;
+  std::string digest_;  // Of its program, if the caller wants that remembered.
   Footprint footprint_;
   std::vector<Placement> places_;  // For each of its values.
+  std::vector<Copy> copies_in_;
+  std::vector<Copy> copies_out_;
   RegionPtr heap_;
   std::shared_ptr<Residents::Promise> promise_;
   Call call_;                                // Without its steps.
+  size_t supplied_ = 0;                      // Of its computations.
   std::atomic<Line::Id> place_in_line_ = 0;  // 0 unless it has waited.
   std::atomic<CallId> id_ = 0;               // 0 unless the engine has had the call.
   const Time start_ = Now();

@@ -24,9 +24,9 @@ struct Footprint {
 };
 
 // What describes the call on the heap. 0 for so little that --max-calls is bound enough.
-int64_t PlanBytes(const wire::Request& request);
+int64_t PlanBytes(const wire::Program& program);
 
 // For a message: "`a` of shape (2, 3)".
-std::string LargestTensor(const wire::Request& request);
+std::string LargestTensor(const wire::Program& program);
 
 }  // namespace linalgd

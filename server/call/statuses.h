@@ -40,6 +40,7 @@ constexpr grpc::StatusCode CodeOf(Reason reason) {
       return grpc::FAILED_PRECONDITION;
     case Reason::kUnknownDevice:
     case Reason::kUnknownBuffer:
+    case Reason::kUnknownProgram:
     case Reason::kHandleExpired:
     case Reason::kHandleReleased:
     case Reason::kServerRestarted:

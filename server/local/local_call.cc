@@ -1,13 +1,22 @@
 #include "server/local/local_call.h"
 
-#include "server/call/statuses.h"
+#include "server/call/packets.h"
 
 namespace linalgd {
 namespace {
 
-constexpr size_t kLargestAnswerBytes = size_t{64} << 10;
+constexpr int64_t kLargestAnswerBytes = int64_t{64} << 10;
+// The socket's one thread has no time for more.
+constexpr int64_t kMostBytesToCopy = int64_t{256} << 10;
 
 }  // namespace
+
+LocalCall::LocalCall(const Facilities& facilities, const TenantPtr& tenant,
+                     const v1::LocalComputeRequest& request, Answer answer)
+    : facilities_(facilities),
+      exchange_(facilities_, {tenant, DeadlineIn(request), "", request.call_group(),
+                              kLargestAnswerBytes / 2 - 8}),
+      answer_(std::move(answer)) {}
 
 v1::LocalComputeResponse LocalCall::Declined() {
   v1::LocalComputeResponse response;
@@ -18,9 +27,8 @@ v1::LocalComputeResponse LocalCall::Declined() {
 void LocalCall::Start(const v1::ComputeRequest& request) {
   bool started = false;
   Attempt([&] {
-    if (!request.has_reply_to()) return;
     exchange_.Check(request, wire::Form::kWhole);
-    if (!exchange_.TryAdmit()) return;
+    if (exchange_.copied_bytes() > kMostBytesToCopy || !exchange_.TryAdmit()) return;
     seat_ = exchange_.seat();
     exchange_.Submit(
         [self = shared_from_this()](const Outcome& outcome) { self->Finish(outcome); });
@@ -43,19 +51,14 @@ void LocalCall::Finish(const Outcome& outcome) {
   const std::optional<Error> error =
       Attempt([&] { exchange_.Reply(outcome, *response.mutable_reply()); });
   exchange_.End();
-  if (response.ByteSizeLong() > kLargestAnswerBytes) {
+  if (error && error->reason() == Reason::kReplyTooLarge) {
     response = Declined();  // It is counted when it comes through gRPC.
   } else {
     exchange_.Record(error);
-  }
-  if (error) {
-    facilities_.refusals.Record(*error, *exchange_.tenant(), exchange_.request_id());
-    v1::LocalError& failure = *response.mutable_error();
-    failure.set_code(CodeOf(error->reason()));
-    failure.set_reason(Name(error->reason()));
-    failure.set_message(error->what());
-    if (const auto pushback = RetryPushback(error->reason()))
-      failure.set_retry_pushback_ms(*pushback);
+    if (error) {
+      facilities_.refusals.Record(*error, *exchange_.tenant(), exchange_.request_id());
+      WriteError(*error, *response.mutable_error());
+    }
   }
   const Admission::Seat seat = std::move(seat_);
   answer_(response);

@@ -14,8 +14,8 @@ class LocalCall : public std::enable_shared_from_this<LocalCall> {
   // May run on any thread.
   using Answer = std::function<void(const v1::LocalComputeResponse&)>;
 
-  LocalCall(const Facilities& facilities, const Caller& caller, Answer answer)
-      : facilities_(facilities), exchange_(facilities_, caller), answer_(std::move(answer)) {}
+  LocalCall(const Facilities& facilities, const TenantPtr& tenant,
+            const v1::LocalComputeRequest& request, Answer answer);
 
   static v1::LocalComputeResponse Declined();
 

@@ -20,9 +20,10 @@ using namespace std::chrono_literals;
 
 // For a new connection to send its packet.
 constexpr Duration kGreetingTimeout = 5s;
-constexpr size_t kMostConnections = Limits::kSharedBuffers + 64;
+constexpr Duration kIdleTimeout = 60s;
+// As many again may carry only calls.
+constexpr size_t kMostConnections = (2 * Limits::kSharedBuffers) + 64;
 constexpr size_t kLargestPacket = wire::kMostFramingBytes;
-constexpr double kLongestTimeoutSeconds = 1e8;
 constexpr int kPollMilliseconds = 50;
 
 Descriptor Listen(const std::string& path) {
@@ -79,7 +80,7 @@ void LocalSocket::Accept() {
     leases_.push_back(
         {std::make_shared<ipc::Socket>(std::move(connection), ipc::Socket::Mode::kNonBlocking,
                                        kLargestPacket + 1),
-         Now(), ""});
+         Now() + kGreetingTimeout});
   } else if (errno == EMFILE || errno == ENFILE) {
     std::this_thread::sleep_for(10ms);  // The connection is still waiting, so poll() would not.
   }
@@ -89,13 +90,16 @@ bool LocalSocket::Attend(Lease& lease, bool readable) {
   const bool shared = !lease.buffer.empty();
   if (const auto call = lease.call.lock()) call->CancelIfOverdue();
   if (!readable)
-    return shared ? arena_.Hosts(lease.buffer) : Now() - lease.opened < kGreetingTimeout;
+    return shared ? arena_.Hosts(lease.buffer) : *lease.calling || Now() < lease.idle_until;
 
   std::string_view packet;
   Descriptor file;
   const ipc::Transfer transfer = lease.socket->Receive(packet, file);
   if (transfer != ipc::Transfer::kDone) return transfer == ipc::Transfer::kWouldBlock;
-  if (shared) return !file && TakeCall(lease, packet);
+  v1::LocalComputeRequest request;
+  const bool is_call = !file && packet.size() <= kLargestPacket &&
+                       request.ParseFromString(packet) && request.has_call();
+  if (is_call || shared || lease.has_called) return is_call && TakeCall(lease, request);
   v1::ShareBufferResponse response;
   const TenantPtr tenant = HolderOf(packet);
   if (const auto error = Attempt([&] { lease.buffer = Share(tenant, std::move(file)); })) {
@@ -109,12 +113,9 @@ bool LocalSocket::Attend(Lease& lease, bool readable) {
          !lease.buffer.empty();
 }
 
-bool LocalSocket::TakeCall(Lease& lease, std::string_view packet) {
-  v1::LocalComputeRequest request;
-  if (packet.size() > kLargestPacket || !request.ParseFromString(packet) || !request.has_call() ||
-      lease.calling->exchange(true)) {
-    return false;
-  }
+bool LocalSocket::TakeCall(Lease& lease, const v1::LocalComputeRequest& request) {
+  if (lease.calling->exchange(true)) return false;
+  lease.has_called = true;
   const auto answer = [socket = lease.socket,
                        calling = lease.calling](const v1::LocalComputeResponse& response) {
     *calling = false;
@@ -127,12 +128,8 @@ bool LocalSocket::TakeCall(Lease& lease, std::string_view packet) {
     answer(LocalCall::Declined());
     return true;
   }
-  const bool timed =
-      request.has_timeout_seconds() && request.timeout_seconds() < kLongestTimeoutSeconds;
-  const Time deadline =
-      timed ? Now() + FromSeconds(std::max(request.timeout_seconds(), 0.0)) : Time::max();
-  const auto call = std::make_shared<LocalCall>(
-      facilities_, Caller{tenant, deadline, "", request.call_group()}, answer);
+  lease.idle_until = Now() + kIdleTimeout;
+  const auto call = std::make_shared<LocalCall>(facilities_, tenant, request, answer);
   lease.call = call;
   call->Start(request.call());
   return true;

@@ -24,11 +24,12 @@ class LocalSocket {
   std::string TicketFor(const Tenant& tenant) { return tickets_.Issue(tenant.key); }
 
  private:
-  // A connection, which stands for one buffer.
+  // A connection, which stands for one buffer, or only carries calls.
   struct Lease {
     std::shared_ptr<ipc::Socket> socket;  // Shared with a call that is being answered.
-    Time opened;
+    Time idle_until;     // When it is closed, if it has neither a buffer nor a call.
     std::string buffer;  // Empty until it has been shared.
+    bool has_called = false;
     std::weak_ptr<LocalCall> call;
     std::shared_ptr<std::atomic<bool>> calling = std::make_shared<std::atomic<bool>>();
   };
@@ -37,7 +38,7 @@ class LocalSocket {
   void Accept();
   // Returns whether the lease goes on.
   bool Attend(Lease& lease, bool readable);
-  bool TakeCall(Lease& lease, std::string_view packet);
+  bool TakeCall(Lease& lease, const v1::LocalComputeRequest& request);
   // Null for a ticket that is of no use.
   TenantPtr HolderOf(std::string_view ticket);
   std::string Share(const TenantPtr& tenant, Descriptor file);

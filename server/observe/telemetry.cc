@@ -75,9 +75,9 @@ void Telemetry::WorkerReplaced(int slot, std::span<const Call* const> abandoned)
 
 void Telemetry::FellBack(int slot, int64_t matrices) { metrics_.CountFallbacks(slot, matrices); }
 
-void Telemetry::AnswersMissed(int slot, Blame blame, int64_t matrices,
+void Telemetry::AnswersMissed(int slot, Blame blame, int64_t matrices, const Plan& plan,
                               std::span<const Call* const> calls) {
-  const std::string_view op = calls[0]->plan().operation->name;
+  const std::string_view op = plan.operation->name;
   metrics_.CountMisses(slot, op, blame, matrices);
   // A device's misses need no throttle, since a few of them quarantine it.
   const std::optional<int64_t> left_out = blame == Blame::kDevice ? 0 : method_misses_.Pass();
@@ -91,7 +91,10 @@ void Telemetry::AnswersMissed(int slot, Blame blame, int64_t matrices,
               {"cause", kBlameNames.at(static_cast<size_t>(blame))},
               {"matrices", matrices},
               {"op", op},
-              {"shape", List(calls, [](const Call& call) { return call.plan().Describe(); })},
+              {"shape", List(calls,
+                             [&](const Call& call) {
+                               return (call.is_pipeline() ? plan : call.plan()).Describe();
+                             })},
               {"request_id", List(calls, [](const Call& call) { return call.request_id; })},
               {"lines_left_out", *left_out}});
 }

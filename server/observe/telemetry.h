@@ -25,7 +25,7 @@ class Telemetry : public Observer {
   void WorkerReplaced(int slot, std::span<const Call* const> abandoned) override;
   void JobEnded(int slot, JobEnd end, size_t calls, Duration busy) override;
   void FellBack(int slot, int64_t matrices) override;
-  void AnswersMissed(int slot, Blame blame, int64_t matrices,
+  void AnswersMissed(int slot, Blame blame, int64_t matrices, const Plan& plan,
                      std::span<const Call* const> calls) override;
   void Replaying(const Call& call) override;
   void Rescuing(const Call& call, RescueCause cause) override;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <map>
 #include <utility>
 #include <vector>
 
@@ -49,18 +50,27 @@ void Intake::Patrol(const std::stop_token& stop) {
   }
 }
 
-// The younger half goes, so the oldest always gets through.
+// The younger half goes, so the oldest always gets through. If one tenant has several, it is the
+// half of the tenant that has most.
 void Intake::Shed() {
   std::vector<std::shared_ptr<Reader>> victims;
   {
     const std::scoped_lock lock(mutex_);
     const Time recent = Now() - kRound;
-    const auto end =
-        std::ranges::find_if(readers_, [&](auto& one) { return one->since_ > recent; });
-    const auto first = std::prev(end, std::distance(readers_.begin(), end) / 2);
-    victims.assign(first, end);
-    readers_.erase(first, end);
-    for (const auto& victim : victims) victim->place_.reset();
+    std::map<const Tenant*, int> counts;
+    for (const auto& reader : readers_) {
+      if (reader->since_ > recent) break;
+      victims.push_back(reader);
+      ++counts[&reader->tenant()];
+    }
+    const auto most = std::ranges::max_element(counts, {}, [](auto& one) { return one.second; });
+    if (most != counts.end() && most->second > 1) {
+      std::erase_if(victims, [&](const auto& reader) { return &reader->tenant() != most->first; });
+    }
+    victims.erase(victims.begin(), victims.end() - (std::ssize(victims) / 2));
+    for (const auto& victim : victims) {
+      if (const auto place = std::exchange(victim->place_, std::nullopt)) readers_.erase(*place);
+    }
   }
   for (const auto& victim : victims) victim->TurnAway(limits_.NoRoomForMessages());
 }

@@ -14,6 +14,7 @@
 
 #include "core/clock.h"
 #include "core/error.h"
+#include "server/call/tenant.h"
 #include "server/config.h"
 
 namespace linalgd {
@@ -27,6 +28,7 @@ class Intake {
     virtual ~Reader() = default;
     // May run on any thread.
     virtual void TurnAway(const Error& error) = 0;
+    virtual const Tenant& tenant() const = 0;
 
    private:
     friend class Intake;

@@ -74,6 +74,7 @@ class RpcCall : public grpc::ServerBidiReactor<grpc::ByteBuffer, google::protobu
 
  private:
   void TurnAway(const Error& error) override { Close(error); }
+  const Tenant& tenant() const override { return *exchange_.tenant(); }
   void Admit(bool came);
   void OnCancel() override;
   void OnDone() override;

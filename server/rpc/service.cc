@@ -5,6 +5,7 @@
 
 #include "ops/operation.h"
 #include "server/call/statuses.h"
+#include "server/rpc/metadata.h"
 #include "server/rpc/parse.h"
 #include "server/rpc/stream_call.h"
 #include "server/rpc/unary_calls.h"
@@ -32,6 +33,8 @@ void Describe(const Limits& limits, v1::Limits& message) {
   message.set_default_ttl_seconds(ToSeconds(limits.handle_ttl));
   message.set_max_ttl_seconds(ToSeconds(Limits::kLongestTtl));
   message.set_max_pipeline_steps(wire::kMostSteps);
+  message.set_max_many_call_bytes(limits.many_call_bytes());
+  message.set_program_cache_bytes(Limits::kProgramCacheBytes);
   message.set_max_message_bytes(limits.max_message_bytes);
   message.set_max_calls(limits.max_calls);
   message.set_max_matrices(limits.max_matrices);
@@ -52,6 +55,7 @@ Service::Service(Surroundings surroundings, const Facilities& facilities)
   AddCall<ComputeCall>("Compute", Access::kCaller);
   AddCall<StreamCall>("ComputeStream", Access::kCaller);
   AddCall<InjectFaultCall>("InjectFault", Access::kFaultInjector);
+  AddStream("ComputeMany", std::bind_front(&Service::StartMany, this));
   AddSimple("Release", Access::kCaller, &Service::Release);
   AddSimple("GetServerInfo", Access::kCaller, &Service::GetServerInfo);
   AddSimple("GetLocalTicket", Access::kCaller, &Service::GetLocalTicket);
@@ -62,7 +66,7 @@ Service::Service(Surroundings surroundings, const Facilities& facilities)
 
 template <class Kind>
 void Service::AddCall(const char* name, Access access) {
-  const auto start = [this, access](grpc::CallbackServerContext* context) {
+  AddStream(name, [this, access](grpc::CallbackServerContext* context) {
     TenantPtr tenant;
     const std::optional<Error> refusal = Attempt([&] { Authorize(access, *context, tenant); });
     const auto call =
@@ -70,14 +74,29 @@ void Service::AddCall(const char* name, Access access) {
                                std::bind_front(&Service::Conclude, this, std::ref(*context)));
     call->Start(refusal);
     return call.get();
-  };
+  });
+}
+
+Service::Reactor* Service::StartMany(grpc::CallbackServerContext* context) {
+  TenantPtr tenant;
+  std::optional<Error> refusal = Attempt([&] { Authorize(Access::kCaller, *context, tenant); });
+  const auto stream = std::make_shared<ManyStream>(
+      facilities_, *context, [this, context] { return around_.gate.Identify(*context); },
+      [this, context, tenant](const Error& error) { return Refuse(*context, error, *tenant); });
+  if (!refusal) refusal = Attempt([&] { around_.many_streams.Add(stream); });
+  stream->Start(around_.transport.watchdog, tenant, refusal);
+  return stream.get();
+}
+
+void Service::AddStream(const char* name,
+                        std::function<Reactor*(grpc::CallbackServerContext*)> start) {
   const auto index = static_cast<int>(paths_.size());
   AddMethod(new grpc::internal::RpcServiceMethod(
       PathOf(name), grpc::internal::RpcMethod::BIDI_STREAMING, nullptr));
   MarkMethodCallback(
       index,
       new grpc::internal::CallbackBidiHandler<grpc::ByteBuffer, google::protobuf::MessageLite>(
-          start));
+          std::move(start)));
 }
 
 template <class Request, class Response>
@@ -88,6 +107,10 @@ void Service::AddSimple(const char* name, Access access,
     TenantPtr tenant;
     const std::optional<Error> error = Attempt([&] {
       Authorize(access, *context, tenant);
+      if (!bytes->Valid() &&
+          (context->IsCancelled() || DeadlineOf(*context) <= Now() + kDeadlineSlack)) {
+        Fail(Reason::kCancelled, "the client has gone");
+      }
       // gRPC only destroys it afterwards.
       const auto request = Parse<Request>(*const_cast<grpc::ByteBuffer*>(bytes));
       wire::RefuseUnknown(request);
@@ -125,6 +148,9 @@ grpc::Status Service::Refuse(grpc::ServerContextBase& context, const Error& erro
   // The watchdog has recorded a stalled transfer.
   if (reason != Reason::kTransferStalled) facilities_.refusals.Record(error, tenant, request_id);
   context.AddTrailingMetadata("linalgd-reason", std::string(Name(reason)));
+  if (const std::optional<int> step = error.step()) {
+    context.AddTrailingMetadata("linalgd-step", std::to_string(*step));
+  }
   if (const std::optional<int> pushback = RetryPushback(reason)) {
     context.AddTrailingMetadata("grpc-retry-pushback-ms", std::to_string(*pushback));
   }
@@ -161,6 +187,7 @@ v1::GetServerInfoResponse Service::GetServerInfo(const v1::GetServerInfoRequest&
     response.mutable_limits()->set_max_shared_buffers(Limits::kSharedBuffers);
   }
   for (const Operation& operation : AllOperations()) response.add_operations(operation.name);
+  response.set_shares_any_call(true);
   response.set_advertise_address(around_.advertised_address());
   return response;
 }
@@ -173,6 +200,7 @@ v1::GetLocalTicketResponse Service::GetLocalTicket(const v1::GetLocalTicketReque
   v1::GetLocalTicketResponse response;
   response.set_ticket(around_.local_socket->TicketFor(tenant));
   response.set_takes_calls(true);
+  response.set_takes_any_call(true);
   return response;
 }
 

@@ -11,6 +11,7 @@
 #include "server/call/exchange.h"
 #include "server/config.h"
 #include "server/local/local_socket.h"
+#include "server/rpc/many_stream.h"
 #include "server/rpc/rpc_call.h"
 
 namespace linalgd {
@@ -25,6 +26,7 @@ class Service final : public grpc::Service {
     const Config& config;
     Gate& gate;
     Transport transport;
+    ManyStreams& many_streams;
     LocalSocket* local_socket;  // Null without one.
     std::function<bool()> serving;
     std::function<std::string()> advertised_address;
@@ -35,6 +37,10 @@ class Service final : public grpc::Service {
  private:
   enum class Access : uint8_t { kCaller, kOperator, kFaultInjector };
 
+  using Reactor = grpc::ServerBidiReactor<grpc::ByteBuffer, google::protobuf::MessageLite>;
+
+  void AddStream(const char* name, std::function<Reactor*(grpc::CallbackServerContext*)> start);
+  Reactor* StartMany(grpc::CallbackServerContext* context);
   // `Kind` is an RpcCall.
   template <class Kind>
   void AddCall(const char* name, Access access);

@@ -5,7 +5,8 @@
 namespace linalgd {
 
 void StreamCall::Check(grpc::ByteBuffer& bytes) {
-  header_ = Parse<v1::ComputeStreamRequest>(bytes);
+  header_ =
+      Parse<v1::ComputeStreamRequest>(bytes, std::bind_front(&Exchange::ExpectSteps, &exchange()));
   exchange().Label(header_.header());
   wire::RefuseUnknown(header_);
   if (!header_.has_header()) Reject("a stream must start with a `header`");
@@ -36,9 +37,13 @@ void StreamCall::OnReadDone(bool came) {
 }
 
 void StreamCall::TakeChunk() {
-  const auto message = Parse<v1::ComputeStreamRequest>(incoming_);
+  static constexpr std::string_view kOnlyChunks =
+      "after its `header`, a stream must have only chunks";
+  const auto message = Parse<v1::ComputeStreamRequest>(incoming_, [](int steps) {
+    if (steps > 0) Reject(kOnlyChunks);
+  });
   wire::RefuseUnknown(message);
-  if (!message.has_chunk()) Reject("after its `header`, a stream must have only chunks");
+  if (!message.has_chunk()) Reject(kOnlyChunks);
   const size_t supplied = receiver_->supplied();
   receiver_->Take(message.chunk());
   if (receiver_->supplied() > supplied) exchange().Supply(receiver_->supplied());

@@ -15,13 +15,14 @@ class UnaryCall : public RpcCall {
  private:
   // About what gRPC itself keeps for a call.
   static constexpr int64_t kLargestUnwatchedReply = int64_t{8} << 10;
+  static constexpr int kMostUnwatchedSteps = 32;
 
   // The call to compute, which is the request or lies in it. May throw Error.
   virtual const v1::ComputeRequest& Unwrap(Request& request) = 0;
   virtual v1::ComputeResponse& ReplyIn(Response& response) const = 0;
 
   void Check(grpc::ByteBuffer& bytes) final {
-    request_ = Parse<Request>(bytes);
+    request_ = Parse<Request>(bytes, std::bind_front(&Exchange::ExpectSteps, &exchange()));
     exchange().Check(Unwrap(request_), wire::Form::kWhole);
   }
   void OnAdmitted() final {
@@ -31,7 +32,7 @@ class UnaryCall : public RpcCall {
   void Answer(const Outcome& outcome) final {
     const int64_t bytes = exchange().Reply(outcome, ReplyIn(response_));
     // Until a large reply has left, the call keeps its share of the limits, and is watched.
-    if (bytes > kLargestUnwatchedReply) {
+    if (bytes > kLargestUnwatchedReply || ReplyIn(response_).steps_size() > kMostUnwatchedSteps) {
       ExpectBytes(bytes);
     } else {
       End();

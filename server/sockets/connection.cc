@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <utility>
 
 #include "server/post.h"
@@ -20,6 +21,8 @@ using grpc_event_engine::experimental::Slice;
 
 // A block is freed only as a whole, and messages of several calls may share it.
 constexpr size_t kBlockBytes = size_t{64} << 10;
+// So much is read first, without asking how much has come. A small call then costs one system call.
+constexpr size_t kFirstReadBytes = size_t{16} << 10;
 constexpr size_t kMostBlocksInARead = 64;
 constexpr size_t kMostSlicesInAWrite = 256;
 // About what the allocator and gRPC spend on a block, so that many tiny ones count too.
@@ -92,7 +95,9 @@ bool Connection::Write(Callback done, Slices& from) {
 void Connection::Stir(uint32_t events) {
   if ((events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR)) != 0) hung_up_ = true;
   if ((events & (EPOLLOUT | EPOLLHUP | EPOLLERR)) != 0) Wake(writing_);
-  if ((events & ~EPOLLOUT) != 0) Wake(reading_);
+  if ((events & ~EPOLLOUT) == 0) return;
+  readable_ = true;
+  Wake(reading_);
 }
 
 void Connection::End() {
@@ -141,28 +146,33 @@ void Connection::Wake(Transfer& transfer) {
 }
 
 Connection::Result Connection::Receive(Slices& into) {
-  // In this order, since all bytes come before the hang-up.
-  const bool hung_up = hung_up_;
-  int available = 0;
-  if (ioctl(socket_.get(), FIONREAD, &available) != 0) return Failure(errno);
-  if (available <= 0) return hung_up ? Result(Closed()) : std::nullopt;
-
-  const size_t wanted = std::min<size_t>(available, kMostBlocksInARead * kBlockBytes);
-  while (into.Length() < wanted) {
-    into.AppendIndexed(Block::Make(std::min(kBlockBytes, wanted - into.Length()), held_));
-  }
-  std::array<iovec, kMostBlocksInARead> vectors;
-  msghdr message = Gather(into, vectors);
-  const ssize_t count = recvmsg(socket_.get(), &message, 0);
-  if (count <= 0) {
-    const int error = errno;
-    into.Clear();
-    return count == 0 ? Closed() : Failure(error);
-  }
-  into.RemoveLastNBytes(wanted - count);
-  moved_ += count;
+  if (!readable_.exchange(false) && !hung_up_) return std::nullopt;
+  std::array<std::byte, kFirstReadBytes> first;
+  const ssize_t count = recv(socket_.get(), first.data(), first.size(), 0);
+  if (count <= 0) return count == 0 ? Closed() : Failure(errno);
+  auto block = Block::Make(count, held_);
+  std::memcpy(const_cast<uint8_t*>(block.data()), first.data(), count);
+  into.AppendIndexed(std::move(block));
+  if (std::cmp_equal(count, first.size())) ReceiveRest(into);
+  moved_ += static_cast<int64_t>(into.Length());
   on_received_();
   return absl::OkStatus();
+}
+
+// A failure shows again in the next read.
+void Connection::ReceiveRest(Slices& into) {
+  readable_ = true;
+  int available = 0;
+  if (ioctl(socket_.get(), FIONREAD, &available) != 0 || available <= 0) return;
+  const size_t wanted = std::min<size_t>(available, kMostBlocksInARead * kBlockBytes);
+  Slices rest;
+  while (rest.Length() < wanted) {
+    rest.AppendIndexed(Block::Make(std::min(kBlockBytes, wanted - rest.Length()), held_));
+  }
+  std::array<iovec, kMostBlocksInARead> vectors;
+  msghdr message = Gather(rest, vectors);
+  const ssize_t count = recvmsg(socket_.get(), &message, 0);
+  if (count > 0) rest.MoveFirstNBytesIntoSliceBuffer(count, into);
 }
 
 Connection::Result Connection::Send(Slices& from) {

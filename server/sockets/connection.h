@@ -64,6 +64,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Result Pursue(Transfer& transfer);
   void Wake(Transfer& transfer);
   Result Receive(Slices& into);
+  void ReceiveRest(Slices& into);
   Result Send(Slices& from);
 
   const Descriptor socket_;
@@ -72,6 +73,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Transfer reading_{.attempt = &Connection::Receive};
   Transfer writing_{.attempt = &Connection::Send};
   std::atomic<int64_t> moved_ = 0;
+  std::atomic<bool> readable_ = true;  // False only if the socket is known to be empty.
   std::atomic<bool> hung_up_ = false;
   std::atomic<bool> ended_ = false;
 };

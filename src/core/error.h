@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -32,6 +33,7 @@ enum class Reason : uint8_t {
   kNoLocalSocket,
   kUnknownDevice,
   kUnknownBuffer,
+  kUnknownProgram,
   kResidentMemoryFull,
   kTooManyHandles,
   kHandleExpired,
@@ -66,6 +68,7 @@ inline constexpr auto kReasonNames = std::to_array<std::string_view>({
     "NO_LOCAL_SOCKET",
     "UNKNOWN_DEVICE",
     "UNKNOWN_BUFFER",
+    "UNKNOWN_PROGRAM",
     "RESIDENT_MEMORY_FULL",
     "TOO_MANY_HANDLES",
     "HANDLE_EXPIRED",
@@ -83,11 +86,15 @@ inline std::string_view Name(Reason reason) { return kReasonNames.at(static_cast
 
 class Error : public std::runtime_error {
  public:
-  Error(Reason reason, const std::string& message) : runtime_error(message), reason_(reason) {}
+  Error(Reason reason, const std::string& message, std::optional<int> step = std::nullopt)
+      : runtime_error(message), reason_(reason), step_(step) {}
   Reason reason() const { return reason_; }
+  // The step of a pipeline that is the cause.
+  std::optional<int> step() const { return step_; }
 
  private:
   Reason reason_;
+  std::optional<int> step_;
 };
 
 template <class... Parts>

@@ -5,6 +5,9 @@
 namespace linalgd::ipc {
 namespace {
 
+static_assert((kMostLaterSteps + 2) * sizeof(LaterStep) <= size_t{64} << 10,
+              "A packet holds a job.");
+
 template <class T>
 void Put(std::string& packet, const T& value) {
   static_assert(std::is_trivially_copyable_v<T>);
@@ -13,6 +16,8 @@ void Put(std::string& packet, const T& value) {
 
 void Put(std::string& packet, const Job& job) {
   Put<JobHeader>(packet, job);
+  Put(packet, job.later_steps.size());
+  for (const LaterStep& step : job.later_steps) Put(packet, step);
   for (const JobPart& part : job.parts) Put(packet, part);
 }
 
@@ -26,8 +31,13 @@ bool Take(std::string_view& packet, T& value) {
 
 bool Take(std::string_view& packet, Job& job) {
   JobHeader header;
-  if (!Take(packet, header)) return false;
-  job = {header, {}};
+  size_t later_steps = 0;
+  if (!Take(packet, header) || !Take(packet, later_steps) || later_steps > kMostLaterSteps)
+    return false;
+  job = {header, {}, std::vector<LaterStep>(later_steps)};
+  for (LaterStep& step : job.later_steps) {
+    if (!Take(packet, step)) return false;
+  }
   for (JobPart part; Take(packet, part);) job.parts.push_back(part);
   return true;
 }

@@ -21,6 +21,8 @@ namespace linalgd::ipc {
 // Bounds on a job that is merged from several calls.
 inline constexpr size_t kMostParts = 256;
 inline constexpr int64_t kMostMergedBytes = int64_t{1} << 20;
+// So many steps of a pipeline fit the packet of one job.
+inline constexpr size_t kMostLaterSteps = 63;
 
 using JobId = uint64_t;
 using SegmentId = uint64_t;
@@ -67,9 +69,15 @@ struct JobHeader {
   PerTensor<Mirrored> mirrors;  // None in a job of several parts.
 };
 
+// A whole step of a pipeline that follows a job's first.
+struct LaterStep : JobHeader {
+  JobPart part;
+};
+
 // With no parts, it asks for the light self-test. With several, they are run as one batch.
 struct Job : JobHeader {
   std::vector<JobPart> parts;
+  std::vector<LaterStep> later_steps;
 };
 
 // Comes with the segment's descriptor.
@@ -108,6 +116,7 @@ enum class JobResult : uint8_t { kOk, kOutOfMemory, kFailed };
 struct Done {
   JobId job = 0;
   JobResult result = JobResult::kOk;
+  uint32_t step = 0;       // Of the job, at which it failed.
   uint32_t fallbacks = 0;  // Matrices that needed a sturdier path.
   bool used_cpu = false;   // The host computed some, since the GPU could not be trusted with them.
   // Bit k: every matrix of part k that has an answer was checked, and passed.
@@ -126,6 +135,7 @@ struct Missed {
   JobId job = 0;
   Blame blame = Blame::kMethod;
   uint32_t matrices = 0;
+  uint32_t step = 0;  // Of the job.
 };
 
 // The worker's last words.

@@ -36,6 +36,10 @@ std::string KeyOf(const Quota& caller, const std::string& key) {
   return '\0' + caller.name + '\0' + key;
 }
 
+bool MayUse(const Quota& caller, const std::string& owner) {
+  return owner.empty() || owner == caller.name;
+}
+
 }  // namespace
 
 struct Residents::Promise {
@@ -58,17 +62,16 @@ std::string Residents::NewHandle() const {
 Residents::Entries::iterator Residents::Find(const std::string& handle, const Quota& caller) {
   const auto found = entries_.find(handle);
   if (found == entries_.end()) return found;
-  const std::string& owner = found->second->promise->owner->name;
-  return owner.empty() || owner == caller.name ? found : entries_.end();
+  return MayUse(caller, found->second->promise->owner->name) ? found : entries_.end();
 }
 
 Resident Residents::Use(const std::string& handle, const Quota& caller) {
   const std::scoped_lock lock(mutex_);
   const auto found = Find(handle, caller);
-  if (found == entries_.end()) throw WhyMissing(handle);
+  if (found == entries_.end()) throw WhyMissing(handle, caller);
   if (HasExpired(found->second)) {
     Remove(found, Reason::kHandleExpired);
-    throw WhyMissing(handle);
+    throw WhyMissing(handle, caller);
   }
   Resident tensor = found->second->tensor;
   tensor.place.region = {tensor.place.region.get(),
@@ -84,15 +87,17 @@ bool Residents::HasExpired(const std::shared_ptr<Entry>& entry) const {
 }
 
 // The handle is a secret, so no message repeats it.
-Error Residents::WhyMissing(const std::string& handle) const {
-  if (const auto end = ends_.find(handle); end != ends_.end()) {
-    return {end->second, end->second == Reason::kHandleReleased
-                             ? "the handle has been released"
-                             : "the handle went unused for its lifetime, and has expired; upload "
-                               "the tensor again, perhaps with a longer ttl"};
-  }
-  if (handle.size() != kHandleLength || handle[kNameDigits] != '-') {
+Error Residents::WhyMissing(const std::string& handle, const Quota& caller) const {
+  if (handle.size() != kHandleLength || handle[kNameDigits] != '-' || handle[0] == '\0') {
     return {Reason::kUnknownHandle, "that is not a handle"};
+  }
+  if (const auto end = ends_.find(handle);
+      end != ends_.end() && MayUse(caller, end->second.owner)) {
+    const Reason reason = end->second.reason;
+    return {reason, reason == Reason::kHandleReleased
+                        ? "the handle has been released"
+                        : "the handle went unused for its lifetime, and has expired; upload "
+                          "the tensor again, perhaps with a longer ttl"};
   }
   if (!handle.starts_with(server_.get())) {
     return {Reason::kWrongReplica,
@@ -107,8 +112,8 @@ Error Residents::WhyMissing(const std::string& handle) const {
           "the handle never existed, ended long ago, or is another tenant's"};
 }
 
-void Residents::Remember(const std::string& name, Reason end) {
-  if (!ends_.emplace(name, end).second) return;
+void Residents::Remember(const std::string& name, End end) {
+  if (!ends_.emplace(name, std::move(end)).second) return;
   ended_.push_back(name);
   if (ended_.size() <= kMostEndsRemembered) return;
   ends_.erase(ended_.front());
@@ -116,7 +121,7 @@ void Residents::Remember(const std::string& name, Reason end) {
 }
 
 Residents::Entries::iterator Residents::Remove(Entries::iterator entry, Reason why) {
-  Remember(entry->first, why);
+  Remember(entry->first, {why, entry->second->promise->owner->name});
   bytes_ -= entry->second->tensor.spec.bytes();
   --entry->second->promise->owner->handles.used;
   return entries_.erase(entry);
@@ -179,7 +184,7 @@ void Residents::Revoke(const std::string& key, const Quota& caller) {
   const std::string own = KeyOf(caller, key);
   const std::scoped_lock lock(mutex_);
   // Its call may still be on the way.
-  Remember(own, Reason::kHandleReleased);
+  Remember(own, {Reason::kHandleReleased});
   const auto found = keys_.find(own);
   if (found == keys_.end()) return;
   if (const auto promise = found->second.lock()) RevokeLocked(*promise);
@@ -191,7 +196,7 @@ void Residents::Release(const std::string& handle, const Quota& caller) {
   if (const auto found = Find(handle, caller); found != entries_.end()) {
     last_owner = found->second;
     Remove(found, Reason::kHandleReleased);
-  } else if (const Error why = WhyMissing(handle); why.reason() == Reason::kWrongReplica) {
+  } else if (const Error why = WhyMissing(handle, caller); why.reason() == Reason::kWrongReplica) {
     throw Error(why);
   }
 }

@@ -69,15 +69,19 @@ class Residents {
     std::shared_ptr<Promise> promise;
     std::atomic<Time> expires;
   };
+  struct End {
+    Reason reason;
+    std::string owner;
+  };
   using Entries = std::unordered_map<std::string, std::shared_ptr<Entry>>;
 
   Entries::iterator Find(const std::string& handle, const Quota& caller);
   bool HasExpired(const std::shared_ptr<Entry>& entry) const;
-  void Remember(const std::string& name, Reason end);
+  void Remember(const std::string& name, End end);
   Entries::iterator Remove(Entries::iterator entry, Reason why);
   void RevokeLocked(Promise& promise);
   void RequireRoom(int64_t handles, const Quota& owner) const;
-  Error WhyMissing(const std::string& handle) const;
+  Error WhyMissing(const std::string& handle, const Quota& caller) const;
 
   const int64_t most_handles_;
   const Clock clock_;
@@ -90,7 +94,7 @@ class Residents {
   int64_t bytes_ = 0;
   std::unordered_map<std::string, std::weak_ptr<Promise>> keys_;
   // How the latest handles and keys ended, and their order.
-  std::unordered_map<std::string, Reason> ends_;
+  std::unordered_map<std::string, End> ends_;
   std::deque<std::string> ended_;
   Time next_sweep_;
 };

@@ -14,7 +14,7 @@ constexpr Duration kBetweenReplacements = std::chrono::seconds(30);
 
 void Scheduler::ClearAbandonedJobs() {
   for (int slot = 0; slot <= supervisor_.rescue_slot(); ++slot) {
-    slots_[slot].winding_down = false;
+    slots_[slot].intake = Intake::kAll;
     for (const ProcessId process : {supervisor_.serving(slot), supervisor_.standby(slot)}) {
       if (process != 0) ClearAbandonedJobsOf(slot, process);
     }
@@ -39,8 +39,8 @@ void Scheduler::ClearAbandonedJobsOf(int slot, ProcessId process) {
     }
   }
   SlotState& state = slots_[slot];
-  if (overdue == nullptr &&
-      (abandoned.empty() || now < state.next_replacement || !BlocksACall(slot, process))) {
+  if (overdue == nullptr && (abandoned.empty() || now < state.next_replacement ||
+                             !BlocksACall(slot, process, abandoned))) {
     return;
   }
   // A pipeline would lose what its steps have left on the device. But one that waits for a job that
@@ -52,7 +52,8 @@ void Scheduler::ClearAbandonedJobsOf(int slot, ProcessId process) {
   }
   if (any_wanted) {
     // While new jobs keep coming, the moment without a wanted one would never come.
-    state.winding_down = !long_wanted;
+    if (overdue != nullptr) state.intake = Intake::kNoLongPiece;
+    if (!long_wanted) state.intake = Intake::kNoNewCall;
   } else if (overdue != nullptr) {
     CondemnForOverrun(*overdue);
   } else {
@@ -62,8 +63,14 @@ void Scheduler::ClearAbandonedJobsOf(int slot, ProcessId process) {
   }
 }
 
-bool Scheduler::BlocksACall(int slot, ProcessId process) const {
+bool Scheduler::BlocksACall(int slot, ProcessId process,
+                            std::span<const Call* const> abandoned) const {
   const Time now = clock_();
+  const auto holds_that_memory = [&](const Call* call) {
+    return memory_lack_.own == nullptr || memory_lack_.own == call->account.get();
+  };
+  if (now - memory_lack_.noted < kLongWait && std::ranges::any_of(abandoned, holds_that_memory))
+    return true;
   return std::ranges::any_of(queue_, [&](const TicketPtr& ticket) {
     if (now - ticket->queued_since < kLongWait) return false;
     if (slot == supervisor_.rescue_slot()) return ticket->Awaits(Route::kRescue);

@@ -1,5 +1,6 @@
 // The part of the scheduler that sends calls to the process whose device has their tensors.
 #include <algorithm>
+#include <set>
 
 #include "schedule/scheduler.h"
 
@@ -13,16 +14,15 @@ constexpr int64_t kAnchorShare = 8;
 
 std::shared_ptr<Mirror> Scheduler::ChooseAnchor(const Call& call) {
   std::shared_ptr<Mirror> anchor;
-  std::vector<const Mirror*> written;
-  for (const auto& [plan, tensors] : call.steps) {
+  std::set<const Mirror*> written;
+  for (const auto& [plan, tensors, number] : call.steps) {
     for (int tensor = 0; tensor < kTensors; ++tensor) {
       const auto& mirror = tensors.at(tensor).mirror;
       if (!mirror) continue;
       if (tensor >= kFirstOutput) {
-        written.push_back(mirror.get());
-      } else if (mirror->bytes >= plan.problem.bytes() / kAnchorShare &&
-                 (!anchor || mirror->bytes > anchor->bytes) &&
-                 std::ranges::count(written, mirror.get()) == 0) {
+        written.insert(mirror.get());
+      } else if (mirror->bytes >= plan->problem.bytes() / kAnchorShare &&
+                 (!anchor || mirror->bytes > anchor->bytes) && !written.contains(mirror.get())) {
         anchor = mirror;
       }
     }
@@ -46,18 +46,19 @@ bool Scheduler::MayRunOn(const Ticket& ticket, ProcessId process) const {
 std::optional<Time> Scheduler::OldestPipelineOn(ProcessId process) const {
   std::optional<Time> oldest;
   for (const auto& [id, ticket] : tickets_) {
-    if (ticket->process == process && (!oldest || ticket->submitted < *oldest)) {
-      oldest = ticket->submitted;
+    if (ticket->process == process && (!oldest || ticket->bound < *oldest)) {
+      oldest = ticket->bound;
     }
   }
   return oldest;
 }
 
-void Scheduler::Bind(Ticket& ticket, const Usable& worker) {
-  if (ticket.call.is_pipeline()) ticket.process = worker.process;
+void Scheduler::Bind(Ticket& ticket, const Step& step, const Usable& worker) {
+  if (ticket.call.is_pipeline() && std::exchange(ticket.process, worker.process) == 0)
+    ticket.bound = clock_();
   // A CPU keeps no copies, so nothing is gained by going back to it.
   if (supervisor_.device(worker.slot).processor != Processor::kGpu) return;
-  for (const Placement& place : ticket.call.step().tensors) {
+  for (const Placement& place : step.tensors) {
     if (place.mirror && !IsUsable(place.mirror->home)) place.mirror->home = worker.process;
   }
 }

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -29,8 +30,15 @@ struct Outcome {
 };
 
 struct Step {
-  Plan plan;  // It must need a worker.
+  std::shared_ptr<const Plan> plan;  // It must need a worker.
   PerTensor<Placement> tensors;
+  std::optional<int> number;  // In its caller's pipeline.
+
+  int64_t mirrored_bytes() const {
+    int64_t bytes = 0;
+    for (const Placement& place : tensors) bytes += place.mirror ? place.mirror->bytes : 0;
+    return bytes;
+  }
 };
 
 struct Call {
@@ -53,7 +61,7 @@ struct Call {
   size_t current = 0;  // The scheduler's place in `steps`.
 
   const Step& step() const { return steps[current]; }
-  const Plan& plan() const { return step().plan; }
+  const Plan& plan() const { return *step().plan; }
   bool is_supplied() const { return current + unsupplied < steps.size(); }
   bool is_pipeline() const { return steps.size() > 1; }
 };

@@ -16,8 +16,11 @@ constexpr int kKeptLanes = 2;
 constexpr Duration kInjectedHangAllowance = 2s;
 constexpr Duration kProbeAllowance = 60s;
 
-void AddPart(const Step& step, const Piece& piece, ipc::Job& job, Belongings& belongings) {
-  ipc::JobPart& part = job.parts.emplace_back(ipc::JobPart{.count = piece.problem.batch.count()});
+int CommonLanesOf(const Usable& worker) { return std::max(worker.lanes - kKeptLanes, 1); }
+
+ipc::JobPart Locate(const Step& step, const Piece& piece, ipc::JobHeader& job,
+                    Belongings& belongings) {
+  ipc::JobPart part{.count = piece.problem.batch.count()};
   for (int tensor = 0; tensor < kTensors; ++tensor) {
     const auto& [region, offset, mirror] = step.tensors.at(tensor);
     if (!region) continue;
@@ -31,6 +34,7 @@ void AddPart(const Step& step, const Piece& piece, ipc::Job& job, Belongings& be
     job.mirrors.at(tensor) = {mirror->id, mirror->bytes, skipped, mirror->stays};
     belongings.mirrors.push_back(mirror);
   }
+  return part;
 }
 
 // A corruption that came back with the replay would quarantine one device after another.
@@ -55,10 +59,18 @@ void Scheduler::Dispatch() {
   }
   if (queue_.empty()) {
     isolating_since_.reset();
-    return;
+  } else {
+    DispatchShared(DispatchAlone());
+    DispatchRescue();
   }
-  DispatchShared(DispatchAlone());
-  DispatchRescue();
+  NoteWhoIsNext();
+}
+
+void Scheduler::NoteWhoIsNext() {
+  const auto next = std::ranges::min_element(queue_, {}, [&](const TicketPtr& ticket) {
+    return turns_.StandingOf(*ticket->call.account);
+  });
+  turns_.SetNext(next == queue_.end() ? nullptr : (*next)->call.account.get());
 }
 
 Scheduler::Load Scheduler::LoadOf(ProcessId process) const {
@@ -67,7 +79,7 @@ Scheduler::Load Scheduler::LoadOf(ProcessId process) const {
   for (const auto& [id, flight] : flights_) {
     if (flight.process != process) continue;
     ++load.jobs;
-    load.bulk += flight.bulk ? 1 : 0;
+    if (flight.bulk) ++(flight.on_kept_lane ? load.kept : load.bulk);
     load.long_jobs += flight.IsLong(now) ? 1 : 0;
     load.exclusive |= flight.route == Route::kAlone;
   }
@@ -114,20 +126,29 @@ bool Scheduler::StartShared(const Usable& worker, const Load& load) {
   const Processor processor = supervisor_.device(worker.slot).processor;
   Flight flight{.parts = {TakePiece(ticket, processor)},
                 .bulk = !IsSmall(ticket->call.plan(), processor)};
-  if (!flight.bulk && ticket->may_merge && flight.parts[0].range.count == ticket->count()) {
-    Merge(flight, processor);
+  flight.on_kept_lane = flight.bulk && load.bulk >= CommonLanesOf(worker);
+  const Call& call = ticket->call;
+  const bool whole = flight.parts[0].range.count == ticket->count();
+  if (whole && !flight.bulk && ticket->may_merge) Merge(flight, processor);
+  if (whole && call.is_pipeline() && call.injection == Injection::kNone) {
+    const std::span supplied(call.steps.begin() + call.current, call.steps.end() - call.unsupplied);
+    flight.later_steps = CountLaterSteps(supplied, processor);
   }
   Launch(worker, std::move(flight));
   return true;
 }
 
 bool Scheduler::HasLaneFor(const Ticket& ticket, const Usable& worker, const Load& load) const {
-  if (slots_[worker.slot].winding_down && ticket.process == 0) return false;
-  const int common = std::max(worker.lanes - kKeptLanes, 1);
-  if (IsSmall(ticket.call.plan(), supervisor_.device(worker.slot).processor)) {
-    return load.jobs <= common || load.jobs == load.bulk;
+  const Plan& plan = ticket.call.plan();
+  const Processor processor = supervisor_.device(worker.slot).processor;
+  const Intake intake = ticket.process == 0 ? slots_[worker.slot].intake : Intake::kAll;
+  if (intake == Intake::kNoNewCall ||
+      (intake == Intake::kNoLongPiece && HasLongPieces(plan, processor))) {
+    return false;
   }
-  return load.bulk < common || (load.bulk == common && DeservesKeptLane(ticket, worker));
+  const int common = CommonLanesOf(worker);
+  if (IsSmall(plan, processor)) return load.jobs <= common || load.jobs == load.bulk + load.kept;
+  return load.bulk < common || (load.kept == 0 && DeservesKeptLane(ticket, worker));
 }
 
 // Behind its own kind a piece waits no longer than it takes, and the lane must not carry a tenant
@@ -186,11 +207,8 @@ Flight::Part Scheduler::TakePiece(const TicketPtr& ticket, Processor processor) 
   const bool replay = !ticket->lost.empty();
   const Range open =
       replay ? ticket->lost.front() : Range{ticket->next, ticket->count() - ticket->next};
-  int64_t mirrored_bytes = 0;
-  for (const Placement& place : ticket->call.step().tensors) {
-    if (place.mirror) mirrored_bytes += place.mirror->bytes;
-  }
-  const int64_t most = std::min(open.count, PieceLimit(plan, processor, mirrored_bytes));
+  const int64_t most =
+      std::min(open.count, PieceLimit(plan, processor, ticket->call.step().mirrored_bytes()));
   const int64_t count = Slice(plan.problem, open.begin, most).problem.batch.count();
   if (!replay) {
     ticket->next += count;
@@ -212,6 +230,21 @@ Checking Scheduler::ChooseChecking(const Flight& flight, const ipc::Job& job) {
           corrupt ? flight.parts[0].ticket->call.corruption_seed : job.id};
 }
 
+void Scheduler::AddLaterSteps(const Flight& flight, const Usable& worker, ipc::Job& job,
+                              Belongings& belongings) {
+  Ticket& ticket = *flight.parts[0].ticket;
+  job.later_steps.reserve(flight.later_steps);
+  for (const Step& step :
+       std::span(ticket.call.steps).subspan(ticket.call.current + 1, flight.later_steps)) {
+    const Problem& problem = step.plan->problem;
+    const Checking checking{check_policy_.Next(problem.kind, ticket.call.verify), ++last_job_id_};
+    ipc::LaterStep& later = job.later_steps.emplace_back(
+        ipc::JobHeader{.id = job.id, .problem = problem, .checking = checking});
+    later.part = Locate(step, {problem, {}}, later, belongings);
+    Bind(ticket, step, worker);
+  }
+}
+
 void Scheduler::Launch(const Usable& worker, Flight flight) {
   flight.process = worker.process;
   flight.slot = worker.slot;
@@ -229,9 +262,9 @@ void Scheduler::Launch(const Usable& worker, Flight flight) {
     ++ticket->running_jobs;
     ticket->lost_its_device = false;
     matrices += range.count;
-    Bind(*ticket, worker);
+    Bind(*ticket, call.step(), worker);
 
-    AddPart(call.step(), piece, job, belongings);
+    job.parts.push_back(Locate(call.step(), piece, job, belongings));
   }
   if (flight.parts.size() > 1) job.problem.batch = Batch::Dense(matrices);
   if (job.injection == Injection::kCorrupt) {
@@ -242,6 +275,7 @@ void Scheduler::Launch(const Usable& worker, Flight flight) {
   Duration allowance = kProbeAllowance;
   if (!flight.parts.empty()) {
     job.checking = ChooseChecking(flight, job);
+    AddLaterSteps(flight, worker, job, belongings);
     const Plan& plan = flight.parts[0].ticket->call.plan();
     const Processor processor = supervisor_.device(worker.slot).processor;
     allowance = Allowance(plan.cost, job.problem, processor, options_.job_timeout);

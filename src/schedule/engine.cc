@@ -131,6 +131,12 @@ void Engine::Cancel(CallId call, const Error& error) {
   Unlock(lock);
 }
 
+void Engine::NoteLackOfMemory(const Account* own) {
+  std::unique_lock lock(mutex_);
+  scheduler_.NoteLackOfMemory(own);
+  Unlock(lock);
+}
+
 void Engine::Close(const Error& error) {
   std::unique_lock lock(mutex_);
   closed_ = error;

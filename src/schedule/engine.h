@@ -48,6 +48,7 @@ class Engine {
   CallId Submit(Call call);
   void Supply(CallId call, size_t unsupplied);
   void Cancel(CallId call, const Error& error);
+  void NoteLackOfMemory(const Account* own);
   // Fails the calls that are here, and all later ones.
   void Close(const Error& error);
 

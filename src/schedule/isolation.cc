@@ -67,7 +67,7 @@ std::optional<int> Scheduler::ChooseStandby(const Ticket& ticket) {
   const Processor processor = supervisor_.device(worker->slot).processor;
   const bool is_long =
       ticket.ran_long || std::ranges::any_of(ticket.call.steps, [&](const Step& step) {
-        return HasLongPieces(step.plan, processor);
+        return HasLongPieces(*step.plan, processor);
       });
   if (!is_long && LoadOf(worker->process).long_jobs == 0) return std::nullopt;
   slots_[worker->slot].standby_needed = clock_();

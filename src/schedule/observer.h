@@ -39,9 +39,9 @@ class Observer {
   virtual void JobEnded(int /*slot*/, JobEnd /*end*/, size_t /*calls*/, Duration /*busy*/) {}
   // A fast path handed that many matrices to a sturdier one.
   virtual void FellBack(int /*slot*/, int64_t /*matrices*/) {}
-  // That many answers of a job, which held `calls`, missed their check.
+  // That many answers of a job, which held `calls`, missed their check. `plan` is the first's.
   virtual void AnswersMissed(int /*slot*/, Blame /*blame*/, int64_t /*matrices*/,
-                             std::span<const Call* const> /*calls*/) {}
+                             const Plan& /*plan*/, std::span<const Call* const> /*calls*/) {}
   virtual void Replaying(const Call& /*call*/) {}
   virtual void Rescuing(const Call& /*call*/, RescueCause /*cause*/) {}
   // From a loss until the device served again and the interrupted work was done.

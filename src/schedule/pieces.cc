@@ -20,6 +20,10 @@ constexpr Size kGpuPiece{16 * kMiB, 0.05};
 constexpr Size kCpuPiece{1 * kMiB, 0.02};
 constexpr Size kSmallCall{kMiB / 4, 0.001};
 constexpr Size kMergedJob{ipc::kMostMergedBytes, 0.005};
+// Steps of a pipeline that share a job. Small ones take the lane that is kept for small calls.
+constexpr double kRunSeconds = 0.01;
+constexpr double kSmallRunSeconds = kMergedJob.seconds;
+
 // Only large matrices make a piece this much longer than is aimed at.
 constexpr double kLongPieceSeconds = 0.1;
 
@@ -82,6 +86,24 @@ bool HasLongPieces(const Plan& plan, Processor processor) {
 
 bool FitsOneJob(const Cost& cost, const Problem& merged, Processor processor) {
   return Within(SizeOf(cost, merged, processor), kMergedJob);
+}
+
+size_t CountLaterSteps(std::span<const Step> steps, Processor processor) {
+  const bool small = IsSmall(*steps[0].plan, processor);
+  double seconds = 0;
+  size_t count = 0;
+  for (const Step& step : steps.first(std::min(steps.size(), ipc::kMostLaterSteps + 1))) {
+    const Plan& plan = *step.plan;
+    const Size size = SizeOf(plan.cost, plan.problem, processor);
+    seconds += size.seconds;
+    if (seconds > (small ? kSmallRunSeconds : kRunSeconds)) break;
+    if (!Within(size, kSmallCall) && (small || PieceLimit(plan, processor, step.mirrored_bytes()) <
+                                                   plan.problem.batch.count())) {
+      break;
+    }
+    ++count;
+  }
+  return std::max<size_t>(count, 1) - 1;
 }
 
 Duration Allowance(const Cost& cost, const Problem& piece, Processor processor, Duration ceiling) {

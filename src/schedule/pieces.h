@@ -2,9 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "core/clock.h"
 #include "ops/plan.h"
+#include "schedule/call.h"
 
 namespace linalgd {
 
@@ -21,6 +23,9 @@ bool HasLongPieces(const Plan& plan, Processor processor);
 
 // Whether small calls that add up to `merged` may share a job.
 bool FitsOneJob(const Cost& cost, const Problem& merged, Processor processor);
+
+// How many of a pipeline's steps after `steps[0]`, which is one piece, may share its job.
+size_t CountLaterSteps(std::span<const Step> steps, Processor processor);
 
 // After this long a piece has overrun.
 Duration Allowance(const Cost& cost, const Problem& piece, Processor processor, Duration ceiling);

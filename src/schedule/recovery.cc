@@ -160,8 +160,8 @@ void Scheduler::Isolate(const TicketPtr& ticket) {
 bool Scheduler::TryRescue(Ticket& ticket, RescueCause cause) {
   const int slot = supervisor_.rescue_slot();
   double seconds = 0;
-  for (const auto& [plan, tensors] : ticket.call.steps) {
-    seconds += EstimateSeconds(plan.cost, plan.problem, Processor::kCpu) /
+  for (const auto& [plan, tensors, number] : ticket.call.steps) {
+    seconds += EstimateSeconds(plan->cost, plan->problem, Processor::kCpu) /
                supervisor_.device(slot).threads;
   }
   supervisor_.WantRescue(true);

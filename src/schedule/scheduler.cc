@@ -16,9 +16,11 @@ Error Explain(const Call& call, const DeviceSpec& device, const ipc::Done& done)
   if (done.result == ipc::JobResult::kOutOfMemory) {
     return {Reason::kDeviceOutOfMemory,
             Cat(what, ": one matrix and its workspace do not fit in the free memory of ",
-                device.name, " (", done.detail.str(), "). --no-standby frees some on a GPU")};
+                device.name, " (", done.detail.str(), "). --no-standby frees some on a GPU"),
+            call.step().number};
   }
-  return {Reason::kInternal, Cat(what, " failed on ", device.name, ": ", done.detail.str())};
+  return {Reason::kInternal, Cat(what, " failed on ", device.name, ": ", done.detail.str()),
+          call.step().number};
 }
 
 void AddDevice(Outcome& outcome, const std::string& name) {
@@ -60,11 +62,11 @@ void Scheduler::Submit(std::span<const TicketPtr> tickets) {
     // A pipeline is never cut, and cannot move to another worker for a neighbour's sake.
     ticket->group = groups_.Join(ticket->call.is_pipeline() ? "" : ticket->call.group, now);
     const bool cooling = std::ranges::any_of(ticket->call.steps, [&](const Step& step) {
-      return cool_down_.Applies(step.plan.problem.kind, now);
+      return cool_down_.Applies(step.plan->problem.kind, now);
     });
     if (cooling && !TryRescue(*ticket, RescueCause::kCoolDown)) ticket->route = Route::kAlone;
     tickets_.emplace(ticket->id, ticket);
-    turns_.Join(ticket->call.account, now);
+    turns_.Join(*ticket->call.account, now);
     if (ticket->has_work()) Enqueue(ticket);
     Isolate(ticket);
   }
@@ -88,6 +90,8 @@ void Scheduler::Supply(CallId call, size_t unsupplied) {
 void Scheduler::Cancel(CallId call, const Error& error) {
   if (const auto found = tickets_.find(call); found != tickets_.end()) End(found->second, error);
 }
+
+void Scheduler::NoteLackOfMemory(const Account* own) { memory_lack_ = {clock_(), own}; }
 
 void Scheduler::CancelAll(const Error& error) {
   while (!tickets_.empty()) End(tickets_.begin()->second, error);
@@ -146,6 +150,12 @@ void Scheduler::Complete(const Flight& flight, size_t index, const ipc::Done& do
   const DeviceSpec& device = supervisor_.device(flight.slot);
   --ticket.running_jobs;
   if (ticket.ended) return;
+  const bool failed = done.result != ipc::JobResult::kOk;
+  if (const size_t steps_done =
+          failed ? std::min<size_t>(done.step, flight.later_steps) : flight.later_steps) {
+    ticket.BeginStep(ticket.call.current + steps_done);
+    ticket.next = ticket.count();
+  }
   if (done.result == ipc::JobResult::kOutOfMemory && flight.on_standby) {
     // The serving process can make room, by dropping what it has cached.
     ticket.too_large_for_standby = true;
@@ -154,7 +164,7 @@ void Scheduler::Complete(const Flight& flight, size_t index, const ipc::Done& do
     Requeue(part.ticket);
     return;
   }
-  if (done.result != ipc::JobResult::kOk) {
+  if (failed) {
     if (flight.parts.size() == 1) {
       End(part.ticket, Explain(ticket.call, device, done));
       return;
@@ -168,11 +178,8 @@ void Scheduler::Complete(const Flight& flight, size_t index, const ipc::Done& do
 
   AddDevice(ticket.outcome, device.name);
   if (done.used_cpu) AddDevice(ticket.outcome, "cpu");
-  // A conversion has no check.
-  if (ticket.call.plan().problem.kind.op != Op::kConvert && !done.verified[index]) {
-    ticket.outcome.verified = false;
-  }
-  ticket.unfinished -= part.range.count;
+  ticket.outcome.verified &= done.verified[index];
+  ticket.unfinished -= flight.later_steps > 0 ? ticket.count() : part.range.count;
   if (ticket.unfinished == 0 && ticket.call.current + 1 < ticket.call.steps.size()) {
     ticket.BeginStep(ticket.call.current + 1);
     ticket.step_begun = clock_();
@@ -200,9 +207,11 @@ void Scheduler::OnMissed(ProcessId process, const ipc::Missed& missed) {
   if (flight == nullptr || flight->parts.empty()) return;
   std::vector<const Call*> calls;
   for (const Flight::Part& part : flight->parts) calls.push_back(&part.ticket->call);
-  observer_.AnswersMissed(flight->slot, missed.blame, missed.matrices, calls);
+  const Call& first = *calls[0];
+  const Plan& plan =
+      *first.steps[first.current + std::min<size_t>(missed.step, flight->later_steps)].plan;
+  observer_.AnswersMissed(flight->slot, missed.blame, missed.matrices, plan, calls);
   if (missed.blame != Blame::kDevice || flight->corrupted_once) return;
-  const Plan& plan = calls[0]->plan();
   supervisor_.Strike(flight->slot, Cat("it gave a wrong answer to ", plan.operation->name, " of ",
                                        plan.Describe()));
 }

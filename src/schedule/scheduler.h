@@ -42,6 +42,8 @@ class Scheduler {
   void Supply(CallId call, size_t unsupplied);
   void Cancel(CallId call, const Error& error);
   void CancelAll(const Error& error);
+  // A call has waited in vain for memory that other calls hold: with `own`, those of that account.
+  void NoteLackOfMemory(const Account* own);
 
   void OnDone(ProcessId process, const ipc::Done& done);
   void OnRecomputing(ProcessId process, const ipc::Recomputing& recomputing);
@@ -56,14 +58,21 @@ class Scheduler {
   struct Load {
     int jobs = 0;
     int bulk = 0;
+    int kept = 0;  // Bulk jobs on the lane that is kept for short pieces, which `bulk` leaves out.
     int long_jobs = 0;
     bool exclusive = false;
   };
+  // What a worker starts. It starts less while it is about to be replaced.
+  enum class Intake : uint8_t { kAll, kNoLongPiece, kNoNewCall };
   struct SlotState {
     Time last_job;  // When one last ended.
     std::optional<Time> standby_needed;
     Time next_replacement;
-    bool winding_down = false;  // Its worker is about to be replaced, and takes no new call.
+    Intake intake = Intake::kAll;
+  };
+  struct MemoryLack {
+    Time noted;
+    const Account* own = nullptr;  // Only for comparing.
   };
 
   // scheduler.cc
@@ -85,12 +94,15 @@ class Scheduler {
   void Dispatch();
   void DispatchShared(ProcessId reserved);
   void DispatchRescue();
+  void NoteWhoIsNext();
   bool StartShared(const Usable& worker, const Load& load);
   bool HasLaneFor(const Ticket& ticket, const Usable& worker, const Load& load) const;
   bool DeservesKeptLane(const Ticket& ticket, const Usable& worker) const;
   Flight::Part TakePiece(const TicketPtr& ticket, Processor processor);
   void Merge(Flight& flight, Processor processor);
   Checking ChooseChecking(const Flight& flight, const ipc::Job& job);
+  void AddLaterSteps(const Flight& flight, const Usable& worker, ipc::Job& job,
+                     Belongings& belongings);
   void Launch(const Usable& worker, Flight flight);
   Load LoadOf(ProcessId process) const;
 
@@ -106,7 +118,7 @@ class Scheduler {
   // abandoned.cc
   void ClearAbandonedJobs();
   void ClearAbandonedJobsOf(int slot, ProcessId process);
-  bool BlocksACall(int slot, ProcessId process) const;
+  bool BlocksACall(int slot, ProcessId process, std::span<const Call* const> abandoned) const;
 
   // affinity.cc
   static std::shared_ptr<Mirror> ChooseAnchor(const Call& call);
@@ -114,7 +126,7 @@ class Scheduler {
   bool MayRunOn(const Ticket& ticket, ProcessId process) const;
   // When it began, if there is one.
   std::optional<Time> OldestPipelineOn(ProcessId process) const;
-  void Bind(Ticket& ticket, const Usable& worker);
+  void Bind(Ticket& ticket, const Step& step, const Usable& worker);
   void RestartIfStranded(Ticket& ticket);
   static void Restart(Ticket& ticket);
 
@@ -147,6 +159,7 @@ class Scheduler {
   Turns turns_;
   const AccountPtr common_account_ = std::make_shared<Account>();
   Time metered_;
+  MemoryLack memory_lack_;
 
   CheckPolicy check_policy_;
   CallGroups groups_;

@@ -57,6 +57,7 @@ struct Ticket {
 
   bool may_merge = true;
   ProcessId process = 0;           // That a pipeline has begun on.
+  Time bound;                      // When it did.
   std::shared_ptr<Mirror> anchor;  // The operand whose device the call goes to.
 
   GroupPtr group;  // From when it is submitted.
@@ -98,8 +99,10 @@ struct Flight {
   ProcessId process = 0;
   int slot = 0;
   std::vector<Part> parts;  // None for a self-test.
+  size_t later_steps = 0;   // Of a pipeline, which follow its part whole.
   Route route = Route::kShared;
   bool bulk = false;
+  bool on_kept_lane = false;
   bool expected_long = false;
   bool on_standby = false;
   bool lost = false;

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <atomic>
 #include <functional>
+#include <limits>
 #include <memory>
-#include <vector>
 
 #include "core/clock.h"
 
@@ -40,18 +40,10 @@ class Turns {
   static constexpr Duration kLongestPause = std::chrono::seconds(1);
 
   // One that has been away starts level with whoever is next.
-  void Join(const AccountPtr& account, Time now) {
-    const auto is_away = [&](const AccountPtr& one) {
-      return one->calls_ == 0 && now >= one->present_until_;
-    };
-    if (is_away(account)) {
-      std::erase_if(present_, is_away);
-      double level = lead_;
-      for (const AccountPtr& other : present_) level = std::min(level, StandingOf(*other));
-      account->standing_ = std::max(account->standing_, level);
-      present_.push_back(account);
+  void Join(Account& account, Time now) const {
+    if (account.calls_++ == 0 && now >= account.present_until_) {
+      account.standing_ = std::max(account.standing_, next_);
     }
-    ++account->calls_;
   }
 
   static void Leave(Account& account, Time now) {
@@ -59,20 +51,38 @@ class Turns {
     account.present_until_ = now + kLongestPause;
   }
 
+  // `next` has the lowest standing of those that wait. While nobody waits, nobody is owed anything.
+  void SetNext(const Account* next) {
+    if (next == nullptr) forgiven_ = lead_;
+    next_ = next != nullptr ? StandingOf(*next) : lead_;
+    level_ = std::max(level_, next_);
+    ceiling_ = next != nullptr ? next_ + MostOwedTo(*next) : kNoCeiling;
+  }
+
   void Charge(Account& account, double seconds) {
-    account.standing_ = StandingOf(account) + (seconds / account.weight);
+    const double before = StandingOf(account);
+    account.standing_ = std::max(before, std::min(before + (seconds / account.weight), ceiling_));
     lead_ = std::max(lead_, account.standing_);
     if (account.on_charge_) account.on_charge_(seconds);
   }
 
   // The lowest is next.
   double StandingOf(const Account& account) const {
-    return std::max(account.standing_, lead_ - (kMostOwedSeconds / account.weight));
+    return std::max({account.standing_, forgiven_, level_ - MostOwedTo(account)});
   }
 
  private:
-  double lead_ = 0;  // The highest standing.
-  std::vector<AccountPtr> present_;
+  static constexpr double kNoCeiling = std::numeric_limits<double>::infinity();
+
+  static double MostOwedTo(const Account& account) { return kMostOwedSeconds / account.weight; }
+
+  // All are standings. Both bounds follow whoever waits, and not the leader, whose one long job
+  // would otherwise drag all others along and upset their order.
+  double lead_ = 0;
+  double next_ = 0;
+  double level_ = 0;  // The highest that `next_` has been.
+  double forgiven_ = 0;
+  double ceiling_ = kNoCeiling;
 };
 
 }  // namespace linalgd

@@ -3,6 +3,9 @@
 #include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/wire_format_lite.h>
 
+#include <algorithm>
+#include <array>
+
 #include "core/error.h"
 #include "core/shape.h"
 #include "wire/request.h"
@@ -15,18 +18,29 @@ using google::protobuf::FieldDescriptor;
 using google::protobuf::internal::WireFormatLite;
 using google::protobuf::io::CodedInputStream;
 
-// What each step of a pipeline may add to the framing.
-constexpr int64_t kFramingOfAStep = 512;
+// A list whose items each add to the framing that a message may have.
+struct LongList {
+  std::string_view name;
+  int most_items;
+  int64_t framing_of_an_item;
+};
+constexpr auto kLongLists = std::to_array<LongList>({{"steps", kMostSteps, 512},
+                                                     {"operands", kMaxOperands * kMostSteps, 128},
+                                                     {"calls", kMostCallsInAMessage, 256}});
 
 struct Count {
   int64_t framing = 0;
-  int steps = 0;
+  std::array<int, kLongLists.size()> items{};
 };
 
-void CountStep(const std::string& path, Count& count) {
+void CountItem(std::string_view field, const std::string& path, Count& count) {
+  const auto* list = std::ranges::find(kLongLists, field, &LongList::name);
+  if (list == kLongLists.end()) return;
   if (path.find("`steps`") != std::string::npos) Reject(path, "a step cannot be a pipeline");
-  if (++count.steps > kMostSteps) Reject(path, "it has more than ", kMostSteps, " `steps`");
-  count.framing -= kFramingOfAStep;
+  if (++count.items.at(list - kLongLists.begin()) > list->most_items) {
+    Reject(path, "it has more than ", list->most_items, " `", field, '`');
+  }
+  count.framing -= list->framing_of_an_item;
 }
 
 // Returns false at malformed bytes, where the parser stops too.
@@ -45,11 +59,12 @@ bool Scan(const Descriptor& type, const std::string& path, CodedInputStream& inp
     const int start = input.CurrentPosition();
 
     if (delimited && field->message_type() != nullptr) {
-      if (field->name() == "steps") CountStep(path, count);
+      CountItem(field->name(), path, count);
       int length = 0;
       if (!input.ReadVarintSizeAsInt(&length)) return false;
       const auto outer = input.PushLimit(length);
-      if (!Scan(*field->message_type(), Cat(path, '`', field->name(), "`: "), input, count))
+      if (!Scan(*field->message_type(), path + '`' + std::string(field->name()) + "`: ", input,
+                count))
         return false;
       input.PopLimit(outer);
     } else if (!WireFormatLite::SkipField(&input, tag)) {
@@ -70,10 +85,11 @@ bool Scan(const Descriptor& type, const std::string& path, CodedInputStream& inp
 
 }  // namespace
 
-void CheckLengths(const Descriptor& type, google::protobuf::io::ZeroCopyInputStream& bytes) {
+int CheckLengths(const Descriptor& type, google::protobuf::io::ZeroCopyInputStream& bytes) {
   CodedInputStream input(&bytes);
   Count count;
   if (!Scan(type, "", input, count)) Reject("the request is not a valid ", type.full_name());
+  return count.items[0];
 }
 
 }  // namespace linalgd::wire

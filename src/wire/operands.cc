@@ -92,7 +92,7 @@ void CheckElements(std::string_view name, const v1::Tensor& tensor, const Tensor
   if (bad != tensor.values().end()) refuse("the value ", *bad, "; expected 32-bit integers");
 }
 
-Value::Shared SharedAt(std::string_view name, const v1::SharedPlace& place, int64_t alignment) {
+Shared SharedAt(std::string_view name, const v1::SharedPlace& place, int64_t alignment) {
   const int64_t offset = place.offset();
   // A misaligned access would be a sticky error on a GPU.
   if (offset < 0 || offset >= int64_t{1} << 60 || offset % alignment != 0) {

@@ -23,6 +23,6 @@ void CheckShape(std::string_view name, const TensorSpec& spec);
 // That the message has as many elements as `spec`, which has passed CheckShape().
 void CheckElements(std::string_view name, const v1::Tensor& tensor, const TensorSpec& spec);
 
-Value::Shared SharedAt(std::string_view name, const v1::SharedPlace& place, int64_t alignment);
+Shared SharedAt(std::string_view name, const v1::SharedPlace& place, int64_t alignment);
 
 }  // namespace linalgd::wire

@@ -28,10 +28,10 @@ void CopyCord(const absl::Cord& cord, std::byte* place) {
 
 void CopyOperands(const Request& request, std::span<std::byte* const> places) {
   for (size_t index = 0; index < places.size(); ++index) {
-    const Value& value = request.values[index];
-    if (value.source != Source::kMessage) continue;
-    const v1::Tensor& tensor = *value.message;
-    const DType number = RealOf(value.dtype);
+    const Binding& binding = request.bindings[index];
+    if (binding.source != Source::kMessage) continue;
+    const v1::Tensor& tensor = *binding.message;
+    const DType number = RealOf(request.program->values[index].dtype);
     if (tensor.values().empty()) {
       CopyCord(tensor.data(), places[index]);
     } else if (number == DType::kFloat64) {
@@ -46,25 +46,25 @@ void CopyOperands(const Request& request, std::span<std::byte* const> places) {
 
 ChunkReceiver::ChunkReceiver(const Request& request, std::span<std::byte* const> places)
     : request_(request) {
-  for (size_t index = 0; index < places.size(); ++index) {
-    const Value& value = request.values[index];
-    if (value.source == Source::kComputed) continue;
-    operands_.emplace(value.name,
-                      Progress{places[index], value.source == Source::kChunks ? value.bytes : 0});
+  for (const Input& input : request.program->inputs) {
+    const Value& value = request.program->values[input.value];
+    const bool chunked = request.bindings[input.value].source == Source::kChunks;
+    operands_.emplace(value.name, Progress{places[input.value], chunked ? value.bytes : 0});
   }
   CountSupplied();
 }
 
 bool ChunkReceiver::IsWhole(int value) const {
-  if (value < 0 || request_.values[value].source != Source::kChunks) return true;
-  const Progress& progress = operands_.at(request_.values[value].name);
+  if (value < 0 || request_.bindings[value].source != Source::kChunks) return true;
+  const Progress& progress = operands_.at(request_.program->values[value].name);
   return progress.received == progress.expected;
 }
 
 void ChunkReceiver::CountSupplied() {
-  while (supplied_ < request_.computations.size() &&
+  while (supplied_ < request_.program->computations.size() &&
          std::ranges::all_of(
-             request_.computations[supplied_].values, [&](int value) { return IsWhole(value); })) {
+             request_.program->computations[supplied_].values,
+             [&](int value) { return IsWhole(value); })) {
     ++supplied_;
   }
 }
@@ -72,12 +72,13 @@ void ChunkReceiver::CountSupplied() {
 void ChunkReceiver::Take(const v1::Chunk& chunk) {
   const auto found = operands_.find(chunk.name());
   if (found == operands_.end()) {
-    Reject(request_.operation, ": a chunk names ", Excerpt(chunk.name()), ", which is no operand");
+    Reject(request_.program->operation, ": a chunk names ", Excerpt(chunk.name()),
+           ", which is no operand");
   }
   auto& [place, expected, received] = found->second;
   const auto size = static_cast<int64_t>(chunk.data().size());
   if (size > expected - received) {
-    Reject(request_.operation, ": `", chunk.name(), "` has got ", received + size,
+    Reject(request_.program->operation, ": `", chunk.name(), "` has got ", received + size,
            " bytes in chunks; expected ", expected);
   }
   CopyCord(chunk.data(), place + received);
@@ -86,11 +87,11 @@ void ChunkReceiver::Take(const v1::Chunk& chunk) {
 }
 
 void ChunkReceiver::Finish() const {
-  for (const Value& value : request_.values) {
-    if (value.source != Source::kChunks) continue;
+  for (const Input& input : request_.program->inputs) {
+    if (IsWhole(input.value)) continue;
+    const Value& value = request_.program->values[input.value];
     const int64_t received = operands_.at(value.name).received;
-    if (received == value.bytes) continue;
-    Reject(request_.operation, ": the stream ended when `", value.name, "` had ", received,
+    Reject(request_.program->operation, ": the stream ended when `", value.name, "` had ", received,
            " bytes; expected ", value.bytes);
   }
 }

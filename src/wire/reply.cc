@@ -47,34 +47,35 @@ Tally CountFailures(const Plan& plan, std::span<const int32_t> infos,
 
 void DescribeStep(const Request& request, size_t index, std::span<std::byte* const> places,
                   v1::ComputeResponse& message, Reply& reply) {
-  const Step& step = request.steps[index];
+  const Step& step = request.program->steps[index];
   const auto bytes_of = [&](int value) {
-    return std::span<const std::byte>(places[value], request.values[value].bytes);
+    return std::span<const std::byte>(places[value], request.program->values[value].bytes);
   };
   for (const Output& output : step.outputs) {
     if (!output.fetched && !output.kept) continue;
     v1::Tensor& tensor = (*message.mutable_outputs())[output.name];
     SetSpec(output.spec, tensor);
     if (output.kept) reply.kept.push_back({&output, &tensor});
-    if (const auto& shared = request.values[output.value].shared) {
+    const Binding& binding = request.bindings[output.value];
+    if (const auto& shared = binding.shared ? binding.shared : binding.copied_to) {
       tensor.mutable_shared()->set_buffer(shared->buffer);
       tensor.mutable_shared()->set_offset(shared->offset);
     } else if (output.fetched) {
-      reply.payloads.push_back({request.NameOf(index, output.name), output.value, output.spec.dtype,
-                                bytes_of(output.value), &tensor});
+      reply.payloads.push_back({request.program->NameOf(index, output.name), output.value,
+                                output.spec.dtype, bytes_of(output.value), &tensor});
     }
   }
   Tally& tally = reply.tallies.emplace_back();
-  const Computation* computation = request.ComputationOf(index);
+  const Computation* computation = request.program->ComputationOf(index);
   if (computation == nullptr) return;
   const int info = computation->values[kInfoTensor];
   tally[0] = computation->plan.problem.batch.count();
-  if (!request.values[info].fetched) return;
+  if (!request.program->values[info].fetched) return;
   tally = CountFailures(computation->plan, As<int32_t>(bytes_of(info)), message);
   if (message.failure_count() == 0) return;
   SetSpec(computation->plan.tensors[kInfoTensor], *message.mutable_info());
-  reply.payloads.push_back(
-      {request.values[info].name, info, DType::kInt32, bytes_of(info), message.mutable_info()});
+  reply.payloads.push_back({request.program->values[info].name, info, DType::kInt32, bytes_of(info),
+                            message.mutable_info()});
 }
 
 }  // namespace
@@ -82,9 +83,10 @@ void DescribeStep(const Request& request, size_t index, std::span<std::byte* con
 Reply Describe(const Request& request, std::span<std::byte* const> places,
                v1::ComputeResponse& message) {
   Reply reply;
+  reply.tallies.reserve(request.program->steps.size());
   int64_t failures = 0;
-  for (size_t step = 0; step < request.steps.size(); ++step) {
-    v1::ComputeResponse& own = request.is_pipeline() ? *message.add_steps() : message;
+  for (size_t step = 0; step < request.program->steps.size(); ++step) {
+    v1::ComputeResponse& own = request.program->is_pipeline() ? *message.add_steps() : message;
     DescribeStep(request, step, places, own, reply);
     failures += own.failure_count();
   }
@@ -118,12 +120,12 @@ void TakeChunk(Streamed& tensor, int64_t max_message_bytes, v1::Chunk& chunk) {
 
 int64_t OutputBytes(const Request& request, bool in_values) {
   int64_t total = 0;
-  for (const Step& step : request.steps) {
+  for (const Step& step : request.program->steps) {
     for (const Output& output : step.outputs) {
       if (!output.fetched) continue;
       const int64_t widening =
           in_values ? SizeOf(DType::kFloat64) / SizeOf(RealOf(output.spec.dtype)) : 1;
-      total = SumOfSizes(total, request.values[output.value].bytes * widening);
+      total = SumOfSizes(total, request.program->values[output.value].bytes * widening);
     }
   }
   return total;

@@ -29,17 +29,19 @@ void Inject(Lane& lane, Injection injection) {
   }
 }
 
-ipc::Done Conclude(const ipc::Job& job, const Report& report) {
-  ipc::Done done{.job = job.id,
-                 .fallbacks = static_cast<uint32_t>(report.fallbacks),
-                 .used_cpu = report.used_cpu};
+// Adds the report of one step, which had these parts.
+void AddReport(const ipc::JobHeader& step, std::span<const ipc::JobPart> parts,
+               const Report& report, ipc::Done& done) {
+  done.fallbacks += static_cast<uint32_t>(report.fallbacks);
+  done.used_cpu |= report.used_cpu;
+  if (step.problem.kind.op == Op::kConvert) return;  // It has no check.
   int64_t first = 0;
-  for (size_t part = 0; report.checked_all && part < job.parts.size(); ++part) {
+  for (size_t part = 0; part < parts.size(); ++part) {
     const auto next = std::ranges::lower_bound(report.unverified, first);
-    first += job.parts[part].count;
-    done.verified[part] = next == report.unverified.end() || *next >= first;
+    first += parts[part].count;
+    if (!report.checked_all || (next != report.unverified.end() && *next < first))
+      done.verified.reset(part);
   }
-  return done;
 }
 
 }  // namespace
@@ -89,7 +91,7 @@ void Worker::ServeLane(Lane& lane) {
     try {
       const Assignment assignment = NextAssignment();
       done.job = assignment.job.id;
-      done = Conclude(assignment.job, Execute(lane, runner, assignment));
+      Execute(lane, runner, assignment, done);
       if (Now() - sampled_.load() > 1s) SampleMemory();
     } catch (const BackendError& error) {
       if (error.fatal()) Die(error.fault(), error.what());
@@ -129,45 +131,64 @@ Worker::Assignment Worker::NextAssignment() {
       cache_->Drop(drop->mirror);
     } else {
       Assignment assignment{std::get<ipc::Job>(*std::move(message)), {}};
-      for (const ipc::JobPart& part : assignment.job.parts) {
+      const auto hold = [&](const ipc::JobPart& part) {
         for (const ipc::Location& at : part.tensors) {
           if (at.segment != 0)
             assignment.segments.try_emplace(at.segment, segments_.at(at.segment));
         }
-      }
+      };
+      std::ranges::for_each(assignment.job.parts, hold);
+      std::ranges::for_each(assignment.job.later_steps, hold, &ipc::LaterStep::part);
       return assignment;
     }
   }
 }
 
-Report Worker::Execute(Lane& lane, Runner& runner, const Assignment& assignment) {
+void Worker::Execute(Lane& lane, Runner& runner, const Assignment& assignment, ipc::Done& done) {
   const ipc::Job& job = assignment.job;
   if (job.parts.empty()) {
     Probe(lane);
-    return {};
+    return;
   }
   for (const auto& [id, segment] : assignment.segments) {
     if (!segment) throw BackendError(Trouble::kOutOfMemory, "the worker cannot map the tensors");
   }
   Inject(lane, job.injection);
+  done.verified.set();
 
-  std::vector<Share> shares;
-  for (const ipc::JobPart& part : job.parts) {
-    Share& share = shares.emplace_back(Share{.count = part.count});
-    for (int tensor = 0; tensor < kTensors; ++tensor) {
-      const auto [segment, offset] = part.tensors.at(tensor);
-      if (segment == 0) continue;
-      share.buffers.tensors.at(tensor) = assignment.segments.at(segment)->bytes().data() + offset;
-    }
+  if (job.parts.size() > 1) {
+    std::vector<Share> shares;
+    for (const ipc::JobPart& part : job.parts)
+      shares.push_back({part.count, BuffersOf(part, assignment.segments)});
+    AddReport(job, job.parts, runner.RunMerged(job.problem, shares, OrdersOf(job, 0)), done);
+    return;
   }
-  if (shares.size() > 1) return runner.RunMerged(job.problem, shares, OrdersOf(job));
-  Buffers& buffers = shares.front().buffers;
-  buffers.pinned = true;
-  for (const auto& [id, segment] : assignment.segments) buffers.pinned &= segment->Pin();
-  return runner.RunMirrored(job.problem, buffers, job.mirrors, OrdersOf(job));
+  bool pinned = true;
+  for (const auto& [id, segment] : assignment.segments) pinned &= segment->Pin();
+  const auto run = [&](const ipc::JobHeader& step, const ipc::JobPart& part) {
+    Buffers buffers = BuffersOf(part, assignment.segments);
+    buffers.pinned = pinned;
+    AddReport(step, {&part, 1},
+              runner.RunMirrored(step.problem, buffers, step.mirrors, OrdersOf(step, done.step)),
+              done);
+  };
+  run(job, job.parts[0]);
+  for (const ipc::LaterStep& step : job.later_steps) {
+    ++done.step;
+    run(step, step.part);
+  }
 }
 
-Orders Worker::OrdersOf(const ipc::Job& job) {
+Buffers Worker::BuffersOf(const ipc::JobPart& part, const Segments& segments) {
+  Buffers buffers;
+  for (int tensor = 0; tensor < kTensors; ++tensor) {
+    const auto [segment, offset] = part.tensors.at(tensor);
+    if (segment != 0) buffers.tensors.at(tensor) = segments.at(segment)->bytes().data() + offset;
+  }
+  return buffers;
+}
+
+Orders Worker::OrdersOf(const ipc::JobHeader& job, uint32_t step) {
   const bool corrupt = job.injection == Injection::kCorrupt;
   if (corrupt && job.injection_lasts) corrupt_ = true;
   return {.checking = job.checking,
@@ -176,8 +197,8 @@ Orders Worker::OrdersOf(const ipc::Job& job) {
           .stays_corrupt = corrupt && job.injection_lasts,
           .on_recomputing = [this, id = job.id] { Send(ipc::Recomputing{id}); },
           .on_missed =
-              [this, id = job.id](Blame blame, int64_t matrices) {
-                Send(ipc::Missed{id, blame, static_cast<uint32_t>(matrices)});
+              [this, id = job.id, step](Blame blame, int64_t matrices) {
+                Send(ipc::Missed{id, blame, static_cast<uint32_t>(matrices), step});
               }};
 }
 

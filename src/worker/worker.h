@@ -39,8 +39,10 @@ class Worker {
   [[noreturn]] void Beat(Duration interval);
   [[noreturn]] void ServeLane(Lane& lane);
   Assignment NextAssignment();
-  Report Execute(Lane& lane, Runner& runner, const Assignment& assignment);
-  Orders OrdersOf(const ipc::Job& job);
+  // `done` says how far it got, even if this throws.
+  void Execute(Lane& lane, Runner& runner, const Assignment& assignment, ipc::Done& done);
+  Orders OrdersOf(const ipc::JobHeader& job, uint32_t step);
+  static Buffers BuffersOf(const ipc::JobPart& part, const Segments& segments);
   void Probe(Lane& lane);
   void SampleMemory();
   void Send(const ipc::ToServer& message) const;

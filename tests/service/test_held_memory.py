@@ -97,10 +97,41 @@ def test_a_slow_unary_call_earns_time_as_its_bytes_move(scheme, tmp_path):
     np.testing.assert_array_equal(raw.to_array(reply.outputs["sum"]), a + 1)
 
 
+def long_pipeline(first):
+    later = (raw.request("inv", a={"earlier": f"{k}.inverse"}) for k in range(1023))
+    return raw.pipeline(raw.request("inv", a=first), *later).SerializeToString()
+
+
+def test_a_small_reply_that_nobody_reads_holds_no_plans_for_ever():
+    options = [("grpc.http2.bdp_probe", 0), ("grpc.http2.lookahead_bytes", 1)]
+    with (
+        Server("--transfer-timeout=500ms", devices="cpu") as server,
+        raw.Caller(server.address, options) as caller,
+    ):
+        unread = caller.channel.unary_stream(COMPUTE)(long_pipeline(np.eye(2)))
+        wait_until(
+            lambda: server.metric("linalgd_refusals_total", reason="transfer_stalled") == 1,
+            "the stall to be counted",
+        )
+        unread.cancel()
+
+
+def test_plans_count_beside_a_large_shared_buffer():
+    with (
+        sharing.LocalServer(
+            "--host-memory=64MiB", "--admission-wait=0s", holds.PATIENT, devices="cpu"
+        ) as server,
+        raw.Caller(server.address) as caller,
+        sharing.Buffer(server, caller, 40 * MIB) as buffer,
+        holds.paused_workers(server),
+    ):
+        message = long_pipeline(buffer.put(0, np.eye(2)))
+        calls = [caller.channel.unary_unary(COMPUTE).future(message) for _ in range(20)]
+        wait_until(lambda: sum(call.done() for call in calls) >= 12, "the refusals")
+
+
 def test_the_plans_of_long_pipelines_count_against_the_budget():
-    steps = [raw.request("inv", a=np.eye(2))]
-    steps += [raw.request("inv", a={"earlier": f"{k}.inverse"}) for k in range(1023)]
-    message = raw.pipeline(*steps).SerializeToString()
+    message = long_pipeline(np.eye(2))
     with (
         Server("--host-memory=64MiB", "--cpu-threads=2", holds.PATIENT, devices="cpu") as server,
         raw.Caller(server.address) as first,
@@ -108,12 +139,16 @@ def test_the_plans_of_long_pipelines_count_against_the_budget():
     ):
         methods = [caller.channel.unary_unary(COMPUTE) for caller in (first, second)]
         with footprint.sampled(server) as samples, holds.paused_workers(server):
-            calls = [method.future(message, 120) for method in methods for _ in range(250)]
-            wait_until(
-                lambda: server.requests() + server.metric("linalgd_calls_in_flight") >= 500,
-                "every call to be taken or refused",
-                100,
-            )
+            calls = []
+            # A few at a time, since many unfinished messages would be turned away for themselves.
+            while len(calls) < 500:
+                calls += [method.future(message, 120) for method in methods]
+                wait_until(
+                    lambda: (
+                        server.requests() + server.metric("linalgd_calls_in_flight") >= len(calls)
+                    ),
+                    "the calls to be taken or refused",
+                )
         print(f"{max(samples) / MIB:.0f} MiB at the peak")
         assert max(samples) < (64 + 896) * MIB
         codes = {call.code() for call in calls}

@@ -112,7 +112,6 @@ SPOILERS = {
     "beyond the buffer": lambda packet: setattr(packet.call.reply_to, "offset", 4096),
     "unknown buffer": lambda packet: setattr(packet.call.inv.a.shared, "buffer", b"absent"),
     "no operation": lambda packet: packet.call.ClearField("inv"),
-    "no reply_to": lambda packet: packet.call.ClearField("reply_to"),
     "unknown field": lambda packet: packet.MergeFromString(raw.UNKNOWN_FIELD),
     "unknown inner field": lambda packet: packet.call.inv.MergeFromString(raw.UNKNOWN_FIELD),
 }

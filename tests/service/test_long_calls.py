@@ -8,6 +8,7 @@ import grpc
 import numpy as np
 import pytest
 
+import linalgd
 from support import holds, processes, ratios, raw
 from support.arrays import conditioned
 from support.raw import request, to_array
@@ -88,7 +89,7 @@ def test_a_replay_after_an_overrun_holds_up_no_small_call(endless, rng):
         wait_until(lambda: server.metric("linalgd_replayed_requests_total") == 1, "the overrun")
         wait_until(lambda: server.metric("linalgd_queue_depth") == 0, "the replay")
         solve_at_first_attempt(caller, rng, (2, 2))
-        assert server.metric("linalgd_device_faults_total", error="overrun") == 1
+        assert server.metric("linalgd_worker_restarts_total") == 1
         assert not large.done()
 
 
@@ -115,6 +116,15 @@ def test_abandoned_jobs_cost_their_worker_only_once_they_block_a_call(endless, r
         assert server.metric("linalgd_worker_restarts_total") == 0
         holds.wait_until_idle(server)
         assert "abandoned jobs block a call" in server.log()
+
+
+def test_an_abandoned_job_gives_up_memory_that_a_call_lacks(endless):
+    a = np.ones(2**23)
+    with serving("--host-memory=220MiB") as (server, caller):
+        start_running(server, caller, endless).cancel()
+        with linalgd.Client(server.address, timeout=raw.HANG_SECONDS) as client:
+            assert client.sum(a, 0) == len(a)
+        assert server.metric("linalgd_worker_replacements_total") == 1
 
 
 def test_a_long_call_ends_at_its_first_attempt_beside_calls_that_keep_timing_out(endless):

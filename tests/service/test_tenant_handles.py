@@ -59,6 +59,14 @@ def test_another_cannot_release_a_handle(server, owner, other):
     assert_array_equal(raw.download(server.caller(owner), handle), A)
 
 
+def test_another_is_not_told_how_a_handle_ended(server):
+    handle = raw.upload(server.caller("red"), np.eye(2))
+    raw.release(server.caller("red"), handle)
+    for name, reason in (("red", "HANDLE_RELEASED"), ("blue", "UNKNOWN_HANDLE")):
+        with raw.refused("NOT_FOUND", reason):
+            raw.download(server.caller(name), handle)
+
+
 def test_an_unnamed_callers_handle_still_serves_once_it_has_a_name(server):
     handle = raw.upload(server.caller("stranger"), A)
     assert_array_equal(raw.download(server.caller("red"), handle), A)

@@ -160,3 +160,10 @@ def test_a_file_that_is_lost_shuts_nobody_out_and_lets_nobody_in(server, mishap)
     server.file.write_text(file_text(TENANTS))
     wait_until(lambda: server.metric("linalgd_tenants_file_ok") == 1, "the gauge to rise")
     assert REFUSED in server.log()
+
+
+def test_the_series_of_a_removed_tenant_go_once_it_holds_nothing():
+    with TenantServer({"red": {}, "blue": {}}) as server:
+        assert_served(server.caller("red"))
+        server.reload({"blue": {}})
+        wait_until(lambda: 'tenant="red"' not in server.metrics_text(), "its series to go")

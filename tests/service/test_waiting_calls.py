@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import queue
 import time
 
 import numpy as np
@@ -23,7 +24,9 @@ def total(size):
 def crowded():
     """A server with 12 of its 16 MiB taken, where a call may wait longer than any test."""
     with (
-        Server("--host-memory=16MiB", "--admission-wait=20m", devices="cpu") as server,
+        Server(
+            "--host-memory=16MiB", "--admission-wait=20m", "--transfer-timeout=1h", devices="cpu"
+        ) as server,
         holds.held_memory(server, 12 * MIB),
         raw.Caller(server.address) as caller,
     ):
@@ -79,6 +82,17 @@ def test_one_address_cannot_take_the_last_seat_from_another():
         holds.wait_for_calls(server, 18)
         with raw.refused("RESOURCE_EXHAUSTED", "TOO_MANY_CALLS", pushback="20"):
             modest.compute(total(64))
+
+
+def test_a_request_that_ends_before_its_message_is_no_refusal():
+    silence = queue.SimpleQueue()
+    with Server(devices="cpu") as server:
+        with raw.Caller(server.address) as caller:
+            method = caller.channel.stream_unary(f"/{raw.SERVICE}/GetServerInfo")
+            assert method.future(iter(silence.get, None), 0.2).code().name == "DEADLINE_EXCEEDED"
+            silence.put(None)
+        server.stop()
+        assert "call refused" not in server.log()
 
 
 def test_every_refusal_is_counted_and_one_a_second_is_logged():

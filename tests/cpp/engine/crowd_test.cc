@@ -78,6 +78,41 @@ TEST(Crowd, TimeThatATenantHadAloneIsNotHeldAgainstIt) {
   EXPECT_NEAR(early.seconds / late.seconds, 1, 0.2);
 }
 
+TEST(Crowd, AThirdTenantsLongJobUpsetsNoShare) {
+  World world({Gpu(0)});
+  world.Pass(1s);
+  Saturator heavy{8, 2};
+  Saturator light{8, 2};
+  heavy.account->weight = 3;
+  world.Submit(kLongCall);
+  for (int step = 0; step < 1600; ++step) {
+    if (step == 1200) heavy.seconds = light.seconds = 0;
+    light.Refill(world);
+    heavy.Refill(world);
+    world.Pass(World::kJobTime);
+  }
+  EXPECT_NEAR(heavy.seconds / light.seconds, 3, 0.2);
+}
+
+TEST(Crowd, PiecesOfManyKindsKeepNoLongCallWaiting) {
+  World world({Gpu(0)});
+  world.Pass(1s);
+  std::array<Saturator, 6> kinds;
+  for (int k = 0; k < std::ssize(kinds); ++k) {
+    kinds.at(k).threads = 1;
+    kinds.at(k).order = 3 + k;
+    kinds.at(k).account = kinds[0].account;
+  }
+  std::shared_ptr<FakeCall> other;
+  for (int step = 0; step < 40; ++step) {
+    if (step < std::ssize(kinds)) kinds.at(step).Refill(world);
+    for (int k = 0; k < std::min<int>(step, kinds.size()); ++k) kinds.at(k).Refill(world);
+    if (step == 20) other = world.Submit(kOnlySeemsLong);
+    world.Pass(1ms);
+  }
+  EXPECT_EQ(other->Verdict(), "OK");
+}
+
 TEST(Crowd, LongCallsLeaveALaneForShortPiecesAndOneForSmallCalls) {
   World world({Gpu(0)});
   world.Pass(1s);
@@ -207,10 +242,53 @@ TEST(Crowd, AWantedJobOutlastsAbandonedOnesThatBlockOrOverrun) {
   }
 }
 
+TEST(Crowd, ABacklogOfLongCallsDoesNotShieldAnAbandonedJobThatOverruns) {
+  World world({Gpu(0)}, {}, {.job_timeout = 70s});
+  world.Pass(1s);
+  Abandon(world, {.marker = kHangsGpus, .flops = kLongFlops});
+  std::vector<std::shared_ptr<FakeCall>> calls;
+  while (calls.size() < 6) calls.push_back(world.Submit(kLongCall));
+  world.Pass(125s);
+  EXPECT_THAT(world.faults, testing::ElementsAre(Fault::kOverrun));
+  for (const auto& call : calls) {
+    EXPECT_EQ(world.Await(*call), "OK");
+    EXPECT_EQ(call->attempts(), 1);
+  }
+}
+
+TEST(Crowd, AbandonedJobsCostTheirWorkerWhenTheirMemoryIsWanted) {
+  World world({Gpu(0)});
+  world.Pass(1s);
+  Abandon(world);
+  world.Pass(2s);
+  const Account stranger;
+  world.scheduler.NoteLackOfMemory(&stranger);
+  world.Pass(2s);
+  EXPECT_EQ(world.replacements, 0);
+  world.scheduler.NoteLackOfMemory(nullptr);
+  world.Pass(1s);
+  EXPECT_EQ(world.replacements, 1);
+}
+
+TEST(Crowd, ATricklingPipelineKeepsNoSmallCallFromAWorkerThatIsToBeReplaced) {
+  World world({Gpu(0)});
+  world.Pass(1s);
+  const auto pipeline = world.Submit({.steps = 21, .tiny_steps = true, .unsupplied = 20});
+  Abandon(world);
+  Abandon(world);
+  world.Submit(kOnlySeemsLong);
+  for (size_t unsupplied = 20; unsupplied-- > 1;) {
+    world.Pass(400ms);
+    world.scheduler.Supply(pipeline->id, unsupplied);
+    world.Pass(50ms);
+    ASSERT_EQ(TimeOf(world, {}), World::kJobTime);
+  }
+}
+
 TEST(Crowd, APipelineThatHasBegunKeepsItsWorker) {
   World world({Gpu(0)});
   world.Pass(1s);
-  const auto pipeline = world.Submit({.steps = 3, .unsupplied = 1});
+  const auto pipeline = world.Submit({.steps = 3, .tiny_steps = true, .unsupplied = 1});
   Abandon(world);
   Abandon(world);
   const auto blocked = world.Submit(kOnlySeemsLong);

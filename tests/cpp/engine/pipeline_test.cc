@@ -27,6 +27,36 @@ TEST(Pipeline, StaysOnOneOfSeveralDevices) {
   EXPECT_GT(world.jobs.size(), 7 + 3);
 }
 
+TEST(Pipeline, TinyStepsShareJobsAsFarAsTheyAreSupplied) {
+  World world({Gpu(0)});
+  AwaitReady(world);
+  const auto call =
+      world.Submit({.steps = 101, .tiny_steps = true, .unsupplied = 20, .verify = true});
+  world.Pass(1s);
+  ASSERT_THAT(world.jobs, SizeIs(2));
+  EXPECT_THAT(world.jobs[0].later_steps, SizeIs(ipc::kMostLaterSteps));
+  EXPECT_THAT(world.jobs[1].later_steps, SizeIs(81 - ipc::kMostLaterSteps - 2));
+  world.scheduler.Supply(call->id, 0);
+  world.KillWorker(0);
+  EXPECT_EQ(world.Await(*call), "OK");
+  EXPECT_EQ(call->attempts(), 2);
+  EXPECT_TRUE(call->verified());
+}
+
+TEST(Pipeline, AJobHasAboutTenMillisecondsOfSteps) {
+  World world({Gpu(0)});
+  EXPECT_EQ(world.Await(*world.Submit({.steps = 9, .flops = 1.5e9})), "OK");
+  EXPECT_THAT(world.jobs, SizeIs(3));
+}
+
+TEST(Pipeline, AnErrorHasTheStepAtWhichItsJobFailed) {
+  World world({Gpu(0)});
+  const auto call = world.Submit({.marker = -kTooLarge, .steps = 5, .tiny_steps = true});
+  EXPECT_EQ(world.Await(*call), "DEVICE_OUT_OF_MEMORY");
+  const Error none(Reason::kInternal, "");
+  EXPECT_EQ(call->outcome.value_or(Outcome()).error.value_or(none).step(), 1);
+}
+
 TEST(Pipeline, RunsAgainAsAWholeWheneverItsWorkerIsKilled) {
   for (Duration delay = 0ms; delay < 5 * World::kJobTime; delay += 2ms) {
     World world({Gpu(0)});

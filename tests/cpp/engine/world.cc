@@ -13,6 +13,8 @@
 namespace linalgd::test {
 namespace {
 
+constexpr double kFlopsOfAStep = 3e9;
+
 std::vector<DeviceSpec> Specs(const std::vector<FakeDevice>& devices) {
   std::vector<DeviceSpec> specs;
   std::transform(devices.begin(), devices.end() - 1, std::back_inserter(specs),
@@ -39,11 +41,12 @@ FakeDevice Gpu(int index) {
 }
 
 Step InverseStep(Arena& arena, int64_t count, int64_t order) {
-  Step step{MakePlan(OperationOf(Op::kInv), {{{DType::kFloat64, {count, order, order}}}}, {})};
+  Step step{std::make_shared<Plan>(
+      MakePlan(OperationOf(Op::kInv), {{{DType::kFloat64, {count, order, order}}}}, {}))};
   Layout layout;
   for (int tensor = 0; tensor < kTensors; ++tensor) {
     layout.Add(tensor < kFirstOutput ? Use::kInput : Use::kOutput,
-               step.plan.problem.BytesOf(tensor));
+               step.plan->problem.BytesOf(tensor));
   }
   const auto reservation = Reserve(arena, {layout.input_bytes(), layout.output_bytes()});
   std::ranges::copy(layout.Place(reservation.value_or(Reservation())), step.tensors.begin());
@@ -72,21 +75,28 @@ World::World(std::vector<FakeDevice> fakes, const SupervisorOptions& options,
 std::shared_ptr<FakeCall> World::Submit(const CallOptions& options,
                                         std::shared_ptr<Mirror> mirror) {
   std::vector<Step> steps = {InverseStep(*arena, options.count, options.order)};
-  if (options.guest) steps[0].tensors[0] = InClientsBuffer(steps[0].plan.problem.BytesOf(0));
-  if (options.converts) steps[0].plan.problem.kind.op = Op::kConvert;
-  if (options.flops > 0) steps[0].plan.cost = {.factor_flops = options.flops};
+  if (options.guest) steps[0].tensors[0] = InClientsBuffer(steps[0].plan->problem.BytesOf(0));
   steps[0].tensors[0].mirror = std::move(mirror);
   while (std::ssize(steps) < options.steps) {
     Placement& between = steps.back().tensors[kFirstOutput];
-    between.mirror = std::make_shared<Mirror>(steps[0].plan.problem.BytesOf(0), true);
+    between.mirror = std::make_shared<Mirror>(steps[0].plan->problem.BytesOf(0), true);
     Step next = InverseStep(*arena, options.count, options.order);
     next.tensors[0] = between;
     steps.push_back(std::move(next));
   }
+  for (int number = 0; number < options.steps; ++number) {
+    Plan plan = *steps[number].plan;
+    if (options.converts && number == 0) plan.problem.kind.op = Op::kConvert;
+    if (options.steps > 1 && !options.tiny_steps)
+      plan.cost.factor_flops += kFlopsOfAStep / options.count;
+    if (options.flops > 0) plan.cost = {.factor_flops = options.flops};
+    steps[number].plan = std::make_shared<Plan>(plan);
+    steps[number].number = number;
+  }
   auto call = std::make_shared<FakeCall>();
   call->operand = steps[0].tensors[0];
   call->tensors = steps.back().tensors;
-  call->input.resize(steps[0].plan.tensors[0].elements());
+  call->input.resize(steps[0].plan->tensors[0].elements());
   std::iota(call->input.begin(), call->input.end(), next_number_);
   next_number_ += static_cast<double>(call->input.size());
   if (options.marker != 0) call->input[0] = options.marker;
@@ -181,12 +191,23 @@ bool World::Execute(ProcessId id, Process& process, Running& running) {
   if (fault) supervisor.Condemn(id, *fault, "a fake fault");
   if (fault || job.injection == Injection::kHang || (gpu && holds(kHangsGpus))) return false;
 
-  ipc::Done done{job.id, holds(kTooLarge) ? ipc::JobResult::kOutOfMemory : ipc::JobResult::kOk,
-                 holds(kFallsBack) ? 1U : 0U};
+  ipc::Done done{.job = job.id,
+                 .result = holds(kTooLarge) ? ipc::JobResult::kOutOfMemory : ipc::JobResult::kOk,
+                 .fallbacks = holds(kFallsBack) ? 1U : 0U};
   if (!Check(id, process, running, done)) return false;
-  for (const ipc::JobPart& part : job.parts) {
-    std::ranges::transform(Numbers(process, job, part, 0),
-                           Numbers(process, job, part, kFirstOutput).begin(), std::negate<>());
+  const auto compute = [&](const ipc::JobHeader& step, const ipc::JobPart& part) {
+    std::ranges::transform(Numbers(process, step, part, 0),
+                           Numbers(process, step, part, kFirstOutput).begin(), std::negate<>());
+  };
+  for (const ipc::JobPart& part : job.parts) compute(job, part);
+  for (const ipc::LaterStep& step : job.later_steps) {
+    ++done.step;
+    if (Numbers(process, step, step.part, 0)[0] == kTooLarge) {
+      done.result = ipc::JobResult::kOutOfMemory;
+      break;
+    }
+    compute(step, step.part);
+    if (step.checking.coverage != Coverage::kAll) done.verified.reset();
   }
   scheduler.OnDone(id, done);
   return true;
@@ -194,7 +215,8 @@ bool World::Execute(ProcessId id, Process& process, Running& running) {
 
 bool World::Check(ProcessId id, Process& process, Running& running, ipc::Done& done) {
   const ipc::Job& job = running.job;
-  if (job.checking.coverage != Coverage::kAll || job.problem.kind.op == Op::kConvert) return true;
+  done.verified[0] = job.problem.kind.op == Op::kConvert;
+  if (job.checking.coverage != Coverage::kAll || done.verified[0]) return true;
   if (job.injection == Injection::kCorrupt || process.device->miscomputes) {
     scheduler.OnMissed(id, {job.id, Blame::kDevice, 1});
     if (job.injection_lasts) supervisor.Condemn(id, Fault::kSelfTest, "a wrong answer");
@@ -212,8 +234,8 @@ bool World::Check(ProcessId id, Process& process, Running& running, ipc::Done& d
   return false;
 }
 
-std::span<double> World::Numbers(Process& process, const ipc::Job& job, const ipc::JobPart& part,
-                                 int tensor) const {
+std::span<double> World::Numbers(Process& process, const ipc::JobHeader& job,
+                                 const ipc::JobPart& part, int tensor) const {
   const auto [segment, offset] = part.tensors.at(tensor);
   const MatrixSpec& matrix = job.problem.kind.matrices.at(tensor);
   const auto count = static_cast<size_t>(part.count * matrix.rows * matrix.cols);
@@ -266,7 +288,7 @@ void World::WorkerFaulted(const Loss& loss, std::span<const Call* const> /*calls
   faults.push_back(loss.fault.value_or(Fault::kProtocol));
 }
 
-void World::AnswersMissed(int /*slot*/, Blame blame, int64_t /*matrices*/,
+void World::AnswersMissed(int /*slot*/, Blame blame, int64_t /*matrices*/, const Plan& /*plan*/,
                           std::span<const Call* const> /*calls*/) {
   misses.push_back(blame);
 }

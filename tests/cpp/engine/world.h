@@ -70,6 +70,7 @@ struct CallOptions {
   Duration timeout = 24h;
   // An odd number. Each step takes the output of the one before, which stays on the device.
   int steps = 1;
+  bool tiny_steps = false;  // Otherwise each is expected to take too long to share a job.
   size_t unsupplied = 0;
   bool verify = false;
   uint64_t seed = 0;
@@ -154,7 +155,7 @@ class World : private ProcessHost, private Observer {
   void Rescuing(const Call& call, RescueCause cause) override;
   void Recovered(Duration duration) override;
   void FellBack(int /*slot*/, int64_t matrices) override { fallbacks += matrices; }
-  void AnswersMissed(int slot, Blame blame, int64_t matrices,
+  void AnswersMissed(int slot, Blame blame, int64_t matrices, const Plan& plan,
                      std::span<const Call* const> calls) override;
 
   void Advance(ProcessId id, Process& process);
@@ -162,7 +163,7 @@ class World : private ProcessHost, private Observer {
   bool Execute(ProcessId id, Process& process, Running& running);
   // Returns whether the job may end.
   bool Check(ProcessId id, Process& process, Running& running, ipc::Done& done);
-  std::span<double> Numbers(Process& process, const ipc::Job& job, const ipc::JobPart& part,
+  std::span<double> Numbers(Process& process, const ipc::JobHeader& job, const ipc::JobPart& part,
                             int tensor) const;
 
   std::map<ProcessId, Process> processes_;

@@ -46,23 +46,25 @@ TensorSpec LookUp(const v1::Tensor& /*operand*/) { return {DType::kComplex64, {2
 
 void Serve(const v1::ComputeRequest& message, wire::Form form, std::string_view chunks) {
   const wire::Request request = wire::Decode(message, form, LookUp);
-  for (const auto& [plan, values] : request.computations) {
+  const wire::Program& program = *request.program;
+  Require(!wire::CanonicalForm(message, program).empty());
+  for (const auto& [plan, values, step] : program.computations) {
     CheckPieces(plan);
     for (int tensor = 0; tensor < kTensors; ++tensor) {
       const int value = values.at(tensor);
-      Require(plan.problem.BytesOf(tensor) == (value < 0 ? 0 : request.values.at(value).bytes));
+      Require(plan.problem.BytesOf(tensor) == (value < 0 ? 0 : program.values.at(value).bytes));
     }
   }
   Layout layout;
-  for (const wire::Value& value : request.values) layout.Add(Use::kInput, value.bytes);
+  for (const wire::Value& value : program.values) layout.Add(Use::kInput, value.bytes);
   if (layout.bytes() > kLargestCall) return;
 
   // Blocks of the exact sizes, so that AddressSanitizer sees a byte too many. As `info`, their
   // bytes say that every matrix has failed.
   std::vector<std::vector<std::byte>> blocks;
   std::vector<std::byte*> places;
-  places.reserve(request.values.size());
-  for (const wire::Value& value : request.values) {
+  places.reserve(program.values.size());
+  for (const wire::Value& value : program.values) {
     places.push_back(blocks.emplace_back(value.bytes, std::byte{0xff}).data());
   }
   wire::CopyOperands(request, places);

@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "backend/cuda/fused.h"
-#include "backend/cuda/kernels/geev_risks.h"
 #include "backend/cuda/kernels/orthogonal.h"
 #include "backend/cuda/kernels/spectral.h"
 #include "backend/cuda/primitives.h"
@@ -17,7 +16,6 @@ constexpr int64_t kShortSvdRows = 64;
 // first order. So larger matrices need a batch: one for so many rows.
 constexpr int64_t kLargestLoneEig = 192;
 constexpr int64_t kEigRowsPerMatrix = 96;
-constexpr int64_t kLargestEig = 768;
 
 // With more columns, the routines' panels are faster than these kernels in shared memory.
 constexpr int64_t kWidestSharedQr = 95;
@@ -103,9 +101,7 @@ class Orthogonal {
 
   bool Eig() {
     using C = Complex<R>;
-    const bool faster = a_.rows <= std::max(a_.count * kEigRowsPerMatrix, kLargestLoneEig);
-    return a_.rows <= kLargestEig &&
-           (faster || std::ranges::max(GeevRisks<T>::Find(context_, a_)) != GeevRisk::kNone) &&
+    return a_.rows <= std::max(a_.count * kEigRowsPerMatrix, kLargestLoneEig) &&
            TryEig<T>(context_, {a_, Out<C>(0), Out<C>(1), task_.info(), context_.patience()});
   }
 

@@ -10,6 +10,7 @@
 #include "backend/cuda/kernels/orthogonal.h"
 #include "backend/cuda/kernels/products.h"
 #include "backend/cuda/kernels/spectral.h"
+#include "backend/cuda/kernels/staged.h"
 #include "backend/cuda/libraries.h"
 
 namespace linalgd::cuda {
@@ -69,6 +70,18 @@ struct Factor {
     return {stack.Transposed(), trans == Transpose::kNo ? Transpose::kYes : Transpose::kNo};
   }
 };
+
+// Our reductions give each matrix one block, whose time goes with the bytes that it reads. They
+// beat cuSOLVER on a lone matrix of up to half this size, and on this much more for each further
+// one.
+constexpr int64_t kEighBytesPerMatrix = 4 << 20;
+constexpr int64_t kSvdBytesPerMatrix = 8 << 20;
+
+template <class T>
+bool SuitsStages(const Stack<T>& a, int64_t bytes_per_matrix) {
+  return (a.rows * a.cols * int64_t{sizeof(T)}) + (bytes_per_matrix / 2) <=
+         a.count * bytes_per_matrix;
+}
 
 }  // namespace
 
@@ -187,15 +200,22 @@ void Primitives<T>::Heevd(Stack<T> a, Stack<Real<T>> w, bool vectors, Status sta
                        .vectors = vectors ? a : Stack<T>(),
                        .info = status,
                        .patience = context_.patience()};
-  if (context_.sturdy || !TryEigh(context_, job))
-    Eigensolvers<T>(context_).Heevd(a, w, vectors, status);
+  const bool solved =
+      !context_.sturdy &&
+      (TryEigh(context_, job) ||
+       (SuitsStages(a, kEighBytesPerMatrix) && Staged<T>(context_).Heevd(a, w, vectors, status)));
+  if (!solved) Eigensolvers<T>(context_).Heevd(a, w, vectors, status);
 }
 
 template <class T>
 void Primitives<T>::Geev(Stack<T> a, Stack<T> w, Stack<T> v, Status status) {
+  const std::vector<GeevRisk> risks = GeevRisks<T>::Find(context_, a);
+  if (!context_.sturdy && std::ranges::max(risks) != GeevRisk::kNone &&
+      GeevRisks<T>::Avoid(context_, a, w, v, status)) {
+    return;
+  }
   std::vector<bool> skipped;
-  for (const GeevRisk risk : GeevRisks<T>::Find(context_, a))
-    skipped.push_back(risk == GeevRisk::kFault);
+  for (const GeevRisk risk : risks) skipped.push_back(risk == GeevRisk::kFault);
   Eigensolvers<T>(context_).Geev(a, w, v, status, skipped);
   for (int64_t b = 0; b < a.count; ++b) {
     if (skipped[b]) context_.Upload(status.Matrix(b), &kInfoDoubtful, sizeof(int32_t));
@@ -208,7 +228,8 @@ bool Primitives<T>::Gesvd(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh,
     Eigensolvers<T>(context_).Gesvd(a, s, u, vh, status);
     return true;
   }
-  return TrySvd<T>(context_, {a, u, s, vh, status, context_.patience()});
+  return TrySvd<T>(context_, {a, u, s, vh, status, context_.patience()}) ||
+         (SuitsStages(a, kSvdBytesPerMatrix) && Staged<T>(context_).Gesvd(a, s, u, vh, status));
 }
 
 LINALGD_INSTANTIATE(Primitives);

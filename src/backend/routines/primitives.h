@@ -182,8 +182,8 @@ bool Ormqr(Device& device, Stack<T> h, Stack<T> tau, Apply apply, Stack<T> c) {
          typename Device::template Primitives<T>(device).Ormqr(h, tau, apply, c);
 }
 
-// Reads the lower triangle, and overwrites `a`: with the eigenvectors, if they are wanted. Equal
-// values may come out of order.
+// Takes both triangles of a normalized `a`, and overwrites it: with the eigenvectors, if they are
+// wanted. The values come in any order.
 template <class Device, class T>
 void Heevd(Device& device, Stack<T> a, Stack<Real<T>> w, bool vectors, Status status) {
   if (a.rows > kLargestTrustedOrder) device.Distrust();
@@ -198,7 +198,7 @@ void Geev(Device& device, Stack<T> a, Stack<T> w, Stack<T> v, Status status) {
   if (!a.empty()) typename Device::template Primitives<T>(device).Geev(a, w, v, status);
 }
 
-// Destroys the square `a`. `u` and `vh` may both be null.
+// Destroys the square and normalized `a`. `u` and `vh` may both be null.
 template <class Device, class T>
 bool Gesvd(Device& device, Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh, Status status) {
   if (a.rows > kLargestTrustedOrder) device.Distrust();

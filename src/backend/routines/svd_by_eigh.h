@@ -1,7 +1,7 @@
 // The SVD of a square A from the Hermitian matrix [0 A; A^H 0], whose eigenvalues are the singular
 // values and their negatives, with the eigenvectors (u, v) and (u, -v). Nothing is squared, so it
-// is backward stable. It has several times the arithmetic of a bidiagonal SVD, but a GPU's library
-// does that in batches and on matrix products, and the other one matrix at a time and on neither.
+// is backward stable. It has several times the arithmetic of a bidiagonal SVD, but for a few large
+// matrices a GPU's library does that on matrix products, and the other one not.
 #pragma once
 
 #include <cstdint>
@@ -36,6 +36,7 @@ void SvdByEigh(Device& device, Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T
   const Stack<T> both = NewStack<T>(device, a.count, 2 * n, 2 * n);
   const Stack<Real<T>> w = NewStack<Real<T>>(device, a.count, 2 * n);
   Clear(device, both);
+  Copy(device, a, both.Block(0, n, n, n));
   Copy(device, a, both.Block(n, 0, n, n), {.trans = Transpose::kConjugate});
   const Stack<int32_t> order = Diagonalize(device, both, w, static_cast<bool>(u), status);
   // The lower half ascends from minus the largest singular value, with the vectors (u, -v).

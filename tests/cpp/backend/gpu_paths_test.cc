@@ -9,7 +9,7 @@ namespace {
 LINALGD_BACKEND_SUITE(GpuPaths);
 
 TEST_P(GpuPaths, MatricesThatDoNotConvergeGoToTheLibraryAndAreCounted) {
-  for (const int64_t n : {6, 40}) {
+  for (const int64_t n : {6, 34, 56}) {
     const Matrix g = make.Random(n, n);
     const Matrix dense = make.Round(g + g.Adjoint());
     Matrix bad = dense;

@@ -25,6 +25,9 @@ class GeevRisks {
  public:
   // Waits, and returns one for each square matrix.
   static std::vector<GeevRisk> Find(Context& context, Stack<T> a);
+  // Does what geev would, with our own kernel. Returns false if the matrices are too large for
+  // that.
+  static bool Avoid(Context& context, Stack<T> a, Stack<T> w, Stack<T> v, Status status);
 };
 
 }  // namespace linalgd::cuda

@@ -39,6 +39,9 @@ struct EigJob {
   Patience patience;
 };
 
+// From here the stages of staged.h are faster than TryEigh and TrySvd, which decline.
+inline constexpr int64_t kFirstStagedOrder = 56;
+
 // These return false, having done nothing, for a matrix that is too large for them.
 template <class T>
 bool TryEigh(Context& context, const EighJob<T>& job);

@@ -28,7 +28,9 @@ class Eig {
     room.Place(schur_.values, n);
     room.Place(schur_.diagonal, n);
     room.Place(schur_.below, n);
+    room.Place(chase_.steps, room.of_block ? n : 0);
     room.Place(schur_.t, n, n);
+    room.Place(chase_.window, ChaseRoom<T>::kWindow, schur_.t.spilled ? ChaseRoom<T>::kWindow : 0);
     room.Place(schur_.z, job.vectors ? n : 0, n);
   }
 
@@ -49,7 +51,7 @@ class Eig {
     exponent += further;
 
     ReduceToHessenberg(team);
-    Francis<T> francis(h, schur_.z, Unscaled(largest, -further));
+    Francis<T> francis(h, schur_.z, chase_, Unscaled(largest, -further));
     if (!francis.Iterate(team, job.patience.sweeps, schur_.closes)) info = job.patience.GiveUp();
     schur_.FindValues(team);
     StoreInfo(team, job.info, info);
@@ -138,6 +140,7 @@ class Eig {
 
   Balance balance_;
   Schur<T> schur_;
+  ChaseRoom<T> chase_;
 };
 
 }  // namespace
@@ -145,7 +148,10 @@ class Eig {
 template <class T>
 bool TryEig(Context& context, const EigJob<T>& job) {
   constexpr int kRowsPerLane = 2;
+  // Beyond this, one block takes too long.
+  constexpr int64_t kLargestOrder = 768;
   const int64_t n = job.a.rows;
+  if (n > kLargestOrder) return false;
   if (n <= kWarp && LaunchLanes<Eig<T>>(context, job, job.info.count, LanesFor(n, kRowsPerLane))) {
     return true;
   }

@@ -123,14 +123,8 @@ class Eigh {
 template <class T>
 bool TryEigh(Context& context, const EighJob<T>& job) {
   constexpr int kRowsPerLane = 2;
-  // From here a float64 matrix has an H100's multiprocessor to itself, and cuSOLVER's batched
-  // solver is faster, given a batch.
-  constexpr int64_t kFirstLibraryOrder = 120;
-  constexpr int64_t kFewestForLibrary = 256;
   const int64_t n = job.a.rows;
-  if (std::is_same_v<T, double> && n >= kFirstLibraryOrder && job.info.count >= kFewestForLibrary) {
-    return false;
-  }
+  if (n >= kFirstStagedOrder) return false;
   if (n <= kWarp && LaunchLanes<Eigh<T>>(context, job, job.info.count, LanesFor(n, kRowsPerLane))) {
     return true;
   }

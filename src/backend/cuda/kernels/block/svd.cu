@@ -85,13 +85,12 @@ template <class T>
 bool TrySvd(Context& context, const SvdJob<T>& job) {
   constexpr int kRowsPerLane = 2;
   const int64_t m = job.a.rows;
+  if (job.a.cols >= kFirstStagedOrder) return false;
   if (m <= kWarp && LaunchLanes<Svd<T>>(context, job, job.info.count, LanesFor(m, kRowsPerLane))) {
     return true;
   }
-  // V may lie in device memory. With U there too, the libraries' eigensolver is faster.
-  if ((m + 16) * job.a.cols * int64_t{sizeof(T)} > context.shared_bytes()) return false;
-  return LaunchBlocks<Svd<T>, Placing::kSpill>(context, job, job.info.count,
-                                               kWarp + (m <= 2 * kWarp ? m : m + job.a.cols));
+  return LaunchBlocks<Svd<T>>(context, job, job.info.count,
+                              kWarp + (m <= 2 * kWarp ? m : m + job.a.cols));
 }
 
 LINALGD_INSTANTIATE_KERNEL(TrySvd, SvdJob);

@@ -1,5 +1,6 @@
 #include "backend/cuda/kernels/geev_risks.h"
 #include "backend/cuda/kernels/grid/device.cuh"
+#include "backend/cuda/kernels/spectral.h"
 #include "backend/routines/families/eigen.h"
 
 LINALGD_INSTANTIATE_FAMILY(EigenRoutine);
@@ -38,6 +39,24 @@ std::vector<GeevRisk> GeevRisks<T>::Find(Context& context, Stack<T> a) {
     }
   }
   return risks;
+}
+
+template <class T>
+bool GeevRisks<T>::Avoid(Context& context, Stack<T> a, Stack<T> w, Stack<T> v, Status status) {
+  using C = Complex<Real<T>>;
+  Device device(context);
+  const Stack<C> values = routines::NewStack<C>(device, a.count, a.rows);
+  const Stack<C> vectors = v ? routines::NewStack<C>(device, a.count, a.rows, a.rows) : Stack<C>();
+  if (!TryEig<T>(context, {a, values, vectors, status, context.patience()})) return false;
+  device.ForEach(w.count, w.rows, w.cols, [=] __device__(int64_t b, int64_t k, int64_t part) {
+    w(b, k, part) = part == 0 ? Convert<T>(values(b, k)) : T(values(b, k).im);
+  });
+  // In a real matrix, the second of a conjugate pair has the negative part.
+  device.ForEach(v.count, v.rows, v.cols, [=] __device__(int64_t b, int64_t i, int64_t j) {
+    const C entry = vectors(b, i, j);
+    v(b, i, j) = !kIsComplex<T> && values(b, j).im < 0 ? T(-entry.im) : Convert<T>(entry);
+  });
+  return true;
 }
 
 LINALGD_INSTANTIATE(GeevRisks);

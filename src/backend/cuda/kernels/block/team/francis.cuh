@@ -5,11 +5,22 @@
 #include <cmath>
 #include <limits>
 
+#include "backend/cuda/kernels/block/team/bulges.cuh"
+#include "backend/cuda/kernels/block/team/moves.cuh"
 #include "backend/cuda/kernels/block/team/rotations.cuh"
 #include "backend/cuda/kernels/block/team/two_by_two.cuh"
-#include "backend/cuda/kernels/common/reflector.cuh"
 
 namespace linalgd::cuda {
+
+// What a block needs to chase a bulge: the steps of a sweep, and a place for a window of H if that
+// is not in shared memory.
+template <class T>
+struct ChaseRoom {
+  static constexpr int kWindow = kWarp;
+
+  Vec<BulgeStep<T>> steps;
+  Mat<T> window;
+};
 
 template <class T>
 class Francis {
@@ -19,8 +30,8 @@ class Francis {
 
   // If `z` has no rows, only the diagonal blocks are kept right. Their bits are the same either
   // way.
-  __device__ Francis(const Mat<T>& h, const Mat<T>& z, R largest)
-      : h_(h), z_(z), largest_(largest) {}
+  __device__ Francis(const Mat<T>& h, const Mat<T>& z, const ChaseRoom<T>& room, R largest)
+      : h_(h), z_(z), room_(room), largest_(largest) {}
 
   // Sets closes[k] where rows k - 1 and k are a block. The other entries below the diagonal then
   // count as zero. Returns false if that takes more than `patience` sweeps for each row. It syncs.
@@ -56,6 +67,13 @@ class Francis {
   static constexpr int kSweepsBetweenOddShifts = 10;
   // From then on, entries are judged beside the whole matrix.
   static constexpr int kSweepsBeforeStall = 25;
+
+  // The rows and columns that a step is applied to. With rows of Z, those of H begin at 0.
+  struct Reach {
+    int first_row;
+    int end_column;
+    int rows_of_z;
+  };
 
   // Whether entry (k, k - 1) is negligible, by the test of Ahues and Tisseur.
   __device__ bool Splits(int k) const {
@@ -95,60 +113,97 @@ class Francis {
     x[2] = below * top(2, 1);
   }
 
-  // Multiplies the first entries of y by I - tau v v^H, where v = (1, v1, v2).
-  __device__ static void Reflect(Vec<T> y, bool three, T tau, T v1, T v2) {
-    const T y0 = y[0];
-    const T y1 = y[1];
-    const T y2 = three ? y[2] : T(0);
-    const T factor = tau * MinusProduct(MinusProduct(y0, -Conj(v1), y1), -Conj(v2), y2);
-    y[0] = y0 - factor;
-    y[1] = MinusProduct(y1, v1, factor);
-    if (three) y[2] = MinusProduct(y2, v2, factor);
-  }
-
   template <class Team>
   __device__ void Sweep(const Team& team, int lo, int hi) const {
-    const bool whole = z_.rows > 0;
     T x[3] = {};
     if (lo < hi) {
       StartBulge(lo, hi, x);
       if (lo > 0 && team.leads()) h_(lo, lo - 1) = T(0);
     }
     team.Sync();
+    const bool whole = z_.rows > 0;
+    const Reach reach{whole ? 0 : lo, whole ? h_.cols : hi + 1, z_.rows};
+    if constexpr (Team::kBlock) {
+      ChaseInWindows(team, x, lo, hi, reach);
+    } else {
 #pragma unroll 1
-    for (int k = lo; team.AnyInStep(k < hi); ++k) {
-      const bool three = k + 1 < hi;
-      const Vec<T> bulge = h_.Col(k - 1).From(k);
-      Reflector<T> reflector{};
-      if (k < hi) {
-        if (k > lo) {
-          x[0] = bulge[0];
-          x[1] = bulge[1];
-          x[2] = three ? bulge[2] : T(0);
-        }
-        reflector = MakeReflectorOf<T, 3>(0, [&](int i) -> T& { return x[i]; });
-        team.Each(k, whole ? h_.cols : hi + 1, [&](int j) {
-          Reflect(h_.Col(j).From(k), three, Conj(reflector.tau), x[1], x[2]);
-        });
+      for (int k = lo; team.AnyInStep(k < hi); ++k) Step(team, h_, x, k, k == lo, hi, reach);
+    }
+  }
+
+  // Moves the bulge on from column k - 1 of `h`, or else begins it from x. It syncs.
+  template <class Team>
+  __device__ BulgeStep<T> Step(const Team& team, const Mat<T>& h, T (&x)[3], int k, bool begins,
+                               int hi, Reach reach) const {
+    const bool three = k + 1 < hi;
+    const Vec<T> bulge = h.Col(k - 1).From(k);
+    BulgeStep<T> step{};
+    R beta = 0;
+    if (k < hi) {
+      if (!begins) {
+        x[0] = bulge[0];
+        x[1] = bulge[1];
+        x[2] = three ? bulge[2] : T(0);
+      }
+      step = BulgeStep<T>::For(x, beta);
+      team.Each(k, reach.end_column,
+                [&](int j) { step.OfColumns().Apply(h.Col(j).From(k), three); });
+    }
+    team.Sync();
+    if (k < hi) {
+      if (!begins && team.leads()) {
+        bulge[0] = beta;
+        bulge[1] = T(0);
+        if (three) bulge[2] = T(0);
+      }
+      team.Each(reach.first_row - reach.rows_of_z, min(k + 3, hi) + 1, [&](int i) {
+        step.OfRows().Apply((i < 0 ? z_.Row(z_.rows + i) : h.Row(i)).From(k), three);
+      });
+    }
+    team.Sync();
+    return step;
+  }
+
+  // The first warp chases the bulge through a window on the diagonal, and notes its steps. The
+  // columns to the right then take them all at once. The rows above, and Z, wait for the sweep's
+  // end.
+  __device__ void ChaseInWindows(const Team<true>& team, T (&x)[3], int lo, int hi,
+                                 Reach reach) const {
+    // A step reaches one column back and three rows down.
+    constexpr int kSteps = ChaseRoom<T>::kWindow - 4;
+#pragma unroll 1
+    for (int first = lo; first < hi; first += kSteps) {
+      const int end = min(first + kSteps, hi);
+      const int corner = max(first - 1, lo);
+      const int size = min(end + 2, hi) + 1 - corner;
+      const Mat<T> part = h_.Block(corner, corner, size, size);
+      const Mat<T> window = h_.spilled ? room_.window.Block(0, 0, size, size) : part;
+      if (h_.spilled) {
+        Fill(team, window, part);
+        team.Sync();
+      }
+#pragma unroll 1
+      for (int k = first; k < end && team.lane < kWarp; ++k) {
+        const BulgeStep<T> step = Step(team.Crew(), window, x, k - corner, k == lo, hi - corner,
+                                       {first - corner, size, 0});
+        if (team.leads()) room_.steps[k] = step;
       }
       team.Sync();
-      if (k < hi) {
-        if (k > lo && team.leads()) {
-          bulge[0] = reflector.beta;
-          bulge[1] = T(0);
-          if (three) bulge[2] = T(0);
-        }
-        team.Each(whole ? -z_.rows : lo, min(k + 3, hi) + 1, [&](int i) {
-          const Vec<T> row = i < 0 ? z_.Row(z_.rows + i) : h_.Row(i);
-          Reflect(row.From(k), three, reflector.tau, Conj(x[1]), Conj(x[2]));
-        });
-      }
+      if (h_.spilled) Fill(team, part, window);
+      team.Each(corner + size, reach.end_column,
+                [&](int j) { ReflectAlong(h_.Col(j), false, room_.steps, first, end, hi); });
       team.Sync();
     }
+    team.Each(reach.first_row - reach.rows_of_z, hi, [&](int i) {
+      const int first = i < lo ? lo : lo + ((((i - lo) / kSteps) + 1) * kSteps);
+      ReflectAlong(i < 0 ? z_.Row(z_.rows + i) : h_.Row(i), true, room_.steps, first, hi, hi);
+    });
+    team.Sync();
   }
 
   Mat<T> h_;
   Mat<T> z_;
+  ChaseRoom<T> room_;
   R largest_;
   int sweeps_here_ = 0;
 };

@@ -1,0 +1,25 @@
+// Eigenvalues and singular values in stages, for batches of matrices too large for one fused
+// kernel. A matrix that does not converge gets the `status` kInfoDoubtful and raises the context's
+// doubt.
+#pragma once
+
+#include "backend/cuda/context.h"
+#include "backend/stack.h"
+
+namespace linalgd::cuda {
+
+// The methods are those of routines/primitives.h. They return false, having done nothing, if a
+// block's shared memory is too small for the order.
+template <class T>
+class Staged {
+ public:
+  explicit Staged(Context& context) : context_(context) {}
+
+  bool Heevd(Stack<T> a, Stack<Real<T>> w, bool vectors, Status status);
+  bool Gesvd(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh, Status status);
+
+ private:
+  Context& context_;
+};
+
+}  // namespace linalgd::cuda

@@ -21,6 +21,7 @@ from support.arrays import adjoint, transposed, triangle, widen
 from support.ratios import EIG, EIGH, LINEAR, MATMUL, SVD, column_norms, eps, norm, ulp
 
 _MOST_RECOUNTED = 10_000
+_MOST_RECOUNTED_VECTORS = 8
 
 
 class Ratio(NamedTuple):
@@ -206,7 +207,12 @@ def _eig(problem: Problem, w: Array, v: Array | None = None) -> Ratios:
         yield _ratio("a - w I", error, n**0.5 * norm(a) * unit, EIG)
         return
     v = times_two_to(v, 0)
-    yield _ratio("a V - V W", norm(a @ v - v * w), norm(a) * norm(v) * unit, EIG)
+    errors, scale = column_norms(a @ v - v * w), norm(a) * norm(v) * unit
+    # On equal entries, that product's own error nears the threshold. Long doubles are slow.
+    for j in np.flatnonzero(errors > EIG / 2 * scale)[:_MOST_RECOUNTED_VECTORS]:
+        vector = v[:, j].astype(np.clongdouble)
+        errors[j] = abs(a @ vector - vector * w[j]).sum()
+    yield _ratio("a V - V W", errors, scale, EIG)
     # Summed down a column in double precision, equal terms would drift by more than the threshold.
     lengths = np.sqrt((abs(v) ** 2).sum(axis=0, dtype=np.longdouble)).astype(np.float64)
     yield _ratio("|v| - 1", abs(lengths - 1), unit, EIG)

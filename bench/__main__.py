@@ -9,6 +9,7 @@ _USAGE = """usage: bench/run COMMAND [flags]
   crowd      one tenant's calls beside another's, and how two tenants share a device
   kernels    our CUDA backend beside PyTorch, CuPy and JAX, with the data on the device
   numpy      svd and eig from NumPy array to NumPy array, beside PyTorch and NumPy in process
+  programs   what a further step of a pipeline costs, sent whole and cached
   recovery   how long callers wait after a GPU fault
   report     Markdown tables and a chart from the result files of `kernels`
   resident   a Kalman filter and lu_solve on tensors that stay on the server
@@ -22,6 +23,7 @@ _COMMANDS = {
     "crowd": "bench.crowd.command",
     "kernels": "bench.kernels.command",
     "numpy": "bench.from_numpy.command",
+    "programs": "bench.programs",
     "recovery": "bench.recovery",
     "report": "bench.report.command",
     "resident": "bench.resident.command",

@@ -140,15 +140,14 @@ def test_the_plans_of_long_pipelines_count_against_the_budget():
         methods = [caller.channel.unary_unary(COMPUTE) for caller in (first, second)]
         with footprint.sampled(server) as samples, holds.paused_workers(server):
             calls = []
+
+            def all_have_come():
+                return server.requests() + server.metric("linalgd_calls_in_flight") >= len(calls)
+
             # A few at a time, since many unfinished messages would be turned away for themselves.
             while len(calls) < 500:
-                calls += [method.future(message, 120) for method in methods]
-                wait_until(
-                    lambda: (
-                        server.requests() + server.metric("linalgd_calls_in_flight") >= len(calls)
-                    ),
-                    "the calls to be taken or refused",
-                )
+                calls.extend(method.future(message, 120) for method in methods)
+                wait_until(all_have_come, "the calls to be taken or refused")
         print(f"{max(samples) / MIB:.0f} MiB at the peak")
         assert max(samples) < (64 + 896) * MIB
         codes = {call.code() for call in calls}

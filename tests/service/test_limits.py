@@ -80,7 +80,7 @@ def test_the_server_tells_its_limits(caller):
         program_cache_bytes=64 * MIB,
     )
     operations = compute_pb2.ComputeRequest.DESCRIPTOR.oneofs_by_name["operation"].fields
-    computing = {field.name for field in operations} - {"upload", "download", "pipeline"}
+    computing = {field.name for field in operations} - {"upload", "download", "pipeline", "rerun"}
     assert sorted(info.operations) == sorted(computing)
 
 

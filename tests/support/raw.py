@@ -2,9 +2,12 @@
 
 import contextlib
 import queue
+from collections.abc import Sequence
+from typing import Any
 
 import grpc
 import numpy as np
+from numpy.typing import NDArray
 
 from linalgd.v1 import compute_pb2, resident_pb2, service_pb2_grpc, tensor_pb2
 
@@ -14,19 +17,19 @@ SERVICE = "linalgd.v1.LinearAlgebraService"
 UNKNOWN_FIELD = b"\x98\x06\x01"
 
 
-def tensor(array, with_data=True, shared=None):
+def tensor(array: NDArray[Any], with_data: bool = True, shared: Any = None) -> tensor_pb2.Tensor:
     dtype = f"DTYPE_{array.dtype.name.upper()}"
     return tensor_pb2.Tensor(
         dtype=dtype, shape=array.shape, data=array.tobytes() if with_data else b"", shared=shared
     )
 
 
-def to_array(message):
+def to_array(message: tensor_pb2.Tensor) -> NDArray[Any]:
     dtype = tensor_pb2.DType.Name(message.dtype).removeprefix("DTYPE_").lower()
     return np.frombuffer(message.data, dtype).reshape(message.shape)
 
 
-def request(op, with_data=True, **fields):
+def request(op: str, with_data: bool = True, **fields: Any) -> compute_pb2.ComputeRequest:
     """A ComputeRequest. Arrays become tensors, and the other fields go as they are."""
     fields = {
         name: tensor(value, with_data) if isinstance(value, np.ndarray) else value
@@ -54,14 +57,14 @@ def gather(replies):
 
 
 class Caller(contextlib.AbstractContextManager):
-    def __init__(self, address, options=()):
+    def __init__(self, address: str, options: Sequence[tuple[str, Any]] = ()) -> None:
         self.channel = grpc.insecure_channel(address, options)
         self.stub = service_pb2_grpc.LinearAlgebraServiceStub(self.channel)
 
     def __exit__(self, *error):
         self.channel.close()
 
-    def compute(self, message, **keywords):
+    def compute(self, message: compute_pb2.ComputeRequest, **keywords: Any) -> Any:
         return self.stub.Compute(message, HANG_SECONDS, **keywords)
 
     def compute_bytes(self, message, method="Compute"):
@@ -105,7 +108,9 @@ def keeping(message, **keep):
     return message
 
 
-def pipeline(*steps, fetch=()):
+def pipeline(
+    *steps: compute_pb2.ComputeRequest, fetch: Sequence[str] = ()
+) -> compute_pb2.ComputeRequest:
     return compute_pb2.ComputeRequest(pipeline={"steps": steps, "fetch": fetch})
 
 

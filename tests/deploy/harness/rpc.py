@@ -9,7 +9,7 @@ import grpc
 import numpy as np
 
 from deploy.harness.pki import Identity
-from linalgd.v1 import admin_pb2, compute_pb2, service_pb2, service_pb2_grpc
+from linalgd.v1 import admin_pb2, compute_pb2, many_pb2, service_pb2, service_pb2_grpc
 from support.load import Systems
 from support.raw import HANG_SECONDS
 
@@ -28,6 +28,9 @@ _SOLVE = Systems.random(np.random.default_rng(0), 1, 2).request()
 _REQUESTS = {
     "Compute": _SOLVE.SerializeToString(),
     "ComputeStream": compute_pb2.ComputeStreamRequest(header=_SOLVE).SerializeToString(),
+    "ComputeMany": many_pb2.ComputeManyRequest(
+        calls=[{"data": _SOLVE.SerializeToString()}]
+    ).SerializeToString(),
     "DrainDevice": admin_pb2.DrainDeviceRequest(device="cpu").SerializeToString(),
     "ResumeDevice": admin_pb2.ResumeDeviceRequest(device="cpu").SerializeToString(),
     "InjectFault": admin_pb2.InjectFaultRequest(

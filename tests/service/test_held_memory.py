@@ -131,7 +131,7 @@ def test_plans_count_beside_a_large_shared_buffer():
 
 
 def test_the_plans_of_long_pipelines_count_against_the_budget():
-    message = long_pipeline(np.eye(2))
+    message = long_pipeline(np.eye(2).reshape(*[1] * 14, 2, 2))  # Each plan has such shapes.
     with (
         Server("--host-memory=64MiB", "--cpu-threads=2", holds.PATIENT, devices="cpu") as server,
         raw.Caller(server.address) as first,

@@ -51,6 +51,7 @@ def test_a_cancelled_call_leaves_the_line_at_once(crowded):
     large.cancel()
     assert to_array(behind.result().outputs["sum"]) == 2 * MIB // 8
     assert server.metric("linalgd_requests_total", code="CANCELLED") == 1
+    assert holds.used_memory(server) >= 12 * MIB
 
 
 def test_calls_wait_without_a_thread_each(crowded):

@@ -36,6 +36,8 @@ TEST_P(Arithmetic, Multiplies) {
                                        {2, 3, 5, 3},
                                        {4, 0, 3, 2},
                                        {33, 17, 1, 1},
+                                       {19, 7, 23, 2},
+                                       {32, 32, 32, 2},
                                        {64, 64, 64, 2}}) {
     for (int kind = 0; kind < 9; ++kind) {
       const bool with_c = kind % 2 == 0;

@@ -150,20 +150,20 @@ class TileQr {
   template <int kOwn>
   __device__ void Show(int k) {
     const int head = k - tile_.Row(0);
-    if (head >= 0 && head < kRows) {
+    // Most warps lie wholly above or below the row, and take a short way.
+    if (tile_.Has(k)) {
+      T x[kRows];
 #pragma unroll
       for (int r = 0; r < kRows; ++r) {
+        x[r] = r > head ? tile_.at[kOwn][r] : T(0);
 #pragma unroll
         for (int c = kOwn; c < kTileCols; ++c) {
           if (r == head) room_->heads[tile_.Col(c)] = tile_.at[c][r];
         }
       }
-    }
-    if (tile_.Col(kOwn) == k) {
-      T x[kRows];
-#pragma unroll
-      for (int r = 0; r < kRows; ++r) x[r] = r > head ? tile_.at[kOwn][r] : T(0);
-      line().Write(x);
+      if (tile_.Col(kOwn) == k) line().Write(x);
+    } else if (tile_.Col(kOwn) == k && head < 0) {
+      line().Write(tile_.at[kOwn]);
     }
     __syncwarp();
     tile_.template Overlap<kOwn>(line(), k, parts_);
@@ -242,7 +242,7 @@ class TileQr {
   __device__ void FormQ(int steps) {
 #pragma unroll 1
     for (int k = min((kOwn + 1) * tiling_.lanes, steps) - 1; k >= kOwn * tiling_.lanes; --k) {
-      if (tile_.Col(kOwn) == k) {
+      if (tile_.Reaches(k) && tile_.Col(kOwn) == k) {
         line().Write(tile_.at[kOwn]);
 #pragma unroll
         for (int r = 0; r < kRows; ++r) tile_.at[kOwn][r] = T(tile_.Row(r) == k ? 1 : 0);

@@ -1,10 +1,17 @@
-#include "backend/cuda/kernels/block/team/views.cuh"
+#include "backend/cuda/kernels/block/squares/copies.cuh"
+#include "backend/cuda/kernels/block/squares/product.cuh"
 #include "backend/cuda/kernels/direct.h"
 #include "backend/cuda/kernels/grid/device.cuh"
 #include "backend/cuda/kernels/products.h"
 
 namespace linalgd::cuda {
 namespace {
+
+template <class T>
+__device__ void Accumulate(const GemmJob<T>& job, T sum, T& entry) {
+  const T product = Scaled(sum, job.alpha);
+  entry = job.beta == T(0) ? product : product + Scaled(entry, job.beta);
+}
 
 // A thread makes kSide x kSide entries, straight from the cache. Its rows are spread, so that
 // neighbouring threads read neighbouring entries.
@@ -34,12 +41,41 @@ void Multiply(Context& context, const GemmJob<T>& job) {
 #pragma unroll
     for (int e = 0; e < kSide * kSide; ++e) {
       if (row(e) >= c.rows || col(e) >= c.cols) continue;
-      T& entry = c(row(e), col(e));
-      const T product = Scaled(sums[e], job.alpha);
-      entry = job.beta == T(0) ? product : product + Scaled(entry, job.beta);
+      Accumulate(job, sums[e], c(row(e), col(e)));
     }
   };
   Device(context).ForEach(job.c.count, down, CeilDiv(job.c.cols, kSide), tile);
+}
+
+// A warp takes a product, whose factors are not transposed any more.
+template <class T>
+__global__ void __launch_bounds__(kWarp)
+    SquareProductKernel(LINALGD_GRID_CONSTANT const GemmJob<T> job) {
+  using Product = SquareProduct<T, kWarp>;
+  const int64_t b = blockIdx.x;
+  const Mat<T> c = ViewOf(job.c, b);
+  const int inner = static_cast<int>(job.a.cols);
+  T* left = reinterpret_cast<T*>(DynamicShared());
+  T* right = left + (inner * Product::kLeftStep);
+  StartSquare<T>({left, c.rows, inner, 1, Product::kLeftStep}, SquareAt(job.a, job.a.Matrix(b)));
+  StartSquare<T>({right, inner, c.cols, Product::kRightStep, 1}, SquareAt(job.b, job.b.Matrix(b)));
+  AwaitCopies();
+  // conj(a) b is the conjugate of a conj(b).
+  const bool turned = job.trans_a == Transpose::kConjugate;
+  Product product;
+  product.Add(left, right, inner, turned != (job.trans_b == Transpose::kConjugate));
+  product.Each([&](int i, int j, T sum) {
+    if (i < c.rows && j < c.cols) Accumulate(job, turned ? Conj(sum) : sum, c(i, j));
+  });
+}
+
+template <class T>
+void MultiplyByWarps(Context& context, GemmJob<T> job) {
+  using Product = SquareProduct<T, kWarp>;
+  if (job.trans_a != Transpose::kNo) job.a = job.a.Transposed();
+  if (job.trans_b != Transpose::kNo) job.b = job.b.Transposed();
+  const int64_t bytes = job.a.cols * (Product::kLeftStep + Product::kRightStep) * sizeof(T);
+  Launch(context, SquareProductKernel<T>, {job.c.count, kWarp, Narrow(bytes)}, job);
 }
 
 }  // namespace
@@ -54,6 +90,8 @@ bool TryGemm(Context& context, const GemmJob<T>& job) {
   }
   if (job.c.rows <= kMostRowsForSmallTiles || job.c.cols < 4) {
     Multiply<2>(context, job);
+  } else if (job.c.cols > kMostRowsForSmallTiles) {
+    MultiplyByWarps(context, job);
   } else {
     Multiply<4>(context, job);
   }

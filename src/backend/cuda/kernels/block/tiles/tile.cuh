@@ -71,6 +71,7 @@ class Tile {
   __device__ int Col(int c) const { return (c << shift_) + lane_; }
   // Whether this warp has any row from i on.
   __device__ bool Reaches(int i) const { return i < end_; }
+  __device__ bool Has(int i) const { return Reaches(i) && i >= end_ - ((kWarp * kRows) >> shift_); }
 
   // Zeros fill the tiles beyond the matrix.
   __device__ void Load(const Mat<T>& a) {

@@ -1,5 +1,6 @@
 """Ways in which a call could hold memory that the budget does not see, or hold it for too long."""
 
+import contextlib
 import time
 from pathlib import Path
 
@@ -131,27 +132,31 @@ def test_plans_count_beside_a_large_shared_buffer():
 
 
 def test_the_plans_of_long_pipelines_count_against_the_budget():
-    message = long_pipeline(np.eye(2).reshape(*[1] * 14, 2, 2))  # Each plan has such shapes.
+    # Each plan has such shapes. The operand never comes, so each call stays.
+    operand = raw.tensor(np.eye(2).reshape(*[1] * 14, 2, 2), with_data=False)
+    start = compute_pb2.ComputeStreamRequest()
+    start.header.ParseFromString(long_pipeline(operand))
     with (
-        Server("--host-memory=64MiB", "--cpu-threads=2", holds.PATIENT, devices="cpu") as server,
+        Server("--host-memory=64MiB", "--transfer-timeout=1h", devices="cpu") as server,
         raw.Caller(server.address) as first,
         raw.Caller(server.address, [("grpc.use_local_subchannel_pool", 1)]) as second,
+        contextlib.ExitStack() as streams,
+        footprint.sampled(server) as samples,
     ):
-        methods = [caller.channel.unary_unary(COMPUTE) for caller in (first, second)]
-        with footprint.sampled(server) as samples, holds.paused_workers(server):
-            calls = []
+        calls = []
 
-            def all_have_come():
-                return server.requests() + server.metric("linalgd_calls_in_flight") >= len(calls)
+        def all_have_come():
+            return server.requests() + server.metric("linalgd_calls_in_flight") >= len(calls)
 
-            # A few at a time, since many unfinished messages would be turned away for themselves.
-            while len(calls) < 500:
-                calls.extend(method.future(message, 120) for method in methods)
-                wait_until(all_have_come, "the calls to be taken or refused")
+        # A few at a time, since many unfinished messages would be turned away for themselves.
+        while len(calls) < 500:
+            for caller in (first, second):
+                calls.append(streams.enter_context(caller.open_stream(start, timeout=280)))
+            wait_until(all_have_come, "the calls to be taken or refused")
         print(f"{max(samples) / MIB:.0f} MiB at the peak")
-        assert max(samples) < (64 + 896) * MIB
-        codes = {call.code() for call in calls}
-        assert codes == {grpc.StatusCode.OK, grpc.StatusCode.RESOURCE_EXHAUSTED}
+        assert max(samples) < 64 * MIB + footprint.OVERHEAD
+        wait_until(lambda: server.metric("linalgd_admission_queue_depth") == 0, "the refusals")
+        assert 0 < server.metric("linalgd_calls_in_flight") < 50
 
 
 def test_a_call_that_cannot_fit_beside_its_own_buffer_is_refused_for_good():

@@ -15,7 +15,7 @@ constexpr int64_t kShortSvdRows = 64;
 // cuSOLVER's geev takes one matrix at a time, and ours a block for each, which spills beyond the
 // first order. So larger matrices need a batch: one for so many rows.
 constexpr int64_t kLargestLoneEig = 192;
-constexpr int64_t kEigRowsPerMatrix = 96;
+constexpr int64_t kEigRowsPerMatrix = 128;
 
 // With more columns, the routines' panels are faster than these kernels in shared memory.
 constexpr int64_t kWidestSharedQr = 95;

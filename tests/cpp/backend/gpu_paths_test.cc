@@ -50,6 +50,18 @@ TEST_P(GpuPaths, ALeastSquaresProblemOfLowRankFallsBackTwice) {
   EXPECT_LT(Ratio(results[1][0] - expected[1][0], 12 * expected[1][0].Norm() * eps()), kThreshold);
 }
 
+// It is too large to be given to our kernel at once, and cuSOLVER's geev may die on it.
+TEST_P(GpuPaths, ALonePermutationIsKeptFromTheLibrary) {
+  constexpr int64_t kOrder = 195;
+  Matrix a = Matrix::Zeros(kOrder, kOrder);
+  for (int64_t k = 0; k < kOrder; ++k) a(k, k % 3 == 2 ? k - 2 : k + 1) = 1;
+  Manner manner;
+  const Result eig = Run(Op::kEig, {Matrices{a}})[0];
+  EXPECT_EQ(eig.info, 0);
+  EXPECT_TRUE(manner.findings.repeatable && manner.findings.missed.empty());
+  EXPECT_LT(Ratio(a * eig[1] - eig[1].ScaledBy(eig[0]), eig[1].Norm() * ulp()), kEigThreshold);
+}
+
 // The others are singular, tiny, huge or not finite, and so take other turns in the kernels.
 TEST_P(GpuPaths, TheBitsOfASmallAnswerDoNotDependOnItsBatch) {
   constexpr size_t kCount = 37;

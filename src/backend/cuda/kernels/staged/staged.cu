@@ -1,3 +1,6 @@
+// Runs the stages of stages.h one after another.
+#include <utility>
+
 #include "backend/cuda/kernels/grid/device.cuh"
 #include "backend/cuda/kernels/staged.h"
 #include "backend/cuda/kernels/staged/stages.h"
@@ -108,10 +111,16 @@ bool Staged<T>::Gesvd(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh, Sta
   using R = Real<T>;
   if (!FitsStages<T>(context_, a.rows)) return false;
   Device device(context_);
-  const UpperReflectors<T> q = NewReflectors(device, a);
+  UpperReflectors<T> q = NewReflectors(device, a);
   const UpperReflectors<T> p = NewReflectors(device, a);
   const Diagonals<R> band = NewBand(device, a);
-  Widen(context_, a, {}, q.v);
+  // A matrix that needs no padding is reduced where it is, and V takes the room of its copy.
+  Stack<T> v = a;
+  if (q.v.col_step == a.col_step && q.v.rows == a.rows && q.v.matrix_step == a.matrix_step) {
+    std::swap(q.v, v);
+  } else {
+    Widen(context_, a, {}, q.v);
+  }
   Reduction<T>::Bidiagonalize(context_, q, p, band);
   // The band is transposed, so its right vectors give U.
   const Stack<R> values = NewStack<R>(device, a.count, a.rows);
@@ -122,9 +131,9 @@ bool Staged<T>::Gesvd(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh, Sta
   if (!u) return true;
   Widen(context_, of_u, order, u);
   BackTransformation<T>::Run(context_, q, u);
-  Widen(context_, of_v, order, a);
-  BackTransformation<T>::Run(context_, p, a);
-  routines::Copy(device, a, vh, {.trans = Transpose::kConjugate});
+  Widen(context_, of_v, order, v);
+  BackTransformation<T>::Run(context_, p, v);
+  routines::Copy(device, v, vh, {.trans = Transpose::kConjugate});
   return true;
 }
 

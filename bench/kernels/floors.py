@@ -12,8 +12,8 @@ from bench.kernels.arrays import is_complex
 from bench.kernels.machine import Machine
 from bench.kernels.operations import Row
 
-# Real operations, from the longer and the shorter side, after LAPACK Working Note 41. Methods
-# that iterate have no fixed count.
+# Real operations, from the longer and the shorter side, after LAPACK Working Note 41. Of methods
+# that iterate, only the reduction and the product of its reflectors with the vectors are counted.
 _FLOPS: dict[str, Callable[[int, int], float]] = {
     "solve": lambda m, n: 2 * n**3 / 3 + 2 * n**2,
     "inv": lambda m, n: 2 * n**3,
@@ -22,6 +22,9 @@ _FLOPS: dict[str, Callable[[int, int], float]] = {
     "lu_factor": lambda m, n: 2 * n**3 / 3,
     "qr": lambda m, n: 4 * m * n**2 - 4 * n**3 / 3,
     "lstsq": lambda m, n: 2 * m * n**2 - 2 * n**3 / 3 + 4 * m * n - n**2,
+    "eigh": lambda m, n: 10 * n**3 / 3,
+    "svd": lambda m, n: 8 * m * n**2 - 4 * n**3 / 3,
+    "eig": lambda m, n: 16 * n**3 / 3,
 }
 
 

@@ -23,11 +23,11 @@ def to_markdown(run: Run) -> str:
             missing = len(cases) - len(results)
             unmeasured = f" Another {missing} were not timed." if missing else ""
             blocks += [f"### The {name} suite", tally(results) + unmeasured]
-            blocks += _suite(results, run.machine, floors=name == "direct")
+            blocks += _suite(results, run.machine)
     return "\n\n".join(blocks)
 
 
-def _suite(results: Sequence[Result], machine: Machine, *, floors: bool) -> Iterator[str]:
+def _suite(results: Sequence[Result], machine: Machine) -> Iterator[str]:
     def of(*parts: str) -> list[Result]:
         return [result for result in results if result.case.part in parts]
 
@@ -39,7 +39,6 @@ def _suite(results: Sequence[Result], machine: Machine, *, floors: bool) -> Iter
         yield _by_size(grid, _time_and_multiple)
         if means := _means(grid):
             yield means
-    if grid and floors:
         speeds = machine.flops_per_second
         yield (
             "Our time over the floor. That is the time to move the bytes at a device copy's "

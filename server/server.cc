@@ -84,10 +84,10 @@ class Server {
         telemetry_(options.devices, metrics_, [this] { eventfd_write(wake_.get(), 1); }),
         admission_(config.limits),
         engine_(options, telemetry_),
-        local_socket_(config.local_socket.empty()
-                          ? nullptr
-                          : std::make_unique<LocalSocket>(config.local_socket, facilities(),
-                                                          gate_.tenants())),
+        local_socket_(
+            config.local_socket.empty()
+                ? nullptr
+                : std::make_unique<LocalSocket>(config.local_socket, services(), gate_.tenants())),
         service_({config,
                   gate_,
                   {watchdog_, intake_},
@@ -95,7 +95,7 @@ class Server {
                   local_socket_.get(),
                   [this] { return ready_.load(); },
                   [this] { return AdvertisedAddress(); }},
-                 facilities()) {}
+                 services()) {}
 
   void Run() {
     Listen();
@@ -105,7 +105,7 @@ class Server {
   }
 
  private:
-  Facilities facilities() {
+  Services services() {
     return {config_.limits, admission_, programs_,          engine_,
             metrics_,       refusals_,  config_.verify.mode};
   }

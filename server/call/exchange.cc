@@ -53,8 +53,8 @@ std::optional<Error> Attempt(const std::function<void()>& step) {
   }
 }
 
-Exchange::Exchange(const Facilities& facilities, const Caller& caller)
-    : facilities_(facilities),
+Exchange::Exchange(const Services& services, const Caller& caller)
+    : services_(services),
       tenant_(caller.tenant),
       most_reply_bytes_(caller.most_reply_bytes),
       call_{.account = AccountOf(tenant_),
@@ -84,8 +84,8 @@ void Exchange::End() {
 }
 
 void Exchange::Record(const std::optional<Error>& error) const {
-  facilities_.metrics.CountRequest(op_, error ? std::optional(error->reason()) : std::nullopt,
-                                   Now() - start_);
+  services_.metrics.CountRequest(op_, error ? std::optional(error->reason()) : std::nullopt,
+                                 Now() - start_);
   tenant_->counts->calls.Increment();
   if (!error) return;
   const bool our_failure = CodeOf(error->reason()) == grpc::INTERNAL;
@@ -165,20 +165,20 @@ std::list<wire::Streamed> Exchange::BeginReply(const Outcome& outcome,
 }
 
 void Exchange::AbandonReply() {
-  if (promise_) facilities_.admission.residents().Revoke(*promise_);
+  if (promise_) services_.admission.residents().Revoke(*promise_);
 }
 
 void Exchange::Label(const v1::ComputeRequest& message) { op_ = wire::OperationName(message); }
 
 void Exchange::Decode(const v1::ComputeRequest& message) {
   const auto lookup = [&](const v1::Tensor& operand) {
-    return facilities_.admission.residents().Use(operand.handle(), tenant_->memory).spec;
+    return services_.admission.residents().Use(operand.handle(), tenant_->memory).spec;
   };
   if (!message.has_rerun()) {
     request_ = wire::Decode(message, form_, lookup);
     return;
   }
-  Programs::Pointer cached = facilities_.programs.Find(message.rerun().program(), *tenant_);
+  Programs::Pointer cached = services_.programs.Find(message.rerun().program(), *tenant_);
   op_ = cached->operation;
   request_ = wire::DecodeRerun(message, std::move(cached), form_, lookup);
 }
@@ -188,10 +188,10 @@ void Exchange::Check(const v1::ComputeRequest& message, wire::Form form) {
   Label(message);
   form_ = form;
   Decode(message);
-  Admission& admission = facilities_.admission;
+  Admission& admission = services_.admission;
   footprint_ = Footprint(request_);
   admission.CheckSize(request_, footprint_.need, *tenant_);
-  if ((form == wire::Form::kWhole && !request_.has_reply_to) || request_.reply_in_values) {
+  if ((form == wire::Form::kOneMessage && !request_.has_reply_to) || request_.reply_in_values) {
     const int64_t bytes = wire::OutputBytes(request_, request_.reply_in_values);
     CheckReplySize(bytes + (most_reply_bytes_ ? info_bytes() : 0), false);
   }
@@ -199,7 +199,7 @@ void Exchange::Check(const v1::ComputeRequest& message, wire::Form form) {
   if (message.remember()) {
     digest_ = message.has_rerun()
                   ? message.rerun().program()
-                  : facilities_.programs.Remember(message, request_.program, *tenant_);
+                  : services_.programs.Remember(message, request_.program, *tenant_);
   }
   if (const int64_t handles = program().kept_count(); handles > 0) {
     promise_ = admission.residents().Begin(request_.key, handles, QuotaOf(tenant_));
@@ -212,7 +212,7 @@ void Exchange::Check(const v1::ComputeRequest& message, wire::Form form) {
 }
 
 bool Exchange::TryAdmit() {
-  const auto reservation = facilities_.admission.TryReserve(footprint_.need, tenant_);
+  const auto reservation = services_.admission.TryReserve(footprint_.need, tenant_);
   if (reservation) Settle(*reservation);
   return reservation.has_value();
 }
@@ -221,9 +221,9 @@ void Exchange::Wait(int64_t held_bytes, std::function<void(const std::function<v
   const auto conclude = [this](Grant grant) {
     if (const auto* shortage = std::get_if<Shortage>(&grant)) {
       tenant_->counts->waits.Observe(ToSeconds(Now() - stage_start_));
-      if (*shortage == Shortage::kMemory) facilities_.engine.NoteLackOfMemory(nullptr);
-      if (*shortage == Shortage::kQuota) facilities_.engine.NoteLackOfMemory(&tenant_->account);
-      throw facilities_.admission.Explain(*shortage, request_, footprint_.need, *tenant_);
+      if (*shortage == Shortage::kMemory) services_.engine.NoteLackOfMemory(nullptr);
+      if (*shortage == Shortage::kQuota) services_.engine.NoteLackOfMemory(&tenant_->account);
+      throw services_.admission.Explain(*shortage, request_, footprint_.need, *tenant_);
     }
     Settle(std::get<Reservation>(grant));
   };
@@ -231,7 +231,7 @@ void Exchange::Wait(int64_t held_bytes, std::function<void(const std::function<v
   const auto done = [conclude, resume = std::move(resume)](Grant grant) {
     Post([=, grant = std::move(grant)]() mutable { resume([&] { conclude(std::move(grant)); }); });
   };
-  place_in_line_ = facilities_.admission.Wait(
+  place_in_line_ = services_.admission.Wait(
       request_, *tenant_,
       {footprint_.need, QuotaOf(tenant_), tenant_->account.weight, held_bytes, deadline(), done});
 }
@@ -244,7 +244,7 @@ void Exchange::Settle(const Reservation& reservation) {
   for (const auto& [value, buffer] : std::exchange(copies_in_, {})) {
     std::copy_n(buffer.data(), program().values[value].bytes, places_[value].data());
   }
-  if (form_ == wire::Form::kWhole) EndReceiving();
+  if (form_ == wire::Form::kOneMessage) EndReceiving();
 }
 
 void Exchange::Submit(std::function<void(const Outcome&)> answer, size_t supplied) {
@@ -257,7 +257,8 @@ void Exchange::Submit(std::function<void(const Outcome&)> answer, size_t supplie
                   std::byte{0});
       continue;
     }
-    Step& step = call.steps.emplace_back(std::shared_ptr<const Plan>(request_.program, &plan));
+    PlacedStep& step =
+        call.steps.emplace_back(std::shared_ptr<const Plan>(request_.program, &plan));
     if (program().is_pipeline()) step.number = number;
     std::ranges::transform(values, step.tensors.begin(),
                            [&](int value) { return value < 0 ? Placement() : places_[value]; });
@@ -275,19 +276,19 @@ void Exchange::Submit(std::function<void(const Outcome&)> answer, size_t supplie
   if (call.steps.empty()) {
     call.finish({});
   } else {
-    id_ = facilities_.engine.Submit(std::move(call));
+    id_ = services_.engine.Submit(std::move(call));
   }
 }
 
 void Exchange::Supply(size_t supplied) {
-  if (const CallId id = id_) facilities_.engine.Supply(id, CountUnsupplied(supplied));
+  if (const CallId id = id_) services_.engine.Supply(id, CountUnsupplied(supplied));
 }
 
 void Exchange::Cancel(const Error& error) const {
   if (const CallId id = id_) {
-    facilities_.engine.Cancel(id, error);
+    services_.engine.Cancel(id, error);
   } else if (const Line::Id place = place_in_line_) {
-    facilities_.admission.StopWaiting(place);
+    services_.admission.StopWaiting(place);
   }
 }
 
@@ -303,7 +304,7 @@ size_t Exchange::CountUnsupplied(size_t supplied) {
 wire::Reply Exchange::Describe(const Outcome& outcome, v1::ComputeResponse& response) {
   tenant_->counts->waits.Observe(ToSeconds(admitting_ + outcome.queued));
   if (outcome.error) throw Error(*outcome.error);
-  Metrics& metrics = facilities_.metrics;
+  Metrics& metrics = services_.metrics;
   metrics.TimeStage(Stage::kQueue, outcome.queued);
   metrics.TimeStage(Stage::kCompute, outcome.computed);
   stage_start_ = Now();
@@ -320,7 +321,7 @@ wire::Reply Exchange::Describe(const Outcome& outcome, v1::ComputeResponse& resp
   }
   wire::Reply reply = wire::Describe(request_, addresses(), response);
   for (const wire::Kept& kept : reply.kept)
-    kept.tensor->set_handle(facilities_.admission.residents().NewHandle());
+    kept.tensor->set_handle(services_.admission.residents().NewHandle());
   for (size_t step = 0; step < reply.tallies.size(); ++step) {
     const wire::Computation* computation = program().ComputationOf(step);
     for (size_t cause = 0; computation != nullptr && cause < kCauseNames.size(); ++cause) {
@@ -343,7 +344,7 @@ wire::Reply Exchange::Describe(const Outcome& outcome, v1::ComputeResponse& resp
   // Where nothing was computed, nothing can be wrong.
   execution.set_verified(HasAnswersToCheck(program())
                              ? outcome.verified
-                             : request_.verify || facilities_.verify == Verify::kAll);
+                             : request_.verify || services_.verify == Verify::kAll);
   return reply;
 }
 
@@ -355,8 +356,8 @@ void Exchange::Keep(const wire::Reply& reply) {
     tensors.emplace_back(tensor->handle(), Resident{output->spec, places_[output->value]});
   }
   const auto& ttl = request_.ttl_seconds;
-  facilities_.admission.residents().Commit(promise_, std::move(tensors),
-                                           ttl ? FromSeconds(*ttl) : facilities_.limits.handle_ttl);
+  services_.admission.residents().Commit(promise_, std::move(tensors),
+                                         ttl ? FromSeconds(*ttl) : services_.limits.handle_ttl);
 }
 
 void Exchange::CheckReplySize(int64_t bytes, bool framed) const {
@@ -365,7 +366,7 @@ void Exchange::CheckReplySize(int64_t bytes, bool framed) const {
     Fail(Reason::kReplyTooLarge, program().Describe(), ": the reply takes ", FormatBytes(bytes),
          ", but may take ", FormatBytes(*most_reply_bytes_), " this way; use Compute");
   }
-  const int64_t most = facilities_.limits.max_message_bytes;
+  const int64_t most = services_.limits.max_message_bytes;
   if (bytes <= most) return;
   Fail(Reason::kReplyTooLarge, program().Describe(), ": the reply takes ", FormatBytes(bytes),
        ", but --max-message-size is ", FormatBytes(most), "; use ComputeStream",
@@ -388,7 +389,7 @@ std::vector<std::byte*> Exchange::addresses() const {
 Duration Exchange::EndStage(Stage stage) {
   const Time now = Now();
   const Duration duration = now - std::exchange(stage_start_, now);
-  facilities_.metrics.TimeStage(stage, duration);
+  services_.metrics.TimeStage(stage, duration);
   return duration;
 }
 

@@ -25,7 +25,7 @@ namespace linalgd {
 inline constexpr Duration kDeadlineSlack = std::chrono::milliseconds(40);
 
 // What all exchanges share.
-struct Facilities {
+struct Services {
   const Limits& limits;
   Admission& admission;
   Programs& programs;
@@ -53,12 +53,12 @@ class Exchange {
  public:
   static constexpr size_t kAll = std::numeric_limits<size_t>::max();
 
-  Exchange(const Facilities& facilities, const Caller& caller);
+  Exchange(const Services& services, const Caller& caller);
 
   void Inject(Injection injection, bool once, uint64_t seed);
 
   // The steps, in order. The first comes before a long message is parsed.
-  void ExpectSteps(int steps) { decoding_ = facilities_.admission.TakeRoomToDecode(steps); }
+  void ExpectSteps(int steps) { decoding_ = services_.admission.TakeRoomToDecode(steps); }
   // This only labels the call's metrics, which Check() does too.
   void Label(const v1::ComputeRequest& message);
   // `message` must last until it is admitted, by either of the next two.
@@ -124,13 +124,13 @@ class Exchange {
   std::vector<std::byte*> addresses() const;
   Duration EndStage(Stage stage);
 
-  const Facilities& facilities_;
+  const Services& services_;
   const TenantPtr tenant_;
   std::string_view op_ = "unknown";  // Until a request has named one.
   const std::optional<int64_t> most_reply_bytes_;
   Admission::Seat decoding_;
   Admission::Seat seat_;
-  wire::Form form_ = wire::Form::kWhole;
+  wire::Form form_ = wire::Form::kOneMessage;
   wire::Request request_;
   std::string digest_;  // Of its program, if the caller wants that remembered.
   Footprint footprint_;

@@ -11,11 +11,11 @@ constexpr int64_t kMostBytesToCopy = int64_t{256} << 10;
 
 }  // namespace
 
-LocalCall::LocalCall(const Facilities& facilities, const TenantPtr& tenant,
+LocalCall::LocalCall(const Services& services, const TenantPtr& tenant,
                      const v1::LocalComputeRequest& request, Answer answer)
-    : facilities_(facilities),
-      exchange_(facilities_, {tenant, DeadlineIn(request), "", request.call_group(),
-                              kLargestAnswerBytes / 2 - 8}),
+    : services_(services),
+      exchange_(services_, {tenant, DeadlineIn(request), "", request.call_group(),
+                            kLargestAnswerBytes / 2 - 8}),
       answer_(std::move(answer)) {}
 
 v1::LocalComputeResponse LocalCall::Declined() {
@@ -27,7 +27,7 @@ v1::LocalComputeResponse LocalCall::Declined() {
 void LocalCall::Start(const v1::ComputeRequest& request) {
   bool started = false;
   Attempt([&] {
-    exchange_.Check(request, wire::Form::kWhole);
+    exchange_.Check(request, wire::Form::kOneMessage);
     if (exchange_.copied_bytes() > kMostBytesToCopy || !exchange_.TryAdmit()) return;
     seat_ = exchange_.seat();
     exchange_.Submit(
@@ -56,7 +56,7 @@ void LocalCall::Finish(const Outcome& outcome) {
   } else {
     exchange_.Record(error);
     if (error) {
-      facilities_.refusals.Record(*error, *exchange_.tenant(), exchange_.request_id());
+      services_.refusals.Record(*error, *exchange_.tenant(), exchange_.request_id());
       WriteError(*error, *response.mutable_error());
     }
   }

@@ -14,7 +14,7 @@ class LocalCall : public std::enable_shared_from_this<LocalCall> {
   // May run on any thread.
   using Answer = std::function<void(const v1::LocalComputeResponse&)>;
 
-  LocalCall(const Facilities& facilities, const TenantPtr& tenant,
+  LocalCall(const Services& services, const TenantPtr& tenant,
             const v1::LocalComputeRequest& request, Answer answer);
 
   static v1::LocalComputeResponse Declined();
@@ -29,7 +29,7 @@ class LocalCall : public std::enable_shared_from_this<LocalCall> {
  private:
   void Finish(const Outcome& outcome);
 
-  const Facilities facilities_;
+  const Services services_;
   Exchange exchange_;
   // It outlasts the exchange's own, so that a drain waits for the answer.
   Admission::Seat seat_;

@@ -43,11 +43,11 @@ Descriptor Listen(const std::string& path) {
 
 }  // namespace
 
-LocalSocket::LocalSocket(std::string path, const Facilities& facilities, Tenants& tenants)
+LocalSocket::LocalSocket(std::string path, const Services& services, Tenants& tenants)
     : path_(std::move(path)),
-      facilities_(facilities),
+      services_(services),
       tenants_(tenants),
-      arena_(facilities.admission.arena()),
+      arena_(services.admission.arena()),
       listener_(Listen(path_)),
       thread_([this](const std::stop_token& stop) { Loop(stop); }) {}
 
@@ -103,7 +103,7 @@ bool LocalSocket::Attend(Lease& lease, bool readable) {
   v1::ShareBufferResponse response;
   const TenantPtr tenant = HolderOf(packet);
   if (const auto error = Attempt([&] { lease.buffer = Share(tenant, std::move(file)); })) {
-    facilities_.refusals.Record(*error, tenant ? *tenant : *tenants_.stranger());
+    services_.refusals.Record(*error, tenant ? *tenant : *tenants_.stranger());
     response.set_code(CodeOf(error->reason()));
     response.set_reason(Name(error->reason()));
     response.set_message(error->what());
@@ -129,7 +129,7 @@ bool LocalSocket::TakeCall(Lease& lease, const v1::LocalComputeRequest& request)
     return true;
   }
   lease.idle_until = Now() + kIdleTimeout;
-  const auto call = std::make_shared<LocalCall>(facilities_, tenant, request, answer);
+  const auto call = std::make_shared<LocalCall>(services_, tenant, request, answer);
   lease.call = call;
   call->Start(request.call());
   return true;
@@ -152,7 +152,7 @@ std::string LocalSocket::Share(const TenantPtr& tenant, Descriptor file) {
     Fail(Reason::kHostMemoryBusy, "the server has its ", Limits::kSharedBuffers,
          " shared buffers; retry shortly");
   }
-  return facilities_.admission.Share(std::move(buffer), tenant);
+  return services_.admission.Share(std::move(buffer), tenant);
 }
 
 }  // namespace linalgd

@@ -17,7 +17,7 @@ namespace linalgd {
 class LocalSocket {
  public:
   // Serves on a thread of its own. Throws std::runtime_error.
-  LocalSocket(std::string path, const Facilities& facilities, Tenants& tenants);
+  LocalSocket(std::string path, const Services& services, Tenants& tenants);
   ~LocalSocket();
 
   // For a caller who has passed authentication. Thread-safe.
@@ -44,7 +44,7 @@ class LocalSocket {
   std::string Share(const TenantPtr& tenant, Descriptor file);
 
   const std::string path_;
-  const Facilities facilities_;
+  const Services services_;
   Tenants& tenants_;
   Arena& arena_;
   Descriptor listener_;

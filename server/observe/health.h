@@ -18,7 +18,7 @@ struct Health {
 class HealthJudge {
  public:
   // After so long without a usable device, a restart of the whole server is worth a try.
-  static constexpr Duration kPatience = std::chrono::minutes(5);
+  static constexpr Duration kLongestOutage = std::chrono::minutes(5);
 
   explicit HealthJudge(Time now) : last_excused_(now) {}
 
@@ -26,7 +26,7 @@ class HealthJudge {
     const bool usable = status.AnyIs(WorkerState::kReady);
     // A restart would undo what an operator has drained.
     if (usable || status.AllAre(WorkerState::kDraining)) last_excused_ = now;
-    return {.ready = usable && !stopping, .alive = now - last_excused_ < kPatience};
+    return {.ready = usable && !stopping, .alive = now - last_excused_ < kLongestOutage};
   }
 
  private:

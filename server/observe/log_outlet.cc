@@ -16,7 +16,7 @@ using namespace std::chrono_literals;
 
 constexpr int64_t kMostUnwrittenBytes = int64_t{1} << 20;
 // A reader that takes longer over a line is not waited for again until it has caught up.
-constexpr Duration kPatience = 50ms;
+constexpr Duration kLongestOutage = 50ms;
 constexpr Duration kFlushPatience = 1s;
 
 bool IsFile(int descriptor) {
@@ -66,7 +66,7 @@ void Outlet::Put(std::string_view line) {
   queued_ += line;
   const int64_t end = taken_bytes_ += std::ssize(line);
   changed_.notify_all();
-  if (!changed_.wait_for(lock, kPatience, [&] { return behind_ || written_bytes_ >= end; })) {
+  if (!changed_.wait_for(lock, kLongestOutage, [&] { return behind_ || written_bytes_ >= end; })) {
     behind_ = true;
   }
 }

@@ -7,11 +7,11 @@
 
 namespace linalgd {
 
-CallAmongMany::CallAmongMany(const Facilities& facilities, const TenantPtr& tenant,
+CallAmongMany::CallAmongMany(const Services& services, const TenantPtr& tenant,
                              Time stream_deadline, const v1::ManyCall& call, Answer answer)
-    : facilities_(facilities),
-      exchange_(facilities, {tenant, std::min(stream_deadline, DeadlineIn(call)), call.request_id(),
-                             call.call_group(), facilities.limits.many_call_bytes()}),
+    : services_(services),
+      exchange_(services, {tenant, std::min(stream_deadline, DeadlineIn(call)), call.request_id(),
+                           call.call_group(), services.limits.many_call_bytes()}),
       answer_(std::move(answer)) {
   message_.set_id(call.id());
 }
@@ -19,7 +19,7 @@ CallAmongMany::CallAmongMany(const Facilities& facilities, const TenantPtr& tena
 void CallAmongMany::Start(const absl::Cord& bytes) {
   Try([&] {
     const auto length = static_cast<int64_t>(bytes.size());
-    if (const int64_t most = facilities_.limits.many_call_bytes(); length > most) {
+    if (const int64_t most = services_.limits.many_call_bytes(); length > most) {
       Fail(Reason::kCallTooLarge, "the request has ", FormatBytes(length),
            ", but ComputeMany takes ", FormatBytes(most), "; use Compute");
     }
@@ -28,7 +28,7 @@ void CallAmongMany::Start(const absl::Cord& bytes) {
       exchange_.ExpectSteps(wire::CheckLengths(*v1::ComputeRequest::descriptor(), input));
     }
     if (!request_.ParseFromString(bytes)) Reject("`data` is not a valid ", request_.GetTypeName());
-    exchange_.Check(request_, wire::Form::kWhole);
+    exchange_.Check(request_, wire::Form::kOneMessage);
     if (exchange_.TryAdmit()) {
       Submit();
       return;
@@ -66,7 +66,7 @@ void CallAmongMany::Finish(const std::optional<Error>& error) {
   exchange_.End();
   exchange_.Record(error);
   if (error) {
-    facilities_.refusals.Record(*error, *exchange_.tenant(), exchange_.request_id());
+    services_.refusals.Record(*error, *exchange_.tenant(), exchange_.request_id());
     WriteError(*error, *message_.mutable_error());
   }
   std::exchange(answer_, nullptr)(std::move(message_), std::move(seat));

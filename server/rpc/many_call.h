@@ -15,7 +15,7 @@ class CallAmongMany : public std::enable_shared_from_this<CallAmongMany> {
   // Called once, on any thread. The seat, if the call got one, covers the answer's memory.
   using Answer = std::function<void(v1::ManyAnswer, Admission::Seat)>;
 
-  CallAmongMany(const Facilities& facilities, const TenantPtr& tenant, Time stream_deadline,
+  CallAmongMany(const Services& services, const TenantPtr& tenant, Time stream_deadline,
                 const v1::ManyCall& call, Answer answer);
 
   void Start(const absl::Cord& bytes);
@@ -29,7 +29,7 @@ class CallAmongMany : public std::enable_shared_from_this<CallAmongMany> {
   void Try(const std::function<void()>& step);
   void Finish(const std::optional<Error>& error);
 
-  const Facilities& facilities_;
+  const Services& services_;
   Exchange exchange_;
   v1::ComputeRequest request_;  // Until it is admitted.
   v1::ManyAnswer message_;

@@ -18,9 +18,9 @@ constexpr int64_t kStreamsForEachConnection = 4;
 
 }  // namespace
 
-ManyStream::ManyStream(const Facilities& facilities, grpc::ServerContextBase& context,
+ManyStream::ManyStream(const Services& services, grpc::ServerContextBase& context,
                        Identify identify, Refuse refuse)
-    : facilities_(facilities),
+    : services_(services),
       context_(context),
       identify_(std::move(identify)),
       refuse_(std::move(refuse)),
@@ -64,7 +64,7 @@ void ManyStream::TakeMessage() {
   }
   for (const v1::ManyCall& each : message.calls()) {
     wire::RefuseUnknown(each);
-    const auto call = std::make_shared<CallAmongMany>(facilities_, tenant, deadline_, each,
+    const auto call = std::make_shared<CallAmongMany>(services_, tenant, deadline_, each,
                                                       std::bind_front(&ManyStream::Answer, self_));
     Lock lock(mutex_);
     if (gone_) return;

@@ -27,7 +27,7 @@ class ManyStream final
   // Turns the end of the stream into its status.
   using Refuse = std::function<grpc::Status(const Error&)>;
 
-  ManyStream(const Facilities& facilities, grpc::ServerContextBase& context, Identify identify,
+  ManyStream(const Services& services, grpc::ServerContextBase& context, Identify identify,
              Refuse refuse);
 
   // With a `refusal` it ends at once. The stream then owns itself until it is done.
@@ -55,7 +55,7 @@ class ManyStream final
   // Starts whatever is due: a read, a write or the end.
   void Advance(Lock lock);
 
-  const Facilities& facilities_;
+  const Services& services_;
   grpc::ServerContextBase& context_;
   const Identify identify_;
   const Refuse refuse_;

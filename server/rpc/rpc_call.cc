@@ -6,13 +6,13 @@
 
 namespace linalgd {
 
-RpcCall::RpcCall(const Facilities& facilities, Transport transport,
-                 grpc::ServerContextBase& context, const TenantPtr& tenant, Conclude conclude)
-    : facilities_(facilities),
+RpcCall::RpcCall(const Services& services, Transport transport, grpc::ServerContextBase& context,
+                 const TenantPtr& tenant, Conclude conclude)
+    : services_(services),
       transport_(transport),
       context_(context),
-      exchange_(facilities, {tenant, DeadlineOf(context), HeaderOf(context, "x-request-id"),
-                             HeaderOf(context, "x-call-group")}),
+      exchange_(services, {tenant, DeadlineOf(context), HeaderOf(context, "x-request-id"),
+                           HeaderOf(context, "x-call-group")}),
       conclude_(std::move(conclude)) {}
 
 void RpcCall::Start(const std::optional<Error>& refusal) {

@@ -32,7 +32,7 @@ class RpcCall : public grpc::ServerBidiReactor<grpc::ByteBuffer, google::protobu
   // Turns the end of the call into its status.
   using Conclude = std::function<grpc::Status(const Exchange&, const std::optional<Error>&)>;
 
-  RpcCall(const Facilities& facilities, Transport transport, grpc::ServerContextBase& context,
+  RpcCall(const Services& services, Transport transport, grpc::ServerContextBase& context,
           const TenantPtr& tenant, Conclude conclude);
 
   // With a `refusal` it ends at once. The call then owns itself until it is done.
@@ -41,7 +41,7 @@ class RpcCall : public grpc::ServerBidiReactor<grpc::ByteBuffer, google::protobu
  protected:
   // What an RPC does at each stage. These may throw Error, but not once they have started a read
   // or a write. After Submit(), the call must not end before Answer() has come.
-  virtual int64_t first_message_bytes() const { return facilities_.limits.max_message_bytes; }
+  virtual int64_t first_message_bytes() const { return services_.limits.max_message_bytes; }
   // Parses the first message, and has the exchange check it.
   virtual void Check(grpc::ByteBuffer& bytes) = 0;
   // The first message is needed no more. This leads to Submit().
@@ -69,7 +69,7 @@ class RpcCall : public grpc::ServerBidiReactor<grpc::ByteBuffer, google::protobu
   // Lets go of the seat, the memory and the watch.
   void End();
 
-  const Limits& limits() const { return facilities_.limits; }
+  const Limits& limits() const { return services_.limits; }
   Exchange& exchange() { return exchange_; }
 
  private:
@@ -79,7 +79,7 @@ class RpcCall : public grpc::ServerBidiReactor<grpc::ByteBuffer, google::protobu
   void OnCancel() override;
   void OnDone() override;
 
-  const Facilities& facilities_;
+  const Services& services_;
   const Transport transport_;
   grpc::ServerContextBase& context_;
   Exchange exchange_;

@@ -50,8 +50,8 @@ void Describe(const Limits& limits, v1::Limits& message) {
 
 }  // namespace
 
-Service::Service(Surroundings surroundings, const Facilities& facilities)
-    : around_(std::move(surroundings)), facilities_(facilities) {
+Service::Service(Surroundings surroundings, const Services& services)
+    : around_(std::move(surroundings)), services_(services) {
   AddCall<ComputeCall>("Compute", Access::kCaller);
   AddCall<StreamCall>("ComputeStream", Access::kCaller);
   AddCall<InjectFaultCall>("InjectFault", Access::kFaultInjector);
@@ -70,7 +70,7 @@ void Service::AddCall(const char* name, Access access) {
     TenantPtr tenant;
     const std::optional<Error> refusal = Attempt([&] { Authorize(access, *context, tenant); });
     const auto call =
-        std::make_shared<Kind>(facilities_, around_.transport, *context, tenant,
+        std::make_shared<Kind>(services_, around_.transport, *context, tenant,
                                std::bind_front(&Service::Conclude, this, std::ref(*context)));
     call->Start(refusal);
     return call.get();
@@ -81,7 +81,7 @@ Service::Reactor* Service::StartMany(grpc::CallbackServerContext* context) {
   TenantPtr tenant;
   std::optional<Error> refusal = Attempt([&] { Authorize(Access::kCaller, *context, tenant); });
   const auto stream = std::make_shared<ManyStream>(
-      facilities_, *context, [this, context] { return around_.gate.Identify(*context); },
+      services_, *context, [this, context] { return around_.gate.Identify(*context); },
       [this, context, tenant](const Error& error) { return Refuse(*context, error, *tenant); });
   if (!refusal) refusal = Attempt([&] { around_.many_streams.Add(stream); });
   stream->Start(around_.transport.watchdog, tenant, refusal);
@@ -146,7 +146,7 @@ grpc::Status Service::Refuse(grpc::ServerContextBase& context, const Error& erro
                              const Tenant& tenant, std::string_view request_id) const {
   const Reason reason = error.reason();
   // The watchdog has recorded a stalled transfer.
-  if (reason != Reason::kTransferStalled) facilities_.refusals.Record(error, tenant, request_id);
+  if (reason != Reason::kTransferStalled) services_.refusals.Record(error, tenant, request_id);
   context.AddTrailingMetadata("linalgd-reason", std::string(Name(reason)));
   if (const std::optional<int> step = error.step()) {
     context.AddTrailingMetadata("linalgd-step", std::to_string(*step));
@@ -165,7 +165,7 @@ grpc::Status Service::Conclude(grpc::ServerContextBase& context, const Exchange&
 }
 
 v1::ReleaseResponse Service::Release(const v1::ReleaseRequest& request, const Tenant& tenant) {
-  Residents& residents = facilities_.admission.residents();
+  Residents& residents = services_.admission.residents();
   for (const std::string& key : request.keys()) {
     if (key.size() <= wire::kLongestKey) residents.Revoke(key, tenant.memory);
   }
@@ -182,7 +182,7 @@ v1::GetServerInfoResponse Service::GetServerInfo(const v1::GetServerInfoRequest&
                                                  const Tenant& tenant) {
   v1::GetServerInfoResponse response;
   response.set_version(LINALGD_VERSION);
-  Describe(facilities_.admission.LimitsOf(tenant), *response.mutable_limits());
+  Describe(services_.admission.LimitsOf(tenant), *response.mutable_limits());
   if (around_.local_socket != nullptr) {
     response.mutable_limits()->set_max_shared_buffers(Limits::kSharedBuffers);
   }
@@ -207,12 +207,12 @@ v1::GetLocalTicketResponse Service::GetLocalTicket(const v1::GetLocalTicketReque
 v1::GetStatusResponse Service::GetStatus(const v1::GetStatusRequest& /*request*/,
                                          const Tenant& /*tenant*/) {
   v1::GetStatusResponse response;
-  const EngineStatus status = facilities_.engine.status();
+  const EngineStatus status = services_.engine.status();
   for (const WorkerStatus& worker : status.workers) Describe(worker, *response.add_workers());
   response.set_serving(around_.serving());
   response.set_queued_calls(status.queued_calls);
   response.set_rescue_pid(status.rescue_pid);
-  const ResidentUse resident = facilities_.admission.residents().use();
+  const ResidentUse resident = services_.admission.residents().use();
   response.set_resident_tensors(resident.tensors);
   response.set_resident_bytes(resident.bytes);
   return response;
@@ -220,13 +220,13 @@ v1::GetStatusResponse Service::GetStatus(const v1::GetStatusRequest& /*request*/
 
 v1::DrainDeviceResponse Service::DrainDevice(const v1::DrainDeviceRequest& request,
                                              const Tenant& /*tenant*/) {
-  facilities_.engine.Drain(request.device());
+  services_.engine.Drain(request.device());
   return {};
 }
 
 v1::ResumeDeviceResponse Service::ResumeDevice(const v1::ResumeDeviceRequest& request,
                                                const Tenant& /*tenant*/) {
-  facilities_.engine.Resume(request.device());
+  services_.engine.Resume(request.device());
   return {};
 }
 

@@ -32,7 +32,7 @@ class Service final : public grpc::Service {
     std::function<std::string()> advertised_address;
   };
 
-  Service(Surroundings surroundings, const Facilities& facilities);
+  Service(Surroundings surroundings, const Services& services);
 
  private:
   enum class Access : uint8_t { kCaller, kOperator, kFaultInjector };
@@ -67,7 +67,7 @@ class Service final : public grpc::Service {
                       std::string_view request_id = "") const;
 
   const Surroundings around_;
-  const Facilities facilities_;
+  const Services services_;
   std::list<std::string> paths_;  // One for each method. gRPC keeps pointers to them.
 };
 

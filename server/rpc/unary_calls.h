@@ -23,7 +23,7 @@ class UnaryCall : public RpcCall {
 
   void Check(grpc::ByteBuffer& bytes) final {
     request_ = Parse<Request>(bytes, std::bind_front(&Exchange::ExpectSteps, &exchange()));
-    exchange().Check(Unwrap(request_), wire::Form::kWhole);
+    exchange().Check(Unwrap(request_), wire::Form::kOneMessage);
   }
   void OnAdmitted() final {
     request_ = {};  // Its bytes count against gRPC's memory.

@@ -51,6 +51,7 @@ struct Attempt {
   Checking checking;
   bool sturdy = false;   // A GPU leaves its fast paths out.
   bool corrupt = false;  // One entry is spoilt before the check.
+  bool may_lag = false;  // If all is well, Run() need not wait for the device.
 };
 
 // Places in a batch, in ascending order.
@@ -71,8 +72,10 @@ class Lane {
   virtual ~Lane() = default;
 
   // Writes every byte of the outputs and of `info`. When it returns or throws a BackendError that
-  // is not fatal, the device no longer touches the buffers.
+  // is not fatal, the device no longer touches the buffers. After an attempt that lags, that holds
+  // only once a later one that does not, or Wait(), has returned. A lane works in order.
   virtual Findings Run(const Problem& problem, const Buffers& buffers, const Attempt& attempt) = 0;
+  virtual void Wait() {}
   // These copy to and from memory from Backend::Allocate(), and wait for that.
   virtual void Fill(std::byte* /*device*/, std::span<const std::byte> /*host*/) {}
   virtual void Fetch(std::span<std::byte> /*host*/, const std::byte* /*device*/) {}

@@ -18,7 +18,7 @@ void Put(std::string& packet, const Job& job) {
   Put<JobHeader>(packet, job);
   Put(packet, job.later_steps.size());
   for (const LaterStep& step : job.later_steps) Put(packet, step);
-  for (const JobPart& part : job.parts) Put(packet, part);
+  for (const JobPiece& piece : job.pieces) Put(packet, piece);
 }
 
 template <class T>
@@ -38,7 +38,7 @@ bool Take(std::string_view& packet, Job& job) {
   for (LaterStep& step : job.later_steps) {
     if (!Take(packet, step)) return false;
   }
-  for (JobPart part; Take(packet, part);) job.parts.push_back(part);
+  for (JobPiece piece; Take(packet, piece);) job.pieces.push_back(piece);
   return true;
 }
 

@@ -19,7 +19,7 @@
 namespace linalgd::ipc {
 
 // Bounds on a job that is merged from several calls.
-inline constexpr size_t kMostParts = 256;
+inline constexpr size_t kMostPieces = 256;
 inline constexpr int64_t kMostMergedBytes = int64_t{1} << 20;
 // So many steps of a pipeline fit the packet of one job.
 inline constexpr size_t kMostLaterSteps = 63;
@@ -51,8 +51,8 @@ struct Mirrored {
   bool stays = false;  // What is written there need not reach the host.
 };
 
-// One call's share of a job.
-struct JobPart {
+// One call's piece in a job.
+struct JobPiece {
   int64_t count = 0;
   PerTensor<Location> tensors;
 };
@@ -66,17 +66,17 @@ struct JobHeader {
   Injection injection = Injection::kNone;
   // A corruption spoils the job's later runs too, and all of the worker's known-answer tests.
   bool injection_lasts = false;
-  PerTensor<Mirrored> mirrors;  // None in a job of several parts.
+  PerTensor<Mirrored> mirrors;  // None in a job of several pieces.
 };
 
 // A whole step of a pipeline that follows a job's first.
 struct LaterStep : JobHeader {
-  JobPart part;
+  JobPiece piece;
 };
 
-// With no parts, it asks for the light self-test. With several, they are run as one batch.
+// With no pieces, it asks for the light self-test. With several, they are run as one batch.
 struct Job : JobHeader {
-  std::vector<JobPart> parts;
+  std::vector<JobPiece> pieces;
   std::vector<LaterStep> later_steps;
 };
 
@@ -119,8 +119,8 @@ struct Done {
   uint32_t step = 0;       // Of the job, at which it failed.
   uint32_t fallbacks = 0;  // Matrices that needed a sturdier path.
   bool used_cpu = false;   // The host computed some, since the GPU could not be trusted with them.
-  // Bit k: every matrix of part k that has an answer was checked, and passed.
-  std::bitset<kMostParts> verified;
+  // Bit k: every matrix of piece k that has an answer was checked, and passed.
+  std::bitset<kMostPieces> verified;
   Text detail;
 };
 

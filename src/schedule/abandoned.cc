@@ -35,7 +35,7 @@ void Scheduler::ClearAbandonedJobsOf(int slot, ProcessId process) {
     } else if (now >= flight.deadline) {
       overdue = &flight;
     } else if (now - flight.started >= kLongWait) {
-      abandoned.push_back(&flight.parts[0].ticket->call);
+      abandoned.push_back(&flight.pieces[0].record->call);
     }
   }
   SlotState& state = slots_[slot];
@@ -71,12 +71,12 @@ bool Scheduler::BlocksACall(int slot, ProcessId process,
   };
   if (now - memory_lack_.noted < kLongWait && std::ranges::any_of(abandoned, holds_that_memory))
     return true;
-  return std::ranges::any_of(queue_, [&](const TicketPtr& ticket) {
-    if (now - ticket->queued_since < kLongWait) return false;
-    if (slot == supervisor_.rescue_slot()) return ticket->Awaits(Route::kRescue);
-    return ticket->Awaits(Route::kAlone) ||
-           (process == supervisor_.serving(slot) && ticket->Awaits(Route::kShared) &&
-            MayRunOn(*ticket, process));
+  return std::ranges::any_of(queue_, [&](const RecordPtr& record) {
+    if (now - record->queued_since < kLongWait) return false;
+    if (slot == supervisor_.rescue_slot()) return record->Awaits(Route::kRescue);
+    return record->Awaits(Route::kAlone) ||
+           (process == supervisor_.serving(slot) && record->Awaits(Route::kShared) &&
+            MayRunOn(*record, process));
   });
 }
 

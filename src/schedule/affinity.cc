@@ -38,24 +38,24 @@ bool Scheduler::IsUsable(ProcessId process) const {
   return false;
 }
 
-bool Scheduler::MayRunOn(const Ticket& ticket, ProcessId process) const {
-  if (ticket.process != 0) return ticket.process == process;
-  return !ticket.anchor || ticket.anchor->home == process || !IsUsable(ticket.anchor->home);
+bool Scheduler::MayRunOn(const CallRecord& record, ProcessId process) const {
+  if (record.process != 0) return record.process == process;
+  return !record.anchor || record.anchor->home == process || !IsUsable(record.anchor->home);
 }
 
 std::optional<Time> Scheduler::OldestPipelineOn(ProcessId process) const {
   std::optional<Time> oldest;
-  for (const auto& [id, ticket] : tickets_) {
-    if (ticket->process == process && (!oldest || ticket->bound < *oldest)) {
-      oldest = ticket->bound;
+  for (const auto& [id, record] : records_) {
+    if (record->process == process && (!oldest || record->bound < *oldest)) {
+      oldest = record->bound;
     }
   }
   return oldest;
 }
 
-void Scheduler::Bind(Ticket& ticket, const Step& step, const Usable& worker) {
-  if (ticket.call.is_pipeline() && std::exchange(ticket.process, worker.process) == 0)
-    ticket.bound = clock_();
+void Scheduler::Bind(CallRecord& record, const PlacedStep& step, const Usable& worker) {
+  if (record.call.is_pipeline() && std::exchange(record.process, worker.process) == 0)
+    record.bound = clock_();
   // A CPU keeps no copies, so nothing is gained by going back to it.
   if (supervisor_.device(worker.slot).processor != Processor::kGpu) return;
   for (const Placement& place : step.tensors) {
@@ -64,22 +64,22 @@ void Scheduler::Bind(Ticket& ticket, const Step& step, const Usable& worker) {
 }
 
 // A process may leave service between two pieces, and take a pipeline's tensors with it.
-void Scheduler::RestartIfStranded(Ticket& ticket) {
-  if (ticket.process == 0 || ticket.running_jobs > 0 || IsUsable(ticket.process) ||
-      supervisor_.LenderOf(ticket.process)) {
+void Scheduler::RestartIfStranded(CallRecord& record) {
+  if (record.process == 0 || record.running_jobs > 0 || IsUsable(record.process) ||
+      supervisor_.LenderOf(record.process)) {
     return;
   }
-  ++ticket.outcome.attempts;
-  Restart(ticket);
-  observer_.Replaying(ticket.call);
+  ++record.outcome.attempts;
+  Restart(record);
+  observer_.Replaying(record.call);
 }
 
-void Scheduler::Restart(Ticket& ticket) {
-  ticket.process = 0;
-  ticket.BeginStep(0);
-  ticket.outcome.devices.clear();
+void Scheduler::Restart(CallRecord& record) {
+  record.process = 0;
+  record.BeginStep(0);
+  record.outcome.devices.clear();
   // A drained process may come back, and its results need not have the bits of the next one's.
-  for (const Step& step : ticket.call.steps) {
+  for (const PlacedStep& step : record.call.steps) {
     for (const Placement& place : std::span(step.tensors).subspan(kFirstOutput)) {
       if (place.mirror) *place.mirror = {place.mirror->bytes, place.mirror->stays};
     }

@@ -29,7 +29,7 @@ struct Outcome {
   bool verified = false;  // Every matrix that has an answer was checked, and passed.
 };
 
-struct Step {
+struct PlacedStep {
   std::shared_ptr<const Plan> plan;  // It must need a worker.
   PerTensor<Placement> tensors;
   std::optional<int> number;  // In its caller's pipeline.
@@ -43,7 +43,7 @@ struct Step {
 
 struct Call {
   // One, or for a pipeline several, which run in order on one process.
-  std::vector<Step> steps;
+  std::vector<PlacedStep> steps;
   // So many of the last ones wait for Supply(), since operands are still on their way.
   size_t unsupplied = 0;
   AccountPtr account;  // Calls without one share an account.
@@ -60,7 +60,7 @@ struct Call {
   std::function<void(Outcome)> finish;
   size_t current = 0;  // The scheduler's place in `steps`.
 
-  const Step& step() const { return steps[current]; }
+  const PlacedStep& step() const { return steps[current]; }
   const Plan& plan() const { return *step().plan; }
   bool is_supplied() const { return current + unsupplied < steps.size(); }
   bool is_pipeline() const { return steps.size() > 1; }

@@ -18,29 +18,29 @@ constexpr Duration kProbeAllowance = 60s;
 
 int CommonLanesOf(const Usable& worker) { return std::max(worker.lanes - kKeptLanes, 1); }
 
-ipc::JobPart Locate(const Step& step, const Piece& piece, ipc::JobHeader& job,
-                    Belongings& belongings) {
-  ipc::JobPart part{.count = piece.problem.batch.count()};
+ipc::JobPiece Locate(const PlacedStep& step, const Piece& piece, ipc::JobHeader& job,
+                     JobMemory& memory) {
+  ipc::JobPiece located{.count = piece.problem.batch.count()};
   for (int tensor = 0; tensor < kTensors; ++tensor) {
     const auto& [region, offset, mirror] = step.tensors.at(tensor);
     if (!region) continue;
     const int64_t skipped = piece.offsets.at(tensor);
-    part.tensors.at(tensor) = {region->segment->id(), region->offset + offset + skipped};
+    located.tensors.at(tensor) = {region->segment->id(), region->offset + offset + skipped};
     job.has_guest |= region->segment->use() == Use::kGuest;
-    if (std::ranges::count(belongings.segments, region->segment) == 0) {
-      belongings.segments.push_back(region->segment);
+    if (std::ranges::count(memory.segments, region->segment) == 0) {
+      memory.segments.push_back(region->segment);
     }
     if (!mirror) continue;
     job.mirrors.at(tensor) = {mirror->id, mirror->bytes, skipped, mirror->stays};
-    belongings.mirrors.push_back(mirror);
+    memory.mirrors.push_back(mirror);
   }
-  return part;
+  return located;
 }
 
 // A corruption that came back with the replay would quarantine one device after another.
-bool CarriesInjection(const Ticket& ticket) {
-  const Call& call = ticket.call;
-  return !ticket.started || (!call.inject_once && call.injection != Injection::kCorrupt);
+bool CarriesInjection(const CallRecord& record) {
+  const Call& call = record.call;
+  return !record.started || (!call.inject_once && call.injection != Injection::kCorrupt);
 }
 
 }  // namespace
@@ -52,10 +52,10 @@ void Scheduler::Dispatch() {
   RefuseWithoutDevice();
   const Time now = clock_();
   for (auto next = queue_.begin(); next != queue_.end();) {
-    const TicketPtr& ticket = *next++;
-    RestartIfStranded(*ticket);
-    if (now < ticket->call.deadline) continue;
-    End(ticket, Error(Reason::kDeadlineExceeded, "the deadline passed while the call was queued"));
+    const RecordPtr& record = *next++;
+    RestartIfStranded(*record);
+    if (now < record->call.deadline) continue;
+    End(record, Error(Reason::kDeadlineExceeded, "the deadline passed while the call was queued"));
   }
   if (queue_.empty()) {
     isolating_since_.reset();
@@ -67,8 +67,8 @@ void Scheduler::Dispatch() {
 }
 
 void Scheduler::NoteWhoIsNext() {
-  const auto next = std::ranges::min_element(queue_, {}, [&](const TicketPtr& ticket) {
-    return turns_.StandingOf(*ticket->call.account);
+  const auto next = std::ranges::min_element(queue_, {}, [&](const RecordPtr& record) {
+    return turns_.StandingOf(*record->call.account);
   });
   turns_.SetNext(next == queue_.end() ? nullptr : (*next)->call.account.get());
 }
@@ -112,24 +112,24 @@ void Scheduler::DispatchShared(ProcessId reserved) {
 
 // The tenant whose turn it is, and its call that has waited longest.
 bool Scheduler::StartShared(const Usable& worker, const Load& load) {
-  TicketPtr ticket;
+  RecordPtr record;
   double lowest = std::numeric_limits<double>::infinity();
-  for (const TicketPtr& waiting : queue_) {
+  for (const RecordPtr& waiting : queue_) {
     const double standing = turns_.StandingOf(*waiting->call.account);
     if (standing < lowest && waiting->Awaits(Route::kShared) &&
         MayRunOn(*waiting, worker.process) && HasLaneFor(*waiting, worker, load)) {
-      ticket = waiting;
+      record = waiting;
       lowest = standing;
     }
   }
-  if (!ticket) return false;
+  if (!record) return false;
   const Processor processor = supervisor_.device(worker.slot).processor;
-  Flight flight{.parts = {TakePiece(ticket, processor)},
-                .bulk = !IsSmall(ticket->call.plan(), processor)};
+  Flight flight{.pieces = {TakePiece(record, processor)},
+                .bulk = !IsSmall(record->call.plan(), processor)};
   flight.on_kept_lane = flight.bulk && load.bulk >= CommonLanesOf(worker);
-  const Call& call = ticket->call;
-  const bool whole = flight.parts[0].range.count == ticket->count();
-  if (whole && !flight.bulk && ticket->may_merge) Merge(flight, processor);
+  const Call& call = record->call;
+  const bool whole = flight.pieces[0].range.count == record->count();
+  if (whole && !flight.bulk && record->may_merge) Merge(flight, processor);
   if (whole && call.is_pipeline() && call.injection == Injection::kNone) {
     const std::span supplied(call.steps.begin() + call.current, call.steps.end() - call.unsupplied);
     flight.later_steps = CountLaterSteps(supplied, processor);
@@ -138,28 +138,28 @@ bool Scheduler::StartShared(const Usable& worker, const Load& load) {
   return true;
 }
 
-bool Scheduler::HasLaneFor(const Ticket& ticket, const Usable& worker, const Load& load) const {
-  const Plan& plan = ticket.call.plan();
+bool Scheduler::HasLaneFor(const CallRecord& record, const Usable& worker, const Load& load) const {
+  const Plan& plan = record.call.plan();
   const Processor processor = supervisor_.device(worker.slot).processor;
-  const Intake intake = ticket.process == 0 ? slots_[worker.slot].intake : Intake::kAll;
+  const Intake intake = record.process == 0 ? slots_[worker.slot].intake : Intake::kAll;
   if (intake == Intake::kNoNewCall ||
       (intake == Intake::kNoLongPiece && HasLongPieces(plan, processor))) {
     return false;
   }
   const int common = CommonLanesOf(worker);
   if (IsSmall(plan, processor)) return load.jobs <= common || load.jobs == load.bulk + load.kept;
-  return load.bulk < common || (load.kept == 0 && DeservesKeptLane(ticket, worker));
+  return load.bulk < common || (load.kept == 0 && DeservesKeptLane(record, worker));
 }
 
 // Behind its own kind a piece waits no longer than it takes, and the lane must not carry a tenant
 // past its share.
-bool Scheduler::DeservesKeptLane(const Ticket& ticket, const Usable& worker) const {
-  const Plan& plan = ticket.call.plan();
-  const double standing = turns_.StandingOf(*ticket.call.account);
+bool Scheduler::DeservesKeptLane(const CallRecord& record, const Usable& worker) const {
+  const Plan& plan = record.call.plan();
+  const double standing = turns_.StandingOf(*record.call.account);
   bool has_its_turn = false;
   for (const auto& [id, flight] : flights_) {
     if (flight.process != worker.process || !flight.bulk) continue;
-    const Call& running = flight.parts[0].ticket->call;
+    const Call& running = flight.pieces[0].record->call;
     if (running.plan().problem.kind == plan.problem.kind) return false;
     has_its_turn |= standing <= turns_.StandingOf(*running.account);
   }
@@ -167,10 +167,11 @@ bool Scheduler::DeservesKeptLane(const Ticket& ticket, const Usable& worker) con
 }
 
 void Scheduler::Merge(Flight& flight, Processor processor) {
-  const Plan& first = flight.parts[0].ticket->call.plan();
+  const Plan& first = flight.pieces[0].record->call.plan();
   Problem merged{first.problem.kind, Batch::Dense(first.problem.batch.count())};
-  for (auto next = queue_.begin(); next != queue_.end() && flight.parts.size() < ipc::kMostParts;) {
-    Ticket& other = **next;
+  for (auto next = queue_.begin();
+       next != queue_.end() && flight.pieces.size() < ipc::kMostPieces;) {
+    CallRecord& other = **next;
     if (!other.may_merge || other.next != 0 || !other.Awaits(Route::kShared) ||
         other.call.plan().problem.kind != merged.kind || !IsSmall(other.call.plan(), processor)) {
       ++next;
@@ -179,7 +180,7 @@ void Scheduler::Merge(Flight& flight, Processor processor) {
     merged.batch.extents[0] += other.count();
     if (!FitsOneJob(first.cost, merged, processor)) return;
     other.next = other.count();
-    flight.parts.push_back({*next, {0, other.count()}});
+    flight.pieces.push_back({*next, {0, other.count()}});
     next = queue_.erase(next);
   }
 }
@@ -193,55 +194,55 @@ void Scheduler::DispatchRescue() {
   const auto running = std::ranges::find_if(
       flights_, [&](const auto& entry) { return entry.second.process == worker->process; });
   const auto waiting = std::ranges::find_if(
-      queue_, [](const TicketPtr& ticket) { return ticket->Awaits(Route::kRescue); });
+      queue_, [](const RecordPtr& record) { return record->Awaits(Route::kRescue); });
   if (waiting == queue_.end()) return;
-  const TicketPtr ticket = running != flights_.end() ? running->second.parts[0].ticket : *waiting;
-  while (ticket->Awaits(Route::kRescue) && LoadOf(worker->process).jobs < worker->lanes - 1) {
-    Launch(*worker, {.parts = {TakePiece(ticket, Processor::kCpu)}, .route = Route::kRescue});
+  const RecordPtr record = running != flights_.end() ? running->second.pieces[0].record : *waiting;
+  while (record->Awaits(Route::kRescue) && LoadOf(worker->process).jobs < worker->lanes - 1) {
+    Launch(*worker, {.pieces = {TakePiece(record, Processor::kCpu)}, .route = Route::kRescue});
   }
 }
 
 // The call goes to the back of the queue, so that calls take turns piece by piece.
-Flight::Part Scheduler::TakePiece(const TicketPtr& ticket, Processor processor) {
-  const Plan& plan = ticket->call.plan();
-  const bool replay = !ticket->lost.empty();
-  const Range open =
-      replay ? ticket->lost.front() : Range{ticket->next, ticket->count() - ticket->next};
+Flight::PieceOfCall Scheduler::TakePiece(const RecordPtr& record, Processor processor) {
+  const Plan& plan = record->call.plan();
+  const bool replay = !record->lost.empty();
+  const PieceRange open =
+      replay ? record->lost.front() : PieceRange{record->next, record->count() - record->next};
   const int64_t most =
-      std::min(open.count, PieceLimit(plan, processor, ticket->call.step().mirrored_bytes()));
+      std::min(open.count, PieceLimit(plan, processor, record->call.step().mirrored_bytes()));
   const int64_t count = Slice(plan.problem, open.begin, most).problem.batch.count();
   if (!replay) {
-    ticket->next += count;
+    record->next += count;
   } else if (count < open.count) {
-    ticket->lost.front() = {open.begin + count, open.count - count};
+    record->lost.front() = {open.begin + count, open.count - count};
   } else {
-    ticket->lost.pop_front();
+    record->lost.pop_front();
   }
-  queue_.erase(std::ranges::find(queue_, ticket));
-  if (ticket->has_work()) Enqueue(ticket);
-  return {ticket, {open.begin, count}};
+  queue_.erase(std::ranges::find(queue_, record));
+  if (record->has_work()) Enqueue(record);
+  return {record, {open.begin, count}};
 }
 
 Checking Scheduler::ChooseChecking(const Flight& flight, const ipc::Job& job) {
   const bool asked = std::ranges::any_of(
-      flight.parts, [](const Flight::Part& part) { return part.ticket->call.verify; });
+      flight.pieces, [](const Flight::PieceOfCall& piece) { return piece.record->call.verify; });
   const bool corrupt = job.injection == Injection::kCorrupt;
   return {check_policy_.Next(job.problem.kind, asked),
-          corrupt ? flight.parts[0].ticket->call.corruption_seed : job.id};
+          corrupt ? flight.pieces[0].record->call.corruption_seed : job.id};
 }
 
 void Scheduler::AddLaterSteps(const Flight& flight, const Usable& worker, ipc::Job& job,
-                              Belongings& belongings) {
-  Ticket& ticket = *flight.parts[0].ticket;
+                              JobMemory& memory) {
+  CallRecord& record = *flight.pieces[0].record;
   job.later_steps.reserve(flight.later_steps);
-  for (const Step& step :
-       std::span(ticket.call.steps).subspan(ticket.call.current + 1, flight.later_steps)) {
+  for (const PlacedStep& step :
+       std::span(record.call.steps).subspan(record.call.current + 1, flight.later_steps)) {
     const Problem& problem = step.plan->problem;
-    const Checking checking{check_policy_.Next(problem.kind, ticket.call.verify), ++last_job_id_};
+    const Checking checking{check_policy_.Next(problem.kind, record.call.verify), ++last_job_id_};
     ipc::LaterStep& later = job.later_steps.emplace_back(
         ipc::JobHeader{.id = job.id, .problem = problem, .checking = checking});
-    later.part = Locate(step, {problem, {}}, later, belongings);
-    Bind(ticket, step, worker);
+    later.piece = Locate(step, {problem, {}}, later, memory);
+    Bind(record, step, worker);
   }
 }
 
@@ -250,33 +251,33 @@ void Scheduler::Launch(const Usable& worker, Flight flight) {
   flight.slot = worker.slot;
   flight.started = clock_();
   ipc::Job job{{.id = ++last_job_id_}, {}};
-  Belongings belongings;
+  JobMemory memory;
   int64_t matrices = 0;
 
-  for (const auto& [ticket, range] : flight.parts) {
-    Call& call = ticket->call;
+  for (const auto& [record, range] : flight.pieces) {
+    Call& call = record->call;
     const Piece piece = Slice(call.plan().problem, range.begin, range.count);
     job.problem = piece.problem;
-    if (CarriesInjection(*ticket)) job.injection = call.injection;
-    if (!ticket->started) ticket->started = flight.started;
-    ++ticket->running_jobs;
-    ticket->lost_its_device = false;
+    if (CarriesInjection(*record)) job.injection = call.injection;
+    if (!record->started) record->started = flight.started;
+    ++record->running_jobs;
+    record->lost_its_device = false;
     matrices += range.count;
-    Bind(*ticket, call.step(), worker);
+    Bind(*record, call.step(), worker);
 
-    job.parts.push_back(Locate(call.step(), piece, job, belongings));
+    job.pieces.push_back(Locate(call.step(), piece, job, memory));
   }
-  if (flight.parts.size() > 1) job.problem.batch = Batch::Dense(matrices);
+  if (flight.pieces.size() > 1) job.problem.batch = Batch::Dense(matrices);
   if (job.injection == Injection::kCorrupt) {
-    flight.corrupted_once = flight.parts[0].ticket->call.inject_once;
+    flight.corrupted_once = flight.pieces[0].record->call.inject_once;
     job.injection_lasts = !flight.corrupted_once;
   }
 
   Duration allowance = kProbeAllowance;
-  if (!flight.parts.empty()) {
+  if (!flight.pieces.empty()) {
     job.checking = ChooseChecking(flight, job);
-    AddLaterSteps(flight, worker, job, belongings);
-    const Plan& plan = flight.parts[0].ticket->call.plan();
+    AddLaterSteps(flight, worker, job, memory);
+    const Plan& plan = flight.pieces[0].record->call.plan();
     const Processor processor = supervisor_.device(worker.slot).processor;
     allowance = Allowance(plan.cost, job.problem, processor, options_.job_timeout);
     flight.expected_long = flight.bulk && HasLongPieces(plan, processor);
@@ -284,7 +285,7 @@ void Scheduler::Launch(const Usable& worker, Flight flight) {
   if (job.injection == Injection::kHang) allowance = std::min(allowance, kInjectedHangAllowance);
   flight.deadline = flight.started + allowance;
   flights_.emplace(job.id, std::move(flight));
-  host_.Send(worker.process, job, belongings);
+  host_.Send(worker.process, job, memory);
 }
 
 }  // namespace linalgd

@@ -53,30 +53,31 @@ void Engine::Loop() {
     TakeInbox();
     scheduler_.Advance();
     watched = processes_.Watched();
-    const auto patience = std::chrono::ceil<std::chrono::milliseconds>(processes_.patience());
+    const auto poll_interval =
+        std::chrono::ceil<std::chrono::milliseconds>(processes_.poll_interval());
     Unlock(lock);
 
     int ready = 0;
     while (ready == 0 && Now() < spin_until) ready = poll(watched.data(), watched.size(), 0);
-    if (ready == 0) poll(watched.data(), watched.size(), static_cast<int>(patience.count()));
+    if (ready == 0) poll(watched.data(), watched.size(), static_cast<int>(poll_interval.count()));
   }
   const std::scoped_lock lock(mutex_);
   processes_.KillAll();
 }
 
 void Engine::TakeInbox() {
-  std::vector<TicketPtr> tickets;
+  std::vector<RecordPtr> records;
   {
     const std::scoped_lock lock(inbox_mutex_);
-    tickets.swap(inbox_);
+    records.swap(inbox_);
   }
-  if (tickets.empty()) return;
+  if (records.empty()) return;
   if (!closed_) {
-    scheduler_.Submit(tickets);
+    scheduler_.Submit(records);
     return;
   }
-  for (const TicketPtr& ticket : tickets)
-    std::exchange(ticket->call.finish, nullptr)({.error = closed_});
+  for (const RecordPtr& record : records)
+    std::exchange(record->call.finish, nullptr)({.error = closed_});
 }
 
 void Engine::Unlock(std::unique_lock<std::mutex>& lock) {
@@ -107,11 +108,11 @@ CallId Engine::Submit(Call call) {
     ended_.emplace_back(
         [finish = std::move(finish), outcome = std::move(outcome)] { finish(outcome); });
   };
-  TicketPtr ticket = scheduler_.MakeTicket(std::move(call));
-  const CallId id = ticket->id;
+  RecordPtr record = scheduler_.MakeRecord(std::move(call));
+  const CallId id = record->id;
   {
     const std::scoped_lock lock(inbox_mutex_);
-    inbox_.push_back(std::move(ticket));
+    inbox_.push_back(std::move(record));
   }
   if (std::unique_lock lock(mutex_, std::try_to_lock); lock) Unlock(lock);
   return id;

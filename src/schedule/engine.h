@@ -73,7 +73,7 @@ class Engine {
   const Duration spin_;
 
   std::mutex inbox_mutex_;  // Guards the next.
-  std::vector<TicketPtr> inbox_;
+  std::vector<RecordPtr> inbox_;
 
   std::mutex mutex_;  // Guards these five.
   std::vector<Task> ended_;

@@ -28,14 +28,14 @@ ProcessId Scheduler::DispatchAlone() {
       return flight.route == Route::kAlone && !flight.lost && flight.on_standby == on_standby;
     });
   };
-  TicketPtr for_serving;
-  TicketPtr for_standby;
+  RecordPtr for_serving;
+  RecordPtr for_standby;
   std::optional<int> lender;
-  for (const TicketPtr& ticket : queue_) {
-    if (!MayRunAlone(*ticket)) continue;
-    const std::optional<int> slot = ChooseStandby(*ticket);
-    if (!slot && !for_serving) for_serving = ticket;
-    if (slot && !for_standby) std::tie(for_standby, lender) = std::pair(ticket, slot);
+  for (const RecordPtr& record : queue_) {
+    if (!MayRunAlone(*record)) continue;
+    const std::optional<int> slot = ChooseStandby(*record);
+    if (!slot && !for_serving) for_serving = record;
+    if (slot && !for_standby) std::tie(for_standby, lender) = std::pair(record, slot);
   }
   if (lender && !one_runs(true)) {
     if (const std::optional<Usable> standby = supervisor_.LendStandby(*lender)) {
@@ -49,24 +49,24 @@ ProcessId Scheduler::DispatchAlone() {
 }
 
 // A suspect's jobs on other workers end first, since they may bring those down too.
-bool Scheduler::MayRunAlone(const Ticket& ticket) const {
-  if (!ticket.Awaits(Route::kAlone) || ticket.running_jobs > 0) return false;
-  const auto is_sibling = [&](const Flight::Part& part) {
-    return part.ticket->group == ticket.group;
+bool Scheduler::MayRunAlone(const CallRecord& record) const {
+  if (!record.Awaits(Route::kAlone) || record.running_jobs > 0) return false;
+  const auto is_sibling = [&](const Flight::PieceOfCall& piece) {
+    return piece.record->group == record.group;
   };
-  return ticket.group->faults == 0 || std::ranges::none_of(flights_, [&](const auto& entry) {
-           return std::ranges::any_of(entry.second.parts, is_sibling);
+  return record.group->faults == 0 || std::ranges::none_of(flights_, [&](const auto& entry) {
+           return std::ranges::any_of(entry.second.pieces, is_sibling);
          });
 }
 
 // The slot whose standby shall run the call. That may have to start first.
-std::optional<int> Scheduler::ChooseStandby(const Ticket& ticket) {
-  if (ticket.process != 0) return supervisor_.LenderOf(ticket.process);
-  const std::optional<Usable> worker = ChooseForReplay(ticket);
-  if (!worker || ticket.too_large_for_standby) return std::nullopt;
+std::optional<int> Scheduler::ChooseStandby(const CallRecord& record) {
+  if (record.process != 0) return supervisor_.LenderOf(record.process);
+  const std::optional<Usable> worker = ChooseForReplay(record);
+  if (!worker || record.too_large_for_standby) return std::nullopt;
   const Processor processor = supervisor_.device(worker->slot).processor;
   const bool is_long =
-      ticket.ran_long || std::ranges::any_of(ticket.call.steps, [&](const Step& step) {
+      record.ran_long || std::ranges::any_of(record.call.steps, [&](const PlacedStep& step) {
         return HasLongPieces(*step.plan, processor);
       });
   if (!is_long && LoadOf(worker->process).long_jobs == 0) return std::nullopt;
@@ -76,9 +76,9 @@ std::optional<int> Scheduler::ChooseStandby(const Ticket& ticket) {
 }
 
 // Another device if there is one, which tells a bad device from a bad call.
-std::optional<Usable> Scheduler::ChooseForReplay(const Ticket& ticket) const {
+std::optional<Usable> Scheduler::ChooseForReplay(const CallRecord& record) const {
   const auto badness = [&](const Usable& worker) {
-    const int lost = ticket.last_lost_slot;
+    const int lost = record.last_lost_slot;
     const DeviceSpec& device = supervisor_.device(worker.slot);
     const bool same_device = lost >= 0 && device.name == supervisor_.device(lost).name;
     return std::tuple(same_device, device.processor == Processor::kCpu,
@@ -87,28 +87,28 @@ std::optional<Usable> Scheduler::ChooseForReplay(const Ticket& ticket) const {
   std::optional<Usable> best;
   for (int slot = 0; slot < supervisor_.rescue_slot(); ++slot) {
     const std::optional<Usable> worker = supervisor_.usable(slot);
-    if (!worker || (ticket.process != 0 && !MayRunOn(ticket, worker->process))) continue;
+    if (!worker || (record.process != 0 && !MayRunOn(record, worker->process))) continue;
     if (!best || badness(*worker) < badness(*best)) best = worker;
   }
   return best;
 }
 
-ProcessId Scheduler::ClearWorkerFor(const TicketPtr& ticket) {
+ProcessId Scheduler::ClearWorkerFor(const RecordPtr& record) {
   if (isolating_since_ && clock_() - *isolating_since_ > kIsolationSlice) {
     isolating_since_.reset();
     DispatchShared(0);
   }
-  const std::optional<Usable> worker = ChooseForReplay(*ticket);
+  const std::optional<Usable> worker = ChooseForReplay(*record);
   if (!worker) return 0;
   if (LoadOf(worker->process).jobs == 0) {
     if (!isolating_since_) isolating_since_ = clock_();
-    LaunchAlone(ticket, *worker);
+    LaunchAlone(record, *worker);
   }
   return worker->process;
 }
 
-void Scheduler::LaunchAlone(const TicketPtr& ticket, const Usable& worker) {
-  Launch(worker, {.parts = {TakePiece(ticket, supervisor_.device(worker.slot).processor)},
+void Scheduler::LaunchAlone(const RecordPtr& record, const Usable& worker) {
+  Launch(worker, {.pieces = {TakePiece(record, supervisor_.device(worker.slot).processor)},
                   .route = Route::kAlone,
                   .on_standby = worker.process != supervisor_.serving(worker.slot)});
 }

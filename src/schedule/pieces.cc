@@ -88,11 +88,11 @@ bool FitsOneJob(const Cost& cost, const Problem& merged, Processor processor) {
   return Within(SizeOf(cost, merged, processor), kMergedJob);
 }
 
-size_t CountLaterSteps(std::span<const Step> steps, Processor processor) {
+size_t CountLaterSteps(std::span<const PlacedStep> steps, Processor processor) {
   const bool small = IsSmall(*steps[0].plan, processor);
   double seconds = 0;
   size_t count = 0;
-  for (const Step& step : steps.first(std::min(steps.size(), ipc::kMostLaterSteps + 1))) {
+  for (const PlacedStep& step : steps.first(std::min(steps.size(), ipc::kMostLaterSteps + 1))) {
     const Plan& plan = *step.plan;
     const Size size = SizeOf(plan.cost, plan.problem, processor);
     seconds += size.seconds;

@@ -25,7 +25,7 @@ bool HasLongPieces(const Plan& plan, Processor processor);
 bool FitsOneJob(const Cost& cost, const Problem& merged, Processor processor);
 
 // How many of a pipeline's steps after `steps[0]`, which is one piece, may share its job.
-size_t CountLaterSteps(std::span<const Step> steps, Processor processor);
+size_t CountLaterSteps(std::span<const PlacedStep> steps, Processor processor);
 
 // After this long a piece has overrun.
 Duration Allowance(const Cost& cost, const Problem& piece, Processor processor, Duration ceiling);

@@ -26,7 +26,7 @@ Error FaultsWorkers(const Call& call, std::string_view and_then) {
 
 // A call, and whether it had the lost worker to itself.
 struct Suspect {
-  TicketPtr ticket;
+  RecordPtr record;
   bool alone;
 };
 
@@ -36,9 +36,9 @@ std::vector<Suspect> LoseFlights(std::map<ipc::JobId, Flight>& flights, ProcessI
   for (auto& [id, flight] : flights) {
     if (flight.process != process) continue;
     flight.lost = true;
-    for (const Flight::Part& part : flight.parts) {
-      if (std::ranges::find(suspects, part.ticket, &Suspect::ticket) != suspects.end()) continue;
-      suspects.push_back({part.ticket, flight.route != Route::kShared});
+    for (const Flight::PieceOfCall& piece : flight.pieces) {
+      if (std::ranges::find(suspects, piece.record, &Suspect::record) != suspects.end()) continue;
+      suspects.push_back({piece.record, flight.route != Route::kShared});
     }
   }
   return suspects;
@@ -58,23 +58,23 @@ void Scheduler::HandleLoss(const Loss& loss) {
   const std::vector<Suspect> suspects = LoseFlights(flights_, loss.process);
   const bool quarantined =
       loss.fault == Fault::kSelfTest || supervisor_.state(loss.slot) == WorkerState::kQuarantined;
-  for (const auto& [ticket, alone] : suspects) {
+  for (const auto& [record, alone] : suspects) {
     // Until the process is gone it may still write, so nothing of its calls runs or is freed.
-    ticket->group->unreaped += loss.ended ? -1 : 1;
-    ticket->lost_its_device |= quarantined;
+    record->group->unreaped += loss.ended ? -1 : 1;
+    record->lost_its_device |= quarantined;
   }
   if (!loss.ended) return;
 
-  hostages_.erase(loss.process);
+  held_by_unkillable_.erase(loss.process);
   std::erase_if(flights_, [&](const auto& entry) {
     const Flight& flight = entry.second;
     if (flight.process != loss.process) return false;
     RecordJob(flight, JobEnd::kLost);
-    for (const auto& [ticket, range] : flight.parts) {
-      --ticket->running_jobs;
-      ticket->lost.push_back(range);
-      ticket->ran_long |= loss.since >= std::min(flight.deadline, flight.started + kLongWait);
-      Requeue(ticket);
+    for (const auto& [record, range] : flight.pieces) {
+      --record->running_jobs;
+      record->lost.push_back(range);
+      record->ran_long |= loss.since >= std::min(flight.deadline, flight.started + kLongWait);
+      Requeue(record);
     }
     return true;
   });
@@ -82,45 +82,45 @@ void Scheduler::HandleLoss(const Loss& loss) {
   if (loss.fault) {
     std::vector<const Call*> calls;
     calls.reserve(suspects.size());
-    for (const Suspect& suspect : suspects) calls.push_back(&suspect.ticket->call);
+    for (const Suspect& suspect : suspects) calls.push_back(&suspect.record->call);
     observer_.WorkerFaulted(loss, calls);
   }
   if (loss.fault && loss.was_serving && loss.slot != supervisor_.rescue_slot() &&
       loss.fault != Fault::kStartFailed) {
     const auto incident = incidents_.emplace_back(std::make_shared<Incident>(Incident{
         .slot = loss.slot, .since = loss.since, .unexplained = CallMayCause(*loss.fault)}));
-    for (const auto& [ticket, alone] : suspects) {
+    for (const auto& [record, alone] : suspects) {
       // A call that is not run again, or that asked for a fault, may well be the cause.
-      if (ticket->ended || ticket->call.injection != Injection::kNone)
+      if (record->ended || record->call.injection != Injection::kNone)
         incident->unexplained = false;
-      if (ticket->ended) continue;
+      if (record->ended) continue;
       ++incident->open_calls;
-      ticket->incidents.push_back(incident);
+      record->incidents.push_back(incident);
     }
   }
   std::set<const Group*> judged;
-  for (const auto& [ticket, alone] : suspects) {
-    if (loss.fault == Fault::kUnkillable) hostages_.emplace(loss.process, ticket);
-    if (!ticket->ended) Interrupt(ticket, loss);
-    Group& group = *ticket->group;
+  for (const auto& [record, alone] : suspects) {
+    if (loss.fault == Fault::kUnkillable) held_by_unkillable_.emplace(loss.process, record);
+    if (!record->ended) Interrupt(record, loss);
+    Group& group = *record->group;
     // A part that has ended still counts against those that have not.
-    if (CallsMayHaveCaused(loss) && (!ticket->ended || group.parts > 0) &&
+    if (CallsMayHaveCaused(loss) && (!record->ended || group.parts > 0) &&
         judged.insert(&group).second) {
-      Judge(group, ticket->call, loss, alone);
+      Judge(group, record->call, loss, alone);
     }
-    if (ticket->ended) continue;
-    if (ticket->call.is_pipeline()) Restart(*ticket);
-    observer_.Replaying(ticket->call);
+    if (record->ended) continue;
+    if (record->call.is_pipeline()) Restart(*record);
+    observer_.Replaying(record->call);
   }
 }
 
-void Scheduler::Interrupt(const TicketPtr& ticket, const Loss& loss) {
-  ++ticket->outcome.attempts;
-  ticket->last_lost_slot = loss.slot;
+void Scheduler::Interrupt(const RecordPtr& record, const Loss& loss) {
+  ++record->outcome.attempts;
+  record->last_lost_slot = loss.slot;
   if (loss.fault == Fault::kUnkillable) {
-    End(ticket, Error(Reason::kWorkersLost, "a worker that ran the call is stuck in the driver"));
-  } else if (!CallsMayHaveCaused(loss) && ++ticket->interruptions >= kMostInterruptions) {
-    End(ticket, Error(Reason::kWorkersLost,
+    End(record, Error(Reason::kWorkersLost, "a worker that ran the call is stuck in the driver"));
+  } else if (!CallsMayHaveCaused(loss) && ++record->interruptions >= kMostInterruptions) {
+    End(record, Error(Reason::kWorkersLost,
                       Cat(kMostInterruptions, " workers were killed or stopped while they ran the ",
                           "call; the server may be short of memory")));
   }
@@ -135,32 +135,32 @@ void Scheduler::Judge(Group& group, const Call& call, const Loss& loss, bool alo
     if (call.injection == Injection::kNone)
       cool_down_.AddCulprit(call.plan().problem.kind, clock_());
   }
-  std::vector<TicketPtr> parts;
-  for (const auto& [id, ticket] : tickets_) {
-    if (ticket->group.get() == &group) parts.push_back(ticket);
+  std::vector<RecordPtr> parts;
+  for (const auto& [id, record] : records_) {
+    if (record->group.get() == &group) parts.push_back(record);
   }
-  std::ranges::sort(parts, {}, &Ticket::id);
-  for (const TicketPtr& part : parts) Isolate(part);
+  std::ranges::sort(parts, {}, &CallRecord::id);
+  for (const RecordPtr& part : parts) Isolate(part);
 }
 
 // Keeps a call as far from the others as the losses of its group demand.
-void Scheduler::Isolate(const TicketPtr& ticket) {
-  const Group& group = *ticket->group;
-  if (group.error) End(ticket, group.error);
-  if (group.error || group.faults == 0 || ticket->route == Route::kRescue) return;
+void Scheduler::Isolate(const RecordPtr& record) {
+  const Group& group = *record->group;
+  if (group.error) End(record, group.error);
+  if (group.error || group.faults == 0 || record->route == Route::kRescue) return;
   const RescueCause cause = group.culprit ? RescueCause::kCulprit : RescueCause::kPrecaution;
-  if (group.faults >= 2 && TryRescue(*ticket, cause)) return;
+  if (group.faults >= 2 && TryRescue(*record, cause)) return;
   if (group.culprit) {
-    End(ticket, FaultsWorkers(ticket->call, "the CPU has no room for it"));
+    End(record, FaultsWorkers(record->call, "the CPU has no room for it"));
   } else {
-    ticket->route = Route::kAlone;
+    record->route = Route::kAlone;
   }
 }
 
-bool Scheduler::TryRescue(Ticket& ticket, RescueCause cause) {
+bool Scheduler::TryRescue(CallRecord& record, RescueCause cause) {
   const int slot = supervisor_.rescue_slot();
   double seconds = 0;
-  for (const auto& [plan, tensors, number] : ticket.call.steps) {
+  for (const auto& [plan, tensors, number] : record.call.steps) {
     seconds += EstimateSeconds(plan->cost, plan->problem, Processor::kCpu) /
                supervisor_.device(slot).threads;
   }
@@ -169,30 +169,30 @@ bool Scheduler::TryRescue(Ticket& ticket, RescueCause cause) {
       supervisor_.state(slot) == WorkerState::kQuarantined) {
     return false;
   }
-  ticket.route = Route::kRescue;
-  observer_.Rescuing(ticket.call, cause);
+  record.route = Route::kRescue;
+  observer_.Rescuing(record.call, cause);
   return true;
 }
 
 int64_t Scheduler::CountRescues() const {
   return std::ranges::count_if(
-      tickets_, [](const auto& entry) { return entry.second->route == Route::kRescue; });
+      records_, [](const auto& entry) { return entry.second->route == Route::kRescue; });
 }
 
 void Scheduler::GiveUpRescue() {
-  for (const TicketPtr& ticket : std::list(queue_)) {
-    if (ticket->route != Route::kRescue) continue;
-    ticket->route = Route::kAlone;
-    if (ticket->group->culprit)
-      End(ticket, FaultsWorkers(ticket->call, "no CPU worker can be started"));
+  for (const RecordPtr& record : std::list(queue_)) {
+    if (record->route != Route::kRescue) continue;
+    record->route = Route::kAlone;
+    if (record->group->culprit)
+      End(record, FaultsWorkers(record->call, "no CPU worker can be started"));
   }
 }
 
 // The interrupted work of a call is done, on the slot `succeeded_on`, or will never be.
-void Scheduler::Settle(Ticket& ticket, std::optional<int> succeeded_on) {
-  for (const auto& incident : std::exchange(ticket.incidents, {})) {
+void Scheduler::Settle(CallRecord& record, std::optional<int> succeeded_on) {
+  for (const auto& incident : std::exchange(record.incidents, {})) {
     --incident->open_calls;
-    if (!succeeded_on || ticket.route == Route::kRescue) {
+    if (!succeeded_on || record.route == Route::kRescue) {
       incident->unexplained = false;
       continue;
     }

@@ -39,89 +39,89 @@ Scheduler::Scheduler(const SchedulerOptions& options, Supervisor& supervisor, Pr
       slots_(supervisor.rescue_slot() + 1, {.last_job = clock_()}),
       check_policy_(options.verify) {}
 
-TicketPtr Scheduler::MakeTicket(Call call) {
-  auto ticket = std::make_shared<Ticket>();
-  ticket->id = ++last_call_id_;
-  ticket->call = std::move(call);
-  if (!ticket->call.account) ticket->call.account = common_account_;
-  ticket->submitted = ticket->step_begun = clock_();
-  ticket->BeginStep(0);
-  const Call& taken = ticket->call;
-  ticket->anchor = ChooseAnchor(taken);
-  ticket->may_merge = !taken.is_pipeline() && !taken.plan().problem.broadcasts() &&
+RecordPtr Scheduler::MakeRecord(Call call) {
+  auto record = std::make_shared<CallRecord>();
+  record->id = ++last_call_id_;
+  record->call = std::move(call);
+  if (!record->call.account) record->call.account = common_account_;
+  record->submitted = record->step_begun = clock_();
+  record->BeginStep(0);
+  const Call& taken = record->call;
+  record->anchor = ChooseAnchor(taken);
+  record->may_merge = !taken.is_pipeline() && !taken.plan().problem.broadcasts() &&
                       taken.injection == Injection::kNone &&
                       std::ranges::none_of(taken.steps[0].tensors, [](const Placement& place) {
                         return place.mirror != nullptr;
                       });
-  return ticket;
+  return record;
 }
 
-void Scheduler::Submit(std::span<const TicketPtr> tickets) {
+void Scheduler::Submit(std::span<const RecordPtr> records) {
   const Time now = clock_();
-  for (const TicketPtr& ticket : tickets) {
+  for (const RecordPtr& record : records) {
     // A pipeline is never cut, and cannot move to another worker for a neighbour's sake.
-    ticket->group = groups_.Join(ticket->call.is_pipeline() ? "" : ticket->call.group, now);
-    const bool cooling = std::ranges::any_of(ticket->call.steps, [&](const Step& step) {
+    record->group = groups_.Join(record->call.is_pipeline() ? "" : record->call.group, now);
+    const bool cooling = std::ranges::any_of(record->call.steps, [&](const PlacedStep& step) {
       return cool_down_.Applies(step.plan->problem.kind, now);
     });
-    if (cooling && !TryRescue(*ticket, RescueCause::kCoolDown)) ticket->route = Route::kAlone;
-    tickets_.emplace(ticket->id, ticket);
-    turns_.Join(*ticket->call.account, now);
-    if (ticket->has_work()) Enqueue(ticket);
-    Isolate(ticket);
+    if (cooling && !TryRescue(*record, RescueCause::kCoolDown)) record->route = Route::kAlone;
+    records_.emplace(record->id, record);
+    turns_.Join(*record->call.account, now);
+    if (record->has_work()) Enqueue(record);
+    Isolate(record);
   }
   Dispatch();
 }
 
 void Scheduler::Supply(CallId call, size_t unsupplied) {
-  const auto found = tickets_.find(call);
-  if (found == tickets_.end()) return;
-  const TicketPtr ticket = found->second;
-  const bool waited = !ticket->call.is_supplied();
-  ticket->call.unsupplied = unsupplied;
-  if (!waited || !ticket->call.is_supplied()) return;
-  const Duration wait = clock_() - ticket->step_begun;
-  ticket->submitted += wait;
-  if (ticket->started) *ticket->started += wait;
-  Enqueue(ticket);
+  const auto found = records_.find(call);
+  if (found == records_.end()) return;
+  const RecordPtr record = found->second;
+  const bool waited = !record->call.is_supplied();
+  record->call.unsupplied = unsupplied;
+  if (!waited || !record->call.is_supplied()) return;
+  const Duration wait = clock_() - record->step_begun;
+  record->submitted += wait;
+  if (record->started) *record->started += wait;
+  Enqueue(record);
   Dispatch();
 }
 
 void Scheduler::Cancel(CallId call, const Error& error) {
-  if (const auto found = tickets_.find(call); found != tickets_.end()) End(found->second, error);
+  if (const auto found = records_.find(call); found != records_.end()) End(found->second, error);
 }
 
 void Scheduler::NoteLackOfMemory(const Account* own) { memory_lack_ = {clock_(), own}; }
 
 void Scheduler::CancelAll(const Error& error) {
-  while (!tickets_.empty()) End(tickets_.begin()->second, error);
+  while (!records_.empty()) End(records_.begin()->second, error);
 }
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): this erases what a reference would point to.
-void Scheduler::End(TicketPtr ticket, std::optional<Error> error) {
-  if (ticket->ended) return;
-  if (ticket->has_work()) queue_.remove(ticket);
-  ticket->ended = true;
-  tickets_.erase(ticket->id);
-  Settle(*ticket, std::nullopt);
+void Scheduler::End(RecordPtr record, std::optional<Error> error) {
+  if (record->ended) return;
+  if (record->has_work()) queue_.remove(record);
+  record->ended = true;
+  records_.erase(record->id);
+  Settle(*record, std::nullopt);
 
   const Time now = clock_();
-  groups_.Leave(*ticket->group, now);
-  Turns::Leave(*ticket->call.account, now);
-  Outcome& outcome = ticket->outcome;
+  groups_.Leave(*record->group, now);
+  Turns::Leave(*record->call.account, now);
+  Outcome& outcome = record->outcome;
   outcome.error = std::move(error);
-  outcome.queued = ticket->started.value_or(now) - ticket->submitted;
-  outcome.computed = now - ticket->started.value_or(now);
-  std::exchange(ticket->call.finish, nullptr)(std::move(outcome));
+  outcome.queued = record->started.value_or(now) - record->submitted;
+  outcome.computed = now - record->started.value_or(now);
+  std::exchange(record->call.finish, nullptr)(std::move(outcome));
 }
 
-void Scheduler::Enqueue(const TicketPtr& ticket) {
-  ticket->queued_since = clock_();
-  queue_.push_back(ticket);
+void Scheduler::Enqueue(const RecordPtr& record) {
+  record->queued_since = clock_();
+  queue_.push_back(record);
 }
 
-void Scheduler::Requeue(const TicketPtr& ticket) {
-  if (ticket->has_work() && std::ranges::find(queue_, ticket) == queue_.end()) Enqueue(ticket);
+void Scheduler::Requeue(const RecordPtr& record) {
+  if (record->has_work() && std::ranges::find(queue_, record) == queue_.end()) Enqueue(record);
 }
 
 Flight* Scheduler::FindFlight(ProcessId process, ipc::JobId job) {
@@ -141,59 +141,59 @@ void Scheduler::OnDone(ProcessId process, const ipc::Done& done) {
   static_assert(static_cast<int>(JobEnd::kFailed) == static_cast<int>(ipc::JobResult::kFailed));
   RecordJob(flight, static_cast<JobEnd>(done.result));
   if (done.fallbacks > 0) observer_.FellBack(flight.slot, done.fallbacks);
-  for (size_t index = 0; index < flight.parts.size(); ++index) Complete(flight, index, done);
+  for (size_t index = 0; index < flight.pieces.size(); ++index) Complete(flight, index, done);
 }
 
 void Scheduler::Complete(const Flight& flight, size_t index, const ipc::Done& done) {
-  const Flight::Part& part = flight.parts[index];
-  Ticket& ticket = *part.ticket;
+  const Flight::PieceOfCall& piece = flight.pieces[index];
+  CallRecord& record = *piece.record;
   const DeviceSpec& device = supervisor_.device(flight.slot);
-  --ticket.running_jobs;
-  if (ticket.ended) return;
+  --record.running_jobs;
+  if (record.ended) return;
   const bool failed = done.result != ipc::JobResult::kOk;
   if (const size_t steps_done =
           failed ? std::min<size_t>(done.step, flight.later_steps) : flight.later_steps) {
-    ticket.BeginStep(ticket.call.current + steps_done);
-    ticket.next = ticket.count();
+    record.BeginStep(record.call.current + steps_done);
+    record.next = record.count();
   }
   if (done.result == ipc::JobResult::kOutOfMemory && flight.on_standby) {
     // The serving process can make room, by dropping what it has cached.
-    ticket.too_large_for_standby = true;
-    ticket.lost.push_back(part.range);
-    if (ticket.call.is_pipeline()) Restart(ticket);
-    Requeue(part.ticket);
+    record.too_large_for_standby = true;
+    record.lost.push_back(piece.range);
+    if (record.call.is_pipeline()) Restart(record);
+    Requeue(piece.record);
     return;
   }
   if (failed) {
-    if (flight.parts.size() == 1) {
-      End(part.ticket, Explain(ticket.call, device, done));
+    if (flight.pieces.size() == 1) {
+      End(piece.record, Explain(record.call, device, done));
       return;
     }
     // A call must not fail for a neighbour's sake.
-    ticket.may_merge = false;
-    ticket.next = 0;
-    Requeue(part.ticket);
+    record.may_merge = false;
+    record.next = 0;
+    Requeue(piece.record);
     return;
   }
 
-  AddDevice(ticket.outcome, device.name);
-  if (done.used_cpu) AddDevice(ticket.outcome, "cpu");
-  ticket.outcome.verified &= done.verified[index];
-  ticket.unfinished -= flight.later_steps > 0 ? ticket.count() : part.range.count;
-  if (ticket.unfinished == 0 && ticket.call.current + 1 < ticket.call.steps.size()) {
-    ticket.BeginStep(ticket.call.current + 1);
-    ticket.step_begun = clock_();
-    Requeue(part.ticket);
+  AddDevice(record.outcome, device.name);
+  if (done.used_cpu) AddDevice(record.outcome, "cpu");
+  record.outcome.verified &= done.verified[index];
+  record.unfinished -= flight.later_steps > 0 ? record.count() : piece.range.count;
+  if (record.unfinished == 0 && record.call.current + 1 < record.call.steps.size()) {
+    record.BeginStep(record.call.current + 1);
+    record.step_begun = clock_();
+    Requeue(piece.record);
     // All that a loss can have interrupted is done, and the client's pace is no part of a recovery.
-    if (!ticket.call.is_supplied()) Settle(ticket, flight.slot);
+    if (!record.call.is_supplied()) Settle(record, flight.slot);
     return;
   }
   // What a loss interrupted is a piece, or the whole of a pipeline.
-  if (ticket.call.is_pipeline() ? ticket.unfinished == 0
-                                : ticket.lost.empty() && ticket.running_jobs == 0) {
-    Settle(ticket, flight.slot);
+  if (record.call.is_pipeline() ? record.unfinished == 0
+                                : record.lost.empty() && record.running_jobs == 0) {
+    Settle(record, flight.slot);
   }
-  if (ticket.unfinished == 0) End(part.ticket);
+  if (record.unfinished == 0) End(piece.record);
 }
 
 void Scheduler::OnRecomputing(ProcessId process, const ipc::Recomputing& recomputing) {
@@ -204,9 +204,9 @@ void Scheduler::OnRecomputing(ProcessId process, const ipc::Recomputing& recompu
 
 void Scheduler::OnMissed(ProcessId process, const ipc::Missed& missed) {
   const Flight* flight = FindFlight(process, missed.job);
-  if (flight == nullptr || flight->parts.empty()) return;
+  if (flight == nullptr || flight->pieces.empty()) return;
   std::vector<const Call*> calls;
-  for (const Flight::Part& part : flight->parts) calls.push_back(&part.ticket->call);
+  for (const Flight::PieceOfCall& piece : flight->pieces) calls.push_back(&piece.record->call);
   const Call& first = *calls[0];
   const Plan& plan =
       *first.steps[first.current + std::min<size_t>(missed.step, flight->later_steps)].plan;
@@ -219,8 +219,8 @@ void Scheduler::OnMissed(ProcessId process, const ipc::Missed& missed) {
 void Scheduler::RecordJob(const Flight& flight, JobEnd end) {
   const Time now = clock_();
   const Time previous = std::exchange(slots_[flight.slot].last_job, now);
-  if (flight.parts.empty()) return;
-  observer_.JobEnded(flight.slot, end, flight.parts.size(),
+  if (flight.pieces.empty()) return;
+  observer_.JobEnded(flight.slot, end, flight.pieces.size(),
                      now - std::max(previous, flight.started));
 }
 
@@ -241,9 +241,10 @@ void Scheduler::MeterJobs() {
 void Scheduler::Charge(Flight& flight) {
   const double seconds = std::exchange(flight.uncharged_seconds, 0);
   double matrices = 0;
-  for (const Flight::Part& part : flight.parts) matrices += static_cast<double>(part.range.count);
-  for (const auto& [ticket, range] : flight.parts) {
-    turns_.Charge(*ticket->call.account, seconds * static_cast<double>(range.count) / matrices);
+  for (const Flight::PieceOfCall& piece : flight.pieces)
+    matrices += static_cast<double>(piece.range.count);
+  for (const auto& [record, range] : flight.pieces) {
+    turns_.Charge(*record->call.account, seconds * static_cast<double>(range.count) / matrices);
   }
 }
 
@@ -305,10 +306,10 @@ void Scheduler::RefuseWithoutDevice() {
   }
   const Error error(Reason::kNoDevice, Cat("no device is in service (", Join(states, ", "),
                                            "); `linalgctl status` says why"));
-  for (const TicketPtr& ticket : std::list(queue_)) {
-    if (ticket->route == Route::kRescue) continue;
-    if (!ticket->lost_its_device || !TryRescue(*ticket, RescueCause::kQuarantine)) {
-      End(ticket, error);
+  for (const RecordPtr& record : std::list(queue_)) {
+    if (record->route == Route::kRescue) continue;
+    if (!record->lost_its_device || !TryRescue(*record, RescueCause::kQuarantine)) {
+      End(record, error);
     }
   }
 }

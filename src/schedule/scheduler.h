@@ -17,7 +17,7 @@
 #include "schedule/call_groups.h"
 #include "schedule/cool_down.h"
 #include "schedule/observer.h"
-#include "schedule/ticket.h"
+#include "schedule/records.h"
 #include "schedule/turns.h"
 #include "supervise/supervisor.h"
 
@@ -35,9 +35,9 @@ class Scheduler {
             Observer& observer, Supervisor::Clock clock);
 
   // Thread-safe, since it touches no other state.
-  TicketPtr MakeTicket(Call call);
+  RecordPtr MakeRecord(Call call);
   // The calls may finish before this returns.
-  void Submit(std::span<const TicketPtr> tickets);
+  void Submit(std::span<const RecordPtr> records);
   // These do nothing to a call that has finished. The first lowers its `unsupplied`.
   void Supply(CallId call, size_t unsupplied);
   void Cancel(CallId call, const Error& error);
@@ -76,9 +76,9 @@ class Scheduler {
   };
 
   // scheduler.cc
-  void End(TicketPtr ticket, std::optional<Error> error = std::nullopt);
-  void Enqueue(const TicketPtr& ticket);
-  void Requeue(const TicketPtr& ticket);
+  void End(RecordPtr record, std::optional<Error> error = std::nullopt);
+  void Enqueue(const RecordPtr& record);
+  void Requeue(const RecordPtr& record);
   // Condemns a process that speaks of a job that it does not have, and then returns null.
   Flight* FindFlight(ProcessId process, ipc::JobId job);
   void Complete(const Flight& flight, size_t index, const ipc::Done& done);
@@ -96,23 +96,22 @@ class Scheduler {
   void DispatchRescue();
   void NoteWhoIsNext();
   bool StartShared(const Usable& worker, const Load& load);
-  bool HasLaneFor(const Ticket& ticket, const Usable& worker, const Load& load) const;
-  bool DeservesKeptLane(const Ticket& ticket, const Usable& worker) const;
-  Flight::Part TakePiece(const TicketPtr& ticket, Processor processor);
+  bool HasLaneFor(const CallRecord& record, const Usable& worker, const Load& load) const;
+  bool DeservesKeptLane(const CallRecord& record, const Usable& worker) const;
+  Flight::PieceOfCall TakePiece(const RecordPtr& record, Processor processor);
   void Merge(Flight& flight, Processor processor);
   Checking ChooseChecking(const Flight& flight, const ipc::Job& job);
-  void AddLaterSteps(const Flight& flight, const Usable& worker, ipc::Job& job,
-                     Belongings& belongings);
+  void AddLaterSteps(const Flight& flight, const Usable& worker, ipc::Job& job, JobMemory& memory);
   void Launch(const Usable& worker, Flight flight);
   Load LoadOf(ProcessId process) const;
 
   // isolation.cc
   ProcessId DispatchAlone();
-  bool MayRunAlone(const Ticket& ticket) const;
-  std::optional<int> ChooseStandby(const Ticket& ticket);
-  std::optional<Usable> ChooseForReplay(const Ticket& ticket) const;
-  ProcessId ClearWorkerFor(const TicketPtr& ticket);
-  void LaunchAlone(const TicketPtr& ticket, const Usable& worker);
+  bool MayRunAlone(const CallRecord& record) const;
+  std::optional<int> ChooseStandby(const CallRecord& record);
+  std::optional<Usable> ChooseForReplay(const CallRecord& record) const;
+  ProcessId ClearWorkerFor(const RecordPtr& record);
+  void LaunchAlone(const RecordPtr& record, const Usable& worker);
   void ReleaseIdleStandby(int slot);
 
   // abandoned.cc
@@ -123,24 +122,24 @@ class Scheduler {
   // affinity.cc
   static std::shared_ptr<Mirror> ChooseAnchor(const Call& call);
   bool IsUsable(ProcessId process) const;
-  bool MayRunOn(const Ticket& ticket, ProcessId process) const;
+  bool MayRunOn(const CallRecord& record, ProcessId process) const;
   // When it began, if there is one.
   std::optional<Time> OldestPipelineOn(ProcessId process) const;
-  void Bind(Ticket& ticket, const Step& step, const Usable& worker);
-  void RestartIfStranded(Ticket& ticket);
-  static void Restart(Ticket& ticket);
+  void Bind(CallRecord& record, const PlacedStep& step, const Usable& worker);
+  void RestartIfStranded(CallRecord& record);
+  static void Restart(CallRecord& record);
 
   // recovery.cc
   // Returns whether there were any.
   bool HandleLosses();
   void HandleLoss(const Loss& loss);
-  void Interrupt(const TicketPtr& ticket, const Loss& loss);
+  void Interrupt(const RecordPtr& record, const Loss& loss);
   void Judge(Group& group, const Call& call, const Loss& loss, bool alone);
-  void Isolate(const TicketPtr& ticket);
-  bool TryRescue(Ticket& ticket, RescueCause cause);
+  void Isolate(const RecordPtr& record);
+  bool TryRescue(CallRecord& record, RescueCause cause);
   int64_t CountRescues() const;
   void GiveUpRescue();
-  void Settle(Ticket& ticket, std::optional<int> succeeded_on);
+  void Settle(CallRecord& record, std::optional<int> succeeded_on);
   void CloseIncidents();
 
   SchedulerOptions options_;
@@ -149,8 +148,8 @@ class Scheduler {
   Observer& observer_;
   Supervisor::Clock clock_;
 
-  std::unordered_map<CallId, TicketPtr> tickets_;  // Those that have not ended.
-  std::list<TicketPtr> queue_;                     // Those that have work, in turn.
+  std::unordered_map<CallId, RecordPtr> records_;  // Those that have not ended.
+  std::list<RecordPtr> queue_;                     // Those that have work, in turn.
   std::map<ipc::JobId, Flight> flights_;
   std::vector<SlotState> slots_;
   std::atomic<CallId> last_call_id_ = 0;
@@ -167,7 +166,7 @@ class Scheduler {
   std::list<std::shared_ptr<Incident>> incidents_;
   std::optional<Time> isolating_since_;
   // The memory that an unkillable process may still write.
-  std::multimap<ProcessId, TicketPtr> hostages_;
+  std::multimap<ProcessId, RecordPtr> held_by_unkillable_;
 };
 
 }  // namespace linalgd

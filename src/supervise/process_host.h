@@ -32,7 +32,7 @@ struct Exit {
 };
 
 // What a job names, and the worker keeps until the server has dropped it.
-struct Belongings {
+struct JobMemory {
   std::vector<std::shared_ptr<Segment>> segments;
   std::vector<std::shared_ptr<Mirror>> mirrors;
 };
@@ -44,7 +44,7 @@ class ProcessHost {
   // Returns the pid. Throws std::exception.
   virtual int Spawn(ProcessId process, const DeviceSpec& device) = 0;
   // Never blocks.
-  virtual void Send(ProcessId process, const ipc::Job& job, const Belongings& belongings) = 0;
+  virtual void Send(ProcessId process, const ipc::Job& job, const JobMemory& memory) = 0;
   virtual void Kill(ProcessId process) = 0;
 };
 

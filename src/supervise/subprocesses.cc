@@ -43,10 +43,10 @@ int Subprocesses::Spawn(ProcessId process, const DeviceSpec& device) {
   return pid;
 }
 
-void Subprocesses::Send(ProcessId process, const ipc::Job& job, const Belongings& belongings) {
+void Subprocesses::Send(ProcessId process, const ipc::Job& job, const JobMemory& memory) {
   Link& link = links_.at(process);
-  for (const auto& mirror : belongings.mirrors) link.mirrored.try_emplace(mirror->id, mirror);
-  for (const auto& segment : belongings.segments) {
+  for (const auto& mirror : memory.mirrors) link.mirrored.try_emplace(mirror->id, mirror);
+  for (const auto& segment : memory.segments) {
     if (!link.attached.try_emplace(segment->id(), segment).second) continue;
     ForgetDropped();  // First, so that the memory in use stays within the budget.
     const ipc::Attach attach{segment->id(), segment->size(), segment->use() == Use::kInput};
@@ -101,7 +101,7 @@ std::vector<pollfd> Subprocesses::Watched() const {
   return watched;
 }
 
-Duration Subprocesses::patience() const {
+Duration Subprocesses::poll_interval() const {
   const bool urgent = std::ranges::any_of(links_, [](const auto& entry) {
     return entry.second.killed || !entry.second.outbox.empty();
   });

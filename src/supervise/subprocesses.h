@@ -39,13 +39,13 @@ class Subprocesses : public ProcessHost {
 
   // A worker dies with the thread that spawned it, so one lasting thread must make these calls.
   int Spawn(ProcessId process, const DeviceSpec& device) override;
-  void Send(ProcessId process, const ipc::Job& job, const Belongings& belongings) override;
+  void Send(ProcessId process, const ipc::Job& job, const JobMemory& memory) override;
   void Kill(ProcessId process) override;
   void KillAll();
 
   // What to poll, and for how long, before the next Deliver(), which alone closes descriptors.
   std::vector<pollfd> Watched() const;
-  Duration patience() const;
+  Duration poll_interval() const;
   // Passes on what the workers have said, and their ends.
   void Deliver(const std::vector<pollfd>& polled, Supervisor& supervisor, const JobListeners& jobs);
 

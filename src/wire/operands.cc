@@ -35,7 +35,7 @@ Source SourceOf(std::string_view name, const v1::Tensor& tensor, Form form) {
     return has_handle ? Source::kHandle : Source::kComputed;
   }
   if (!tensor.has_shared())
-    return has_elements || form == Form::kWhole ? Source::kMessage : Source::kChunks;
+    return has_elements || form == Form::kOneMessage ? Source::kMessage : Source::kChunks;
   if (has_elements) Reject('`', name, "` is `shared`, so it must have neither `data` nor `values`");
   return Source::kShared;
 }

@@ -22,7 +22,7 @@ inline constexpr auto kMovingOperations =
     std::to_array<std::string_view>({"upload", "download", "pipeline"});
 
 enum class Form : uint8_t {
-  kWhole,
+  kOneMessage,
   kStreamHeader,  // Operands that have only a dtype and a shape follow in chunks.
 };
 

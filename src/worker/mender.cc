@@ -33,18 +33,18 @@ std::span<std::byte> WholeOf(const Problem& problem, const Buffers& buffers, int
 Indices RunAlone(Lane& lane, const Problem& problem, const Buffers& buffers, const Indices& chosen,
                  const Attempt& attempt) {
   if (chosen.empty()) return {};
-  const Problem part{problem.kind, Batch::Dense(std::ssize(chosen))};
-  const HostTensors own(part);
+  const Problem piece{problem.kind, Batch::Dense(std::ssize(chosen))};
+  const HostTensors own(piece);
   const auto move = [&](int tensor) {
     for (int64_t k = 0; k < std::ssize(chosen); ++k) {
       const auto in_whole = MatrixOf(problem, buffers, tensor, chosen[k]);
-      const auto in_part = MatrixOf(part, own.buffers(), tensor, k);
+      const auto in_part = MatrixOf(piece, own.buffers(), tensor, k);
       std::ranges::copy(tensor < kFirstOutput ? in_whole : in_part,
                         (tensor < kFirstOutput ? in_part : in_whole).begin());
     }
   };
   for (int tensor = 0; tensor < kFirstOutput; ++tensor) move(tensor);
-  const Findings findings = lane.Run(part, own.buffers(), attempt);
+  const Findings findings = lane.Run(piece, own.buffers(), attempt);
   for (int tensor = kFirstOutput; tensor < kTensors; ++tensor) move(tensor);
   if (attempt.checking.coverage != Coverage::kNone && !findings.checked_all) return chosen;
   Indices open = Union(findings.missed, findings.unsolved);
@@ -55,7 +55,8 @@ Indices RunAlone(Lane& lane, const Problem& problem, const Buffers& buffers, con
 }  // namespace
 
 Report Mender::Run(const Problem& problem, const Buffers& buffers, const Orders& orders) try {
-  Findings first = lane_.Run(problem, buffers, {orders.checking, false, orders.corrupt});
+  Findings first =
+      lane_.Run(problem, buffers, {orders.checking, false, orders.corrupt, orders.may_lag});
   Report report{first.checked_all, std::move(first.uncheckable), first.fallbacks};
   if (first.missed.empty() && first.unsolved.empty()) return report;
 

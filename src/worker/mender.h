@@ -15,6 +15,7 @@ struct Orders {
   bool has_guest = false;      // A client may rewrite a tensor, so other bits prove nothing.
   bool corrupt = false;        // The first run is spoilt.
   bool stays_corrupt = false;  // So are all other runs on the device, and its tests.
+  bool may_lag = false;        // Another step of the job follows, and waits for both.
   std::function<void()> on_recomputing = [] {};
   std::function<void(Blame, int64_t matrices)> on_missed = [](Blame, int64_t) {};
 };

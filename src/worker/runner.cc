@@ -1,6 +1,7 @@
 #include "worker/runner.h"
 
 #include <algorithm>
+#include <iterator>
 
 #include "ipc/messages.h"
 
@@ -34,6 +35,7 @@ Report Runner::Run(const Problem& problem, const Buffers& buffers, const Orders&
       Add(report, mender_.Run(piece.problem, shifted, orders), done);
     } catch (const BackendError& error) {
       if (error.trouble() != Trouble::kOutOfMemory) throw;
+      lagging_copies_.clear();
       if (length > 1) {
         most = length / 2;
         continue;
@@ -80,10 +82,20 @@ Report Runner::RunOnCopies(const Problem& problem, Buffers buffers,
     const int64_t begin = mirrors.at(tensor).offset;
     if (copies.at(tensor)) copies.at(tensor)->MarkValid(begin, begin + problem.BytesOf(tensor));
   }
+  if (orders.may_lag) {
+    std::ranges::remove_copy(copies, std::back_inserter(lagging_copies_), nullptr);
+  } else {
+    lagging_copies_.clear();
+  }
   return report;
 }
 
-Report Runner::RunMerged(const Problem& problem, std::span<const Share> shares,
+void Runner::Wait() {
+  lane_.Wait();
+  lagging_copies_.clear();
+}
+
+Report Runner::RunMerged(const Problem& problem, std::span<const PieceBuffers> pieces,
                          const Orders& orders) {
   if (problem.bytes() > ipc::kMostMergedBytes) {
     throw BackendError(Trouble::kBadCall, "a merged job is too large");
@@ -101,9 +113,9 @@ Report Runner::RunMerged(const Problem& problem, std::span<const Share> shares,
 
   const auto move = [&](int tensor) {
     std::byte* staged = merged.tensors.at(tensor);
-    for (const Share& share : shares) {
-      const int64_t bytes = share.count * problem.kind.matrices.at(tensor).bytes();
-      std::byte* own = share.buffers.tensors.at(tensor);
+    for (const PieceBuffers& piece : pieces) {
+      const int64_t bytes = piece.count * problem.kind.matrices.at(tensor).bytes();
+      std::byte* own = piece.buffers.tensors.at(tensor);
       std::copy_n(tensor < kFirstOutput ? own : staged, bytes,
                   tensor < kFirstOutput ? staged : own);
       staged += bytes;

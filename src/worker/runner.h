@@ -1,10 +1,11 @@
-// Runs jobs on one lane: merges their parts, and makes do with the device memory that there is.
+// Runs jobs on one lane: merges their pieces, and makes do with the device memory that there is.
 #pragma once
 
 #include <memory>
 #include <mutex>
 #include <shared_mutex>
 #include <span>
+#include <vector>
 
 #include "backend/backend.h"
 #include "worker/device_cache.h"
@@ -30,8 +31,8 @@ class DeviceTurns {
   std::shared_mutex users_;
 };
 
-// One call's share of a job.
-struct Share {
+// One call's piece in a merged job.
+struct PieceBuffers {
   int64_t count = 0;
   Buffers buffers;
 };
@@ -47,9 +48,11 @@ class Runner {
   // The same, reading and writing the device's own copies of the tensors that have `mirrors`.
   Report RunMirrored(const Problem& problem, const Buffers& buffers,
                      PerTensor<ipc::Mirrored> mirrors, const Orders& orders = {});
-  // Runs the shares, which do not broadcast, as the one batch `problem`.
-  Report RunMerged(const Problem& problem, std::span<const Share> shares,
+  // Runs the pieces, which do not broadcast, as the one batch `problem`.
+  Report RunMerged(const Problem& problem, std::span<const PieceBuffers> pieces,
                    const Orders& orders = {});
+  // For steps that have lagged, if no step follows them after all.
+  void Wait();
 
  private:
   Report RunOnCopies(const Problem& problem, Buffers buffers,
@@ -61,6 +64,8 @@ class Runner {
   DeviceTurns& turns_;
   DeviceCache& cache_;
   std::unique_ptr<PinnedMemory> staging_;
+  // Those that the device may still be using, which the cache must not drop.
+  std::vector<std::shared_ptr<DeviceCache::Copy>> lagging_copies_;
 };
 
 }  // namespace linalgd

@@ -29,18 +29,18 @@ void Inject(Lane& lane, Injection injection) {
   }
 }
 
-// Adds the report of one step, which had these parts.
-void AddReport(const ipc::JobHeader& step, std::span<const ipc::JobPart> parts,
+// Adds the report of one step, which had these pieces.
+void AddReport(const ipc::JobHeader& step, std::span<const ipc::JobPiece> pieces,
                const Report& report, ipc::Done& done) {
   done.fallbacks += static_cast<uint32_t>(report.fallbacks);
   done.used_cpu |= report.used_cpu;
   if (step.problem.kind.op == Op::kConvert) return;  // It has no check.
   int64_t first = 0;
-  for (size_t part = 0; part < parts.size(); ++part) {
+  for (size_t piece = 0; piece < pieces.size(); ++piece) {
     const auto next = std::ranges::lower_bound(report.unverified, first);
-    first += parts[part].count;
+    first += pieces[piece].count;
     if (!report.checked_all || (next != report.unverified.end() && *next < first))
-      done.verified.reset(part);
+      done.verified.reset(piece);
   }
 }
 
@@ -131,14 +131,14 @@ Worker::Assignment Worker::NextAssignment() {
       cache_->Drop(drop->mirror);
     } else {
       Assignment assignment{std::get<ipc::Job>(*std::move(message)), {}};
-      const auto hold = [&](const ipc::JobPart& part) {
-        for (const ipc::Location& at : part.tensors) {
+      const auto hold = [&](const ipc::JobPiece& piece) {
+        for (const ipc::Location& at : piece.tensors) {
           if (at.segment != 0)
             assignment.segments.try_emplace(at.segment, segments_.at(at.segment));
         }
       };
-      std::ranges::for_each(assignment.job.parts, hold);
-      std::ranges::for_each(assignment.job.later_steps, hold, &ipc::LaterStep::part);
+      std::ranges::for_each(assignment.job.pieces, hold);
+      std::ranges::for_each(assignment.job.later_steps, hold, &ipc::LaterStep::piece);
       return assignment;
     }
   }
@@ -146,7 +146,7 @@ Worker::Assignment Worker::NextAssignment() {
 
 void Worker::Execute(Lane& lane, Runner& runner, const Assignment& assignment, ipc::Done& done) {
   const ipc::Job& job = assignment.job;
-  if (job.parts.empty()) {
+  if (job.pieces.empty()) {
     Probe(lane);
     return;
   }
@@ -156,33 +156,39 @@ void Worker::Execute(Lane& lane, Runner& runner, const Assignment& assignment, i
   Inject(lane, job.injection);
   done.verified.set();
 
-  if (job.parts.size() > 1) {
-    std::vector<Share> shares;
-    for (const ipc::JobPart& part : job.parts)
-      shares.push_back({part.count, BuffersOf(part, assignment.segments)});
-    AddReport(job, job.parts, runner.RunMerged(job.problem, shares, OrdersOf(job, 0)), done);
+  if (job.pieces.size() > 1) {
+    std::vector<PieceBuffers> pieces;
+    for (const ipc::JobPiece& piece : job.pieces)
+      pieces.push_back({piece.count, BuffersOf(piece, assignment.segments)});
+    AddReport(job, job.pieces, runner.RunMerged(job.problem, pieces, OrdersOf(job, 0)), done);
     return;
   }
   bool pinned = true;
   for (const auto& [id, segment] : assignment.segments) pinned &= segment->Pin();
-  const auto run = [&](const ipc::JobHeader& step, const ipc::JobPart& part) {
-    Buffers buffers = BuffersOf(part, assignment.segments);
+  const auto run = [&](const ipc::JobHeader& step, const ipc::JobPiece& piece) {
+    Buffers buffers = BuffersOf(piece, assignment.segments);
     buffers.pinned = pinned;
-    AddReport(step, {&part, 1},
-              runner.RunMirrored(step.problem, buffers, step.mirrors, OrdersOf(step, done.step)),
+    Orders orders = OrdersOf(step, done.step);
+    orders.may_lag = done.step < job.later_steps.size();
+    AddReport(step, {&piece, 1}, runner.RunMirrored(step.problem, buffers, step.mirrors, orders),
               done);
   };
-  run(job, job.parts[0]);
-  for (const ipc::LaterStep& step : job.later_steps) {
-    ++done.step;
-    run(step, step.part);
+  try {
+    run(job, job.pieces[0]);
+    for (const ipc::LaterStep& step : job.later_steps) {
+      ++done.step;
+      run(step, step.piece);
+    }
+  } catch (const BackendError& error) {
+    if (!error.fatal()) runner.Wait();
+    throw;
   }
 }
 
-Buffers Worker::BuffersOf(const ipc::JobPart& part, const Segments& segments) {
+Buffers Worker::BuffersOf(const ipc::JobPiece& piece, const Segments& segments) {
   Buffers buffers;
   for (int tensor = 0; tensor < kTensors; ++tensor) {
-    const auto [segment, offset] = part.tensors.at(tensor);
+    const auto [segment, offset] = piece.tensors.at(tensor);
     if (segment != 0) buffers.tensors.at(tensor) = segments.at(segment)->bytes().data() + offset;
   }
   return buffers;

@@ -42,7 +42,7 @@ class Worker {
   // `done` says how far it got, even if this throws.
   void Execute(Lane& lane, Runner& runner, const Assignment& assignment, ipc::Done& done);
   Orders OrdersOf(const ipc::JobHeader& job, uint32_t step);
-  static Buffers BuffersOf(const ipc::JobPart& part, const Segments& segments);
+  static Buffers BuffersOf(const ipc::JobPiece& piece, const Segments& segments);
   void Probe(Lane& lane);
   void SampleMemory();
   void Send(const ipc::ToServer& message) const;

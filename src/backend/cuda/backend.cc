@@ -55,8 +55,14 @@ class CudaLane : public Lane {
       context_.Finish();
       throw BackendError(Trouble::kOutOfMemory, "the worker is out of host memory");
     }
-    context_.Finish();
+    if (!attempt.may_lag || !findings.missed.empty() || !findings.unsolved.empty())
+      context_.Finish();
     return findings;
+  }
+
+  void Wait() override {
+    Select(device_);
+    context_.Finish();
   }
 
   void Fill(std::byte* device, std::span<const std::byte> host) override {

@@ -17,7 +17,7 @@ using namespace std::chrono_literals;
 
 // The inverse of a 1 x 1 matrix; NaN on an error.
 double Invert(Engine& engine, Arena& arena, double value, bool cancel) {
-  const Step step = InverseStep(arena, 1, 1);
+  const PlacedStep step = InverseStep(arena, 1, 1);
   const auto& tensors = step.tensors;
   *reinterpret_cast<double*>(tensors[0].data()) = value;
   const auto promise = std::make_shared<std::promise<bool>>();

@@ -31,7 +31,7 @@ TEST(Scheduling, AFreeLaneTakesACallAtOnceAndQueuedCallsOfOneKindMerge) {
     calls.push_back(world.Submit({.count = 1 + k, .order = 2 + (k % 2)}));
   for (const auto& call : calls) EXPECT_EQ(world.Await(*call), "OK");
   ASSERT_EQ(world.jobs.size(), World::kLanes + 1);
-  EXPECT_EQ(world.jobs.back().parts.size(), 10);
+  EXPECT_EQ(world.jobs.back().pieces.size(), 10);
 }
 
 TEST(Scheduling, ALargeCallSpreadsOverDevices) {
@@ -76,7 +76,7 @@ TEST(Scheduling, ACallOutOfMemoryFailsAloneAndRestartsNothing) {
   EXPECT_EQ(world.Await(*large), "DEVICE_OUT_OF_MEMORY");
   EXPECT_EQ(world.Await(*before), "OK");
   EXPECT_EQ(world.Await(*after), "OK");
-  EXPECT_EQ(world.jobs.front().parts.size(), 3);
+  EXPECT_EQ(world.jobs.front().pieces.size(), 3);
   EXPECT_EQ(world.restarts(0), 0);
 }
 

@@ -40,8 +40,8 @@ FakeDevice Gpu(int index) {
   return {.spec = {Cat("cuda:", index), Processor::kGpu, Cat("GPU-", index)}};
 }
 
-Step InverseStep(Arena& arena, int64_t count, int64_t order) {
-  Step step{std::make_shared<Plan>(
+PlacedStep InverseStep(Arena& arena, int64_t count, int64_t order) {
+  PlacedStep step{std::make_shared<Plan>(
       MakePlan(OperationOf(Op::kInv), {{{DType::kFloat64, {count, order, order}}}}, {}))};
   Layout layout;
   for (int tensor = 0; tensor < kTensors; ++tensor) {
@@ -74,13 +74,13 @@ World::World(std::vector<FakeDevice> fakes, const SupervisorOptions& options,
 
 std::shared_ptr<FakeCall> World::Submit(const CallOptions& options,
                                         std::shared_ptr<Mirror> mirror) {
-  std::vector<Step> steps = {InverseStep(*arena, options.count, options.order)};
+  std::vector<PlacedStep> steps = {InverseStep(*arena, options.count, options.order)};
   if (options.guest) steps[0].tensors[0] = InClientsBuffer(steps[0].plan->problem.BytesOf(0));
   steps[0].tensors[0].mirror = std::move(mirror);
   while (std::ssize(steps) < options.steps) {
     Placement& between = steps.back().tensors[kFirstOutput];
     between.mirror = std::make_shared<Mirror>(steps[0].plan->problem.BytesOf(0), true);
-    Step next = InverseStep(*arena, options.count, options.order);
+    PlacedStep next = InverseStep(*arena, options.count, options.order);
     next.tensors[0] = between;
     steps.push_back(std::move(next));
   }
@@ -101,8 +101,8 @@ std::shared_ptr<FakeCall> World::Submit(const CallOptions& options,
   next_number_ += static_cast<double>(call->input.size());
   if (options.marker != 0) call->input[0] = options.marker;
   std::ranges::copy(call->input, reinterpret_cast<double*>(steps[0].tensors[0].data()));
-  const TicketPtr ticket =
-      scheduler.MakeTicket({.steps = std::move(steps),
+  const RecordPtr record =
+      scheduler.MakeRecord({.steps = std::move(steps),
                             .unsupplied = options.unsupplied,
                             .account = options.account != nullptr ? *options.account : nullptr,
                             .request_id = "test",
@@ -116,8 +116,8 @@ std::shared_ptr<FakeCall> World::Submit(const CallOptions& options,
                               call->outcome = std::move(outcome);
                               call->finished = now;
                             }});
-  call->id = ticket->id;
-  scheduler.Submit({&ticket, 1});
+  call->id = record->id;
+  scheduler.Submit({&record, 1});
   return call;
 }
 
@@ -140,8 +140,8 @@ bool World::Until(const std::function<bool()>& condition, Duration limit) {
       if (process.ends_at && now >= *process.ends_at && process.device->killable) {
         // Its last act is a late copy of rubbish into the outputs of its jobs.
         for (const auto& [job, due, recomputing] : process.jobs) {
-          for (const auto& part : job.parts)
-            std::ranges::fill(Numbers(process, job, part, kFirstOutput), 0);
+          for (const auto& piece : job.pieces)
+            std::ranges::fill(Numbers(process, job, piece, kFirstOutput), 0);
         }
         supervisor.OnExit(id, process.exit);
         entry = processes_.erase(entry);
@@ -182,10 +182,10 @@ bool World::Execute(ProcessId id, Process& process, Running& running) {
   const bool gpu = device.spec.processor == Processor::kGpu;
   const auto holds = [&](double marker) {
     return std::ranges::any_of(
-        job.parts, [&](auto& part) { return Numbers(process, job, part, 0)[0] == marker; });
+        job.pieces, [&](auto& piece) { return Numbers(process, job, piece, 0)[0] == marker; });
   };
-  std::optional<Fault> fault = job.parts.empty() ? std::nullopt : device.fails_jobs;
-  if (job.parts.empty() && !device.passes_probes) fault = Fault::kSelfTest;
+  std::optional<Fault> fault = job.pieces.empty() ? std::nullopt : device.fails_jobs;
+  if (job.pieces.empty() && !device.passes_probes) fault = Fault::kSelfTest;
   if (gpu && (holds(kFaultsGpus) || NeedsGpu(job.injection))) fault = Fault::kIllegalAddress;
   if (holds(kFaultsAll) || job.injection == Injection::kCrash) fault = Fault::kCrash;
   if (fault) supervisor.Condemn(id, *fault, "a fake fault");
@@ -195,18 +195,18 @@ bool World::Execute(ProcessId id, Process& process, Running& running) {
                  .result = holds(kTooLarge) ? ipc::JobResult::kOutOfMemory : ipc::JobResult::kOk,
                  .fallbacks = holds(kFallsBack) ? 1U : 0U};
   if (!Check(id, process, running, done)) return false;
-  const auto compute = [&](const ipc::JobHeader& step, const ipc::JobPart& part) {
-    std::ranges::transform(Numbers(process, step, part, 0),
-                           Numbers(process, step, part, kFirstOutput).begin(), std::negate<>());
+  const auto compute = [&](const ipc::JobHeader& step, const ipc::JobPiece& piece) {
+    std::ranges::transform(Numbers(process, step, piece, 0),
+                           Numbers(process, step, piece, kFirstOutput).begin(), std::negate<>());
   };
-  for (const ipc::JobPart& part : job.parts) compute(job, part);
+  for (const ipc::JobPiece& piece : job.pieces) compute(job, piece);
   for (const ipc::LaterStep& step : job.later_steps) {
     ++done.step;
-    if (Numbers(process, step, step.part, 0)[0] == kTooLarge) {
+    if (Numbers(process, step, step.piece, 0)[0] == kTooLarge) {
       done.result = ipc::JobResult::kOutOfMemory;
       break;
     }
-    compute(step, step.part);
+    compute(step, step.piece);
     if (step.checking.coverage != Coverage::kAll) done.verified.reset();
   }
   scheduler.OnDone(id, done);
@@ -222,9 +222,9 @@ bool World::Check(ProcessId id, Process& process, Running& running, ipc::Done& d
     if (job.injection_lasts) supervisor.Condemn(id, Fault::kSelfTest, "a wrong answer");
     if (process.ends_at) return false;
   }
-  for (size_t part = 0; part < job.parts.size(); ++part) {
-    const double marker = Numbers(process, job, job.parts[part], 0)[0];
-    done.verified[part] = marker != kUnstable;
+  for (size_t piece = 0; piece < job.pieces.size(); ++piece) {
+    const double marker = Numbers(process, job, job.pieces[piece], 0)[0];
+    done.verified[piece] = marker != kUnstable;
     if (marker == kUnstable) scheduler.OnMissed(id, {job.id, Blame::kMethod, 1});
     done.used_cpu |= marker == kNeedsCpu;
   }
@@ -235,10 +235,10 @@ bool World::Check(ProcessId id, Process& process, Running& running, ipc::Done& d
 }
 
 std::span<double> World::Numbers(Process& process, const ipc::JobHeader& job,
-                                 const ipc::JobPart& part, int tensor) const {
-  const auto [segment, offset] = part.tensors.at(tensor);
+                                 const ipc::JobPiece& piece, int tensor) const {
+  const auto [segment, offset] = piece.tensors.at(tensor);
   const MatrixSpec& matrix = job.problem.kind.matrices.at(tensor);
-  const auto count = static_cast<size_t>(part.count * matrix.rows * matrix.cols);
+  const auto count = static_cast<size_t>(piece.count * matrix.rows * matrix.cols);
   if (const ipc::Mirrored& copy = job.mirrors.at(tensor); copy.stays) {
     std::vector<double>& numbers = process.device_memory[copy.mirror];
     numbers.resize(copy.bytes / sizeof(double));
@@ -267,13 +267,13 @@ int World::Spawn(ProcessId id, const DeviceSpec& spec) {
   return static_cast<int>(1000 + id);
 }
 
-void World::Send(ProcessId id, const ipc::Job& job, const Belongings& belongings) {
-  for (const auto& segment : belongings.segments) segments_[segment->id()] = segment;
+void World::Send(ProcessId id, const ipc::Job& job, const JobMemory& memory) {
+  for (const auto& segment : memory.segments) segments_[segment->id()] = segment;
   Process& process = processes_.at(id);
   const bool slow =
-      !job.parts.empty() && Numbers(process, job, job.parts[0], 0)[0] == kTakesAMinute;
+      !job.pieces.empty() && Numbers(process, job, job.pieces[0], 0)[0] == kTakesAMinute;
   process.jobs.push_back({job, now + (slow ? 1min : kJobTime)});
-  if (job.parts.empty()) return;
+  if (job.pieces.empty()) return;
   jobs.push_back(job);
   last_to_get_a_job = id;
 }

@@ -42,7 +42,7 @@ struct FakeDevice {
 FakeDevice Gpu(int index);
 
 // `inv` of `count` matrices of the given order, with room for its tensors.
-Step InverseStep(Arena& arena, int64_t count, int64_t order);
+PlacedStep InverseStep(Arena& arena, int64_t count, int64_t order);
 
 // A call of `inv` on `count` matrices of the given order, whose numbers are all its own.
 struct FakeCall {
@@ -146,7 +146,7 @@ class World : private ProcessHost, private Observer {
   };
 
   int Spawn(ProcessId id, const DeviceSpec& spec) override;
-  void Send(ProcessId id, const ipc::Job& job, const Belongings& belongings) override;
+  void Send(ProcessId id, const ipc::Job& job, const JobMemory& memory) override;
   void Kill(ProcessId id) override;
   void WorkerFaulted(const Loss& loss, std::span<const Call* const> calls) override;
   void WorkerReplaced(int /*slot*/, std::span<const Call* const> /*abandoned*/) override {
@@ -163,7 +163,7 @@ class World : private ProcessHost, private Observer {
   bool Execute(ProcessId id, Process& process, Running& running);
   // Returns whether the job may end.
   bool Check(ProcessId id, Process& process, Running& running, ipc::Done& done);
-  std::span<double> Numbers(Process& process, const ipc::JobHeader& job, const ipc::JobPart& part,
+  std::span<double> Numbers(Process& process, const ipc::JobHeader& job, const ipc::JobPiece& piece,
                             int tensor) const;
 
   std::map<ProcessId, Process> processes_;

@@ -102,7 +102,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     return 0;
   }
   if (!message.ParseFromString(header)) return 0;
-  for (const Form form : {Form::kWhole, Form::kStreamHeader}) {
+  for (const Form form : {Form::kOneMessage, Form::kStreamHeader}) {
     try {
       linalgd::Serve(message, form, input.substr(header.size()));
     } catch (const linalgd::Error& error) {

@@ -39,12 +39,12 @@ struct Stack {
     std::iota(input.begin(), input.end(), first);
   }
 
-  Share share() {
-    Share share{.count = std::ssize(input)};
-    share.buffers.tensors[0] = reinterpret_cast<std::byte*>(input.data());
-    share.buffers.tensors[kFirstOutput] = reinterpret_cast<std::byte*>(output.data());
-    share.buffers.tensors[kInfoTensor] = reinterpret_cast<std::byte*>(info.data());
-    return share;
+  PieceBuffers piece() {
+    PieceBuffers piece{.count = std::ssize(input)};
+    piece.buffers.tensors[0] = reinterpret_cast<std::byte*>(input.data());
+    piece.buffers.tensors[kFirstOutput] = reinterpret_cast<std::byte*>(output.data());
+    piece.buffers.tensors[kInfoTensor] = reinterpret_cast<std::byte*>(info.data());
+    return piece;
   }
   bool IsDone() const { return output == input && std::ranges::count(info, -1) == 0; }
 
@@ -68,7 +68,7 @@ class RunnerTest : public testing::Test {
 TEST_F(RunnerTest, HalvesAJobUntilItFits) {
   device.room = 30;
   Stack stack(101);
-  runner.Run(ProblemOf(101), stack.share().buffers);
+  runner.Run(ProblemOf(101), stack.piece().buffers);
   EXPECT_TRUE(stack.IsDone());
   EXPECT_EQ(device.runs, 5);
 }
@@ -76,16 +76,16 @@ TEST_F(RunnerTest, HalvesAJobUntilItFits) {
 TEST_F(RunnerTest, DropsCachedMemoryBeforeItGivesUp) {
   device.room = 0;
   Stack stack(2);
-  EXPECT_THROW(runner.Run(ProblemOf(2), stack.share().buffers), BackendError);
+  EXPECT_THROW(runner.Run(ProblemOf(2), stack.piece().buffers), BackendError);
   device.cached = 1;
-  runner.Run(ProblemOf(2), stack.share().buffers);
+  runner.Run(ProblemOf(2), stack.piece().buffers);
   EXPECT_TRUE(stack.IsDone());
 }
 
 TEST_F(RunnerTest, RunsMergedCallsAsOneBatch) {
   Stack first(3, 10);
   Stack second(5, 20);
-  runner.RunMerged(ProblemOf(8), std::vector{first.share(), second.share()});
+  runner.RunMerged(ProblemOf(8), std::vector{first.piece(), second.piece()});
   EXPECT_TRUE(first.IsDone() && second.IsDone());
   EXPECT_EQ(device.runs, 1);
 }

@@ -17,8 +17,8 @@ namespace linalgd {
 // A job that has run, or a call that has waited, for this long is not about to end by itself.
 inline constexpr Duration kLongWait = std::chrono::seconds(1);
 
-// A run of a call's matrices.
-struct Range {
+// Which of a step's matrices a piece has.
+struct PieceRange {
   int64_t begin = 0;
   int64_t count = 0;
 };
@@ -39,7 +39,7 @@ enum class Route : uint8_t {
   kRescue,  // On the rescue CPU.
 };
 
-struct Ticket {
+struct CallRecord {
   CallId id = 0;
   Call call;
   Outcome outcome;
@@ -50,8 +50,8 @@ struct Ticket {
   bool ended = false;
 
   // These four are of the current step.
-  int64_t next = 0;       // The first matrix that was never handed out.
-  std::list<Range> lost;  // Handed out to a worker that was lost.
+  int64_t next = 0;            // The first matrix that was never handed out.
+  std::list<PieceRange> lost;  // Handed out to a worker that was lost.
   int64_t unfinished = 0;
   int running_jobs = 0;
 
@@ -87,19 +87,19 @@ struct Ticket {
   bool Awaits(Route way) const { return has_work() && group->unreaped == 0 && next_route() == way; }
 };
 
-using TicketPtr = std::shared_ptr<Ticket>;
+using RecordPtr = std::shared_ptr<CallRecord>;
 
-// A job on a worker. It owns its tickets, and through them their memory.
+// A job on a worker. It owns its records, and through them their memory.
 struct Flight {
-  struct Part {
-    TicketPtr ticket;
-    Range range;
+  struct PieceOfCall {
+    RecordPtr record;
+    PieceRange range;
   };
 
   ProcessId process = 0;
   int slot = 0;
-  std::vector<Part> parts;  // None for a self-test.
-  size_t later_steps = 0;   // Of a pipeline, which follow its part whole.
+  std::vector<PieceOfCall> pieces;  // None for a self-test.
+  size_t later_steps = 0;           // Of a pipeline, which follow its piece whole.
   Route route = Route::kShared;
   bool bulk = false;
   bool on_kept_lane = false;
@@ -114,8 +114,9 @@ struct Flight {
   bool IsLong(Time now) const { return expected_long || now - started >= kLongWait; }
   // Nobody waits for it.
   bool is_abandoned() const {
-    return !parts.empty() &&
-           std::ranges::all_of(parts, [](const Part& part) { return part.ticket->ended; });
+    return !pieces.empty() && std::ranges::all_of(pieces, [](const PieceOfCall& piece) {
+      return piece.record->ended;
+    });
   }
 };
 

@@ -1,7 +1,9 @@
 add_library(linalgd_client STATIC
-  cpp/assembly.cc cpp/client.cc cpp/connections.cc cpp/exchange.cc cpp/operations.cc cpp/parts.cc
-  cpp/pipeline.cc cpp/prepare.cc cpp/replica.cc cpp/results.cc cpp/stream.cc cpp/tensor.cc
-  cpp/whole_call.cc)
+  cpp/assembly.cc cpp/client.cc cpp/connections.cc cpp/dispatch.cc cpp/encoding.cc cpp/operations.cc
+  cpp/parts.cc cpp/passes.cc cpp/pipeline.cc cpp/program.cc cpp/program_cache.cc cpp/replica.cc
+  cpp/results.cc cpp/retries.cc cpp/scope.cc cpp/tensor.cc
+  cpp/carriers/local.cc cpp/carriers/many.cc cpp/carriers/many_stream.cc
+  cpp/carriers/packet_socket.cc cpp/carriers/stream.cc cpp/carriers/unary.cc)
 target_include_directories(linalgd_client
   PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/cpp/include> $<INSTALL_INTERFACE:include>)
 target_compile_features(linalgd_client PUBLIC cxx_std_20)

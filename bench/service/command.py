@@ -34,6 +34,7 @@ ROWS: dict[str, Callable[[Testbed], Iterator[Comparison]]] = {
     "empty": bulk.empty,
     "rate": small.rate,
     "latency": small.latency,
+    "socket": small.socket,
     "mixed": small.mixed,
     "growth": growth.growth,
     "cpu": bulk.cpu,

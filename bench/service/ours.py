@@ -103,12 +103,13 @@ class Service:
 
     @contextlib.contextmanager
     def start_cpp(
-        self, shape: Sequence[int], seconds: float, callers: int = 1
+        self, shape: Sequence[int], seconds: float, callers: int = 1, *, local: bool = False
     ) -> Iterator[Program]:
         with program(
             *("linalgctl", "--server", self.server.address, "bench", "solve", "--json"),
             *("--shape", ",".join(map(str, shape)), "--duration", f"{round(1000 * seconds)}ms"),
             *("--concurrency", callers, "--connections", CONNECTIONS),
+            *(("--local-socket", self._socket) if local else ()),
         ) as running:
             yield running
 
@@ -123,8 +124,10 @@ class Service:
             bytes_per_call=result["bytes_per_call"],
         )
 
-    def time_cpp(self, shape: Sequence[int], seconds: float, callers: int = 1) -> Loaded:
-        with self.start_cpp(shape, seconds, callers) as running:
+    def time_cpp(
+        self, shape: Sequence[int], seconds: float, callers: int = 1, *, local: bool = False
+    ) -> Loaded:
+        with self.start_cpp(shape, seconds, callers, local=local) as running:
             return self.finish_cpp(running, seconds)
 
     def _stage_totals(self) -> dict[str, tuple[float, float]]:

@@ -15,6 +15,8 @@ from support.server import wait_until
 _SHAPE = (problems.SINGLE_ORDER, problems.SINGLE_ORDER)
 _THIN_CLIENTS = 8
 _P99_SECONDS = 0.010
+_SOCKET_CPP_SECONDS = 120e-6
+_SOCKET_PYTHON_SECONDS = 300e-6
 # How much longer than the small caller the bulk caller runs: the next, if it ended too soon.
 _BULK_MARGIN_SECONDS = (1, 4, 16)
 
@@ -46,7 +48,7 @@ def rate(bed: Testbed) -> Iterator[Comparison]:
             work, "calls/s", ours.calls_per_second, name, baseline, target, ours.stages
         )
 
-    yield compare("bare gRPC echo", bed.echo_load(CONNECTIONS)["calls_per_second"], 0.7)
+    yield compare("bare gRPC echo", bed.echo_load(CONNECTIONS)["calls_per_second"], 3)
     yield compare(f"thin {bed.peer.name} server, {_THIN_CLIENTS} processes", _thin_rate(bed), 30)
 
 
@@ -59,6 +61,18 @@ def latency(bed: Testbed) -> Iterator[Comparison]:
     yield Comparison("8x8 median, Python", "s", ours.seconds, name, thin, half, ours.stages)
     ours = service.time_cpp(_SHAPE, seconds)
     yield Comparison("8x8 median, C++", "s", ours.seconds, name, thin, half, ours.stages)
+
+
+def socket(bed: Testbed) -> Iterator[Comparison]:
+    """that time through the local socket"""
+    service, seconds = bed.service(), bed.settings.seconds
+    name, within = "a fixed limit", Target("at most", 1)
+    ours = service.time_python(problems.single(), seconds, local=True)
+    work, limit = "8x8 median, local, Python", _SOCKET_PYTHON_SECONDS
+    yield Comparison(work, "s", ours.seconds, name, limit, within, ours.stages)
+    ours = service.time_cpp(_SHAPE, seconds, local=True)
+    work, limit = "8x8 median, local, C++", _SOCKET_CPP_SECONDS
+    yield Comparison(work, "s", ours.seconds, name, limit, within, ours.stages)
 
 
 def _beside_bulk(bed: Testbed, margin: float) -> tuple[Loaded, Loaded] | None:

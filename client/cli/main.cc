@@ -93,6 +93,7 @@ void AddBench(CLI::App& app, Arguments& given) {
       ->check(CLI::Range(1, 1 << 24));
   bench->add_option("--concurrency", options.concurrency, "Callers")->check(CLI::Range(1, 4096));
   bench->add_option("--connections", given.options.connections)->check(CLI::Range(1, 256));
+  bench->add_option("--local-socket", given.options.local_socket, "The server's, for small calls");
   bench->add_option("--duration", given.duration, "After a warm-up of a fifth of that");
   bench->add_flag("--json", given.json);
 }

@@ -2,47 +2,79 @@
 
 #include <algorithm>
 
+#include "client/cpp/replica.h"
 #include "wire/reply.h"
 
 namespace linalgd::detail {
+namespace {
 
-Assembly::Assembly(const Plan& plan) : plan_(plan) {
-  for (int tensor = kFirstOutput; tensor < kFirstOutput + plan.output_count(); ++tensor) {
-    blocks_.at(tensor).reset(new std::byte[plan.problem.BytesOf(tensor)]);
-  }
+const v1::ComputeResponse& StepIn(const v1::ComputeResponse& reply, const Program& program,
+                                  int step) {
+  if (reply.steps_size() != (program.is_pipeline ? std::ssize(program.steps) : 0)) RefuseReply();
+  return program.is_pipeline ? reply.steps(step) : reply;
 }
 
-Receiver Assembly::Expect(const Part& part, const v1::ComputeResponse& reply) {
-  const std::scoped_lock lock(mutex_);
-  const bool with_info = reply.failure_count() > 0;
-  if (with_info && !blocks_[kInfoTensor]) {
-    blocks_[kInfoTensor].reset(new std::byte[plan_.problem.BytesOf(kInfoTensor)]());
+void AddFailures(const Part& part, const v1::ComputeResponse& reply, Result& result) {
+  result.failure_count += reply.failure_count();
+  for (v1::Failure failure : reply.failures()) {
+    for (int axis = 0; axis < std::min<int>(failure.index_size(), std::ssize(part.origin)); ++axis)
+      failure.set_index(axis, failure.index(axis) + part.origin[axis]);
+    result.failures.push_back(std::move(failure));
   }
+  std::ranges::sort(result.failures, [](const v1::Failure& a, const v1::Failure& b) {
+    return std::ranges::lexicographical_compare(a.index(), b.index());
+  });
+  result.failures.resize(std::min<size_t>(result.failures.size(), wire::kFailuresSpeltOut));
+}
+
+}  // namespace
+
+Assembly::Assembly(const Call& call) : call_(call), elements_(call.program.slots.size()) {
+  result_.steps.resize(call.program.steps.size() - call.program.added_steps);
+  result_.pipeline = call.pipeline;
+}
+
+Receiver Assembly::Expect(const Part& part, const v1::ComputeResponse& reply,
+                          const std::shared_ptr<Replica>& replica) {
+  const Program& program = call_.program;
   Receiver receiver;
-  for (int tensor = kFirstOutput; tensor < kTensors; ++tensor) {
-    if (!blocks_.at(tensor) || (tensor == kInfoTensor && !with_info)) continue;
-    receiver.Await(plan_.NameOf(tensor),
-                   std::span(blocks_.at(tensor).get() + part.piece.offsets.at(tensor),
-                             part.piece.problem.BytesOf(tensor)));
+  const std::scoped_lock lock(mutex_);
+  for (size_t index = 0; index < program.slots.size(); ++index) {
+    const Slot& slot = program.slots[index];
+    const v1::ComputeResponse& step = StepIn(reply, program, slot.step);
+    const bool is_info = slot.kind == Slot::kInfo && step.failure_count() > 0;
+    if (!is_info && !slot.fetched && !slot.kept) continue;
+    if (!is_info && !step.outputs().contains(slot.name)) RefuseReply();
+    const v1::Tensor& message = is_info ? step.info() : step.outputs().at(slot.name);
+    const int number = slot.step - program.added_steps;
+    Result& result = result_.steps[number];
+    const std::string name(slot.name);
+    if (slot.kept) {
+      (call_.pipeline != 0 ? result_.kept[std::to_string(number) + '.' + name]
+                           : result.outputs[name]) = Resident(replica, message.handle(), slot.spec);
+      if (!slot.fetched) continue;
+    }
+    if (elements_[index] == nullptr) {
+      const size_t size = slot.spec.bytes();
+      const std::shared_ptr<std::byte[]> block(is_info ? new std::byte[size]()
+                                                       : new std::byte[size]);
+      elements_[index] = block.get();
+      (is_info ? result.info : result.outputs[name]) = Tensor(
+          static_cast<v1::DType>(slot.spec.dtype), slot.spec.shape, {block.get(), size}, block);
+    }
+    const std::span place(elements_[index] + (part.StartIn(slot) * SizeOf(slot.spec.dtype)),
+                          part.SpecOf(slot).bytes());
+    receiver.Await(program.NameOf(slot), place, message.data());
   }
   return receiver;
 }
 
 void Assembly::Count(const Part& part, const v1::ComputeResponse& reply) {
   const std::scoped_lock lock(mutex_);
-  result_.failure_count += reply.failure_count();
-  for (v1::Failure failure : reply.failures()) {
-    const Shape origin = Unravel(part.begin, plan_.batch_shape);
-    for (int axis = 0; axis < std::min<int>(failure.index_size(), std::ssize(origin)); ++axis) {
-      failure.set_index(axis, failure.index(axis) + origin[axis]);
-    }
-    result_.failures.push_back(std::move(failure));
+  for (int step = 0; step < std::ssize(result_.steps); ++step) {
+    AddFailures(part, StepIn(reply, call_.program, call_.program.added_steps + step),
+                result_.steps[step]);
   }
-  std::ranges::sort(result_.failures, [](const v1::Failure& a, const v1::Failure& b) {
-    return std::ranges::lexicographical_compare(a.index(), b.index());
-  });
-  result_.failures.resize(std::min<size_t>(result_.failures.size(), wire::kFailuresSpeltOut));
-
   const v1::Execution& one = reply.execution();
   v1::Execution& all = result_.execution;
   if (++parts_ == 1) all.set_request_id(one.request_id());
@@ -58,18 +90,8 @@ void Assembly::Count(const Part& part, const v1::ComputeResponse& reply) {
   all.set_compute_seconds(mean(all.compute_seconds(), one.compute_seconds()));
 }
 
-Tensor Assembly::TensorOf(int tensor) const {
-  const TensorSpec& spec = plan_.tensors.at(tensor);
-  const auto& block = blocks_.at(tensor);
-  return {static_cast<v1::DType>(spec.dtype), spec.shape, std::span(block.get(), spec.bytes()),
-          block};
-}
-
-Result Assembly::Finish() && {
-  for (int tensor = kFirstOutput; tensor < kFirstOutput + plan_.output_count(); ++tensor) {
-    result_.outputs.emplace(plan_.NameOf(tensor), TensorOf(tensor));
-  }
-  if (result_.failure_count > 0) result_.info = TensorOf(kInfoTensor);
+PipelineResult Assembly::Finish() && {
+  for (Result& step : result_.steps) step.execution = result_.execution;
   return std::move(result_);
 }
 

@@ -3,31 +3,31 @@
 
 #include <memory>
 #include <mutex>
-#include <string>
 
+#include "client/cpp/carriers/receiver.h"
 #include "client/cpp/parts.h"
-#include "client/cpp/receiver.h"
-#include "linalgd/client.h"
+#include "client/cpp/remote.h"
 
 namespace linalgd::detail {
 
 // Thread-safe.
 class Assembly {
  public:
-  explicit Assembly(const Plan& plan);
+  explicit Assembly(const Call& call);
 
-  Receiver Expect(const Part& part, const v1::ComputeResponse& reply);
+  // Takes the elements and handles that are in a reply from `replica`, and awaits the rest.
+  Receiver Expect(const Part& part, const v1::ComputeResponse& reply,
+                  const std::shared_ptr<Replica>& replica);
   // Once for each part, when its reply is whole.
   void Count(const Part& part, const v1::ComputeResponse& reply);
-  Result Finish() &&;
+  // A call that is no pipeline has one step, which has its resident outputs too.
+  PipelineResult Finish() &&;
 
  private:
-  Tensor TensorOf(int tensor) const;
-
-  const Plan& plan_;
-  std::mutex mutex_;  // Guards all below.
-  PerTensor<std::shared_ptr<std::byte[]>> blocks_;
-  Result result_;
+  const Call& call_;
+  std::mutex mutex_;                  // Guards all below.
+  std::vector<std::byte*> elements_;  // For each slot, once a reply has had some of them.
+  PipelineResult result_;
   int parts_ = 0;
 };
 

@@ -1,69 +1,54 @@
 #include "linalgd/client.h"
 
-#include "client/cpp/connections.h"
-#include "client/cpp/exchange.h"
+#include "client/cpp/dispatch.h"
 #include "client/cpp/remote.h"
 #include "client/cpp/replica.h"
-#include "client/cpp/results.h"
-#include "client/cpp/whole_call.h"
+#include "grpc/health/v1/health.grpc.pb.h"
 
 namespace linalgd {
 namespace {
 
+using detail::Call;
 using detail::Connections;
-using detail::HasFailed;
 using detail::Scope;
 using detail::Stub;
-using detail::WholeCall;
 
-Result RunAndCheck(Connections& connections, Scope& scope, const Request& request,
-                   const RunOptions& options) {
-  Result result = WholeCall::Suits(request, options)
-                      ? std::move(WholeCall(request, options).Run(connections, scope).steps[0])
-                      : detail::RunParts(connections, scope, request, options.verify);
-  if (options.check && HasFailed(result)) throw LinAlgError(std::move(result));
+Result RunIn(Connections& connections, Scope& scope, const Request& request,
+             const RunOptions& options) {
+  Call call;
+  call.Add(request);
+  call.ChooseOutputs(options);
+  Result result = std::move(Dispatch(connections, scope, std::move(call), options).steps[0]);
+  if (options.check && result.failure_count > 0) throw LinAlgError(std::move(result));
   return result;
 }
 
-PipelineResult RunAndCheck(Connections& connections, Scope& scope, const Pipeline& pipeline,
-                           const RunOptions& options) {
-  PipelineResult result = WholeCall(pipeline, options).Run(connections, scope);
-  if (options.check && std::ranges::any_of(result.steps, HasFailed))
+PipelineResult RunIn(Connections& connections, Scope& scope, const Pipeline& pipeline,
+                     const RunOptions& options) {
+  Call call = pipeline.call();
+  call.ChooseOutputs(options);
+  PipelineResult result = Dispatch(connections, scope, std::move(call), options);
+  if (options.check && std::ranges::any_of(result.steps, &Result::failure_count))
     throw LinAlgError(std::move(result));
   return result;
 }
 
 template <class Work>
-auto RunNow(Connections& connections, const Work& work, const RunOptions& options) {
-  Scope scope(connections.DeadlineFor(options.timeout), options.on_transfer);
-  return RunAndCheck(connections, scope, work, options);
-}
-
-template <class Work>
 auto RunLater(const std::shared_ptr<Connections>& connections, Work work,
               const RunOptions& options) {
-  auto scope =
-      std::make_shared<Scope>(connections->DeadlineFor(options.timeout), options.on_transfer);
+  auto scope = std::make_shared<Scope>(connections->options(), options);
   return PendingOf(
       scope, std::async(std::launch::async, [connections, scope, work = std::move(work), options] {
-        return RunAndCheck(*connections, *scope, work, options);
+        return RunIn(*connections, *scope, work, options);
       }));
 }
 
-Tensor Move(Connections& connections, WholeCall call, const RunOptions& options) {
-  Scope scope(connections.DeadlineFor(options.timeout), options.on_transfer);
-  return std::move(call).Run(connections, scope).steps[0]["a"];
-}
-
 template <class AnyStub, class Question, class Answer>
-Answer Ask(const Connections& connections, AnyStub& stub,
-           grpc::Status (AnyStub::*method)(grpc::ClientContext*, const Question&, Answer*),
-           const Question& question) {
-  Scope scope(connections.DeadlineFor(std::nullopt));
-  Answer answer;
-  connections.Send(
-      scope, [&](auto& context) { return (stub.*method)(&context, question, &answer); }, false);
-  return answer;
+Answer AskFirst(const Connections& connections,
+                grpc::Status (AnyStub::*method)(grpc::ClientContext*, const Question&, Answer*),
+                const Question& question = {}) {
+  AnyStub stub(connections.first());
+  return Scope(connections.options()).Ask(stub, method, question);
 }
 
 }  // namespace
@@ -74,11 +59,13 @@ Client::Client(const std::string& address, const ClientOptions& options)
     : connections_(std::make_shared<Connections>(address, options)) {}
 
 Result Client::Run(const Request& request, const RunOptions& options) const {
-  return RunNow(*connections_, request, options);
+  Scope scope(connections_->options(), options);
+  return RunIn(*connections_, scope, request, options);
 }
 
 PipelineResult Client::Run(const Pipeline& pipeline, const RunOptions& options) const {
-  return RunNow(*connections_, pipeline, options);
+  Scope scope(connections_->options(), options);
+  return RunIn(*connections_, scope, pipeline, options);
 }
 
 Pending Client::Start(Request request, const RunOptions& options) const {
@@ -90,46 +77,53 @@ PendingOf<PipelineResult> Client::Start(Pipeline pipeline, const RunOptions& opt
 }
 
 Tensor Client::Upload(const Tensor& tensor, const RunOptions& options) const {
-  return Move(*connections_, WholeCall::Upload(tensor, options), options);
+  Call call;
+  call.AddUpload(tensor);
+  call.ChooseOutputs({.keep_all = true});
+  Scope scope(connections_->options(), options);
+  return Dispatch(*connections_, scope, std::move(call), options).steps[0]["a"];
 }
 
 Tensor Client::Download(const Tensor& resident, const RunOptions& options) const {
-  return Move(*connections_, WholeCall::Download(resident), options);
+  Call call;
+  call.AddDownload(resident);
+  call.ChooseOutputs({});
+  Scope scope(connections_->options(), options);
+  return Dispatch(*connections_, scope, std::move(call), options).steps[0]["a"];
 }
 
 void Client::Release(const Tensor& resident) const {
   if (resident.handle().empty()) throw std::invalid_argument("Release() takes a resident tensor");
   v1::ReleaseRequest request;
   request.add_handles(resident.handle());
-  Ask(*connections_, resident.remote()->replica()->stub(), &Stub::Release, request);
+  Scope(connections_->options())
+      .Ask(resident.remote()->replica->connection().stub(), &Stub::Release, request);
 }
 
 v1::GetServerInfoResponse Client::ServerInfo() const {
-  return Ask(*connections_, connections_->first(), &Stub::GetServerInfo, {});
+  return AskFirst(*connections_, &Stub::GetServerInfo);
 }
 
-v1::GetStatusResponse Client::Status() const {
-  return Ask(*connections_, connections_->first(), &Stub::GetStatus, {});
-}
+v1::GetStatusResponse Client::Status() const { return AskFirst(*connections_, &Stub::GetStatus); }
 
 bool Client::IsServing(const std::string& service) const {
   namespace health = grpc::health::v1;
   health::HealthCheckRequest request;
   request.set_service(service);
-  return Ask(*connections_, connections_->health(), &health::Health::Stub::Check, request)
-             .status() == health::HealthCheckResponse::SERVING;
+  return AskFirst(*connections_, &health::Health::Stub::Check, request).status() ==
+         health::HealthCheckResponse::SERVING;
 }
 
 void Client::Drain(const std::string& device) const {
   v1::DrainDeviceRequest request;
   request.set_device(device);
-  Ask(*connections_, connections_->first(), &Stub::DrainDevice, request);
+  AskFirst(*connections_, &Stub::DrainDevice, request);
 }
 
 void Client::Resume(const std::string& device) const {
   v1::ResumeDeviceRequest request;
   request.set_device(device);
-  Ask(*connections_, connections_->first(), &Stub::ResumeDevice, request);
+  AskFirst(*connections_, &Stub::ResumeDevice, request);
 }
 
 v1::ComputeResponse Client::InjectFault(v1::FaultKind kind, bool once,
@@ -139,7 +133,7 @@ v1::ComputeResponse Client::InjectFault(v1::FaultKind kind, bool once,
   message.set_once(once);
   message.set_seed(seed);
   *message.mutable_call() = request;
-  return Ask(*connections_, connections_->first(), &Stub::InjectFault, message).reply();
+  return AskFirst(*connections_, &Stub::InjectFault, message).reply();
 }
 
 }  // namespace linalgd

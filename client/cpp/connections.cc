@@ -4,21 +4,18 @@
 #include <grpcpp/security/credentials.h>
 
 #include <algorithm>
-#include <array>
-#include <charconv>
 #include <fstream>
-#include <random>
 #include <sstream>
 
+#include "client/cpp/carriers/local.h"
+#include "client/cpp/carriers/many.h"
 #include "client/cpp/replica.h"
 
 namespace linalgd::detail {
 namespace {
 
-using namespace std::chrono_literals;
-
-// One connection carries only so many small calls a second.
-constexpr int kSmallCallsPerConnection = 8;
+// One connection carries only so many small calls a second, but they share its messages.
+constexpr int kSmallCallsPerConnection = 16;
 
 std::string ReadFile(const std::string& path) {
   if (path.empty()) return "";
@@ -27,46 +24,10 @@ std::string ReadFile(const std::string& path) {
   return std::move(content).str();
 }
 
-std::string Trailer(const grpc::ClientContext& context, const char* name) {
-  const auto& trailers = context.GetServerTrailingMetadata();
-  const auto found = trailers.find(name);
-  return found == trailers.end() ? "" : std::string(found->second.data(), found->second.size());
-}
-
-// The least wait before a retry, if one may help. gRPC's own retries would not do: they end once a
-// request outgrows a small buffer.
-std::optional<std::chrono::milliseconds> RetryAfter(const RpcError& error,
-                                                    const grpc::ClientContext& context) {
-  const std::string pushback = Trailer(context, "grpc-retry-pushback-ms");
-  if (!pushback.empty()) {
-    int wait = -1;
-    std::from_chars(pushback.data(), pushback.data() + pushback.size(), wait);
-    return wait < 0 ? std::nullopt : std::optional(std::chrono::milliseconds(wait));
-  }
-  // What gRPC reports, depending on the moment, when a server goes away.
-  const bool broken =
-      error.reason().empty() && (error.code() == grpc::CANCELLED ||
-                                 error.code() == grpc::INTERNAL || error.code() == grpc::UNKNOWN);
-  // gRPC's memory quota passes, but its limit on a message's size does not.
-  const bool quota =
-      error.reason().empty() && error.code() == grpc::RESOURCE_EXHAUSTED &&
-      std::string_view(error.what()).find("larger than max") == std::string_view::npos;
-  return broken || quota || error.code() == grpc::UNAVAILABLE ? std::optional(0ms) : std::nullopt;
-}
-
-// A server whose transport memory is full hangs up on new connections, and ends health watches.
-bool IsTurnedAway(const RpcError& error) {
-  const std::string_view text = error.what();
-  return error.reason().empty() &&
-         std::ranges::any_of(
-             std::array{"Socket closed", "reset by peer", "health check call failed"},
-             [&](const char* sign) { return text.find(sign) != text.npos; });
-}
-
 }  // namespace
 
 std::shared_ptr<grpc::Channel> MakeChannel(const std::string& address, const ClientOptions& options,
-                                           const Routing& routing) {
+                                           Reach reach, const std::string& authority) {
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(-1);
   // Channels with equal arguments would otherwise share their connections.
@@ -78,14 +39,17 @@ std::shared_ptr<grpc::Channel> MakeChannel(const std::string& address, const Cli
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
   arguments.SetInt(GRPC_ARG_DNS_MIN_TIME_BETWEEN_RESOLUTIONS_MS, 1000);
-  if (routing.balanced) {
+  if (reach == Reach::kAllHealthy) {
     arguments.SetServiceConfigJSON(
         R"({"loadBalancingConfig": [{"round_robin": {}}], "healthCheckConfig": {"serviceName": ""}})");
+  } else if (reach == Reach::kAnyOne) {
+    arguments.SetServiceConfigJSON(
+        R"({"loadBalancingConfig": [{"pick_first": {"shuffleAddressList": true}}]})");
   }
   if (!options.tls_server_name.empty()) {
     arguments.SetSslTargetNameOverride(options.tls_server_name);
-  } else if (!routing.authority.empty()) {
-    arguments.SetString(GRPC_ARG_DEFAULT_AUTHORITY, routing.authority);
+  } else if (!authority.empty()) {
+    arguments.SetString(GRPC_ARG_DEFAULT_AUTHORITY, authority);
   }
   const bool tls = options.tls || !options.tls_ca.empty() || !options.tls_cert.empty();
   const auto credentials =
@@ -95,107 +59,50 @@ std::shared_ptr<grpc::Channel> MakeChannel(const std::string& address, const Cli
   return grpc::CreateCustomChannel(address, credentials, arguments);
 }
 
-void Authorize(grpc::ClientContext& context, const std::string& token) {
-  if (!token.empty()) context.AddMetadata("authorization", "Bearer " + token);
-}
+Connection::Connection(const std::shared_ptr<grpc::Channel>& channel, const std::string& token,
+                       Carrier local)
+    : stub_(channel),
+      carriers_{std::move(local), ManyCarrier(stub_, token), UnaryCarrier(stub_),
+                StreamCarrier(stub_)} {}
 
-void Scope::Cancel() {
-  const std::scoped_lock lock(mutex_);
-  cancelled_ = true;
-  for (grpc::ClientContext* context : contexts_) context->TryCancel();
-  changed_.notify_all();
-}
-
-grpc::Status Scope::Within(grpc::ClientContext& context, const Rpc& rpc) {
-  context.set_deadline(deadline_);
-  std::list<grpc::ClientContext*> own = {&context};
-  const auto place = own.begin();
-  {
-    const std::scoped_lock lock(mutex_);
-    if (cancelled_) context.TryCancel();
-    contexts_.splice(contexts_.end(), own);
+v1::ComputeResponse Connection::Carry(Scope& scope, const Parcel& parcel) const {
+  for (size_t next = 0;; ++next) {
+    if (auto reply = carriers_.at(next)(scope, parcel)) return *std::move(reply);
   }
-  const std::shared_ptr<void> leave(nullptr, [&](void*) {
-    const std::scoped_lock lock(mutex_);
-    contexts_.erase(place);
-  });
-  return rpc(context);
-}
-
-bool Scope::Sleep(Clock::duration time) {
-  std::unique_lock lock(mutex_);
-  return !changed_.wait_for(lock, time, [&] { return cancelled_; });
 }
 
 Connections::Connections(const std::string& address, const ClientOptions& options)
-    : address_(address),
-      options_(options),
-      first_channel_(MakeChannel(address, options, {})),
-      first_(first_channel_),
-      health_(first_channel_) {
+    : address_(address), options_(options), first_(MakeChannel(address, options, Reach::kFirst)) {
   if (!std::ranges::all_of(options.token, [](char c) { return c >= ' ' && c <= '~'; })) {
     throw std::invalid_argument("a token must be one line of printable ASCII");
   }
   if (options.connections < 1) throw std::invalid_argument("`connections` must be 1 or more");
+  const Carrier local =
+      LocalCarrier(options, [this] { return MakeChannel(address_, options_, Reach::kAnyOne); });
   for (int k = 0; k < options.connections; ++k) {
-    small_.emplace_back(MakeChannel(address, options, {.balanced = true}));
-    bulk_.emplace_back(MakeChannel(address, options, {.balanced = true}));
+    small_.emplace_back(MakeChannel(address, options, Reach::kAllHealthy), options.token, local);
+    bulk_.emplace_back(MakeChannel(address, options, Reach::kAllHealthy), options.token, local);
   }
 }
 
-std::shared_ptr<Stub> Connections::ForSmallCall() {
+std::shared_ptr<Connection> Connections::ForSmallCall() {
   const size_t used =
       std::min<size_t>((small_calls_++ / kSmallCallsPerConnection) + 1, small_.size());
-  return {&small_[turn_++ % used], [this](Stub*) { --small_calls_; }};
-}
-
-Clock::time_point Connections::DeadlineFor(std::optional<std::chrono::milliseconds> timeout) const {
-  const auto time = timeout.value_or(options_.timeout);
-  return time > 0ms && time < 24h * 3650 ? Clock::now() + time : Clock::time_point::max();
-}
-
-void Connections::Send(Scope& scope, const Rpc& rpc, bool retry) const {
-  std::optional<Clock::time_point> since;
-  bool was_busy = false;
-  for (auto step = 20ms;; step = std::min(2 * step, 1000ms)) {
-    grpc::ClientContext context;
-    Authorize(context, options_.token);
-    const grpc::Status status = scope.Within(context, rpc);
-    if (status.ok()) return;
-
-    const RpcError error(status, Trailer(context, "linalgd-reason"));
-    const auto least = retry ? RetryAfter(error, context) : std::nullopt;
-    const bool busy = error.code() == grpc::RESOURCE_EXHAUSTED || (was_busy && IsTurnedAway(error));
-    if (std::exchange(was_busy, busy) != busy || !since) since = Clock::now();
-    const auto give_up =
-        std::min(scope.deadline(), *since + (busy ? options_.busy_patience : options_.patience));
-    // Jitter keeps callers that failed together from coming back together.
-    const auto wait = least.value_or(0ms) + (step * (50 + (std::random_device()() % 50)) / 100);
-    if (!least || Clock::now() + wait >= give_up) throw RpcError(error);
-    if (!scope.Sleep(wait)) throw RpcError({grpc::CANCELLED, "the call was cancelled"}, "");
-  }
+  return {&small_[small_turn_++ % used], [this](Connection*) { --small_calls_; }};
 }
 
 v1::Limits Connections::Limits(Scope& scope) {
-  {
-    const std::scoped_lock lock(mutex_);
-    if (limits_) return *limits_;
-  }
+  if (const std::scoped_lock lock(mutex_); limits_) return *limits_;
+  Stub stub(first_);
   v1::GetServerInfoResponse info;
-  Send(scope, [&](auto& context) { return first_.GetServerInfo(&context, {}, &info); }, true);
+  scope.Retry([&] { info = scope.Ask(stub, &Stub::GetServerInfo); });
   const std::scoped_lock lock(mutex_);
   return limits_.emplace(info.limits());
 }
 
 std::shared_ptr<Replica> Connections::Home(Scope& scope) {
-  {
-    const std::scoped_lock lock(mutex_);
-    if (home_) return home_;
-  }
-  v1::GetServerInfoResponse info;
-  Send(
-      scope, [&](auto& context) { return ForSmallCall()->GetServerInfo(&context, {}, &info); },
-      true);
+  if (const std::scoped_lock lock(mutex_); home_) return home_;
+  const auto info = scope.Ask(ForSmallCall()->stub(), &Stub::GetServerInfo);
   auto chosen = std::make_shared<Replica>(address_, info.advertise_address(), options_);
   const std::scoped_lock lock(mutex_);
   if (!home_) home_ = std::move(chosen);

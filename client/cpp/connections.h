@@ -1,57 +1,38 @@
-// A client's channels, and the retries on them.
+// A client's channels, and what it knows of the servers behind them.
 #pragma once
 
+#include <array>
 #include <atomic>
-#include <chrono>
-#include <condition_variable>
 #include <deque>
-#include <functional>
-#include <list>
 #include <mutex>
 
-#include "grpc/health/v1/health.grpc.pb.h"
-#include "linalgd/client.h"
-#include "linalgd/v1/service.grpc.pb.h"
+#include "client/cpp/carriers/carrier.h"
+#include "client/cpp/program_cache.h"
 
 namespace linalgd::detail {
 
-using Clock = std::chrono::system_clock;  // The one that gRPC's deadlines take.
-using Stub = v1::LinearAlgebraService::Stub;
-using Rpc = std::function<grpc::Status(grpc::ClientContext&)>;
-
 class Replica;
 
-struct Routing {
-  bool balanced = false;  // Over the healthy replicas, not to the first.
-  std::string authority;  // In place of the address's.
-};
+// Which of the replicas behind an address a channel reaches.
+enum class Reach : uint8_t { kFirst, kAnyOne, kAllHealthy };
 
+// `authority` stands in for the address's.
 std::shared_ptr<grpc::Channel> MakeChannel(const std::string& address, const ClientOptions& options,
-                                           const Routing& routing);
-void Authorize(grpc::ClientContext& context, const std::string& token);
+                                           Reach reach, const std::string& authority = "");
 
-// What the RPCs of one call share: a deadline, being cancelled, and a watcher. Thread-safe.
-class Scope {
+// A channel with its carriers. Thread-safe.
+class Connection {
  public:
-  explicit Scope(Clock::time_point deadline, std::function<void(int64_t)> on_transfer = {})
-      : deadline_(deadline), on_transfer_(std::move(on_transfer)) {}
+  Connection(const std::shared_ptr<grpc::Channel>& channel, const std::string& token,
+             Carrier local);
 
-  Clock::time_point deadline() const { return deadline_; }
-  void Transferred(size_t bytes) const {
-    if (on_transfer_) on_transfer_(static_cast<int64_t>(bytes));
-  }
-  void Cancel();
-  grpc::Status Within(grpc::ClientContext& context, const Rpc& rpc);
-  // Returns false if the call is cancelled first.
-  bool Sleep(Clock::duration time);
+  Stub& stub() { return stub_; }
+  // Offers the parcel to each carrier, the cheapest first.
+  v1::ComputeResponse Carry(Scope& scope, const Parcel& parcel) const;
 
  private:
-  const Clock::time_point deadline_;
-  const std::function<void(int64_t)> on_transfer_;
-  std::mutex mutex_;  // Guards all below.
-  std::condition_variable changed_;
-  std::list<grpc::ClientContext*> contexts_;
-  bool cancelled_ = false;
+  Stub stub_;
+  const std::array<Carrier, 4> carriers_;
 };
 
 // Channels connect when they are first used. Thread-safe.
@@ -59,17 +40,13 @@ class Connections {
  public:
   Connections(const std::string& address, const ClientOptions& options);
 
+  const ClientOptions& options() const { return options_; }
+  ProgramCache& programs() { return programs_; }
   // Small calls have connections of their own, so that they never wait behind bulk bytes.
-  std::shared_ptr<Stub> ForSmallCall();
-  Stub& ForBulk() { return bulk_[turn_++ % bulk_.size()]; }
-  int64_t bulk_count() const { return std::ssize(bulk_); }
-  // These two reach one replica, healthy or not.
-  Stub& first() { return first_; }
-  grpc::health::v1::Health::Stub& health() { return health_; }
-
-  Clock::time_point DeadlineFor(std::optional<std::chrono::milliseconds> timeout) const;
-  // Throws RpcError.
-  void Send(Scope& scope, const Rpc& rpc, bool retry) const;
+  std::shared_ptr<Connection> ForSmallCall();
+  Connection& ForBulk() { return bulk_[bulk_turn_++ % bulk_.size()]; }
+  // It reaches one replica, healthy or not.
+  const std::shared_ptr<grpc::Channel>& first() const { return first_; }
 
   // The server's, which are asked for once.
   v1::Limits Limits(Scope& scope);
@@ -82,13 +59,13 @@ class Connections {
  private:
   const std::string address_;
   const ClientOptions options_;
-  const std::shared_ptr<grpc::Channel> first_channel_;
-  Stub first_;
-  grpc::health::v1::Health::Stub health_;
-  std::deque<Stub> small_;
-  std::deque<Stub> bulk_;
-  std::atomic<size_t> turn_ = 0;
+  const std::shared_ptr<grpc::Channel> first_;
+  std::deque<Connection> small_;
+  std::deque<Connection> bulk_;
+  std::atomic<size_t> small_turn_ = 0;
+  std::atomic<size_t> bulk_turn_ = 0;
   std::atomic<int> small_calls_ = 0;
+  ProgramCache programs_;
 
   std::mutex mutex_;  // Guards these two.
   std::optional<v1::Limits> limits_;

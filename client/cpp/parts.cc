@@ -10,75 +10,87 @@ constexpr int64_t kPartBytes = int64_t{4} << 20;
 // this share to the bytes that a call moves.
 constexpr double kRepeatShare = 1.0 / 8;
 
-Batch WithEveryAxis(const Plan& plan) {
-  const Shape& shape = plan.batch_shape;
-  if (shape.empty()) return Batch::Dense(1);
-  Batch batch{.rank = static_cast<int>(shape.size())};
-  std::ranges::copy(shape, batch.extents.begin());
-  for (int operand = 0; operand < kMaxOperands; ++operand) {
-    Shape own = plan.operand_batches.at(operand);
-    own.insert(own.begin(), shape.size() - own.size(), 1);
-    for (size_t axis = 0; axis < shape.size(); ++axis) {
-      if (own[axis] == 1) batch.repeats.at(operand) |= 1U << axis;
-    }
-  }
-  return batch;
+// The entry of `along_batch` for an axis of a slot, or `otherwise` if that axis is not cut.
+int64_t ForAxis(const Shape& along_batch, const Slot& slot, int axis, int64_t otherwise) {
+  if (along_batch.empty() || axis >= slot.batch_axes || slot.spec.shape[axis] == 1)
+    return otherwise;
+  return along_batch[along_batch.size() - slot.batch_axes + axis];
 }
 
 }  // namespace
 
-Parts::Parts(const Request& request, bool verify) {
-  Prepared prepared = Prepare(request);
-  header_ = std::move(prepared.header);
-  if (verify) header_.set_verify(true);
-  operands_ = std::move(prepared.operands);
-  plan_ = std::move(prepared.plan);
-  problem_ = {plan_.problem.kind, WithEveryAxis(plan_)};
-  most_ = problem_.batch.count();
-  part_bytes_ = problem_.bytes();
+TensorSpec Part::SpecOf(const Slot& slot) const {
+  TensorSpec spec = slot.spec;
+  for (int axis = 0; axis < slot.batch_axes; ++axis)
+    spec.shape[axis] = ForAxis(extents, slot, axis, spec.shape[axis]);
+  return spec;
 }
 
-void Parts::FitTo(const v1::Limits& limits) {
-  const int64_t count = problem_.batch.count();
+int64_t Part::StartIn(const Slot& slot) const {
+  int64_t start = 0;
+  for (int axis = 0; axis < std::ssize(slot.spec.shape); ++axis)
+    start = (start * slot.spec.shape[axis]) + ForAxis(origin, slot, axis, 0);
+  return start;
+}
+
+Size Measure(const Program& program, const Part& part) {
+  Size size;
+  for (const Slot& slot : program.slots) {
+    const int64_t bytes = part.extents.empty() ? slot.spec.bytes() : part.SpecOf(slot).bytes();
+    const bool is_info = slot.kind == Slot::kInfo;
+    const bool is_view =
+        slot.kind == Slot::kHandle ||
+        (slot.kind == Slot::kEarlier && slot.spec.dtype == program.slots[slot.earlier].spec.dtype);
+    if (slot.kind == Slot::kSent) size.sent = SumOfSizes(size.sent, bytes);
+    if (slot.fetched || is_info) size.returned = SumOfSizes(size.returned, bytes);
+    if (!is_view) size.memory = SumOfSizes(size.memory, Aligned(bytes));
+    if (is_info) size.matrices = SumOfSizes(size.matrices, bytes / SizeOf(DType::kInt32));
+  }
+  return size;
+}
+
+Parts::Parts(const Program& program, Shape batch, const v1::Limits& limits)
+    : batch_(std::move(batch)), most_(Product(batch_)) {
+  const int64_t count = most_;
   if (count <= 1) return;
   const int64_t budget = limits.host_memory_bytes();
-  const auto first = [&](int64_t most) { return Slice(problem_, 0, most).problem; };
-  const int64_t target = std::min(kPartBytes, budget / 8);
+  const auto first = [&](int64_t most) { return Measure(program, At(0, most)); };
+  const auto parts = [&](int64_t most) { return 1.0 * count / Product(At(0, most).extents); };
   // Midway between one matrix and the budget, so that a shared operand that fills most of the
   // budget still goes with many right-hand sides at a time.
-  const int64_t ceiling = (first(1).bytes() + budget) / 2;
-
-  for (most_ = std::min(count, limits.max_matrices()); most_ > 1; most_ = CeilDiv(most_, 2)) {
-    const Problem half = first(CeilDiv(most_, 2));
-    const double traffic = static_cast<double>(half.bytes()) * count / half.batch.count();
-    const bool cheap = traffic <= (1 + kRepeatShare) * problem_.bytes();
-    if (first(most_).bytes() <= (cheap ? target : ceiling)) break;
+  const int64_t ceiling = (first(1).memory + budget) / 2;
+  const double most_traffic = (1 + kRepeatShare) * first(count).traffic();
+  for (; most_ > 1; most_ = CeilDiv(most_, 2)) {
+    const Size size = first(most_);
+    if (size.matrices > limits.max_matrices() || size.memory > ceiling) continue;
+    if (size.traffic() <= kPartBytes && size.memory <= budget / 8) break;
+    const int64_t half = CeilDiv(most_, 2);
+    if (first(half).traffic() * parts(half) > most_traffic) break;
   }
-  part_bytes_ = first(most_).bytes();
   // Half of the budget is left to other callers.
-  useful_lanes_ = std::max<int64_t>(std::min({CeilDiv(count, first(most_).batch.count()),
-                                              budget / 2 / part_bytes_, limits.max_calls()}),
-                                    1);
+  useful_lanes_ =
+      std::max<int64_t>(1, std::min({CeilDiv(count, Product(At(0, most_).extents)),
+                                     budget / 2 / first(most_).memory, limits.max_calls()}));
+}
+
+Part Parts::At(int64_t begin, int64_t most) const {
+  Part part{Unravel(begin, batch_), batch_};
+  // It has one index on the first axes, a range on the next, and all of those after that.
+  int64_t stride = Product(batch_);
+  for (size_t axis = 0; axis < batch_.size(); ++axis) {
+    stride /= batch_[axis];
+    const bool has_range = stride <= most && begin % stride == 0;
+    part.extents[axis] = has_range ? std::min(most / stride, batch_[axis] - part.origin[axis]) : 1;
+    if (has_range) break;
+  }
+  return part;
 }
 
 std::optional<Part> Parts::Next() {
   if (!next_) return std::nullopt;
-  const int64_t count = problem_.batch.count();
-  Part part{*next_, most_ == count ? Piece{problem_, {}} : Slice(problem_, *next_, most_), header_};
-  const Batch& batch = part.piece.problem.batch;
-  next_ = part.begin + batch.count();
-  if (next_ == count) next_.reset();
-  if (most_ == count) return part;
-
-  // Each operand keeps its rank, on which the meaning of a vector or of an axis depends.
-  for (int operand = 0; operand < kMaxOperands; ++operand) {
-    const auto axes = static_cast<int>(plan_.operand_batches.at(operand).size());
-    for (int axis = 0; axis < axes; ++axis) {
-      const int whole_axis = batch.rank - axes + axis;
-      if (batch.Repeats(operand, whole_axis)) continue;
-      OperandIn(part.header, plan_.NameOf(operand)).set_shape(axis, batch.extents.at(whole_axis));
-    }
-  }
+  Part part = is_cut() ? At(*next_, most_) : Part();
+  *next_ += Product(part.extents);
+  if (!is_cut() || next_ == Product(batch_)) next_.reset();
   return part;
 }
 

@@ -8,7 +8,7 @@
 #include <array>
 #include <vector>
 
-#include "client/cpp/connections.h"
+#include "client/cpp/carriers/local.h"
 #include "client/cpp/remote.h"
 
 namespace linalgd::detail {
@@ -16,11 +16,6 @@ namespace {
 
 // Many tensors may be destroyed in a row, and a silent server shall not hold up each of them.
 constexpr auto kSilence = std::chrono::seconds(10);
-
-void SetUpBriefly(grpc::ClientContext& context, const std::string& token) {
-  Authorize(context, token);
-  context.set_deadline(Clock::now() + std::chrono::seconds(2));
-}
 
 // Each as a numeric HOST:PORT in one spelling.
 std::vector<std::string> Resolve(std::string_view address, int flags) {
@@ -59,10 +54,10 @@ std::optional<std::string_view> DnsName(std::string_view target) {
 
 std::shared_ptr<grpc::Channel> Dial(const std::string& target, const std::string& advertised,
                                     const ClientOptions& options) {
-  if (!ResolverLists(target, advertised)) return MakeChannel(target, options, {});
+  if (!ResolverLists(target, advertised)) return MakeChannel(target, options, Reach::kFirst);
   // The certificate is for the service's name, not for a replica's address.
   return MakeChannel((advertised.starts_with('[') ? "ipv6:" : "ipv4:") + advertised, options,
-                     {.authority = std::string(DnsName(target).value_or(""))});
+                     Reach::kFirst, std::string(DnsName(target).value_or("")));
 }
 
 }  // namespace
@@ -82,30 +77,35 @@ bool ResolverLists(const std::string& target, const std::string& address) {
 
 Replica::Replica(const std::string& target, const std::string& advertised,
                  const ClientOptions& options)
-    : token_(options.token), stub_(Dial(target, advertised, options)) {}
+    : Replica(Dial(target, advertised, options), options) {}
 
-bool Replica::IsServing() {
-  grpc::ClientContext context;
-  SetUpBriefly(context, token_);
-  v1::GetStatusResponse status;
-  return stub_.GetStatus(&context, {}, &status).ok() && status.serving();
+Replica::Replica(const std::shared_ptr<grpc::Channel>& channel, const ClientOptions& options)
+    : brief_{.token = options.token, .timeout = std::chrono::seconds(2)},
+      connection_(channel, options.token, LocalCarrier(options, channel)) {}
+
+bool Replica::IsServing() try {
+  return Scope(brief_).Ask(connection_.stub(), &Stub::GetStatus).serving();
+} catch (const RpcError&) {
+  return false;
 }
 
-void Replica::Abandon(const v1::ReleaseRequest& request) noexcept {
-  if (Clock::now() < silent_until_.load()) return;
-  grpc::ClientContext context;
-  SetUpBriefly(context, token_);
-  v1::ReleaseResponse response;
-  if (stub_.Release(&context, request, &response).error_code() == grpc::DEADLINE_EXCEEDED) {
-    silent_until_ = Clock::now() + kSilence;
-  }
+void Replica::Abandon(const v1::ReleaseRequest& request) noexcept try {
+  if (Clock::now() >= silent_until_.load())
+    Scope(brief_).Ask(connection_.stub(), &Stub::Release, request);
+} catch (const RpcError& error) {
+  if (error.code() == grpc::DEADLINE_EXCEEDED) silent_until_ = Clock::now() + kSilence;
 }
 
-Remote::~Remote() {
-  if (!replica_) return;
-  v1::ReleaseRequest request;
-  request.add_handles(name_);
-  replica_->Abandon(request);
+Tensor Resident(const std::shared_ptr<Replica>& replica, const std::string& handle,
+                const TensorSpec& spec) {
+  const auto release = [](const Remote* remote) {
+    v1::ReleaseRequest request;
+    request.add_handles(remote->name);
+    remote->replica->Abandon(request);
+    delete remote;
+  };
+  return {static_cast<v1::DType>(spec.dtype), spec.shape,
+          std::shared_ptr<const Remote>(new Remote{handle, replica, spec}, release)};
 }
 
 }  // namespace linalgd::detail

@@ -2,11 +2,8 @@
 #pragma once
 
 #include <atomic>
-#include <chrono>
-#include <string>
 
-#include "linalgd/client.h"
-#include "linalgd/v1/service.grpc.pb.h"
+#include "client/cpp/connections.h"
 
 namespace linalgd::detail {
 
@@ -17,17 +14,23 @@ class Replica {
   // server `target` reaches first.
   Replica(const std::string& target, const std::string& advertised, const ClientOptions& options);
 
-  v1::LinearAlgebraService::Stub& stub() { return stub_; }
+  Connection& connection() { return connection_; }
   // Asks once and briefly.
   bool IsServing();
   // Tries once and briefly, and not at all just after a silence: what is left behind expires.
   void Abandon(const v1::ReleaseRequest& request) noexcept;
 
  private:
-  const std::string token_;
-  v1::LinearAlgebraService::Stub stub_;
-  std::atomic<std::chrono::system_clock::time_point> silent_until_{};
+  Replica(const std::shared_ptr<grpc::Channel>& channel, const ClientOptions& options);
+
+  const ClientOptions brief_;
+  Connection connection_;
+  std::atomic<Clock::time_point> silent_until_{};
 };
+
+// A resident tensor, which is released when its last copy is destroyed.
+Tensor Resident(const std::shared_ptr<Replica>& replica, const std::string& handle,
+                const TensorSpec& spec);
 
 // Whether `address`, a numeric HOST:PORT, is among those that a gRPC target resolves to.
 bool ResolverLists(const std::string& target, const std::string& address);

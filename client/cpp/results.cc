@@ -1,5 +1,4 @@
-#include "client/cpp/results.h"
-
+// What a call gives back or throws.
 #include <absl/status/status.h>
 
 #include <algorithm>
@@ -7,11 +6,12 @@
 #include "client/cpp/remote.h"
 #include "core/info.h"
 #include "core/text.h"
+#include "linalgd/client.h"
 
 namespace linalgd {
 namespace {
 
-using detail::HasFailed;
+bool HasFailed(const Result& result) { return result.failure_count > 0; }
 
 std::string DescribeFailures(const Result& result) {
   std::vector<std::string> items;
@@ -35,23 +35,24 @@ std::string DescribeFailures(const PipelineResult& result) {
   return Join(items, ". ");
 }
 
-// The step and the name of an output in a pipeline.
-std::pair<size_t, std::string> Locate(const Tensor& output, uint64_t pipeline) {
-  if (!output.remote() || output.remote()->is_resident() ||
-      output.remote()->pipeline() != pipeline) {
+const detail::Remote& OutputOf(uint64_t pipeline, const Tensor& output) {
+  if (!output.remote() || output.remote()->replica || output.remote()->pipeline != pipeline)
     throw std::invalid_argument("the tensor is not an output of the pipeline that has run");
-  }
-  const std::string& name = output.remote()->name();
-  return {std::stoul(name), name.substr(name.find('.') + 1)};
+  return *output.remote();
 }
 
 }  // namespace
 
-RpcError::RpcError(const grpc::Status& status, std::string reason)
+RpcError::RpcError(const grpc::Status& status, std::string reason, std::optional<int> step,
+                   std::optional<int> pushback_ms)
     : runtime_error(absl::StatusCodeToString(static_cast<absl::StatusCode>(status.error_code())) +
-                    (reason.empty() ? "" : " (" + reason + ")") + ": " + status.error_message()),
+                    (reason.empty() ? "" : " (" + reason + ")") +
+                    (step ? Cat(" in step ", *step) : "") + ": " + status.error_message()),
       code_(status.error_code()),
-      reason_(std::move(reason)) {}
+      reason_(std::move(reason)),
+      details_(status.error_message()),
+      step_(step),
+      pushback_ms_(pushback_ms) {}
 
 LinAlgError::LinAlgError(Result result)
     : runtime_error(DescribeFailures(result)),
@@ -63,19 +64,17 @@ LinAlgError::LinAlgError(PipelineResult result)
       result_(pipeline_, &*std::ranges::find_if(pipeline_->steps, HasFailed)) {}
 
 Tensor PipelineResult::Fetched(const Tensor& output) const {
-  const auto [step, name] = Locate(output, pipeline);
-  if (step >= steps.size() || !steps[step].outputs.contains(name)) {
-    throw std::invalid_argument(Cat("the output ", step, '.', name, " was not fetched"));
-  }
-  return steps[step][name].Reshape(output.shape());
+  const detail::Remote& remote = OutputOf(pipeline, output);
+  const std::string name = remote.name.substr(remote.name.find('.') + 1);
+  if (remote.step >= std::ssize(steps) || !steps[remote.step].outputs.contains(name))
+    throw std::invalid_argument(Cat("the output ", remote.name, " was not fetched"));
+  return steps[remote.step][name].Reshape(output.shape());
 }
 
 Tensor PipelineResult::Kept(const Tensor& output) const {
-  const auto [step, name] = Locate(output, pipeline);
-  const auto found = kept.find(output.remote()->name());
-  if (found == kept.end())
-    throw std::invalid_argument(Cat("the output ", step, '.', name, " was not kept"));
-  return found->second.Reshape(output.shape());
+  const std::string& name = OutputOf(pipeline, output).name;
+  if (!kept.contains(name)) throw std::invalid_argument(Cat("the output ", name, " was not kept"));
+  return kept.at(name).Reshape(output.shape());
 }
 
 }  // namespace linalgd

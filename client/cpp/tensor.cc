@@ -56,9 +56,7 @@ Tensor::Tensor(v1::DType dtype, Axes shape, std::span<const std::byte> bytes,
   CheckShape(dtype, shape_, std::ssize(bytes));
 }
 
-std::string Tensor::handle() const {
-  return remote_ && remote_->is_resident() ? remote_->name() : "";
-}
+std::string Tensor::handle() const { return remote_ && remote_->replica ? remote_->name : ""; }
 
 Tensor Tensor::Reshape(Axes shape) const {
   if (!*this) throw std::invalid_argument("there is no tensor to reshape");

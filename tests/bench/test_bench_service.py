@@ -27,7 +27,8 @@ def test_every_row_is_measured_beside_its_baseline(tmp_path):
     assert result.returncode == 0, result.stderr
     figures, stages = rows(result.stdout), rows(result.stdout, 1)
     assert [row[0] for row in figures] == [
-        *("cpp", "python", "local", "empty", "rate", "rate", "latency", "latency", "mixed"),
+        *("cpp", "python", "local", "empty", "rate", "rate", "latency", "latency"),
+        *("socket", "socket", "mixed"),
         *("growth", "growth", "cpu", "cpu", "cpu"),
     ]
     assert {row[0] for row in stages} == set(command.ROWS)

@@ -26,7 +26,8 @@ if(LINALGD_SANITIZER)
   return()
 endif()
 
-add_executable(linalgd-client-tests client/client_test.cc client/resident_test.cc)
+add_executable(linalgd-client-tests
+  client/call_path_test.cc client/cases_test.cc client/client_test.cc client/resident_test.cc)
 target_link_libraries(linalgd-client-tests PRIVATE linalgd_client linalgd_engine GTest::gmock_main)
 target_compile_options(linalgd-client-tests PRIVATE -O0)
 

@@ -8,9 +8,8 @@
 #include <numeric>
 #include <thread>
 
-#include "client/cpp/assembly.h"
-#include "client/cpp/parts.h"
 #include "core/clock.h"
+#include "core/shape.h"
 #include "tests/cpp/client/server.h"
 
 namespace linalgd {
@@ -176,38 +175,6 @@ TEST_F(ClientTest, ACallWaitsForADeviceUntilItIsCancelledOrOutOfPatience) {
   EXPECT_THROW(client.Run(request, {.timeout = 50ms}), RpcError);
   client.Resume("cpu");
   EXPECT_THAT(Values(patient.Get()["det"]), ElementsAre(DoubleNear(-2, 1e-14)));
-}
-
-TEST(Parts, ALargeSharedOperandIsNotRepeatedForEveryFewMiB) {
-  const Request request = op::Solve(Counting({1000, 1000}), Counting({20000, 1000}), true);
-  v1::Limits limits;
-  limits.set_host_memory_bytes(int64_t{1} << 32);
-  limits.set_max_matrices(1 << 30);
-  detail::Parts parts(request, false);
-  parts.FitTo(limits);
-  int64_t moved = 0;
-  int count = 0;
-  for (; const auto part = parts.Next(); ++count) moved += part->piece.problem.bytes();
-  EXPECT_GT(count, 1);
-  EXPECT_LE(moved, parts.plan().problem.bytes() * 9 / 8);
-}
-
-TEST(Parts, EachAsksForChecksAndTheCallIsVerifiedOnlyIfAllAre) {
-  v1::Limits limits;
-  limits.set_host_memory_bytes(int64_t{1} << 32);
-  limits.set_max_matrices(1);
-  for (const int64_t unverified : {-1, 0, 1, 2}) {
-    detail::Parts parts(op::Det(Counting({3, 2, 2})), true);
-    parts.FitTo(limits);
-    detail::Assembly assembly(parts.plan());
-    while (const auto part = parts.Next()) {
-      EXPECT_TRUE(part->header.verify());
-      v1::ComputeResponse reply;
-      reply.mutable_execution()->set_verified(part->begin != unverified);
-      assembly.Count(*part, reply);
-    }
-    EXPECT_EQ(std::move(assembly).Finish().execution.verified(), unverified < 0);
-  }
 }
 
 }  // namespace

@@ -38,6 +38,9 @@ struct ClientOptions {
   // How long a call is retried while the server is unavailable, and while it has no room.
   std::chrono::milliseconds patience{std::chrono::seconds(10)};
   std::chrono::milliseconds busy_patience{std::chrono::minutes(5)};
+
+  // The server's --local-socket, on its own host. Small calls then go through it.
+  std::string local_socket;
 };
 
 struct RunOptions {
@@ -98,15 +101,25 @@ class LinAlgError : public std::runtime_error {
 
 class RpcError : public std::runtime_error {
  public:
-  RpcError(const grpc::Status& status, std::string reason);
+  RpcError(const grpc::Status& status, std::string reason, std::optional<int> step = {},
+           std::optional<int> pushback_ms = {});
 
   grpc::StatusCode code() const { return code_; }
   // The server's `linalgd-reason`; empty if the error is gRPC's own.
   const std::string& reason() const { return reason_; }
+  // The message alone, which is for people.
+  const std::string& details() const { return details_; }
+  // The step of a Pipeline that is the cause, from 0, if one is.
+  std::optional<int> step() const { return step_; }
+  // How long the server asks the caller to wait before a retry. It is negative if none can help.
+  std::optional<int> pushback_ms() const { return pushback_ms_; }
 
  private:
   grpc::StatusCode code_;
   std::string reason_;
+  std::string details_;
+  std::optional<int> step_;
+  std::optional<int> pushback_ms_;
 };
 
 namespace detail {
@@ -149,9 +162,11 @@ class Client {
   // Throws std::invalid_argument for a file that cannot be read.
   explicit Client(const std::string& address, const ClientOptions& options = {});
 
-  // Runs an operation at any size. It is cut into parts, balanced over the healthy replicas, and
-  // retried. A call that uses or makes resident tensors goes whole to their replica. Also throws
-  // std::invalid_argument, and LinAlgError.
+  // Runs an operation or a pipeline at any size. It is cut into parts, balanced over the healthy
+  // replicas, and retried. A call that uses or makes resident tensors goes to their replica. It
+  // goes whole if it keeps an output, or has a resident tensor along its leading axis, and so does
+  // a pipeline in which a step does not keep that axis. Also throws std::invalid_argument, and
+  // LinAlgError.
   Result Run(const Request& request, const RunOptions& options = {}) const;
   Pending Start(Request request, const RunOptions& options = {}) const;
   PipelineResult Run(const Pipeline& pipeline, const RunOptions& options = {}) const;

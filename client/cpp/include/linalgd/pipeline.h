@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -10,7 +11,7 @@
 namespace linalgd {
 
 namespace detail {
-class WholeCall;
+struct Call;
 }  // namespace detail
 
 // It only describes the work, and Client::Run() may run it any number of times. The methods throw
@@ -21,9 +22,12 @@ class Pipeline {
   using Outputs = std::map<std::string, Tensor>;
 
   Pipeline();
+  Pipeline(const Pipeline&) = default;
+  Pipeline& operator=(const Pipeline&) = default;
 
   Outputs Add(const Request& request);
-  // Lets several steps use a tensor that then travels once.
+  // Makes a tensor the output of a step of its own, so that it can be fetched or kept. A tensor
+  // that several steps use travels once with or without this.
   Tensor Input(const Tensor& tensor);
 
   // Only such outputs come back, and only such become resident. With neither, those of the last
@@ -31,16 +35,14 @@ class Pipeline {
   void Fetch(const Tensor& output);
   void Keep(const Tensor& output);
 
+  // For the client's own use.
+  const detail::Call& call() const { return *call_; }
+
  private:
-  friend class detail::WholeCall;
+  detail::Call& Edit();
+  Tensor Output(int index) const;
 
-  void Attach(const Tensor& operand, std::string_view name, v1::Tensor& message);
-  Tensor OutputOf(int step, std::string_view name, v1::DType dtype, Tensor::Axes shape) const;
-  const std::string& NameOf(const Tensor& output) const;
-
-  uint64_t id_;
-  v1::ComputeRequest header_;
-  std::map<std::string, Tensor> operands_;  // Those that are no outputs, as chunks name them.
+  std::shared_ptr<detail::Call> call_;  // Copies share it until one of them changes.
 };
 
 }  // namespace linalgd

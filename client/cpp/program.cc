@@ -1,0 +1,149 @@
+#include "client/cpp/program.h"
+
+#include <algorithm>
+
+#include "client/cpp/remote.h"
+#include "core/error.h"
+#include "ops/operation.h"
+#include "wire/program.h"
+
+namespace linalgd::detail {
+namespace {
+
+v1::DType CommonType(const Request& request) {
+  bool complex = false;
+  bool wide = false;
+  for (const auto& [name, tensor] : request.operands) {
+    if (!tensor || name == "pivots") continue;
+    const auto dtype = static_cast<DType>(tensor.dtype());
+    complex |= IsComplex(dtype);
+    wide |= RealOf(dtype) != DType::kFloat32;
+  }
+  const DType real = wide ? DType::kFloat64 : DType::kFloat32;
+  return static_cast<v1::DType>(complex ? ComplexOf(real) : real);
+}
+
+Plan PlanOf(const v1::ComputeRequest& step) try {
+  const auto no_handles = [](const v1::Tensor&) -> TensorSpec {
+    Reject("give it as a Tensor, not in the header");
+  };
+  std::vector<const v1::Tensor*> operands;
+  return std::move(wire::Compile(step, wire::Form::kStreamHeader, no_handles, operands).computations[0].plan);
+} catch (const Error& error) {
+  throw std::invalid_argument(error.what());
+}
+
+}  // namespace
+
+v1::Tensor& OperandIn(v1::ComputeRequest& step, std::string_view name) {
+  const auto* chosen = v1::ComputeRequest::descriptor()->FindFieldByNumber(step.operation_case());
+  auto* call = v1::ComputeRequest::GetReflection()->MutableMessage(&step, chosen);
+  const auto* field = call->GetDescriptor()->FindFieldByName(name);
+  return *google::protobuf::DownCastMessage<v1::Tensor>(
+      call->GetReflection()->MutableMessage(call, field));
+}
+
+void SetSpec(const TensorSpec& spec, v1::Tensor& message) {
+  message.set_dtype(static_cast<v1::DType>(spec.dtype));
+  message.mutable_shape()->Assign(spec.shape.begin(), spec.shape.end());
+}
+
+std::string Program::NameOf(const Slot& slot) const {
+  return (is_pipeline ? std::to_string(slot.step) + '.' : "").append(slot.name);
+}
+
+void Call::Add(const Request& request) {
+  v1::ComputeRequest step = request.header;
+  step.clear_reply_encoding();
+  const Operation* operation = FindOperation(wire::OperationName(step));
+  if (operation == nullptr) throw std::invalid_argument("the request has no operation");
+  const v1::DType common = CommonType(request);
+  std::vector<Slot> slots;
+  for (const auto& [name, tensor] : request.operands) {
+    const int index = operation->IndexOf(name);
+    if (index < 0)
+      throw std::invalid_argument(Cat(operation->name, " has no operand `", name, '`'));
+    if (!tensor) continue;
+    const Parameter& operand = operation->operands[index];
+    slots.push_back(
+        OperandSlot(operand.name, tensor, operand.role == Role::kPivots ? tensor.dtype() : common));
+    SetSpec(slots.back().spec, OperandIn(step, name));
+  }
+  const Plan plan = PlanOf(step);
+  // `add` takes operands of one shape for one matrix, though each of their rows stands alone.
+  const bool by_rows =
+      step.has_add() && plan.batch_shape.empty() && !plan.tensors[kFirstOutput].shape.empty();
+  const auto* fields = wire::OperationIn(step)->GetDescriptor();
+  std::ranges::sort(slots, {},
+                    [&](const Slot& slot) { return fields->FindFieldByName(slot.name)->number(); });
+  for (Slot& slot : slots) {
+    slot.batch_axes = by_rows ? 1 : plan.operand_batches.at(operation->IndexOf(slot.name)).size();
+    bindings.push_back(request.operands.find(slot.name)->second);
+    program.slots.push_back(std::move(slot));
+  }
+  const int number = std::ssize(program.steps);
+  const int axes = std::ssize(plan.batch_shape);
+  for (int tensor = kFirstOutput; tensor < kFirstOutput + plan.output_count(); ++tensor) {
+    program.slots.push_back(
+        {Slot::kOutput, number, plan.NameOf(tensor), plan.tensors.at(tensor), by_rows ? 1 : axes});
+  }
+  program.slots.push_back({Slot::kInfo, number, "info", plan.tensors[kInfoTensor], axes});
+  bindings.resize(program.slots.size());
+  program.steps.push_back(std::move(step));
+}
+
+void Call::AddUpload(const Tensor& tensor) {
+  if (!tensor || tensor.remote())
+    throw std::invalid_argument("Upload() takes a tensor that has its elements");
+  program.slots.push_back(OperandSlot("a", tensor, tensor.dtype()));
+  bindings.push_back(tensor);
+  program.steps.emplace_back().mutable_upload();
+}
+
+void Call::AddDownload(const Tensor& resident) {
+  if (resident.handle().empty()) throw std::invalid_argument("Download() takes a resident tensor");
+  program.slots.push_back(OperandSlot("a", resident, resident.dtype()));
+  bindings.push_back(resident);
+  program.steps.emplace_back().mutable_download();
+}
+
+Slot Call::OperandSlot(std::string_view name, const Tensor& tensor, v1::DType dtype) const {
+  Slot slot{.step = static_cast<int>(program.steps.size()),
+            .name = name,
+            .spec = {static_cast<DType>(dtype), tensor.shape()}};
+  if (tensor.remote()) slot.kind = tensor.remote()->replica ? Slot::kHandle : Slot::kEarlier;
+  if (slot.kind == Slot::kEarlier) slot.earlier = SlotOf(tensor);
+  return slot;
+}
+
+int Call::SlotOf(const Tensor& output) const {
+  const Remote* remote = output.remote().get();
+  // The copies of a pipeline share its number, and may have gone different ways.
+  if (remote == nullptr || remote->replica || remote->pipeline != pipeline ||
+      remote->slot >= std::ssize(program.slots) ||
+      program.NameOf(program.slots[remote->slot]) != remote->name) {
+    throw std::invalid_argument(pipeline == 0 ? "an output in a pipeline is of no use outside it"
+                                              : "the tensor is not an output of this pipeline");
+  }
+  return remote->slot;
+}
+
+void Call::ChooseOutputs(const RunOptions& options) {
+  if (program.steps.empty()) throw std::invalid_argument("the pipeline has no steps");
+  if (pipeline != 0 && (options.keep_all || !options.keep.empty()))
+    throw std::invalid_argument("Pipeline::Keep() says what a pipeline keeps");
+  if (std::ranges::any_of(program.slots, [](auto& slot) { return slot.fetched || slot.kept; }))
+    return;
+  const bool moves = program.steps.back().has_upload() || program.steps.back().has_download();
+  std::vector<std::string> unknown = options.keep;
+  for (Slot& slot : program.slots) {
+    if (slot.step + 1 != std::ssize(program.steps) || (slot.kind != Slot::kOutput && !moves))
+      continue;
+    slot.kept = std::erase(unknown, slot.name) > 0 || options.keep_all;
+    slot.fetched = !slot.kept;
+  }
+  if (!unknown.empty())
+    throw std::invalid_argument(Cat("`keep` names ", Excerpt(unknown[0]), ", which is no output"));
+}
+
+}  // namespace linalgd::detail

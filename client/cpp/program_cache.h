@@ -1,0 +1,27 @@
+// The digests under which servers have cached this client's pipelines.
+#pragma once
+
+#include <absl/functional/function_ref.h>
+
+#include <mutex>
+#include <unordered_map>
+
+#include "client/cpp/program.h"
+
+namespace linalgd::detail {
+
+// Thread-safe.
+class ProgramCache {
+ public:
+  // Gives `send` a `rerun` in place of a request from Encode() that has been sent before. It gives
+  // it the request itself if that is new, or if the server does not know it.
+  v1::ComputeResponse Send(const Call& call, v1::ComputeRequest request,
+                           absl::FunctionRef<v1::ComputeResponse(v1::ComputeRequest)> send);
+
+ private:
+  std::mutex mutex_;  // Guards these two.
+  std::unordered_map<std::string, std::string> digests_;
+  size_t bytes_ = 0;
+};
+
+}  // namespace linalgd::detail

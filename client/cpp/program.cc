@@ -28,7 +28,8 @@ Plan PlanOf(const v1::ComputeRequest& step) try {
     Reject("give it as a Tensor, not in the header");
   };
   std::vector<const v1::Tensor*> operands;
-  return std::move(wire::Compile(step, wire::Form::kStreamHeader, no_handles, operands).computations[0].plan);
+  return std::move(
+      wire::Compile(step, wire::Form::kStreamHeader, no_handles, operands).computations[0].plan);
 } catch (const Error& error) {
   throw std::invalid_argument(error.what());
 }

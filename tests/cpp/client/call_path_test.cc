@@ -154,7 +154,10 @@ TEST_F(CallPath, SmallCallsOfManyThreadsShareMessagesAndGetTheirOwnAnswers) {
   std::vector<std::jthread> threads;
   for (int thread = 0; thread < 32; ++thread) {
     threads.emplace_back([&, thread] {
-      for (int x = 100 * thread; x < (100 * thread) + 50; ++x) EXPECT_EQ(Twice(client, x), 2 * x);
+      // A few of the larger calls together pass the server's limit on a message.
+      const int64_t size = thread % 4 == 0 ? 1 : 1000;
+      for (int x = 100 * thread; x < (100 * thread) + 50; ++x)
+        EXPECT_EQ(Values(client.Run(op::Add(From(x, {size}), From(x, {1})))["sum"])[0], 2 * x);
     });
   }
   threads.clear();

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/clock.h"
-#include "linalgd/tensor.h"
+#include "linalgd/client.h"
 #include "supervise/child.h"
 #include "tests/cpp/programs.h"
 
@@ -18,7 +18,8 @@ class Server {
   explicit Server(std::vector<std::string> flags, const std::string& listen = "127.0.0.1:0")
       : child_(ProgramFolder() / "linalgd", WithLowLimits(std::move(flags), listen), {}, -1,
                [this](std::string_view line) { Read(line); }) {
-    for (const Time deadline = Now() + std::chrono::seconds(60); address_.empty();) {
+    for (const Time deadline = Now() + std::chrono::seconds(60);
+         address_.empty() || !Client(address_, {.connections = 1}).IsServing();) {
       if (Now() > deadline) throw std::runtime_error("the server did not start");
       std::this_thread::sleep_for(std::chrono::milliseconds(5));
       child_.ReadOutput();

@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from linalgd._addresses import dial_for
+from linalgd._rpc.addresses import dial_for
 
 pytestmark = pytest.mark.alone
 

@@ -10,7 +10,7 @@ from grpc import StatusCode
 from numpy.testing import assert_array_equal
 
 import linalgd
-from linalgd._base import ASYNC_CALLS
+from linalgd._link import ASYNC_CALLS
 from support import holds, raw
 from support.clients import failing
 from support.server import wait_until

@@ -12,9 +12,9 @@ from grpc import StatusCode
 from numpy.testing import assert_array_equal
 
 import linalgd
-from linalgd._local import owner, packets
-from linalgd._local.lease import Lease
-from linalgd._transport import Transport
+from linalgd._carriers.local import owner, packets
+from linalgd._carriers.local.connection import Lease
+from linalgd._rpc.transport import Transport
 from linalgd.v1.local_pb2 import GetLocalTicketResponse, LocalComputeResponse
 from support import holds, raw
 from support.clients import connect, failing

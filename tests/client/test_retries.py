@@ -11,7 +11,7 @@ from grpc import StatusCode
 from numpy.testing import assert_array_equal
 
 import linalgd
-from linalgd._core.retry import Backoff, Patience
+from linalgd._rpc.retry import Backoff, RetrySeconds
 from support import holds, raw
 from support.clients import failing
 from support.relay import abort, relayed
@@ -217,7 +217,7 @@ def test_calls_are_spread_over_replicas(server):
 
 def delays(error, deadline=None, has_answered=True):
     """Every wait of a call that always meets `error`, on a clock that only the waits advance."""
-    backoff, waits = Backoff(Patience(unavailable=10, busy=50), deadline), []
+    backoff, waits = Backoff(RetrySeconds(unavailable=10, busy=50), deadline), []
     while (wait := backoff.delay(error, sum(waits), has_answered)) is not None:
         waits.append(wait)
     return waits

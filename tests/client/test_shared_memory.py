@@ -9,8 +9,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import linalgd
-from linalgd._local.pool import MOST_LOANS
-from linalgd._local.sharing import TINY_BYTES
+from linalgd._carriers.local.pool import MOST_LOANS
+from linalgd._link import TINY_BYTES
 from support import holds, ratios
 from support.arrays import conditioned, each_dtype, normal, positive_definite
 from support.cases import LAYOUTS

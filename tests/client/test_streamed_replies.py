@@ -7,8 +7,8 @@ import threading
 import pytest
 from numpy.testing import assert_array_equal
 
-from linalgd._crew import Crew
-from linalgd._read_ahead import read_ahead
+from linalgd._rpc.read_ahead import read_ahead
+from linalgd._rpc.threads import Threads
 from support import raw
 from support.clients import StrictClient
 from support.relay import relayed
@@ -52,23 +52,23 @@ def test_a_reply_of_very_many_chunks(rng):
 
 
 @pytest.fixture
-def crew():
-    with contextlib.closing(Crew()) as crew:
-        yield crew
+def threads():
+    with contextlib.closing(Threads()) as threads:
+        yield threads
 
 
-def test_an_error_follows_the_messages_before_it(crew):
+def test_an_error_follows_the_messages_before_it(threads):
     def messages():
         yield from (bytes([i]) for i in range(9))
         raise KeyError("staged")
 
-    ahead = read_ahead(messages(), crew)
+    ahead = read_ahead(messages(), threads)
     assert b"".join(itertools.islice(ahead, 9)) == bytes(range(9))
     with pytest.raises(KeyError, match="staged"):
         next(ahead)
 
 
-def test_a_few_messages_are_read_ahead_and_closing_ends_that(crew):
+def test_a_few_messages_are_read_ahead_and_closing_ends_that(threads):
     read, dropped = [], threading.Event()
 
     def messages():
@@ -79,7 +79,7 @@ def test_a_few_messages_are_read_ahead_and_closing_ends_that(crew):
         finally:
             dropped.set()
 
-    ahead = read_ahead(messages(), crew)
+    ahead = read_ahead(messages(), threads)
     next(ahead)
     wait_until(lambda: len(read) >= 4, "three more messages")
     ahead.close()

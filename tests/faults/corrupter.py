@@ -6,9 +6,11 @@ from hunt.cases import Case
 from hunt.measures import matrix_of
 from hunt.problems import OBLONG, OPERATIONS, draw_form, make_problem
 from hunt.structures import Dice
-from linalgd._core import cutting, wire
-from linalgd._core.assembly import Assembly
 from linalgd._methods import Operations
+from linalgd._program.assembly import Assembly
+from linalgd._program.encoding import Encoding, Request
+from linalgd._program.program import Part
+from linalgd._program.recording import one_step
 from linalgd.v1 import admin_pb2, compute_pb2
 from support.arrays import DTYPES, adjoint
 from support.raw import HANG_SECONDS
@@ -28,19 +30,20 @@ class Corrupter(Operations):
         self.last_call = None
 
     def _run(self, call, *, seed=0, once=True, verify=False, check=True):
-        call.verify, part = verify, cutting.whole(call)
+        program, bindings = one_step(call, keep=False, ttl=None, verify=verify)
+        spoilt = Request(Encoding(program, most_steps=1), Part(program, bindings.values), bindings)
         request = admin_pb2.InjectFaultRequest(
             kind=admin_pb2.FAULT_KIND_CORRUPT,
             once=once,
             seed=seed,
-            call=compute_pb2.ComputeRequest.FromString(wire.encode_request(call, part)),
+            call=compute_pb2.ComputeRequest.FromString(spoilt.message()),
         )
         reply = self._stub.InjectFault(request, timeout=HANG_SECONDS).reply
-        assembly = Assembly(call)
+        assembly = Assembly(program)
         assembly.allocate()
-        assembly.add(assembly.receive(part, *wire.decode_reply(reply.SerializeToString())))
+        assembly.receive(spoilt, reply, ())
         self.last_call = assembly.report(retries=0, wall_seconds=0)
-        return assembly.result(check)
+        return assembly.result(call, check)
 
 
 def draw_case(number, longest=100):

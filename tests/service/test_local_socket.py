@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from linalgd._local.memory import SEAL_GROW, SEAL_SHRINK
+from linalgd._carriers.local.memory import SEAL_GROW, SEAL_SHRINK
 from linalgd.v1 import admin_pb2, compute_pb2
 from support import holds, raw
 from support.server import Server, wait_until

@@ -9,25 +9,18 @@ import sys
 import pytest
 
 import linalgd
-from linalgd._core import cutting
+from linalgd._program import cutting
 from support import environment, raw
 
 _HANG_SECONDS = 240
 
 
-def _has_work(call):
+def _has_work(step):
     return (
-        call.op not in ("upload", "download")
-        and math.prod(call.batch)
-        and all(operand.matrix_bytes for operand in call.operands)
-        and all(remote.tensor.size for remote in call.remotes)
+        step.op not in ("upload", "download")
+        and math.prod(step.batch)
+        and all(math.prod(operand.shape) for operand in step.inputs)
     )
-
-
-def _assert_served(report, calls):
-    assert report.attempts == 1, report
-    assert set(report.devices) <= {environment.device()}, report
-    assert report.devices or not any(map(_has_work, calls)), report
 
 
 class StrictClient(linalgd.Client):
@@ -36,32 +29,20 @@ class StrictClient(linalgd.Client):
     def __init__(self, address, **settings):
         super().__init__(address, **{"timeout": _HANG_SECONDS, **settings})
 
-    def _run(self, call, **options):
-        earlier = self.last_call
-        try:
-            return super()._run(call, **options)
-        finally:
-            if (report := self.last_call) is not None and report is not earlier:
-                _assert_served(report, [call])
-
-    def _run_whole(self, whole, *args, **options):
-        outcome = super()._run_whole(whole, *args, **options)
-        _assert_served(self.last_call, [step.call for step in whole.steps])
-        return outcome
+    def _run_program(self, program, *args, **options):
+        assembly = super()._run_program(program, *args, **options)
+        report = self.last_call
+        assert report.attempts == 1, report
+        assert set(report.devices) <= {environment.device()}, report
+        assert report.devices or not any(map(_has_work, program.steps)), report
+        return assembly
 
 
 class Uncut(linalgd.Client):
     """Sends each call as one ComputeStream, so that the server meets the batch at its full size."""
 
-    def _plan(self, call, limits):
-        return cutting.Plan(
-            call,
-            block=call.batch,
-            part_count=1,
-            part_bytes=call.whole_bytes,
-            in_flight=1,
-            chunk_bytes=cutting.CHUNK_BYTES,
-        )
+    def _plan(self, program, limits):
+        return cutting.Plan(program, chunk_bytes=cutting.CHUNK_BYTES)
 
 
 class UncutClient(StrictClient, Uncut):
@@ -74,8 +55,8 @@ class SharingClient(StrictClient):
     def __init__(self, server, **settings):
         super().__init__(server.address, local_socket=server.socket, **settings)
 
-    def _plan(self, call, limits):
-        raise AssertionError(f"{call.op} went inside gRPC's messages")
+    def _plan(self, program, limits):
+        raise AssertionError(f"{program.steps[0].op} went inside gRPC's messages")
 
 
 ROUTES = {"in parts": StrictClient, "uncut": UncutClient}

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from linalgd._local.memory import SEAL_SHRINK, make_file
+from linalgd._carriers.local.memory import SEAL_SHRINK, make_file
 from linalgd.v1 import local_pb2, tensor_pb2
 from support import raw
 from support.server import Server

@@ -3,65 +3,28 @@
 from __future__ import annotations
 
 import abc
-import math
 import os
 import sys
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 import grpc
 import numpy as np
 from numpy.typing import DTypeLike
 
-from linalgd import _channel_settings as settings
-from linalgd._addresses import Dial
-from linalgd._core import admin, cutting
-from linalgd._core.assembly import Assembly
-from linalgd._core.call import Call
-from linalgd._core.outcome import Outcome
-from linalgd._core.retry import Patience, is_over_a_limit
-from linalgd._core.whole import Whole
-from linalgd._exchange import Carrier, Exchange
-from linalgd._keeper import Keeper
-from linalgd._local.memory import Memory
-from linalgd._local.sharing import Sharing
-from linalgd._messages import MessageCall
-from linalgd._scope import Scope
-from linalgd._transport import Connection, Transport
-from linalgd.errors import RpcError
+from linalgd._carriers.local.memory import Memory
+from linalgd._link import Link
+from linalgd._program import cutting
+from linalgd._program.assembly import Assembly
+from linalgd._program.program import Bindings, Program
+from linalgd._rpc import admin
+from linalgd._rpc import channel_settings as settings
+from linalgd._rpc.addresses import Dial
+from linalgd._rpc.retry import RetrySeconds, is_over_a_limit
+from linalgd._rpc.scope import Scope
+from linalgd._rpc.transport import Connection, Transport
+from linalgd.errors import InvalidArgumentError, RpcError
 from linalgd.reports import Limits, Progress, ServerInfo, Status
 from linalgd.results import Array
-
-T = TypeVar("T")
-
-# How many calls of an AsyncClient run at once. The others wait their turn.
-ASYNC_CALLS = 64
-
-
-class _Link:
-    """The connections, buffers and threads of a client, which serve one process only."""
-
-    def __init__(self, transport: Transport, local_socket: str | None) -> None:
-        self.pid = os.getpid()
-        self.transport = transport
-        self.sharing = None if local_socket is None else Sharing(local_socket, transport)
-        self.keeper = Keeper(transport)
-        self.callers = ThreadPoolExecutor(ASYNC_CALLS, "linalgd-call")
-        # The link of the process that forked this one. Even to drop it could disturb that one.
-        self.inherited: _Link | None = None
-
-    def close(self) -> None:
-        self.keeper.close()
-        self.transport.close()
-        self.callers.shutdown(wait=False)
-        if self.sharing:
-            self.sharing.close()
-
-
-def _check_progress(progress: object) -> None:
-    if progress is not None and not callable(progress):
-        raise ValueError(f"`progress` is {progress!r}; expected a function of (done, total)")
 
 
 class BaseClient(abc.ABC):
@@ -88,8 +51,8 @@ class BaseClient(abc.ABC):
             address: "HOST:PORT" or any gRPC target, such as "unix:PATH", "dns:///NAME:PORT" or
                 "ipv4:IP:PORT,IP:PORT". Calls are spread over all healthy replicas behind it.
             token: A bearer token. Without TLS it travels in the clear.
-            local_socket: The --local-socket of a server on this host. Operands and results then
-                go to that replica through shared memory, unless they are tiny.
+            local_socket: The --local-socket of a server on this host. Calls then go to that
+                replica, through the socket itself or through shared memory.
             tls: Use TLS, trusting gRPC's default roots. Each `tls_` argument implies it.
             tls_ca: A PEM file of the authorities to trust instead.
             tls_cert: A PEM file of this client's certificate, for mutual TLS.
@@ -109,7 +72,7 @@ class BaseClient(abc.ABC):
             raise ValueError("`local_socket` needs Linux")
         path = None if local_socket is None else os.path.abspath(local_socket)
         metadata = settings.metadata(token)
-        patience = Patience(unavailable=retry_seconds, busy=busy_seconds)
+        seconds = RetrySeconds(unavailable=retry_seconds, busy=busy_seconds)
         secure = tls or any(arg is not None for arg in (tls_ca, tls_cert, tls_key, tls_server_name))
         credentials = settings.credentials(tls_ca, tls_cert, tls_key) if secure else None
 
@@ -127,14 +90,14 @@ class BaseClient(abc.ABC):
                 return grpc.insecure_channel(target, options)
             return grpc.secure_channel(target, credentials, options)
 
-        def open_link() -> _Link:
-            return _Link(Transport(address, open_channel, connections, metadata, patience), path)
+        def open_link() -> Link:
+            return Link(Transport(address, open_channel, connections, metadata, seconds), path)
 
         self._address = address
         self._open_link = open_link
         self._last_link = open_link()
         self._timeout = timeout
-        self._limits: Limits | None = None
+        self._info: ServerInfo | None = None
         self._set_up()
 
     def __repr__(self) -> str:
@@ -164,7 +127,7 @@ class BaseClient(abc.ABC):
             self._last_link.close()
 
     @property
-    def _link(self) -> _Link:
+    def _link(self) -> Link:
         link = self._last_link
         if link.pid != os.getpid():
             self._last_link = self._open_link()
@@ -175,53 +138,33 @@ class BaseClient(abc.ABC):
     def _transport(self) -> Transport:
         return self._link.transport
 
-    def _perform(self, call: Call[T], scope: Scope, progress: Progress | None) -> Assembly[T]:
-        _check_progress(progress)
-        limits = self._limits or self._fetch_limits(scope)
+    def _perform(
+        self, program: Program, bindings: Bindings, progress: Progress | None, scope: Scope
+    ) -> Assembly:
+        if progress is not None and not callable(progress):
+            raise ValueError(f"`progress` is {progress!r}; expected a function of (done, total)")
+        link, info = self._link, self._info or self._fetch_info(scope)
         try:
-            return self._exchange(call, limits, scope, progress)
+            return link.send(program, bindings, info, self._plan, progress, scope)
         except RpcError as error:
-            # The server may have come back with lower limits than those the call was cut to.
-            if not is_over_a_limit(error) or (fresh := self._fetch_limits(scope)) == limits:
+            # The server may have come back with lower limits, or as an older version.
+            is_older = link.sharing is not None and isinstance(error, InvalidArgumentError)
+            if not (is_over_a_limit(error) or is_older):
                 raise
-            return self._exchange(call, fresh, scope, progress)
-
-    def _perform_whole(self, whole: Whole, scope: Scope, progress: Progress | None) -> Outcome:
-        _check_progress(progress)
-        limits = self._limits or self._fetch_limits(scope)
-        try:
-            outcome = self._link.keeper.perform(whole, limits, scope)
-        except RpcError as error:
-            if not is_over_a_limit(error):
+            if (fresh := self._fetch_info(scope)).limits == info.limits:
                 raise
-            fresh = self._fetch_limits(scope)
-            if whole.chunk_bytes(fresh) == whole.chunk_bytes(limits):
-                raise
-            outcome = self._link.keeper.perform(whole, fresh, scope)
-        if progress is not None:
-            matrices = math.prod(whole.steps[0].call.batch)
-            progress(matrices, matrices)
-        return outcome
+            return link.send(program, bindings, fresh, self._plan, progress, scope)
 
-    def _exchange(
-        self, call: Call[T], limits: Limits, scope: Scope, progress: Progress | None
-    ) -> Assembly[T]:
-        link = self._link
-        assembly = Assembly(call)
-        shared = link.sharing.plan(call, limits) if link.sharing else None
-        carrier: Carrier = shared or MessageCall(link.transport, self._plan(call, limits))
-        Exchange(link.transport, carrier, assembly, scope, progress).run()
-        return assembly
-
-    def _fetch_limits(self, scope: Scope) -> Limits:
+    def _fetch_info(self, scope: Scope) -> ServerInfo:
         route = self._transport.quick
         if sharing := self._link.sharing:
             route = self._transport.send(lambda _: sharing.owner.connection(scope), route, scope)
-        limits = self._limits = self._server_info(scope, route).limits
-        return limits
+        info = self._info = self._server_info(scope, route)
+        return info
 
-    def _plan(self, call: Call[T], limits: Limits) -> cutting.Plan:
-        return cutting.plan(call, limits)
+    def _plan(self, program: Program, limits: Limits) -> cutting.Plan:
+        """How a call travels that does not use shared memory."""
+        return program.derive(cutting.plan, limits)
 
     def _scope(self, timeout: float | None, *, can_abandon: bool = False) -> Scope:
         return Scope(self._timeout if timeout is None else timeout, can_abandon)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, Concatenate, Literal, ParamSpec, Protocol, TypeVar, cast, overload
 
-from linalgd._core.whole import Keep
+from linalgd._program.call import Keep
 from linalgd.handle import Handle
 from linalgd.placeholder import Placeholder
 from linalgd.results import Array

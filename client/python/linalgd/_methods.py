@@ -8,11 +8,10 @@ from __future__ import annotations
 import abc
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypedDict, TypeVar, overload
 
-from linalgd._core import operations
-from linalgd._core.arrays import Value
-from linalgd._core.call import Call
-from linalgd._core.whole import Keep
 from linalgd._keepable import keepable
+from linalgd._program import operations
+from linalgd._program.arrays import Value
+from linalgd._program.call import Call, Keep
 from linalgd.reports import Progress
 from linalgd.results import (
     EighResult,

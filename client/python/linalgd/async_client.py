@@ -6,22 +6,21 @@ import asyncio
 import functools
 import weakref
 from collections.abc import Callable, Coroutine, MutableMapping
-from types import TracebackType
 from typing import TYPE_CHECKING, Any, Literal, ParamSpec, TypeVar, cast, overload
 
 from numpy.typing import ArrayLike
 
 from linalgd import handle
 from linalgd._base import BaseClient
-from linalgd._core import operations
-from linalgd._core.arrays import Value
-from linalgd._core.call import Call
-from linalgd._core.outcome import Outcome
-from linalgd._core.whole import Keep, Whole, keeps
 from linalgd._keepable import Method
-from linalgd._keeper import single
 from linalgd._methods import CallOptions, KeepOptions
-from linalgd._scope import Scope, deadline_exceeded
+from linalgd._program import operations
+from linalgd._program.arrays import Value
+from linalgd._program.assembly import Assembly
+from linalgd._program.call import Call, Keep
+from linalgd._program.program import Bindings, Program
+from linalgd._program.recording import one_step
+from linalgd._rpc.scope import Scope, deadline_exceeded
 from linalgd.client import Client
 from linalgd.handle import Handle
 from linalgd.pipeline import AsyncPipeline
@@ -146,17 +145,12 @@ class AsyncClient(BaseClient):
     async def __aenter__(self) -> Self:
         return self
 
-    async def __aexit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
+    async def __aexit__(self, *error: object) -> None:
         await self.close()
 
     async def close(self) -> None:
         """Releases its handles and hangs up. Calls that other tasks are making fail."""
-        if self._last_link.keeper.releaser.is_started:
+        if self._last_link.store.releaser.is_started:
             await asyncio.to_thread(self._close)  # It waits for the server.
         else:
             self._close()
@@ -176,7 +170,7 @@ class AsyncClient(BaseClient):
 
     async def release(self, h: Handle, *, timeout: float | None = None) -> None:
         """As Client.release."""
-        work = functools.partial(self._link.keeper.release, handle.checked("release", h))
+        work = functools.partial(self._link.store.release, handle.checked("release", h))
         await self._on_thread(work, self._scope(timeout, can_abandon=True))
 
     def pipeline(
@@ -186,11 +180,11 @@ class AsyncClient(BaseClient):
         check: bool = True,
         ttl: float | None = None,
         verify: bool = False,
+        copy: bool = True,
     ) -> AsyncPipeline:
         """As Client.pipeline, for `async with`."""
-        return AsyncPipeline(
-            functools.partial(self._run_whole, timeout=timeout), check, ttl, verify
-        )
+        send = functools.partial(self._run_program, timeout=timeout)
+        return AsyncPipeline(send, check, ttl, verify, copy)
 
     @property
     def last_call(self) -> CallReport | None:
@@ -220,31 +214,25 @@ class AsyncClient(BaseClient):
         ttl: float | None = None,
         verify: bool = False,
     ) -> Any:
-        call.verify = verify is not False and operations.flag("verify", verify)
-        if call.remotes or ((keep is not False or ttl is not None) and keeps(call, keep, ttl)):
-            outcome = await self._run_whole(single(call, keep, ttl), timeout, progress)
-            return outcome.result(check)
-        task = asyncio.current_task()
-        self._last_calls[task] = None
-        scope = self._scope(timeout, can_abandon=True)
-        if callable(progress):
-            progress = _on_loop(progress)
-        assembly = await self._on_thread(lambda scope: self._perform(call, scope, progress), scope)
-        self._last_calls[task] = assembly.report(scope.retries, scope.elapsed())
-        return assembly.result(check)
+        program, bindings = one_step(call, keep, ttl, verify)
+        return (await self._run_program(program, bindings, timeout, progress)).result(call, check)
 
-    async def _run_whole(
-        self, whole: Whole, timeout: float | None, progress: Progress | None = None
-    ) -> Outcome:
+    async def _run_program(
+        self,
+        program: Program,
+        bindings: Bindings,
+        timeout: float | None,
+        progress: Progress | None = None,
+    ) -> Assembly:
         task = asyncio.current_task()
         self._last_calls[task] = None
         scope = self._scope(timeout, can_abandon=True)
         if callable(progress):
             progress = _on_loop(progress)
-        work = functools.partial(self._perform_whole, whole, progress=progress)
-        outcome = await self._on_thread(work, scope)
-        self._last_calls[task] = outcome.report(scope.retries, scope.elapsed())
-        return outcome
+        work = functools.partial(self._perform, program, bindings, progress)
+        assembly = await self._on_thread(work, scope)
+        self._last_calls[task] = assembly.report(scope.retries, scope.elapsed())
+        return assembly
 
     async def _on_thread(self, work: Callable[[Scope], T], scope: Scope) -> T:
         link = self._link

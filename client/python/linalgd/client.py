@@ -3,21 +3,35 @@
 from __future__ import annotations
 
 import functools
+import threading
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
 from linalgd import handle
-from linalgd._blocking import BlockingClient
-from linalgd._core import operations
+from linalgd._base import BaseClient
 from linalgd._methods import CallOptions, Operations
+from linalgd._program import operations
+from linalgd._program.assembly import Assembly
+from linalgd._program.call import Call, Keep
+from linalgd._program.program import Bindings, Program
+from linalgd._program.recording import one_step
 from linalgd.handle import Handle
 from linalgd.pipeline import Pipeline
+from linalgd.reports import CallReport, Progress, ServerInfo, Status
 from linalgd.results import Array
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 __all__ = ["CallOptions", "Client"]
 
 
-class Client(BlockingClient, Operations[Array]):
+class _PerThread(threading.local):
+    last_call: CallReport | None = None
+
+
+class Client(BaseClient, Operations[Array]):
     """numpy.linalg on a linalgd server. Any number of threads may share one client.
 
     The last two axes of an operand are a matrix. The axes before them, `...` in the shapes
@@ -30,6 +44,29 @@ class Client(BlockingClient, Operations[Array]):
     CallOptions. It raises LinAlgError if a matrix fails, ValueError for a bad argument, and
     RpcError if the call fails as a whole.
     """
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Releases its handles and hangs up. Calls of other threads fail with CANCELLED."""
+        self._close()
+
+    @property
+    def last_call(self) -> CallReport | None:
+        """How this thread's last operation was served, or None if it was sent and not answered."""
+        return self._per_thread.last_call
+
+    def status(self, *, timeout: float | None = None) -> Status:
+        """The workers of one replica: the first that can be reached, healthy or not."""
+        return self._status(self._scope(timeout))
+
+    def server_info(self, *, timeout: float | None = None) -> ServerInfo:
+        """The version, limits and operations of the same replica as status()."""
+        return self._server_info(self._scope(timeout))
 
     def upload(
         self, a: ArrayLike, ttl: float | None = None, *, timeout: float | None = None
@@ -49,7 +86,7 @@ class Client(BlockingClient, Operations[Array]):
 
     def release(self, h: Handle, *, timeout: float | None = None) -> None:
         """Frees the tensor of `h` and of its views. To release it again does nothing."""
-        self._link.keeper.release(handle.checked("release", h), self._scope(timeout))
+        self._link.store.release(handle.checked("release", h), self._scope(timeout))
 
     def pipeline(
         self,
@@ -58,10 +95,43 @@ class Client(BlockingClient, Operations[Array]):
         check: bool = True,
         ttl: float | None = None,
         verify: bool = False,
+        copy: bool = True,
     ) -> Pipeline:
         """Collects the operations of its block, and runs them as one call when that ends.
 
         `timeout` starts then. `check` is the default of its steps, and `ttl` is for all they keep.
-        `verify` is as in CallOptions, for all steps.
+        `verify` is as in CallOptions, for all steps. With `copy=False`, arrays are read when the
+        block ends, so they must not change until then.
         """
-        return Pipeline(functools.partial(self._run_whole, timeout=timeout), check, ttl, verify)
+        send = functools.partial(self._run_program, timeout=timeout)
+        return Pipeline(send, check, ttl, verify, copy)
+
+    def _set_up(self) -> None:
+        self._per_thread = _PerThread()
+
+    def _run(
+        self,
+        call: Call[Any],
+        *,
+        timeout: float | None = None,
+        check: bool = True,
+        progress: Progress | None = None,
+        keep: Keep = False,
+        ttl: float | None = None,
+        verify: bool = False,
+    ) -> Any:
+        program, bindings = one_step(call, keep, ttl, verify)
+        return self._run_program(program, bindings, timeout, progress).result(call, check)
+
+    def _run_program(
+        self,
+        program: Program,
+        bindings: Bindings,
+        timeout: float | None,
+        progress: Progress | None = None,
+    ) -> Assembly:
+        self._per_thread.last_call = None
+        scope = self._scope(timeout)
+        assembly = self._perform(program, bindings, progress, scope)
+        self._per_thread.last_call = assembly.report(scope.retries, scope.elapsed())
+        return assembly

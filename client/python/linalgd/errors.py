@@ -48,6 +48,7 @@ class RpcError(Exception):
             not come from a server.
         retry_after: The seconds that the server asked for before another try, negative if none
             can succeed, or None if it did not say.
+        step: The step of a pipeline that is the cause, counted from 0, if the server named one.
     """
 
     def __init__(
@@ -56,12 +57,14 @@ class RpcError(Exception):
         details: str,
         reason: str | None = None,
         retry_after: float | None = None,
+        step: int | None = None,
     ) -> None:
         super().__init__(code, details, reason, retry_after)
         self.code = code
         self.details = details
         self.reason = reason
         self.retry_after = retry_after
+        self.step = step
 
     def __str__(self) -> str:
         named = self.reason not in (None, self.code.name)

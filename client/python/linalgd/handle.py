@@ -6,13 +6,9 @@ import asyncio
 import threading
 from typing import TYPE_CHECKING, Any, NoReturn
 
-import grpc
-
-from linalgd._core.call import RemoteOperand
-from linalgd._core.remote import Remote
-from linalgd._core.whole import Reference
+from linalgd._program.program import Parameter
+from linalgd._program.remote import Remote
 from linalgd._resident.releaser import Claim, Releaser
-from linalgd.errors import RpcError
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -25,10 +21,11 @@ class Resident:
     While a pipeline has it pinned, a release refuses new uses and leaves it on the server.
     """
 
-    __slots__ = ("_is_retired", "_lock", "_pins", "claim", "owner", "releaser")
+    __slots__ = ("_is_retired", "_lock", "_pins", "claim", "owner", "releaser", "tensor")
 
-    def __init__(self, claim: Claim, releaser: Releaser, owner: object) -> None:
+    def __init__(self, claim: Claim, tensor: Parameter, releaser: Releaser, owner: object) -> None:
         self.claim = claim
+        self.tensor = tensor
         self.releaser = releaser
         self.owner = owner
         self._lock = threading.Lock()
@@ -113,17 +110,6 @@ def checked(method: str, value: object) -> Handle:
 def resident_of(handle: Remote[Any]) -> Resident:
     resident: Resident = handle._source
     return resident
-
-
-def refer_to(op: str, operand: RemoteOperand) -> Reference:
-    """For an operand that is a handle."""
-    name, handle, dtype = operand
-    resident = resident_of(handle)
-    # The server may not have heard of the release yet.
-    if not resident.is_usable:
-        details = f"{op}: `{name}` is a handle that was released"
-        raise RpcError(grpc.StatusCode.NOT_FOUND, details, "HANDLE_RELEASED")
-    return Reference(name, dtype, handle.shape, handle=resident.claim.name)
 
 
 def _is_on_a_loop() -> bool:

@@ -3,42 +3,49 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from linalgd._core.call import Call
-from linalgd._core.operations import flag
-from linalgd._core.outcome import Outcome
-from linalgd._core.whole import Keep, Whole, checked_ttl
 from linalgd._methods import Operations
-from linalgd._script import Script
+from linalgd._program.assembly import Assembly
+from linalgd._program.call import Call, Keep
+from linalgd._program.operations import flag
+from linalgd._program.program import Bindings, Program
+from linalgd._program.recording import Recording
 from linalgd.errors import LinAlgError
 from linalgd.placeholder import Placeholder
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
+Sent = TypeVar("Sent")
 Outputs = TypeVar("Outputs", bound=Placeholder | tuple[Placeholder, ...])
 
 
-class BasePipeline(Operations[Placeholder]):
+class BasePipeline(Operations[Placeholder], Generic[Sent]):
     """Each operation adds a step, and returns placeholders where a client returns arrays.
 
     A step takes `keep=` and `check=`. The steps run when the block ends, unless it ends with an
-    exception. A step copies its arrays when it is added, and holds its handles until then.
-    `verify=True` on any step is the same as on the pipeline.
+    exception. A step holds its handles until then, and copies its arrays when it is added unless
+    the pipeline has `copy=False`. `verify=True` on any step is the same as on the pipeline.
     """
 
-    def __init__(self, check: bool, ttl: float | None, verify: bool) -> None:
+    def __init__(
+        self,
+        send: Callable[[Program, Bindings], Sent],
+        check: bool,
+        ttl: float | None,
+        verify: bool,
+        copy: bool,
+    ) -> None:
+        self._send = send
         self._check = check
-        self._verify = flag("verify", verify)
-        self._ttl = checked_ttl(ttl)
-        self._script = Script()
+        self._recording = Recording(ttl, verify, copy)
         self._was_entered = False
 
     @property
     def errors(self) -> tuple[LinAlgError, ...]:
         """After the block: one for each step in which matrices failed, checked or not."""
-        return tuple(self._script.errors)
+        return tuple(self._recording.errors)
 
     def fetch(self, outputs: Outputs) -> Outputs:
         """Has a placeholder, or all of a step's tuple, come back as `.array`. Returns `outputs`."""
@@ -47,7 +54,7 @@ class BasePipeline(Operations[Placeholder]):
             if not isinstance(output, Placeholder):
                 kind = type(output).__name__
                 raise ValueError(f"fetch: `outputs` is of type {kind}; expected a step's output")
-            self._script.own_slot(output, "fetch: `outputs`").is_fetched = True
+            self._recording.own_slot(output, "fetch: `outputs`").is_fetched = True
         return outputs
 
     def _run(
@@ -65,8 +72,8 @@ class BasePipeline(Operations[Placeholder]):
                 f"{call.op}: a step takes `keep`, `check` and `verify`, and no "
                 f"`{next(iter(others))}`; pipeline() takes `timeout` and `ttl`"
             )
-        self._verify |= flag("verify", verify)
-        return self._script.add(call, keep, self._check if check is None else check)
+        self._recording.bindings.verify |= flag("verify", verify)
+        return self._recording.add(call, keep, self._check if check is None else check)
 
     def _enter(self) -> None:
         if self._was_entered:
@@ -74,18 +81,12 @@ class BasePipeline(Operations[Placeholder]):
         self._was_entered = True
 
     def _check_open(self) -> None:
-        if not (self._was_entered and self._script.fate.is_open):
+        if not (self._was_entered and self._recording.state.is_open):
             raise ValueError("a pipeline takes steps only within its `with` block")
 
 
-class Pipeline(BasePipeline):
+class Pipeline(BasePipeline[Assembly]):
     """What Client.pipeline() returns, for a `with` block."""
-
-    def __init__(
-        self, send: Callable[[Whole], Outcome], check: bool, ttl: float | None, verify: bool
-    ) -> None:
-        super().__init__(check, ttl, verify)
-        self._send = send
 
     def __enter__(self) -> Self:
         self._enter()
@@ -93,25 +94,14 @@ class Pipeline(BasePipeline):
 
     def __exit__(self, kind: type[BaseException] | None, *error: object) -> None:
         try:
-            if kind is None and (whole := self._script.compile(self._ttl, self._verify)):
-                with self._script.renumbering(whole):
-                    self._script.deliver(self._send(whole))
+            if kind is None and (program := self._recording.program()):
+                self._recording.deliver(self._send(program, self._recording.bindings))
         finally:
-            self._script.end()
+            self._recording.end()
 
 
-class AsyncPipeline(BasePipeline):
+class AsyncPipeline(BasePipeline[Awaitable[Assembly]]):
     """What AsyncClient.pipeline() returns, for an `async with` block. Steps are not awaited."""
-
-    def __init__(
-        self,
-        send: Callable[[Whole], Awaitable[Outcome]],
-        check: bool,
-        ttl: float | None,
-        verify: bool,
-    ) -> None:
-        super().__init__(check, ttl, verify)
-        self._send = send
 
     async def __aenter__(self) -> Self:
         self._enter()
@@ -119,8 +109,7 @@ class AsyncPipeline(BasePipeline):
 
     async def __aexit__(self, kind: type[BaseException] | None, *error: object) -> None:
         try:
-            if kind is None and (whole := self._script.compile(self._ttl, self._verify)):
-                with self._script.renumbering(whole):
-                    self._script.deliver(await self._send(whole))
+            if kind is None and (program := self._recording.program()):
+                self._recording.deliver(await self._send(program, self._recording.bindings))
         finally:
-            self._script.end()
+            self._recording.end()

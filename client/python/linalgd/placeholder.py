@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from linalgd._core.remote import Remote
+from linalgd._program.remote import Remote
 from linalgd.handle import Handle
 from linalgd.results import Array
 
 
 @dataclass(eq=False, slots=True)
-class Fate:
+class PipelineState:
     """What became of a pipeline. It holds no outputs, so a placeholder keeps only its own alive."""
 
     is_open: bool = True
@@ -25,12 +25,11 @@ class Fate:
 class Slot:
     """One output of one step."""
 
-    fate: Fate
+    state: PipelineState
     step: int
     op: str
     name: str
     is_fetched: bool = False
-    is_kept: bool = False
     array: Array | None = None
     handle: Remote[Any] | None = None
 
@@ -63,9 +62,9 @@ class Placeholder(Remote[Slot]):
     def _missing(self, advice: str) -> ValueError:
         slot = self._source
         output = f"`{slot.name}` of step {slot.step} ({slot.op})"
-        if slot.fate.is_open:
+        if slot.state.is_open:
             return ValueError(f"{output} has no value until its pipeline's block has ended")
-        if not slot.fate.has_run:
+        if not slot.state.has_run:
             return ValueError(f"{output} has no value, since its pipeline ended with an error")
         return ValueError(f"{output} was not {advice}")
 

@@ -95,6 +95,8 @@ class Limits:
     default_ttl_seconds: float
     max_ttl_seconds: float
     max_pipeline_steps: int
+    max_many_call_bytes: int = 0
+    program_cache_bytes: int = 0
 
 
 @dataclass(frozen=True)
@@ -103,3 +105,4 @@ class ServerInfo:
     limits: Limits
     operations: tuple[str, ...]
     advertise_address: str
+    shares_any_call: bool = False

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from linalgd._resident.replicas import Replica
-from linalgd._scope import Scope
+from linalgd._rpc.scope import Scope
 from linalgd.errors import RpcError
 from linalgd.v1.resident_pb2 import ReleaseRequest
 

@@ -9,11 +9,12 @@ from dataclasses import dataclass, field
 
 import grpc
 
-from linalgd._addresses import Dial, dial_for
-from linalgd._channel_settings import Replicas
-from linalgd._core import admin
-from linalgd._scope import Scope
-from linalgd._transport import Connection, Transport
+from linalgd._carriers.local.owner import Owner
+from linalgd._rpc import admin
+from linalgd._rpc.addresses import Dial, dial_for
+from linalgd._rpc.channel_settings import Replicas
+from linalgd._rpc.scope import Scope
+from linalgd._rpc.transport import Connection, Transport
 
 
 @dataclass(eq=False)
@@ -25,6 +26,8 @@ class Replica:
     quick: Connection
     bulk: Connection
     since: float = field(default_factory=time.monotonic)
+    local_socket: str | None = None
+    """The path of a socket that it is known to own."""
 
     @property
     def address(self) -> str:
@@ -43,14 +46,17 @@ class Election:
         self._dialled: weakref.WeakValueDictionary[Dial, Replica] = weakref.WeakValueDictionary()
         self._guests: dict[str, Replica] = {}
 
-    def home(self, route: Connection, scope: Scope) -> Replica:
-        """Where new handles go. `route` reaches a healthy replica, if there is one."""
-        if self._is_certain and (home := self._home):
+    def home(self, route: Connection, scope: Scope, owner: Owner | None = None) -> Replica:
+        """Where new handles go: to the local socket's `owner`, or else where `route` leads."""
+        if self._is_certain and (home := self._home) and (not owner or home.local_socket):
             return home
         with scope.holding(self._lock):
+            if owner:
+                self._home = self._elect(owner.connection(scope), scope, is_owner=True)
+                self._home.local_socket = owner.path
             # Handles on two replicas cannot meet in a call, so a passing fault moves nothing.
-            if self._home is None or not (self._is_certain or self._serves(self._home, scope)):
-                self._home = self._elect(route, scope)
+            elif self._home is None or not (self._is_certain or self._serves(self._home, scope)):
+                self._home = self._elect(route, scope, is_owner=False)
             self._is_certain = True
             return self._home
 
@@ -82,10 +88,12 @@ class Election:
             scope.check()
             return False
 
-    def _elect(self, route: Connection, scope: Scope) -> Replica:
+    def _elect(self, route: Connection, scope: Scope, *, is_owner: bool) -> Replica:
         info = admin.decode_server_info(self._transport.ask(route.get_server_info, scope))
         if replica := self._dial(info.advertise_address):
             return replica
+        if is_owner:
+            return Replica(self._transport, "", route, route)
         # The first address is the likeliest to be reached again when a connection is retired.
         which = Replicas.RANDOM if self._home else Replicas.FIRST
         connection = self._transport.open(which, fixed_window=True)

@@ -1,0 +1,162 @@
+"""Carries a request whose elements lie in shared memory."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import grpc
+from google.protobuf.message import DecodeError
+
+from linalgd._carriers.carrier import DeclinedError
+from linalgd._carriers.local import packets
+from linalgd._carriers.local.connection import Lease
+from linalgd._carriers.local.memory import Memory, home_of
+from linalgd._carriers.local.owner import Owner
+from linalgd._carriers.local.pool import Pool
+from linalgd._program.assembly import Assembly
+from linalgd._program.decoding import Chunk
+from linalgd._program.elements import Elements
+from linalgd._program.encoding import Request, Value
+from linalgd._program.program import Part
+from linalgd._rpc.grpc_errors import from_rpc
+from linalgd._rpc.scope import Scope
+from linalgd._rpc.transport import Connection, Transport
+from linalgd.errors import RpcError
+from linalgd.v1.compute_pb2 import ComputeResponse
+
+# The server pads each output to this.
+ALIGNMENT = 256
+# The server gives these before any worker has heard of the call.
+_NOT_ADMITTED = ("UNKNOWN_BUFFER", "UNKNOWN_PROGRAM", "HOST_MEMORY_BUSY", "TOO_MANY_CALLS")
+
+
+class Layout(NamedTuple):
+    """Where a part's arrays lie, by parameter. Its own buffer has the outputs, then the copies."""
+
+    in_place: dict[int, tuple[Memory, int]]
+    copied: dict[int, tuple[Elements, int]]
+    size: int
+
+
+def lay_out(part: Part, homes: set[Memory]) -> Layout:
+    """Arrays that lie in one of `homes` are not copied."""
+    in_place, copied = {}, {}
+    size = sum([_padded(tensor.nbytes) for tensor in part.program.fetched.values()])
+    for number, array in enumerate(part.values):
+        if isinstance(array, str):
+            continue
+        dtype, home = part.program.parameters[number].dtype, home_of(array) if homes else None
+        if home in homes and home and array.dtype == dtype and array.flags.c_contiguous:
+            offset = home.offset_of(array)
+            if offset % array.itemsize == 0:
+                in_place[number] = home, offset
+                continue
+        copied[number] = Elements(array, dtype), size
+        size += _padded(array.size * dtype.itemsize)
+    return Layout(in_place, copied, size)
+
+
+@dataclass(slots=True)
+class SharedCarrier:
+    """The request itself goes on the lease of the part's buffer, or else through gRPC.
+
+    If it `lends`, the call has one part, whose results may stay in their buffer. `copying` is held
+    while arrays are copied in.
+    """
+
+    transport: Transport
+    owner: Owner
+    pool: Pool
+    homes: set[Memory]
+    lends: bool
+    copying: contextlib.AbstractContextManager[object]
+    on_socket: bool
+
+    def carry(
+        self, request: Request, _: Connection, assembly: Assembly, scope: Scope
+    ) -> ComputeResponse:
+        way = self.owner.ticket_for_calls(scope) if self.on_socket else self.owner.connection(scope)
+        if way is None:
+            raise DeclinedError
+        layout, values = lay_out(request.part, self.homes), list[Value](request.part.values)
+        for number, (home, offset) in layout.in_place.items():
+            values[number] = self._share(home, scope).name, offset
+        buffer = self.pool.take(layout.size, scope)
+        is_reusable, lent = False, None
+        try:
+            lease, content = self._share(buffer, scope), buffer.as_bytes().data
+            with self.copying:
+                for number, (elements, offset) in layout.copied.items():
+                    elements.write(content[offset : offset + len(elements)])
+                    values[number] = lease.name, offset
+            message = request.message(values, (lease.name, 0) if assembly.program.fetched else None)
+            touch = functools.partial(assembly.touch, request.part)
+            if isinstance(way, Connection):
+                reply = ComputeResponse.FromString(
+                    self.transport.compute(way, message, scope, touch)
+                )
+            else:
+                scope.check()
+                packet = packets.encode_call(way, message, scope)
+                answer = packets.decode_answer(lease.call(packet, scope, touch))
+                if isinstance(answer, RpcError):
+                    is_reusable = self._note_failure(answer.reason)
+                    raise answer
+                reply = answer
+            if self.lends and (lent := self.pool.lend(buffer)) is not None:
+                content = lent.data
+            chunks = list(_chunks(request, reply, lease.name, content))
+            if lent is not None:
+                assembly.adopt(chunks)
+            elif self.lends:
+                assembly.allocate()  # Other calls have taken the last loan meanwhile.
+            assembly.receive(request, reply, chunks)
+            is_reusable = True
+            return reply
+        except grpc.RpcError as failure:
+            is_reusable = self._note_failure(from_rpc(failure).reason)
+            raise
+        except ConnectionError:
+            self._note_failure(None)
+            raise DeclinedError from None
+        except DeclinedError:
+            is_reusable = True
+            raise
+        finally:
+            if lent is None:
+                (self.pool.put_back if is_reusable else self.pool.discard)(buffer)
+
+    def _note_failure(self, reason: str | None) -> bool:
+        """Whether the server has let go of the call's buffers."""
+        if reason in (None, "UNKNOWN_BUFFER"):
+            self.owner.doubt()
+        return reason in _NOT_ADMITTED
+
+    def _share(self, memory: Memory, scope: Scope) -> Lease:
+        try:
+            # The socket declines a call whose buffers were dropped, so they need no look first.
+            return self.owner.share(memory, scope, verify=not self.on_socket)
+        except RpcError as error:
+            if error.reason == "HOST_MEMORY_BUSY" and memory in self.homes:
+                self.pool.discard_idle()  # They may be what is in the way.
+            raise
+
+
+def _padded(size: int) -> int:
+    return -(-size // ALIGNMENT) * ALIGNMENT
+
+
+def _chunks(
+    request: Request, reply: ComputeResponse, buffer: bytes, content: memoryview
+) -> Iterator[Chunk]:
+    steps, fetched = request.steps_of(reply), request.part.program.fetched.items()
+    for name, ((step, own), tensor) in zip(request.encoding.fetch, fetched, strict=True):
+        place = steps[step].outputs[own].shared
+        end = place.offset + tensor.nbytes
+        if place.buffer != buffer or place.offset < 0 or end > len(content):
+            raise DecodeError(f"`{name}` is not in the buffer that was named for it")
+        yield name, content[place.offset : end]

@@ -1,0 +1,110 @@
+"""The connections, buffers and threads of a client, and its choice of carriers for each call."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+from linalgd._carriers.carrier import Carrier
+from linalgd._carriers.local.sharing import Sharing
+from linalgd._carriers.local.small import PACKET_BYTES, PacketCarrier
+from linalgd._carriers.many import ManyCarrier
+from linalgd._carriers.messages import RpcCarrier
+from linalgd._program.assembly import Assembly
+from linalgd._program.cache import ProgramCache
+from linalgd._program.cutting import Plan
+from linalgd._program.program import Bindings, Part, Program
+from linalgd._resident.store import HandleStore, Placement, replica_of
+from linalgd._rpc.scope import Scope
+from linalgd._rpc.transport import Transport
+from linalgd._sender import Sender
+from linalgd.reports import Limits, Progress, ServerInfo
+
+# How many calls of an AsyncClient run at once. The others wait their turn.
+ASYNC_CALLS = 64
+# A call up to this size is quicker inside its message than in shared memory, and is a small call.
+TINY_BYTES = 64 << 10
+# Each connection has a lane. Even with fewer, one part travels, one is computed and one is encoded.
+_LEAST_LANES = 3
+
+
+class Link:
+    """It serves one process only."""
+
+    def __init__(self, transport: Transport, local_socket: str | None) -> None:
+        self.pid = os.getpid()
+        self.transport = transport
+        self.sharing = None if local_socket is None else Sharing(local_socket, transport)
+        self.store = HandleStore(transport)
+        self.callers = ThreadPoolExecutor(ASYNC_CALLS, "linalgd-call")
+        # The link of the process that forked this one. Even to drop it could disturb that one.
+        self.inherited: Link | None = None
+        self._cache = ProgramCache()
+        self._packets = None if self.sharing is None else PacketCarrier(self.sharing.owner)
+        self._many = ManyCarrier(transport.metadata)
+
+    def close(self) -> None:
+        self.store.close()
+        self._many.close()
+        self.transport.close()
+        self.callers.shutdown(wait=False)
+        if self.sharing and self._packets:
+            self.sharing.close()
+            self._packets.close()
+
+    def send(
+        self,
+        program: Program,
+        bindings: Bindings,
+        info: ServerInfo,
+        plan_messages: Callable[[Program, Limits], Plan],
+        progress: Progress | None,
+        scope: Scope,
+    ) -> Assembly:
+        limits, assembly, shared = info.limits, Assembly(program), None
+        sharing = self._sharing_for(program, bindings, info)
+        if sharing:
+            tiny = PACKET_BYTES if sharing.owner.takes_any_call else TINY_BYTES
+            if program.moved_bytes > tiny:
+                shared = sharing.plan(Part(program, bindings.values), limits)
+        if shared:
+            plan, carriers, lanes = shared.plan, shared.carriers, shared.plan.in_flight
+        else:
+            plan = plan_messages(program, limits)
+            carriers = self._carriers(plan, limits, is_local=sharing is not None)
+            lanes = min(plan.in_flight, max(len(self.transport.bulk), _LEAST_LANES))
+        if not (shared and shared.lends):
+            assembly.allocate()
+        cache = self._cache if program.is_pipeline and limits.program_cache_bytes else None
+        steps = limits.max_pipeline_steps
+        sender = Sender(
+            self.transport, plan, carriers, cache, steps, bindings, assembly, scope, progress
+        )
+        if program.is_resident:
+            owner = sharing.owner if sharing else None
+            sender.placement = Placement(self.store, replica_of(bindings), owner, assembly)
+            sender.placement.run(lambda: sender.run(lanes), scope)
+        else:
+            sender.run(lanes)
+        return assembly
+
+    def _sharing_for(
+        self, program: Program, bindings: Bindings, info: ServerInfo
+    ) -> Sharing | None:
+        """None unless the replica that owns the local socket can take this call there."""
+        if self.sharing is None or not (program.is_pipeline or program.is_resident):
+            return self.sharing
+        replica = replica_of(bindings)
+        is_there = replica is None or replica.local_socket == self.sharing.owner.path
+        return self.sharing if info.shares_any_call and is_there else None
+
+    def _carriers(self, plan: Plan, limits: Limits, is_local: bool) -> list[Carrier]:
+        """Those that put the elements in their messages, in the order in which they try."""
+        program, carriers = plan.program, list[Carrier]()
+        if plan.part_count == 1 and plan.chunk_bytes is None and program.moved_bytes <= TINY_BYTES:
+            if is_local and self._packets and program.moved_bytes <= PACKET_BYTES:
+                carriers.append(self._packets)
+            if program.moved_bytes + program.info_bytes < limits.max_many_call_bytes:
+                carriers.append(self._many)
+        return [*carriers, RpcCarrier(self.transport, plan.chunk_bytes)]

@@ -1,0 +1,253 @@
+"""A checked description of one operation on a batch."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from linalgd._program.arrays import Value, as_operand
+from linalgd._program.remote import Remote
+from linalgd.results import Array
+
+T = TypeVar("T")
+Result_co = TypeVar("Result_co", covariant=True)
+Shape = tuple[int, ...]
+DType = np.dtype[Any]
+Keep = bool | Sequence[str] | None
+
+# The types of the wire, which is little-endian.
+FLOAT32: DType = np.dtype("<f4")
+FLOAT64: DType = np.dtype("<f8")
+COMPLEX64: DType = np.dtype("<c8")
+COMPLEX128: DType = np.dtype("<c16")
+INT32: DType = np.dtype("<i4")
+
+# Callers repeat a few shapes, and to work out what follows from them is much of a small call.
+REMEMBERED_SHAPES = 512
+
+# By (is double, is complex).
+_SCALARS = {
+    (False, False): FLOAT32,
+    (True, False): FLOAT64,
+    (False, True): COMPLEX64,
+    (True, True): COMPLEX128,
+}
+
+
+class Operand(NamedTuple):
+    """The caller's own array in any type and layout, or a tensor on the server.
+
+    An array becomes `dtype` as it is sent, and the server converts its own tensors.
+    """
+
+    name: str
+    value: Array | Remote[Any]
+    dtype: DType
+    batch_rank: int
+
+
+class Output(NamedTuple):
+    name: str
+    matrix_shape: Shape
+    dtype: DType
+
+
+@dataclass(slots=True)
+class Call(Generic[Result_co]):
+    """`op`, `options`, operands and outputs are named as in the proto.
+
+    `pack` makes what the caller receives out of the outputs, in their order.
+    """
+
+    op: str
+    options: dict[str, object]
+    operands: list[Operand]
+    batch: Shape
+    outputs: tuple[Output, ...]
+    pack: Callable[..., Result_co]
+
+    def kept_names(self, keep: object) -> tuple[str, ...]:
+        """The outputs that `keep=` means. A field such as `Vh` names its output too."""
+        if keep is False or keep is None:
+            return ()
+        names = tuple(output.name for output in self.outputs)
+        if isinstance(keep, bool | np.bool_):
+            return names if keep else ()
+        asked = [keep] if isinstance(keep, str) or not isinstance(keep, Iterable) else list(keep)
+        if not all(isinstance(name, str) and name.lower() in names for name in asked):
+            expected = f"True, or a list of some of {', '.join(map(repr, names))}"
+            raise ValueError(f"{self.op}: `keep` is {keep!r}; expected {expected}")
+        chosen = {str(name).lower() for name in asked}
+        return tuple(name for name in names if name in chosen)
+
+
+class _Term(NamedTuple):
+    name: str
+    axes: str
+    kind: str = ""
+
+
+class _Form(NamedTuple):
+    """What the shapes and types of a call's operands imply."""
+
+    operands: tuple[tuple[str, DType, int], ...]
+    """The name, type on the wire and batch rank of each."""
+    batch: Shape
+    outputs: tuple[Output, ...]
+
+
+def describe(
+    op: str,
+    signature: str,
+    values: Sequence[Value],
+    pack: Callable[..., T],
+    *,
+    force_complex: bool = False,
+    **options: object,
+) -> Call[T]:
+    """Checks `values` against a signature such as "a:mn -> u:mk s:k:real vh:kn".
+
+    A term is a name, a letter for each axis after the batch, and perhaps a kind: "real", "complex"
+    or "int". Equal letters are equal sizes, and k is min(m, n). An option of None is left unset.
+    """
+    inputs = _parse(signature)[0]
+    arrays, kinds = [], []
+    for term, value in zip(inputs, values, strict=True):
+        if type(value) is not np.ndarray:
+            value = as_operand(term.name, value)
+        arrays.append(value)
+        kinds.append((value.shape, value.dtype))
+    form = _infer(op, signature, force_complex, *kinds)
+    operands, is_stretched = [], False
+    for (name, dtype, batch_rank), array in zip(form.operands, arrays, strict=True):
+        if isinstance(array, np.ndarray):
+            is_stretched |= 0 in array.strides
+            array = _as_pivots(op, array) if dtype is INT32 else array
+        elif dtype is INT32 and array.dtype not in (INT32, FLOAT64):
+            raise _no_pivots(op, array.dtype)  # upload() makes float64 of most integers.
+        operands.append(Operand(name, array, dtype, batch_rank))
+    if is_stretched:
+        _undo_broadcasts(operands, form.batch)
+    return Call(op, options, operands, form.batch, form.outputs, pack)
+
+
+@functools.cache
+def _parse(signature: str) -> tuple[list[_Term], list[_Term]]:
+    inputs, outputs = (
+        [_Term(*term.split(":")) for term in side.split()] for side in signature.split("->")
+    )
+    return inputs, outputs
+
+
+@functools.lru_cache(REMEMBERED_SHAPES)
+def _infer(op: str, signature: str, force_complex: bool, *arrays: tuple[Shape, DType]) -> _Form:
+    inputs, results = _parse(signature)
+    is_double, is_complex = False, force_complex
+    for term, (_, dtype) in zip(inputs, arrays, strict=True):
+        if term.kind != "int":
+            is_double |= _needs_double(op, term.name, dtype)
+            is_complex |= dtype.kind == "c"
+    dtypes = {
+        "": _SCALARS[is_double, is_complex],
+        "real": _SCALARS[is_double, False],
+        "complex": _SCALARS[is_double, True],
+        "int": INT32,
+    }
+
+    shapes = [shape for shape, _ in arrays]
+    sizes = _bind_sizes(op, inputs, shapes)
+    batches = {
+        term.name: shape[: len(shape) - len(term.axes)]
+        for term, shape in zip(inputs, shapes, strict=True)
+    }
+    batch = _broadcast(op, batches)
+    operands = tuple((t.name, dtypes[t.kind], len(batches[t.name])) for t in inputs)
+    outputs = tuple(
+        Output(t.name, tuple(sizes[axis] for axis in t.axes), dtypes[t.kind]) for t in results
+    )
+    return _Form(operands, batch, outputs)
+
+
+def _needs_double(op: str, name: str, dtype: DType) -> bool:
+    """The rule of numpy.linalg: only float32 and complex64 stay in single precision."""
+    if dtype.char in "fF":
+        return False
+    if dtype.char in "dD" or dtype.kind in "biu":
+        return True
+    raise ValueError(
+        f"{op}: `{name}` has dtype {dtype}; expected float32, float64, complex64, "
+        "complex128, integers or booleans"
+    )
+
+
+def _as_pivots(op: str, array: Array) -> Array:
+    if array.size and array.dtype.kind not in "iu":
+        raise _no_pivots(op, array.dtype)
+    if np.can_cast(array.dtype, INT32):
+        return array
+    # Narrowing must not wrap a pivot that is out of range into one that is not.
+    return np.asarray(np.clip(array, 0, np.iinfo(INT32).max))
+
+
+def _no_pivots(op: str, dtype: DType) -> ValueError:
+    return ValueError(f"{op}: `pivots` has dtype {dtype}; expected integers")
+
+
+def _bind_sizes(op: str, terms: list[_Term], shapes: list[Shape]) -> dict[str, int]:
+    sizes: dict[str, int] = {}
+    for term, shape in zip(terms, shapes, strict=True):
+        rank = len(term.axes)
+        if len(shape) < rank:
+            raise ValueError(_mismatch(op, term, shape))
+        for axis, size in zip(term.axes, shape[len(shape) - rank :], strict=True):
+            if sizes.setdefault(axis, size) != size:
+                source = next(i for i, other in enumerate(terms) if axis in other.axes)
+                because = (
+                    "that is, square matrices"
+                    if terms[source] is term
+                    else f"where {axis} is {sizes[axis]} since `{terms[source].name}` has shape "
+                    f"{shapes[source]}"
+                )
+                raise ValueError(f"{_mismatch(op, term, shape)}, {because}")
+    if "m" in sizes and "n" in sizes:
+        sizes["k"] = min(sizes["m"], sizes["n"])
+    return sizes
+
+
+def _mismatch(op: str, term: _Term, shape: Shape) -> str:
+    return f"{op}: `{term.name}` has shape {shape}; expected (..., {', '.join(term.axes)})"
+
+
+def _broadcast(op: str, batches: dict[str, Shape]) -> Shape:
+    # numpy.broadcast_shapes costs as much as all the rest of a small call's planning.
+    shapes = set(batches.values())
+    if len(shapes) == 1:
+        return shapes.pop()
+    try:
+        return np.broadcast_shapes(*shapes)
+    except ValueError:
+        named = " and ".join(f"{batch} of `{name}`" for name, batch in batches.items())
+        raise ValueError(f"{op}: the batch shapes {named} do not broadcast") from None
+
+
+def _undo_broadcasts(operands: list[Operand], batch: Shape) -> None:
+    """Shrinks to 1 the batch axes that numpy.broadcast_to stretched, so that none is sent.
+
+    One operand has to keep each axis, for the server to arrive at the same batch.
+    """
+    for from_end, size in enumerate(reversed(batch), start=1):
+        holders = [
+            (i, array, rank - from_end)
+            for i, (_, array, _, rank) in enumerate(operands)
+            if isinstance(array, np.ndarray) and rank >= from_end
+            if array.shape[rank - from_end] == size > 1
+        ]
+        stretched = [(i, array, axis) for i, array, axis in holders if array.strides[axis] == 0]
+        if len(stretched) == len(holders):
+            stretched = sorted(stretched, key=lambda holder: holder[1].size)[1:]
+        for i, array, axis in stretched:
+            operands[i] = operands[i]._replace(value=array[(slice(None),) * axis + (slice(1),)])

@@ -1,0 +1,117 @@
+"""What a call computes, as a Program, and where its operands are, as Bindings."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
+
+from linalgd._program.call import INT32, REMEMBERED_SHAPES, DType, Output, Shape
+from linalgd._program.remote import Remote
+from linalgd.results import Array
+
+T = TypeVar("T")
+# A step's number, and the name of one of its outputs.
+OutputName = tuple[int, str]
+
+# A pipeline may have thousands of steps, so fewer of them are remembered.
+_REMEMBERED_PIPELINES = 32
+
+
+class Parameter(NamedTuple):
+    """A tensor that each call supplies: an array as it travels, or a handle's own tensor."""
+
+    dtype: DType
+    shape: Shape
+    is_handle: bool
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
+
+
+class Input(NamedTuple):
+    """A step's operand. Its `source` is the number of a parameter, or an earlier output."""
+
+    name: str
+    dtype: DType
+    shape: Shape
+    batch_rank: int
+    source: int | OutputName
+
+
+class Step(NamedTuple):
+    """`options` is the operation's message without operands. `fetch` and `keep` name outputs."""
+
+    op: str
+    options: bytes
+    inputs: tuple[Input, ...]
+    batch: Shape
+    outputs: tuple[Output, ...]
+    fetch: tuple[str, ...]
+    keep: tuple[str, ...]
+
+
+class Program:
+    """It never changes. Unless it `is_pipeline`, it has one step."""
+
+    def __init__(
+        self, steps: tuple[Step, ...], parameters: tuple[Parameter, ...], is_pipeline: bool
+    ) -> None:
+        self.steps = steps
+        self.parameters = parameters
+        self.is_pipeline = is_pipeline
+        self.fetched: dict[OutputName, Parameter] = {}
+        self.kept: dict[OutputName, Parameter] = {}
+        self.output_bytes = 0
+        for number, step in enumerate(steps):
+            for name, matrix_shape, dtype in step.outputs:
+                tensor = Parameter(dtype, step.batch + matrix_shape, False)
+                self.output_bytes += tensor.nbytes
+                if name in step.fetch:
+                    self.fetched[number, name] = tensor
+                if name in step.keep:
+                    self.kept[number, name] = tensor
+        self.matrices = sum(math.prod(step.batch) for step in steps)
+        self.info_bytes = self.matrices * INT32.itemsize
+        self.fetched_bytes = sum(tensor.nbytes for tensor in self.fetched.values())
+        self.sent_bytes = sum(each.nbytes for each in parameters if not each.is_handle)
+        self.moved_bytes = self.sent_bytes + self.fetched_bytes
+        # The most that the server holds for it.
+        self.held_bytes = self.sent_bytes + self.output_bytes + self.info_bytes
+        self.is_resident = bool(self.kept) or any(each.is_handle for each in parameters)
+        self._derived: dict[Hashable, Any] = {}
+
+    def derive(self, function: Callable[..., T], *arguments: Hashable) -> T:
+        """`function(self, *arguments)`, which is computed only once."""
+        result: T | None = self._derived.get((function, arguments))
+        if result is None:
+            result = self._derived[function, arguments] = function(self, *arguments)
+        return result
+
+
+# Equal calls get the same Program from these, and so share all that is derived from it.
+operation_program = functools.lru_cache(REMEMBERED_SHAPES)(Program)
+pipeline_program = functools.lru_cache(_REMEMBERED_PIPELINES)(Program)
+
+
+@dataclass(slots=True)
+class Bindings:
+    """One call's side of a program. `values` has an array or an id for each parameter."""
+
+    ttl: float | None
+    verify: bool
+    values: list[Array | str]
+    handles: list[Remote[Any]]
+    """Those that `values` name, which live as long as the call does."""
+
+
+class Part(NamedTuple):
+    """A slice of a batch that travels as a call of its own, or else the whole call."""
+
+    program: Program
+    values: list[Array | str]
+    box: tuple[slice, ...] = ()
+    """Its place along the leading axes of every step's batch."""

@@ -1,0 +1,183 @@
+"""Turns one operation, or the steps of a pipeline, into a program and its bindings."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+import grpc
+import numpy as np
+
+from linalgd._program import encoding
+from linalgd._program.assembly import Assembly
+from linalgd._program.call import Call, DType, Operand
+from linalgd._program.elements import Elements, join
+from linalgd._program.operations import flag
+from linalgd._program.program import (
+    Bindings,
+    Input,
+    OutputName,
+    Parameter,
+    Program,
+    Step,
+    operation_program,
+    pipeline_program,
+)
+from linalgd.errors import LinAlgError, RpcError
+from linalgd.handle import Handle, resident_of
+from linalgd.placeholder import PipelineState, Placeholder, Slot, slot_of
+from linalgd.results import Array
+
+# How many failed steps one error spells out.
+_NAMED_STEPS = 3
+
+
+def one_step(call: Call[Any], keep: object, ttl: object, verify: bool) -> tuple[Program, Bindings]:
+    kept = call.kept_names(keep)
+    if ttl is not None and not kept:
+        raise ValueError(f"{call.op}: `ttl` is the lifetime of what is kept, and needs `keep`")
+    binder = _Binder(ttl, verify)
+    fetch = tuple([output.name for output in call.outputs if output.name not in kept])
+    step = binder.step(call, fetch, kept)
+    return operation_program((step,), tuple(binder.parameters), False), binder.bindings
+
+
+class _Binder:
+    """Makes a parameter of each operand, and binds it."""
+
+    def __init__(self, ttl: object, verify: bool) -> None:
+        if ttl is not None and not (isinstance(ttl, numbers.Real) and 0 < float(ttl) < math.inf):
+            raise ValueError(f"`ttl` is {ttl!r}; expected a positive number of seconds, or None")
+        self.parameters: list[Parameter] = []
+        verify = verify is not False and flag("verify", verify)
+        self.bindings = Bindings(None if ttl is None else float(ttl), verify, [], [])
+
+    def step(self, call: Call[Any], fetch: tuple[str, ...], keep: tuple[str, ...]) -> Step:
+        inputs = [
+            Input(each.name, each.dtype, each.value.shape, each.batch_rank, self._bind(call, each))
+            for each in call.operands
+        ]
+        options = encoding.operation(call.op)[1](**call.options).SerializeToString()
+        return Step(call.op, options, tuple(inputs), call.batch, call.outputs, fetch, keep)
+
+    def _bind(self, call: Call[Any], operand: Operand) -> int | OutputName:
+        name, value, dtype, _ = operand
+        if isinstance(value, np.ndarray):
+            return self._add(Parameter(dtype, value.shape, False), value)
+        if not isinstance(value, Handle):
+            raise ValueError(
+                f"{call.op}: `{name}` is a pipeline's placeholder; call the pipeline's own "
+                f"{call.op}(), or after its block pass the placeholder's `.array` or `.handle`"
+            )
+        # The server may not have heard of the release yet.
+        if not (resident := resident_of(value)).is_usable:
+            details = f"{call.op}: `{name}` is a handle that was released"
+            raise RpcError(grpc.StatusCode.NOT_FOUND, details, "HANDLE_RELEASED")
+        self.bindings.handles.append(value)
+        return self._add(resident.tensor, value.id)
+
+    def _add(self, parameter: Parameter, value: Array | str) -> int:
+        self.parameters.append(parameter)
+        self.bindings.values.append(value)
+        return len(self.parameters) - 1
+
+
+class _RecordedStep(NamedTuple):
+    step: Step
+    slots: list[Slot]
+    result: Any
+    check: bool
+
+
+class Recording(_Binder):
+    """A pipeline's steps. With `copy`, it takes each array as it is when its step is added."""
+
+    def __init__(self, ttl: object, verify: bool, copy: bool) -> None:
+        super().__init__(ttl, verify)
+        self.state = PipelineState()
+        self.errors: list[LinAlgError] = []
+        self._copy = flag("copy", copy)
+        self._steps: list[_RecordedStep] = []
+        self._pinned: list[Handle] = []
+        # For each stretch of the caller's memory: its latest parameter, and the copy of its bytes.
+        self._arrays: dict[Hashable, tuple[int, bytes | None]] = {}
+
+    def add(self, call: Call[Any], keep: object, check: bool) -> Any:
+        """Returns what the operation does, with placeholders for arrays."""
+        step = self.step(call, (), call.kept_names(keep))
+        slots, placeholders = [], []
+        for name, matrix_shape, dtype in call.outputs:
+            slots.append(Slot(self.state, len(self._steps), call.op, name))
+            placeholders.append(Placeholder(slots[-1], call.batch + matrix_shape, dtype))
+        self._steps.append(_RecordedStep(step, slots, call.pack(*placeholders), check))
+        return self._steps[-1].result
+
+    def own_slot(self, placeholder: Placeholder, what: str) -> Slot:
+        slot = slot_of(placeholder)
+        if slot.state is not self.state:
+            raise ValueError(
+                f"{what} is a placeholder of another pipeline; keep it there and pass its "
+                "`.handle`, or fetch it and pass its `.array`"
+            )
+        return slot
+
+    def program(self) -> Program | None:
+        """None without steps."""
+        steps = []
+        for step, slots, _, _ in self._steps:
+            fetch = tuple([slot.name for slot in slots if slot.is_fetched])
+            steps.append(step._replace(fetch=fetch) if fetch else step)
+        if steps and not any(step.fetch or step.keep for step in steps):
+            raise ValueError("the pipeline has no use: fetch() or keep at least one output")
+        return pipeline_program(tuple(steps), tuple(self.parameters), True) if steps else None
+
+    def deliver(self, assembly: Assembly) -> None:
+        """Fills the placeholders. Then raises LinAlgError if a step that is checked has failed."""
+        for output in (*assembly.arrays, *assembly.handles):
+            (slot,) = (slot for slot in self._steps[output[0]].slots if slot.name == output[1])
+            slot.array, slot.handle = assembly.arrays.get(output), assembly.handles.get(output)
+        failed = sorted(assembly.infos)
+        self.errors = [assembly.error(step, self._steps[step].result) for step in failed]
+        self.state.has_run = True
+        pairs = zip(failed, self.errors, strict=True)
+        if checked := [error for step, error in pairs if self._steps[step].check]:
+            lines = [str(error) for error in checked[:_NAMED_STEPS]]
+            if more := len(checked) - len(lines):
+                lines.append(f"and {more} more of the steps failed")
+            first = checked[0]
+            raise LinAlgError(
+                "\n".join(lines), first.info, first.result, first.failures, first.step
+            )
+
+    def end(self) -> None:
+        """Lets go of the operands, and of the outputs that the caller has dropped."""
+        self.state.is_open = False
+        self._steps, self._arrays, self.bindings = [], {}, Bindings(None, False, [], [])
+        while self._pinned:
+            resident_of(self._pinned.pop()).unpin()
+
+    def _bind(self, call: Call[Any], operand: Operand) -> int | OutputName:
+        value = operand.value
+        if isinstance(value, Placeholder):
+            slot = self.own_slot(value, f"{call.op}: `{operand.name}`")
+            return slot.step, slot.name
+        if isinstance(value, np.ndarray):
+            return self._bind_array(value, operand.dtype)
+        if isinstance(value, Handle):
+            # Pinned before it is checked, since another thread may release it.
+            resident_of(value).pin()
+            self._pinned.append(value)
+        return super()._bind(call, operand)
+
+    def _bind_array(self, array: Array, dtype: DType) -> int:
+        """The same parameter as before, if this memory was bound last with the same bytes."""
+        layout = array.size if array.flags.c_contiguous else (array.shape, array.strides)
+        memory = array.ctypes.data, layout, array.dtype, dtype
+        data = join([Elements(array, dtype)], array.size * dtype.itemsize) if self._copy else None
+        if (seen := self._arrays.get(memory)) is None or seen[1] != data:
+            value = array if data is None else np.ndarray(array.shape, dtype, data)
+            number = self._add(Parameter(dtype, array.shape, False), value)
+            seen = self._arrays[memory] = number, data
+        return seen[0]

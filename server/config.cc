@@ -7,9 +7,9 @@
 #include <limits>
 #include <regex>
 
-#include "core/machine.h"
-#include "core/text.h"
-#include "core/units.h"
+#include "base/machine.h"
+#include "base/text.h"
+#include "base/units.h"
 
 namespace linalgd {
 namespace {

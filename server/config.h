@@ -6,8 +6,8 @@
 #include <string>
 #include <variant>
 
+#include "base/clock.h"
 #include "core/checking.h"
-#include "core/clock.h"
 #include "core/error.h"
 
 namespace linalgd {

@@ -6,8 +6,8 @@
 #include <regex>
 #include <stdexcept>
 
-#include "core/machine.h"
-#include "core/text.h"
+#include "base/machine.h"
+#include "base/text.h"
 #include "supervise/child.h"
 #include "supervise/exits.h"
 

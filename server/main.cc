@@ -2,7 +2,7 @@
 #include <iostream>
 #include <stdexcept>
 
-#include "core/heap.h"
+#include "base/heap.h"
 #include "server/check.h"
 #include "server/config.h"
 #include "server/observe/log.h"

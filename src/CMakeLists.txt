@@ -1,13 +1,12 @@
 # Nothing here includes gRPC, and only wire/ includes protobuf.
 
 add_library(linalgd_core STATIC
-  core/checking.cc core/machine.cc core/options.cc core/problem.cc core/shape.cc core/text.cc
-  core/units.cc)
+  base/machine.cc base/text.cc base/units.cc core/checking.cc core/problem.cc core/shape.cc)
 target_link_libraries(linalgd_core PUBLIC Threads::Threads)
 
 add_library(linalgd_ops STATIC
-  ops/arithmetic.cc ops/conversion.cc ops/cost.cc ops/direct.cc ops/operation.cc ops/orthogonal.cc
-  ops/plan.cc ops/planner.cc ops/spectral.cc)
+  ops/conversion.cc ops/cost.cc ops/irregular.cc ops/operation.cc ops/plan.cc ops/planner.cc
+  ops/table.cc)
 target_link_libraries(linalgd_ops PUBLIC linalgd_core)
 
 add_library(linalgd_ipc STATIC ipc/messages.cc ipc/socket.cc)

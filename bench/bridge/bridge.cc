@@ -10,6 +10,7 @@
 #include "core/checking.h"
 #include "core/error.h"
 #include "ops/operation.h"
+#include "ops/option_value.h"
 #include "ops/plan.h"
 
 namespace linalgd {
@@ -38,13 +39,12 @@ Lane& TheLane() {
   return *kLane;
 }
 
-// "thin=1,upper=1".
+// The flags that are set: "thin,upper".
 Options ParseOptions(const std::string& text) {
   Options options;
   std::istringstream items(text);
   for (std::string item; std::getline(items, item, ',');) {
-    const size_t equals = item.find('=');
-    SetOption(options, item.substr(0, equals), std::stod(item.substr(equals + 1)));
+    SetOption(options, item, true);
   }
   return options;
 }

@@ -17,8 +17,8 @@
 #include <string>
 #include <vector>
 
-#include "core/clock.h"
-#include "core/heap.h"
+#include "base/clock.h"
+#include "base/heap.h"
 
 namespace linalgd {
 namespace {

@@ -23,7 +23,7 @@ from bench.kernels.measure import LARGE_ORDER, Cell, Task
 _START_SECONDS = 180.0
 _PREPARING_SECONDS = 90.0
 # The time limit is this many times as long for a large matrix, and while libraries still load.
-_PATIENCE = 3
+_SLOW_FACTOR = 3
 # The LAPACK peer runs a thread a core itself, and nothing else computes on the host.
 ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
 
@@ -59,7 +59,9 @@ class ContenderProcess:
     def measure(self, task: Task) -> Cell:
         slow = self.ended or not self._has_answered or task.row.n >= LARGE_ORDER
         try:
-            cell: Cell = self._ask(self.task_seconds * (_PATIENCE if slow else 1), "measure", task)
+            cell: Cell = self._ask(
+                self.task_seconds * (_SLOW_FACTOR if slow else 1), "measure", task
+            )
         except ContenderError as error:
             return Cell("error", task.variant, task.batch, note=str(error))
         return cell

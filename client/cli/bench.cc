@@ -4,9 +4,9 @@
 #include <iostream>
 #include <set>
 
+#include "base/text.h"
 #include "client/cli/commands.h"
 #include "client/cli/workload.h"
-#include "core/text.h"
 
 namespace linalgd::cli {
 namespace {

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "base/clock.h"
 #include "client/cli/file_call.h"
-#include "core/clock.h"
 #include "linalgd/client.h"
 
 namespace linalgd::cli {

@@ -5,7 +5,7 @@
 #include <iostream>
 #include <map>
 
-#include "core/text.h"
+#include "base/text.h"
 
 namespace linalgd::cli {
 namespace {

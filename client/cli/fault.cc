@@ -3,9 +3,9 @@
 #include <iomanip>
 #include <iostream>
 
+#include "base/clock.h"
+#include "base/text.h"
 #include "client/cli/commands.h"
-#include "core/clock.h"
-#include "core/text.h"
 
 namespace linalgd::cli {
 namespace {

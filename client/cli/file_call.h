@@ -8,15 +8,16 @@
 #include <vector>
 
 #include "ops/operation.h"
+#include "ops/option_value.h"
 
 namespace linalgd::cli {
 
 struct FileCall {
   const Operation* operation = nullptr;
   std::array<std::string, kMaxOperands> files;  // Empty for an operand that is left out.
-  std::map<std::string, double> options;        // As SetOption() takes them.
-  std::vector<std::string> outputs;             // Each is FILE or NAME=FILE.
-  DType dtype = DType::kNone;                   // To compute in, if not the operands' own.
+  std::map<std::string, OptionValue> options;
+  std::vector<std::string> outputs;  // Each is FILE or NAME=FILE.
+  DType dtype = DType::kNone;        // To compute in, if not the operands' own.
   char decimal_mark = 0;
   std::optional<bool> progress;
   bool verify = false;

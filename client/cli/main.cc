@@ -3,12 +3,12 @@
 #include <fstream>
 #include <iostream>
 
+#include "base/heap.h"
+#include "base/text.h"
+#include "base/units.h"
 #include "client/cli/commands.h"
 #include "client/cli/operands.h"
 #include "client/cli/syntax.h"
-#include "core/heap.h"
-#include "core/text.h"
-#include "core/units.h"
 
 namespace linalgd::cli {
 namespace {
@@ -103,24 +103,31 @@ void AddOption(CLI::App& command, const OptionSyntax& option, FileCall& call) {
   std::string word = option.name;
   std::ranges::replace(word, '_', '-');
   const std::string flag = "--" + word;
-  // The one option that the proto explains once, for all operations.
-  const std::string help = word == "vector" ? "`b` is a stack of vectors, (..., n)" : option.help;
-  const auto set = [&call, name = option.name](double value) { call.options[name] = value; };
+  const std::string& help = option.help;
+  const auto set = [&call, name = option.name](const auto& value) { call.options[name] = value; };
   if (option.kind == Kind::kReal) {
     command.add_option_function<double>(flag, set, help);
   } else if (option.kind == Kind::kInteger) {
-    command.add_option_function<int>(flag, set, help);
+    command.add_option_function<int64_t>(flag, set, help);
+  } else if (option.kind == Kind::kReals) {
+    command.add_option_function<std::vector<double>>(flag, set, help)
+        ->delimiter(',')
+        ->allow_extra_args(false);
+  } else if (option.kind == Kind::kIntegers) {
+    command.add_option_function<std::vector<int64_t>>(flag, set, help)
+        ->delimiter(',')
+        ->allow_extra_args(false);
   } else if (option.kind == Kind::kChoice) {
     const auto choose = [set, choices = option.choices](const std::string& choice) {
-      set(choices.at(Lowercase(choice)));
+      set(int64_t{choices.at(Lowercase(choice))});
     };
     command.add_option_function<std::string>(flag, choose, help)
         ->check(CLI::IsMember(option.choices, CLI::ignore_case));
   } else {
-    CLI::Option* on = command.add_flag_callback(flag, [set] { set(1); }, help);
+    CLI::Option* on = command.add_flag_callback(flag, [set] { set(true); }, help);
     if (option.kind != Kind::kEitherWay) return;
     const std::string opposite = word == "upper" ? "--lower" : "--no-" + word;
-    command.add_flag_callback(opposite, [set] { set(0); }, "In place of " + flag)->excludes(on);
+    command.add_flag_callback(opposite, [set] { set(false); }, "In place of " + flag)->excludes(on);
   }
 }
 

@@ -4,10 +4,10 @@
 #include <cmath>
 #include <iostream>
 
+#include "base/machine.h"
 #include "client/cli/formats/file_contents.h"
 #include "client/cli/formats/formats.h"
 #include "core/error.h"
-#include "core/machine.h"
 
 namespace linalgd::cli {
 namespace {

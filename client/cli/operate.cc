@@ -6,6 +6,7 @@
 #include "client/cli/operands.h"
 #include "client/cli/outputs.h"
 #include "client/cli/progress.h"
+#include "wire/fields.h"
 
 namespace linalgd::cli {
 namespace {
@@ -14,30 +15,14 @@ namespace pb = google::protobuf;
 
 constexpr std::chrono::milliseconds kProgressStep{200};
 
-void SetField(pb::Message& message, const std::string& name, double value) {
-  const pb::FieldDescriptor* field = message.GetDescriptor()->FindFieldByName(name);
-  const pb::Reflection& reflection = *message.GetReflection();
-  switch (field->cpp_type()) {
-    case pb::FieldDescriptor::CPPTYPE_BOOL:
-      reflection.SetBool(&message, field, value != 0);
-      break;
-    case pb::FieldDescriptor::CPPTYPE_ENUM:
-      reflection.SetEnumValue(&message, field, static_cast<int>(value));
-      break;
-    case pb::FieldDescriptor::CPPTYPE_INT64:
-      reflection.SetInt64(&message, field, static_cast<int64_t>(value));
-      break;
-    default:
-      reflection.SetDouble(&message, field, value);
-  }
-}
-
 // Takes the operands out of `loaded`, so that one that changes its type is not held twice.
 Request MakeRequest(const FileCall& call, LoadedCall& loaded) {
   Request request;
   pb::Message& message = *v1::ComputeRequest::GetReflection()->MutableMessage(
       &request.header, v1::ComputeRequest::descriptor()->FindFieldByName(call.operation->name));
-  for (const auto& [name, value] : call.options) SetField(message, name, value);
+  for (const auto& [name, value] : call.options) {
+    wire::WriteOption(message, message.GetDescriptor()->FindFieldByName(name), value);
+  }
   for (int operand = 0; operand < kMaxOperands; ++operand) {
     const auto [spec, data] = std::move(loaded.operands.at(operand));
     if (!spec.present()) continue;

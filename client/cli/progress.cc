@@ -6,7 +6,7 @@
 #include <iostream>
 #include <utility>
 
-#include "core/text.h"
+#include "base/text.h"
 
 namespace linalgd::cli {
 

@@ -3,8 +3,8 @@
 #include <iostream>
 #include <vector>
 
+#include "base/text.h"
 #include "client/cli/commands.h"
-#include "core/text.h"
 
 namespace linalgd::cli {
 namespace {

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "core/text.h"
+#include "base/text.h"
 #include "linalgd/v1/compute.pb.h"
 
 namespace linalgd::cli {
@@ -58,8 +58,10 @@ OptionSyntax OptionFor(const pb::FieldDescriptor& field) {
     AddChoices(*field.enum_type(), option);
   } else if (field.type() == pb::FieldDescriptor::TYPE_BOOL) {
     option.kind = field.has_presence() ? Kind::kEitherWay : Kind::kFlag;
+  } else if (field.type() == pb::FieldDescriptor::TYPE_DOUBLE) {
+    option.kind = field.is_repeated() ? Kind::kReals : Kind::kReal;
   } else {
-    option.kind = field.type() == pb::FieldDescriptor::TYPE_DOUBLE ? Kind::kReal : Kind::kInteger;
+    option.kind = field.is_repeated() ? Kind::kIntegers : Kind::kInteger;
   }
   return option;
 }

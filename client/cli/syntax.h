@@ -17,6 +17,8 @@ struct OptionSyntax {
     kChoice,
     kInteger,
     kReal,
+    kIntegers,
+    kReals,
   };
 
   std::string name;

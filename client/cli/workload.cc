@@ -5,9 +5,9 @@
 #include <cstring>
 #include <random>
 
+#include "base/text.h"
 #include "client/cli/formats/array.h"
 #include "client/cli/operands.h"
-#include "core/text.h"
 #include "ops/operation.h"
 
 namespace linalgd::cli {

@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <thread>
 
+#include "base/secrets.h"
 #include "client/cpp/assembly.h"
 #include "client/cpp/encoding.h"
 #include "client/cpp/passes.h"
 #include "client/cpp/replica.h"
-#include "core/secrets.h"
 
 namespace linalgd::detail {
 namespace {

@@ -1,8 +1,8 @@
 #include "linalgd/pipeline.h"
 
+#include "base/ids.h"
 #include "client/cpp/program.h"
 #include "client/cpp/remote.h"
-#include "core/ids.h"
 
 namespace linalgd {
 

@@ -3,9 +3,9 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "client/cpp/remote.h"
 #include "core/info.h"
-#include "core/text.h"
 #include "linalgd/client.h"
 
 namespace linalgd {

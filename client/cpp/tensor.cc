@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "base/text.h"
 #include "client/cpp/remote.h"
 #include "core/shape.h"
-#include "core/text.h"
 #include "ops/conversion.h"
 
 namespace linalgd {

@@ -7,8 +7,8 @@
 #include <string>
 #include <system_error>
 
-#include "core/descriptor.h"
-#include "core/text.h"
+#include "base/descriptor.h"
+#include "base/text.h"
 
 namespace linalgd {
 

@@ -9,8 +9,8 @@
 #include <set>
 #include <stdexcept>
 
-#include "core/text.h"
-#include "core/units.h"
+#include "base/text.h"
+#include "base/units.h"
 #include "server/config.h"
 #include "server/observe/tenant_series.h"
 

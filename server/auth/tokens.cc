@@ -4,7 +4,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include "core/secrets.h"
+#include "base/secrets.h"
 #include "server/observe/log.h"
 
 namespace linalgd {

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <set>
 
+#include "base/secrets.h"
 #include "core/error.h"
-#include "core/secrets.h"
 
 namespace linalgd {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "core/clock.h"
+#include "base/clock.h"
 #include "linalgd/v1/local.pb.h"
 #include "server/call/statuses.h"
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <thread>
 
-#include "core/clock.h"
+#include "base/clock.h"
 #include "ipc/socket.h"
 #include "server/auth/tenants.h"
 #include "server/local/local_call.h"

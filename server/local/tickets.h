@@ -8,8 +8,8 @@
 #include <string>
 #include <string_view>
 
-#include "core/clock.h"
-#include "core/secrets.h"
+#include "base/clock.h"
+#include "base/secrets.h"
 
 namespace linalgd {
 

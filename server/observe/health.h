@@ -2,7 +2,7 @@
 
 #include <chrono>
 
-#include "core/clock.h"
+#include "base/clock.h"
 #include "schedule/engine.h"
 
 namespace linalgd {

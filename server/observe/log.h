@@ -9,8 +9,8 @@
 #include <string_view>
 #include <type_traits>
 
-#include "core/clock.h"
-#include "core/text.h"
+#include "base/clock.h"
+#include "base/text.h"
 
 namespace linalgd::log {
 

@@ -17,7 +17,7 @@ using namespace std::chrono_literals;
 constexpr int64_t kMostUnwrittenBytes = int64_t{1} << 20;
 // A reader that takes longer over a line is not waited for again until it has caught up.
 constexpr Duration kLongestOutage = 50ms;
-constexpr Duration kFlushPatience = 1s;
+constexpr Duration kFlushTimeout = 1s;
 
 bool IsFile(int descriptor) {
   struct stat status{};
@@ -73,7 +73,7 @@ void Outlet::Put(std::string_view line) {
 
 void Outlet::Flush() {
   std::unique_lock lock(mutex_);
-  changed_.wait_for(lock, kFlushPatience, [&] { return written_bytes_ == taken_bytes_; });
+  changed_.wait_for(lock, kFlushTimeout, [&] { return written_bytes_ == taken_bytes_; });
 }
 
 void Outlet::Loop() {

@@ -109,7 +109,7 @@ struct Metrics::Series {
   Family<Counter>& jobs = Counters("linalgd_jobs_total", "Jobs, by how they ended.");
   Family<Counter>& busy = Counters("linalgd_device_busy_seconds_total", "Time with a job running.");
   Family<Counter>& fallbacks = Counters("linalgd_fallback_matrices_total",
-                                        "Matrices that a fast path handed to a sturdier one.");
+                                        "Matrices that a fast path handed to the fallback path.");
   Family<Counter>& misses =
       Counters("linalgd_verification_failures_total", "Matrices whose answer missed its check.");
   Family<Counter>& rescues = Counters("linalgd_cpu_rescues_total", "Calls sent to the rescue CPU.");

@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/clock.h"
+#include "base/clock.h"
 #include "core/error.h"
 #include "memory/residents.h"
 #include "schedule/engine.h"

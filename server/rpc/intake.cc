@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "core/heap.h"
+#include "base/heap.h"
 
 namespace linalgd {
 namespace {

@@ -12,7 +12,7 @@
 #include <optional>
 #include <thread>
 
-#include "core/clock.h"
+#include "base/clock.h"
 #include "core/error.h"
 #include "server/call/tenant.h"
 #include "server/config.h"

@@ -6,7 +6,7 @@
 #include <grpcpp/server_builder.h>
 #include <sys/socket.h>
 
-#include "core/text.h"
+#include "base/text.h"
 #include "server/rpc/service.h"
 #include "server/sockets/unix_socket.h"
 

@@ -6,7 +6,7 @@
 #include <chrono>
 #include <string_view>
 
-#include "core/clock.h"
+#include "base/clock.h"
 
 namespace linalgd {
 

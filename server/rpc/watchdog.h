@@ -10,7 +10,7 @@
 #include <mutex>
 #include <optional>
 
-#include "core/clock.h"
+#include "base/clock.h"
 #include "core/error.h"
 #include "server/call/tenant.h"
 #include "server/observe/refusals.h"

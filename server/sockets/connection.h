@@ -13,7 +13,7 @@
 #include <memory>
 #include <optional>
 
-#include "core/descriptor.h"
+#include "base/descriptor.h"
 
 namespace linalgd {
 

@@ -7,7 +7,7 @@
 #include <array>
 #include <vector>
 
-#include "core/text.h"
+#include "base/text.h"
 
 namespace linalgd {
 namespace {

@@ -8,7 +8,7 @@
 #include <string>
 #include <thread>
 
-#include "core/clock.h"
+#include "base/clock.h"
 #include "server/sockets/port.h"
 
 namespace linalgd {

@@ -7,7 +7,7 @@
 #include <thread>
 #include <vector>
 
-#include "core/descriptor.h"
+#include "base/descriptor.h"
 #include "server/observe/log.h"
 
 namespace linalgd {

@@ -6,8 +6,8 @@
 #include <stdexcept>
 #include <string>
 
-#include "core/descriptor.h"
-#include "core/text.h"
+#include "base/descriptor.h"
+#include "base/text.h"
 
 namespace linalgd {
 

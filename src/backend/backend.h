@@ -49,9 +49,9 @@ struct Buffers {
 // How a problem is to be run.
 struct Attempt {
   Checking checking;
-  bool sturdy = false;   // A GPU leaves its fast paths out.
-  bool corrupt = false;  // One entry is spoilt before the check.
-  bool may_lag = false;  // If all is well, Run() need not wait for the device.
+  bool fallback = false;  // A GPU leaves its fast paths out.
+  bool corrupt = false;   // One entry is spoilt before the check.
+  bool may_lag = false;   // If all is well, Run() need not wait for the device.
 };
 
 // Places in a batch, in ascending order.
@@ -62,7 +62,7 @@ struct Findings {
   Indices missed;
   Indices uncheckable;
   Indices unsolved;         // A GPU has no path that converges on them.
-  int64_t fallbacks = 0;    // Matrices that a fast path handed to a sturdier one.
+  int64_t fallbacks = 0;    // Matrices that a fast path handed to the fallback path.
   bool repeatable = false;  // Only our own kernels ran, so a sound device gives these bits again.
 };
 
@@ -123,8 +123,8 @@ struct BackendOptions {
   int threads = 1;   // For the CPU.
   // Fills scratch memory with NaN before each use, so that tests notice a read of stale bytes.
   bool dirty_scratch = false;
-  // After this many sweeps for each row, a GPU's iteration leaves a matrix to a sturdier one. Two
-  // are usual.
+  // After this many sweeps for each row, a GPU's iteration leaves a matrix to the fallback path.
+  // Two are usual.
   int sweeps_per_row = 30;
   // If not 0, a GPU's blocks get no more shared memory than this, as on a smaller card.
   int most_shared_bytes = 0;

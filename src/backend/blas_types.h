@@ -6,8 +6,8 @@
 #include <limits>
 
 #include "backend/backend.h"
+#include "base/text.h"
 #include "core/options.h"
-#include "core/text.h"
 
 namespace linalgd {
 

@@ -68,10 +68,10 @@ bool HasShortSteps(const Stack<T>& a) {
 }
 
 // One number for each matrix.
-using Status = Stack<int32_t>;
+using Infos = Stack<int32_t>;
 
 // The entries of a matrix that are read. The others count as zero, or as the mirror image.
-struct Part {
+struct Pattern {
   enum Diagonal : uint8_t { kStored, kReal, kOnes, kZeros };
 
   bool below = true;
@@ -79,10 +79,10 @@ struct Part {
   Diagonal diagonal = kStored;
   bool hermitian = false;
 
-  static constexpr Part Triangle(bool upper, Diagonal diagonal = kStored) {
+  static constexpr Pattern Triangle(bool upper, Diagonal diagonal = kStored) {
     return {!upper, upper, diagonal, false};
   }
-  static constexpr Part Hermitian(bool upper) { return {!upper, upper, kReal, true}; }
+  static constexpr Pattern Hermitian(bool upper) { return {!upper, upper, kReal, true}; }
 
   template <class T>
   LINALGD_HD T Read(const Stack<T>& a, int64_t b, int64_t i, int64_t j) const {

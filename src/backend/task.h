@@ -56,7 +56,7 @@ class Task {
     const int64_t longer = std::min(std::max(spec(0).rows, spec(0).cols), kLongestColumn);
     return options().rcond.value_or(static_cast<double>(longer) * kEpsilon<T>);
   }
-  Status info() const { return Distinct<int32_t>(kInfoTensor); }
+  Infos info() const { return Distinct<int32_t>(kInfoTensor); }
 
  private:
   Problem problem_;

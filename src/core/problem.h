@@ -7,51 +7,13 @@
 #include <type_traits>
 
 #include "core/dtype.h"
+#include "core/op.h"
 #include "core/options.h"
 #include "core/shape.h"
 
 namespace linalgd {
 
-enum class Op : uint8_t {
-  kSolve,
-  kInv,
-  kDet,
-  kSlogdet,
-  kCholesky,
-  kCholeskySolve,
-  kCholeskyInverse,
-  kLuFactor,
-  kLuSolve,
-  kSolveTriangular,
-  kQr,
-  kGeqrf,
-  kOrgqr,
-  kOrmqr,
-  kEigh,
-  kEigvalsh,
-  kEig,
-  kEigvals,
-  kSvd,
-  kSvdvals,
-  kPinv,
-  kLstsq,
-  kMatmul,
-  kAdd,
-  kSum,
-  kConvert,  // No caller names it: see ops/conversion.h.
-};
-
-// The others let NaN and Inf through, so their `info` is all zeros.
-constexpr bool CanFail(Op op) {
-  return op != Op::kMatmul && op != Op::kAdd && op != Op::kSum && op != Op::kConvert;
-}
-
-// Those that always run an eigensolver or an SVD.
-constexpr bool IsSpectral(Op op) { return op >= Op::kEigh && op <= Op::kPinv; }
-
 // A call's tensors are numbered: operands, then outputs, then `info`.
-inline constexpr int kMaxOperands = 3;
-inline constexpr int kMaxOutputs = 3;
 inline constexpr int kFirstOutput = kMaxOperands;
 inline constexpr int kInfoTensor = kMaxOperands + kMaxOutputs;
 inline constexpr int kTensors = kInfoTensor + 1;

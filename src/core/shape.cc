@@ -3,7 +3,7 @@
 #include <functional>
 #include <numeric>
 
-#include "core/text.h"
+#include "base/text.h"
 
 namespace linalgd {
 

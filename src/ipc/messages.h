@@ -117,7 +117,7 @@ struct Done {
   JobId job = 0;
   JobResult result = JobResult::kOk;
   uint32_t step = 0;       // Of the job, at which it failed.
-  uint32_t fallbacks = 0;  // Matrices that needed a sturdier path.
+  uint32_t fallbacks = 0;  // Matrices that needed the fallback path.
   bool used_cpu = false;   // The host computed some, since the GPU could not be trusted with them.
   // Bit k: every matrix of piece k that has an answer was checked, and passed.
   std::bitset<kMostPieces> verified;

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <utility>
 
-#include "core/descriptor.h"
+#include "base/descriptor.h"
 
 namespace linalgd::ipc {
 

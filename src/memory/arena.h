@@ -14,7 +14,7 @@
 #include <variant>
 #include <vector>
 
-#include "core/clock.h"
+#include "base/clock.h"
 #include "memory/gaps.h"
 #include "memory/quota.h"
 #include "memory/segment.h"

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <span>
 
-#include "core/descriptor.h"
+#include "base/descriptor.h"
 
 namespace linalgd {
 

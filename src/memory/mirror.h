@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "core/ids.h"
+#include "base/ids.h"
 
 namespace linalgd {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/secrets.h"
+#include "base/secrets.h"
 
 namespace linalgd {
 namespace {

@@ -12,7 +12,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "core/clock.h"
+#include "base/clock.h"
 #include "core/error.h"
 #include "memory/layout.h"
 #include "memory/quota.h"

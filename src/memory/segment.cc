@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
+#include "base/ids.h"
 #include "core/error.h"
-#include "core/ids.h"
 
 namespace linalgd {
 namespace {

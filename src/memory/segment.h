@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "core/descriptor.h"
+#include "base/descriptor.h"
 #include "memory/mapping.h"
 
 namespace linalgd {

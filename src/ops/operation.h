@@ -1,4 +1,5 @@
-// The descriptors of the operations. They drive decoding, checking, cutting and metrics.
+// The descriptors of the operations, which drive decoding, checking, cutting and metrics. They are
+// generated from operations.yaml.
 #pragma once
 
 #include <cstdint>

@@ -4,6 +4,7 @@
 
 #include "core/error.h"
 #include "ops/operation.h"
+#include "ops/option_value.h"
 #include "ops/planner.h"
 
 namespace linalgd {
@@ -42,6 +43,7 @@ std::string Plan::Describe() const {
 Plan MakePlan(const Operation& operation, const Operands& operands, const Options& options) {
   const auto make = [&] {
     Planner planner(operation, operands, options);
+    CheckRequiredOptions(operation.op, options);
     operation.plan(planner);
     return std::move(planner).Finish();
   };

@@ -1,7 +1,6 @@
 #include "ops/planner.h"
 
 #include <algorithm>
-#include <cmath>
 #include <limits>
 
 namespace linalgd {
@@ -75,6 +74,28 @@ int64_t Planner::Vector(int operand) {
   return length;
 }
 
+void Planner::VectorOfLength(int operand, int64_t length) {
+  if (Vector(operand) != length) {
+    Refuse(operand, "have ", length, " entries in its last axis to match ", Mention(0));
+  }
+}
+
+void Planner::SquareOfOrder(int operand, int64_t order) {
+  if (Square(operand) != order) Refuse(operand, "have the order ", order, " of ", Mention(0));
+}
+
+Extent Planner::MatrixWithRows(int operand, int64_t rows) {
+  const Extent extent = Matrix(operand);
+  if (extent.rows != rows) Refuse(operand, "have ", rows, " rows to match ", Mention(0));
+  return extent;
+}
+
+Extent Planner::MatrixWithColumns(int operand, int64_t cols) {
+  const Extent extent = Matrix(operand);
+  if (extent.cols != cols) Refuse(operand, "have ", cols, " columns to match ", Mention(0));
+  return extent;
+}
+
 Columns Planner::RightHandSide(int operand, int64_t rows) {
   const bool is_vector = options().vector || ShapeOf(operand).size() <= 1;
   const Extent extent = is_vector ? Extent{Vector(operand), 1} : Matrix(operand);
@@ -91,13 +112,6 @@ void Planner::Declare(int operand, int axes, Extent extent) {
   const TensorSpec& tensor = plan_.tensors.at(operand);
   plan_.operand_batches.at(operand).assign(tensor.shape.begin(), tensor.shape.end() - axes);
   plan_.problem.kind.matrices.at(operand) = {tensor.dtype, extent.rows, extent.cols};
-}
-
-void Planner::CheckRcond() const {
-  const double rcond = options().rcond.value_or(0);
-  if (!std::isfinite(rcond) || rcond < 0) {
-    Reject("`rcond` is ", rcond, "; expected a finite number that is not negative");
-  }
 }
 
 void Planner::Output(std::string_view name, DType dtype, const Shape& axes) {

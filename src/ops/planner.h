@@ -22,14 +22,12 @@ struct Columns {
   int64_t count;
   bool is_vector;
 
-  // The shape of a result that has `rows` entries for each column.
-  Shape WithRows(int64_t rows) const { return is_vector ? Shape{rows} : Shape{rows, count}; }
+  // The shape of a result that has these axes for each column.
+  Shape After(Shape axes) const {
+    if (!is_vector) axes.push_back(count);
+    return axes;
+  }
 };
-
-// A product of sizes in floating point, for costs.
-constexpr double Volume(int64_t a, int64_t b, int64_t c = 1) {
-  return static_cast<double>(a) * static_cast<double>(b) * static_cast<double>(c);
-}
 
 class Planner {
  public:
@@ -45,7 +43,11 @@ class Planner {
   Extent Matrix(int operand);
   int64_t Square(int operand);
   int64_t Vector(int operand);
-  // `rows` is the number of rows of operand 0, which the operand must match.
+  // In these five, the size that the operand must have is one of operand 0.
+  void VectorOfLength(int operand, int64_t length);
+  void SquareOfOrder(int operand, int64_t order);
+  Extent MatrixWithRows(int operand, int64_t rows);
+  Extent MatrixWithColumns(int operand, int64_t cols);
   Columns RightHandSide(int operand, int64_t rows);
   // Takes the last `axes` axes as one matrix of the given size.
   void Declare(int operand, int axes, Extent extent);
@@ -57,7 +59,6 @@ class Planner {
   }
   // "`a` of shape (2, 3)".
   std::string Mention(int operand) const;
-  void CheckRcond() const;
 
   // `axes` follow those of the batch.
   void Output(std::string_view name, DType dtype, const Shape& axes);

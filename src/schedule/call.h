@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "core/clock.h"
+#include "base/clock.h"
 #include "core/error.h"
 #include "core/fault.h"
 #include "memory/layout.h"

@@ -9,7 +9,7 @@
 #include <string>
 #include <unordered_map>
 
-#include "core/clock.h"
+#include "base/clock.h"
 #include "core/error.h"
 
 namespace linalgd {

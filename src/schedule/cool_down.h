@@ -4,7 +4,7 @@
 #include <chrono>
 #include <deque>
 
-#include "core/clock.h"
+#include "base/clock.h"
 #include "core/problem.h"
 
 namespace linalgd {

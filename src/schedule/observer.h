@@ -37,7 +37,7 @@ class Observer {
   virtual void WorkerReplaced(int /*slot*/, std::span<const Call* const> /*abandoned*/) {}
   // `busy` is the time since the worker's last job ended or this one began, whichever is later.
   virtual void JobEnded(int /*slot*/, JobEnd /*end*/, size_t /*calls*/, Duration /*busy*/) {}
-  // A fast path handed that many matrices to a sturdier one.
+  // A fast path handed that many matrices to the fallback path.
   virtual void FellBack(int /*slot*/, int64_t /*matrices*/) {}
   // That many answers of a job, which held `calls`, missed their check. `plan` is the first's.
   virtual void AnswersMissed(int /*slot*/, Blame /*blame*/, int64_t /*matrices*/,

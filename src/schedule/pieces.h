@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <span>
 
-#include "core/clock.h"
+#include "base/clock.h"
 #include "ops/plan.h"
 #include "schedule/call.h"
 

@@ -8,7 +8,7 @@
 #include <limits>
 #include <memory>
 
-#include "core/clock.h"
+#include "base/clock.h"
 
 namespace linalgd {
 

@@ -9,8 +9,8 @@
 #include <stdexcept>
 #include <thread>
 
-#include "core/clock.h"
-#include "core/text.h"
+#include "base/clock.h"
+#include "base/text.h"
 
 namespace linalgd {
 namespace {

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/descriptor.h"
+#include "base/descriptor.h"
 #include "supervise/process_host.h"
 
 namespace linalgd {

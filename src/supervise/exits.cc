@@ -5,7 +5,7 @@
 #include <csignal>
 #include <cstring>
 
-#include "core/text.h"
+#include "base/text.h"
 
 namespace linalgd {
 

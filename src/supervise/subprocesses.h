@@ -11,7 +11,7 @@
 #include <string>
 #include <vector>
 
-#include "core/clock.h"
+#include "base/clock.h"
 #include "ipc/socket.h"
 #include "supervise/child.h"
 #include "supervise/supervisor.h"

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "core/clock.h"
+#include "base/clock.h"
 #include "core/fault.h"
 #include "supervise/process_host.h"
 #include "supervise/worker_status.h"

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/clock.h"
+#include "base/clock.h"
 #include "supervise/process_host.h"
 
 namespace linalgd {

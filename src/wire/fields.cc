@@ -1,7 +1,10 @@
 #include "wire/fields.h"
 
 #include <google/protobuf/descriptor.h>
+#include <google/protobuf/reflection.h>
 #include <google/protobuf/unknown_field_set.h>
+
+#include <type_traits>
 
 #include "core/error.h"
 
@@ -31,18 +34,43 @@ std::vector<const FieldDescriptor*> FieldsOf(const Message& message) {
   return fields;
 }
 
-double OptionValue(const Message& message, const FieldDescriptor* field) {
+OptionValue ReadOption(const Message& message, const FieldDescriptor* field) {
   const auto* reflection = message.GetReflection();
+  const auto list = [&]<class T>(T) {
+    const auto items = reflection->GetRepeatedFieldRef<T>(message, field);
+    return std::vector<T>(items.begin(), items.end());
+  };
   switch (field->cpp_type()) {
     case FieldDescriptor::CPPTYPE_BOOL:
-      return reflection->GetBool(message, field) ? 1 : 0;
+      return reflection->GetBool(message, field);
     case FieldDescriptor::CPPTYPE_ENUM:
-      return reflection->GetEnumValue(message, field);
+      return int64_t{reflection->GetEnumValue(message, field)};
     case FieldDescriptor::CPPTYPE_INT64:
-      return static_cast<double>(reflection->GetInt64(message, field));
+      if (field->is_repeated()) return list(int64_t());
+      return reflection->GetInt64(message, field);
     default:
+      if (field->is_repeated()) return list(double());
       return reflection->GetDouble(message, field);
   }
+}
+
+void WriteOption(Message& message, const FieldDescriptor* field, const OptionValue& value) {
+  const auto* reflection = message.GetReflection();
+  const auto write = [&]<class T>(const T& given) {
+    if constexpr (std::is_same_v<T, bool>) {
+      reflection->SetBool(&message, field, given);
+    } else if constexpr (std::is_same_v<T, double>) {
+      reflection->SetDouble(&message, field, given);
+    } else if constexpr (!std::is_same_v<T, int64_t>) {
+      reflection->GetMutableRepeatedFieldRef<typename T::value_type>(&message, field)
+          .CopyFrom(given);
+    } else if (field->cpp_type() == FieldDescriptor::CPPTYPE_ENUM) {
+      reflection->SetEnumValue(&message, field, static_cast<int>(given));
+    } else {
+      reflection->SetInt64(&message, field, given);
+    }
+  };
+  std::visit(write, value);
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): only through a list does a message contain itself.

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "linalgd/v1/compute.pb.h"
+#include "ops/option_value.h"
 
 namespace linalgd::wire {
 
@@ -18,7 +19,8 @@ const Message* OperationIn(const v1::ComputeRequest& message);
 
 // Those that are set.
 std::vector<const FieldDescriptor*> FieldsOf(const Message& message);
-double OptionValue(const Message& message, const FieldDescriptor* field);
+OptionValue ReadOption(const Message& message, const FieldDescriptor* field);
+void WriteOption(Message& message, const FieldDescriptor* field, const OptionValue& value);
 
 // Throws Error if the message, or one inside it that is not in a list, has a field or an enum value
 // that we do not know.

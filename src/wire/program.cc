@@ -75,7 +75,7 @@ class Compiler {
     for (const FieldDescriptor* field : FieldsOf(call)) {
       const int index = operation.IndexOf(field->name());
       if (index < 0) {
-        SetOption(options, field->name(), OptionValue(call, field));
+        SetOption(options, field->name(), ReadOption(call, field));
         continue;
       }
       const auto& tensor = google::protobuf::DownCastMessage<v1::Tensor>(

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "core/heap.h"
+#include "base/heap.h"
 #include "worker/worker.h"
 
 namespace linalgd {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "backend/checks/scramble.h"
-#include "core/text.h"
+#include "base/text.h"
 #include "ops/operation.h"
 #include "ops/plan.h"
 #include "worker/host_tensors.h"

@@ -8,8 +8,8 @@
 #include <cstdlib>
 #include <thread>
 
-#include "core/machine.h"
-#include "core/text.h"
+#include "base/machine.h"
+#include "base/text.h"
 #include "worker/self_test.h"
 
 namespace linalgd {

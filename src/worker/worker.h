@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "backend/backend.h"
-#include "core/clock.h"
+#include "base/clock.h"
 #include "ipc/messages.h"
 #include "ipc/socket.h"
 #include "worker/pinned.h"

@@ -17,7 +17,7 @@ from support.environment import ROOT, bin_dir
 _DTYPE_CODES = {"float32": 1, "float64": 2, "complex64": 3, "complex128": 4, "int32": 5}
 _DTYPE_NAMES = {code: name for name, code in _DTYPE_CODES.items()}
 _MAX_RANK = 16
-_OPTIONS = {"svd": "thin=1"}
+_OPTIONS = {"svd": "thin"}
 _API_NAMES = {"generalized_eigh": "eigh"}
 _ABSENT_OPERANDS = {"eigh": 1}
 

@@ -10,8 +10,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/text.h"
 #include "core/shape.h"
-#include "core/text.h"
 
 namespace linalgd::formats {
 

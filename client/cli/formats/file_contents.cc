@@ -7,7 +7,7 @@
 
 #include <array>
 
-#include "core/descriptor.h"
+#include "base/descriptor.h"
 
 namespace linalgd::formats {
 

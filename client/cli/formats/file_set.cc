@@ -10,7 +10,7 @@
 #include <list>
 #include <random>
 
-#include "core/descriptor.h"
+#include "base/descriptor.h"
 
 namespace linalgd::formats {
 namespace {

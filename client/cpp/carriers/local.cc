@@ -2,9 +2,9 @@
 
 #include <mutex>
 
+#include "base/clock.h"
 #include "client/cpp/carriers/in_band.h"
 #include "client/cpp/carriers/packet_socket.h"
-#include "core/clock.h"
 
 namespace linalgd::detail {
 namespace {

@@ -1,8 +1,8 @@
 #include "client/cpp/carriers/many.h"
 
+#include "base/clock.h"
 #include "client/cpp/carriers/in_band.h"
 #include "client/cpp/carriers/many_stream.h"
-#include "core/clock.h"
 
 namespace linalgd::detail {
 namespace {

@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/descriptor.h"
 #include "client/cpp/scope.h"
-#include "core/descriptor.h"
 
 namespace linalgd::detail {
 

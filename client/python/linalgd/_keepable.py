@@ -1,8 +1,9 @@
-"""Tells type checkers that `keep=` changes what an operation returns."""
+"""Tells type checkers that `keep=` changes what an operation returns, and makes coroutines."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Coroutine
 from typing import Any, Concatenate, Literal, ParamSpec, Protocol, TypeVar, cast, overload
 
 from linalgd._program.call import Keep
@@ -41,3 +42,15 @@ class Method(Protocol[P, R_co]):
 
 def keepable(operation: Callable[Concatenate[Any, P], R]) -> Method[P, R]:
     return cast("Method[P, R]", operation)
+
+
+def awaitable(typed: Method[P, R]) -> Method[P, Coroutine[Any, Any, R]]:
+    """An operation of Client returns whatever `_run` does, and here that is a coroutine."""
+    operation: Any = typed
+
+    @functools.wraps(operation)
+    async def method(self: object, /, *args: Any, **kwargs: Any) -> Any:
+        return await operation(self, *args, **kwargs)
+
+    method.__qualname__ = f"AsyncClient.{operation.__name__}"
+    return cast("Method[P, Coroutine[Any, Any, R]]", method)

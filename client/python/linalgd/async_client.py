@@ -5,16 +5,17 @@ from __future__ import annotations
 import asyncio
 import functools
 import weakref
-from collections.abc import Callable, Coroutine, MutableMapping
-from typing import TYPE_CHECKING, Any, Literal, ParamSpec, TypeVar, cast, overload
+from collections.abc import Callable, MutableMapping
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
 
 from numpy.typing import ArrayLike
 
 from linalgd import handle
+from linalgd._async_methods import AsyncOperations
 from linalgd._base import BaseClient
-from linalgd._keepable import Method
-from linalgd._methods import CallOptions, KeepOptions
-from linalgd._program import operations
+from linalgd._keepable import awaitable
+from linalgd._overloaded import CallOptions, KeepOptions
+from linalgd._program import irregular
 from linalgd._program.arrays import Value
 from linalgd._program.assembly import Assembly
 from linalgd._program.call import Call, Keep
@@ -30,20 +31,7 @@ from linalgd.results import Array, QRResult, SVDResult
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
-P = ParamSpec("P")
 T = TypeVar("T")
-
-
-def _awaitable(typed: Method[P, T]) -> Method[P, Coroutine[Any, Any, T]]:
-    """An operation of Client returns whatever `_run` does, and here that is a coroutine."""
-    operation: Any = typed
-
-    @functools.wraps(operation)
-    async def method(self: AsyncClient, /, *args: Any, **kwargs: Any) -> Any:
-        return await operation(self, *args, **kwargs)
-
-    method.__qualname__ = f"AsyncClient.{operation.__name__}"
-    return cast("Method[P, Coroutine[Any, Any, T]]", method)
 
 
 def _on_loop(progress: Progress) -> Progress:
@@ -51,36 +39,12 @@ def _on_loop(progress: Progress) -> Progress:
     return lambda done, total: loop.call_soon_threadsafe(progress, done, total)
 
 
-class AsyncClient(BaseClient):
+class AsyncClient(BaseClient, AsyncOperations):
     """As Client, with the same settings, but each operation is a coroutine.
 
     Cancelling a task cancels its call on the server. Calls run on the client's own threads, so the
     loop stays free while arrays are copied. Any number of tasks and loops may share one client.
     """
-
-    solve = _awaitable(Client.solve)
-    inv = _awaitable(Client.inv)
-    det = _awaitable(Client.det)
-    slogdet = _awaitable(Client.slogdet)
-    cholesky = _awaitable(Client.cholesky)
-    cholesky_solve = _awaitable(Client.cholesky_solve)
-    cholesky_inverse = _awaitable(Client.cholesky_inverse)
-    lu_factor = _awaitable(Client.lu_factor)
-    lu_solve = _awaitable(Client.lu_solve)
-    solve_triangular = _awaitable(Client.solve_triangular)
-    geqrf = _awaitable(Client.geqrf)
-    orgqr = _awaitable(Client.orgqr)
-    ormqr = _awaitable(Client.ormqr)
-    eigh = _awaitable(Client.eigh)
-    eigvalsh = _awaitable(Client.eigvalsh)
-    eig = _awaitable(Client.eig)
-    eigvals = _awaitable(Client.eigvals)
-    svdvals = _awaitable(Client.svdvals)
-    pinv = _awaitable(Client.pinv)
-    lstsq = _awaitable(Client.lstsq)
-    matmul = _awaitable(Client.matmul)
-    add = _awaitable(Client.add)
-    sum = _awaitable(Client.sum)
 
     # A ParamSpec keeps only the first of a function's overloads.
     if TYPE_CHECKING:
@@ -139,8 +103,8 @@ class AsyncClient(BaseClient):
         ) -> Any: ...
         async def svd(self, *args: Any, **kwargs: Any) -> Any: ...
     else:
-        qr = _awaitable(Client.qr)
-        svd = _awaitable(Client.svd)
+        qr = awaitable(Client.qr)
+        svd = awaitable(Client.svd)
 
     async def __aenter__(self) -> Self:
         return self
@@ -159,12 +123,12 @@ class AsyncClient(BaseClient):
         self, a: ArrayLike, ttl: float | None = None, *, timeout: float | None = None
     ) -> Handle:
         """As Client.upload."""
-        kept: Handle = await self._run(operations.upload(a), keep=True, ttl=ttl, timeout=timeout)
+        kept: Handle = await self._run(irregular.upload(a), keep=True, ttl=ttl, timeout=timeout)
         return kept
 
     async def download(self, h: Handle, *, timeout: float | None = None) -> Array:
         """As Client.download."""
-        call = operations.download(handle.checked("download", h))
+        call = irregular.download(handle.checked("download", h))
         elements: Array = await self._run(call, timeout=timeout)
         return elements
 

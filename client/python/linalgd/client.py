@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 
 from linalgd import handle
 from linalgd._base import BaseClient
-from linalgd._methods import CallOptions, Operations
-from linalgd._program import operations
+from linalgd._methods import Operations
+from linalgd._overloaded import CallOptions
+from linalgd._program import irregular
 from linalgd._program.assembly import Assembly
 from linalgd._program.call import Call, Keep
 from linalgd._program.program import Bindings, Program
@@ -75,12 +76,12 @@ class Client(BaseClient, Operations[Array]):
 
         int32 stays int32. Other integers become float64, and still serve as pivots.
         """
-        kept: Handle = self._run(operations.upload(a), keep=True, ttl=ttl, timeout=timeout)
+        kept: Handle = self._run(irregular.upload(a), keep=True, ttl=ttl, timeout=timeout)
         return kept
 
     def download(self, h: Handle, *, timeout: float | None = None) -> Array:
         """The elements of `h`, which stays on the server."""
-        call = operations.download(handle.checked("download", h))
+        call = irregular.download(handle.checked("download", h))
         elements: Array = self._run(call, timeout=timeout)
         return elements
 

@@ -6,9 +6,9 @@ from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from linalgd._methods import Operations
+from linalgd._program.arguments import flag
 from linalgd._program.assembly import Assembly
 from linalgd._program.call import Call, Keep
-from linalgd._program.operations import flag
 from linalgd._program.program import Bindings, Program
 from linalgd._program.recording import Recording
 from linalgd.errors import LinAlgError

@@ -9,11 +9,11 @@ namespace linalgd::checks {
 
 LINALGD_HD inline View LowerOfLu(const View& lu) {
   return lu.Corner(lu.rows, lu.rows < lu.cols ? lu.rows : lu.cols)
-      .Only(Part::Triangle(false, Part::kOnes));
+      .Only(Pattern::Triangle(false, Pattern::kOnes));
 }
 
 LINALGD_HD inline View UpperOfLu(const View& lu) {
-  return lu.Corner(lu.rows < lu.cols ? lu.rows : lu.cols, lu.cols).Only(Part::Triangle(true));
+  return lu.Corner(lu.rows < lu.cols ? lu.rows : lu.cols, lu.cols).Only(Pattern::Triangle(true));
 }
 
 // L, from a Cholesky factor that is L or its adjoint.
@@ -27,8 +27,8 @@ LINALGD_HD void CheckSolve(E& e) {
   const Options& options = e.options();
   View a = e.Operand(0);
   if (e.exam().op == Op::kSolveTriangular) {
-    const auto diagonal = options.unit_diagonal ? Part::kOnes : Part::kStored;
-    a = a.Only(Part::Triangle(options.is_upper(), diagonal)).Apply(options.trans);
+    const auto diagonal = options.unit_diagonal ? Pattern::kOnes : Pattern::kStored;
+    a = a.Only(Pattern::Triangle(options.is_upper(), diagonal)).Apply(options.trans);
   }
   const Vector product = e.Probe(a, e.Output(0));
   e.Expect(product, e.Probe(e.Operand(1)));
@@ -87,14 +87,15 @@ LINALGD_HD void CheckCholesky(E& e) {
   const bool upper = e.options().is_upper();
   // It is read whole once, since its other triangle must be zero.
   const View l = LowerOfCholesky(e.Output(0), upper);
-  e.Expect(e.Probe(e.Operand(0).Only(Part::Hermitian(upper))),
-           e.Probe(l, l.Only(Part::Triangle(false)).Adjoint()));
+  e.Expect(e.Probe(e.Operand(0).Only(Pattern::Hermitian(upper))),
+           e.Probe(l, l.Only(Pattern::Triangle(false)).Adjoint()));
 }
 
 // Serves `cholesky_solve` and `cholesky_inverse`.
 template <class E>
 LINALGD_HD void CheckCholeskySolve(E& e) {
-  const View l = LowerOfCholesky(e.Operand(0), e.options().is_upper()).Only(Part::Triangle(false));
+  const View l =
+      LowerOfCholesky(e.Operand(0), e.options().is_upper()).Only(Pattern::Triangle(false));
   const Vector product = e.Probe(l, l.Adjoint(), e.Output(0));
   e.Expect(product, e.Has(1) ? e.Probe(e.Operand(1)) : e.Identity(l.rows));
 }

@@ -85,7 +85,7 @@ class Examiner {
   LINALGD_HD Vector TimesKept(const View& m, const Vector& x) {
     const int slot = TakeSlot();
     const bool is_column =
-        m.cols == 1 && m.part.below && m.part.above && !m.conjugate && !m.unitary;
+        m.cols == 1 && m.pattern.below && m.pattern.above && !m.conjugate && !m.unitary;
     const Size size =
         m.is_diagonal() || is_column
             ? MultiplyEntries(team_, m.data, m.dtype, m.row_step,

@@ -69,7 +69,7 @@ struct Pass {
       } else {
         InTiles<kTile, false>(team, false);
       }
-      if (mirrored || !m.part.hermitian || (tiled && m.rows == kTile)) return squares;
+      if (mirrored || !m.pattern.hermitian || (tiled && m.rows == kTile)) return squares;
       team.Sync();
       m = m.Adjoint();
     }
@@ -96,11 +96,12 @@ struct Pass {
   // What an entry of a tile on the diagonal counts as.
   LINALGD_HD T Masked(T stored, T opposite, int i, int j) const {
     if (i != j) {
-      if (i > j ? m.part.below : m.part.above) return stored;
-      return m.part.hermitian ? Conj(opposite) : T(0);
+      if (i > j ? m.pattern.below : m.pattern.above) return stored;
+      return m.pattern.hermitian ? Conj(opposite) : T(0);
     }
-    if (m.part.diagonal == Part::kStored) return stored;
-    return m.part.diagonal == Part::kReal ? T(Re(stored)) : T(m.part.diagonal == Part::kOnes);
+    if (m.pattern.diagonal == Pattern::kStored) return stored;
+    return m.pattern.diagonal == Pattern::kReal ? T(Re(stored))
+                                                : T(m.pattern.diagonal == Pattern::kOnes);
   }
 
   template <int kSide, bool kByRows>
@@ -135,15 +136,15 @@ struct Pass {
     const int rows = static_cast<unsigned>(m.rows) / kSide;
     const int cols = static_cast<unsigned>(m.cols) / kSide;
     const Sharing sharing = team.Share(rows, cols, by_rows, kSide > 1 ? 3 : (by_rows ? 5 : 0));
-    const bool whole = m.part.below && m.part.above;
+    const bool whole = m.pattern.below && m.pattern.above;
     // The rows of an upper triangle are read from their end, where they all begin alike.
-    const int start = m.part.below ? sharing.own : cols - 1 - sharing.own;
-    const int stride = (m.part.below ? 1 : -1) * (1 << sharing.log);
+    const int start = m.pattern.below ? sharing.own : cols - 1 - sharing.own;
+    const int stride = (m.pattern.below ? 1 : -1) * (1 << sharing.log);
     LINALGD_UNROLL(1)
     for (int i = sharing.line; i - sharing.line < rows; i += sharing.lines) {
       // Those off the diagonal, and the one on it.
-      int length = m.part.above ? cols - 1 - i : 0;
-      if (m.part.below) length = whole || cols < i ? cols : i;
+      int length = m.pattern.above ? cols - 1 - i : 0;
+      if (m.pattern.below) length = whole || cols < i ? cols : i;
       const bool has_diagonal = !whole && !mirrored && i < cols && i < rows && sharing.own == 0;
       const int steps =
           i < rows ? (length - sharing.own + (1 << sharing.log) - 1) >> sharing.log : 0;

@@ -15,7 +15,7 @@ LINALGD_HD void CheckQr(E& e) {
   const View a = e.Operand(0);
   if (e.options().mode == QrMode::kR) {
     const View r = e.Output(0);
-    e.Expect(e.Probe(a.Adjoint(), a), e.Probe(r.Only(Part::Triangle(true)).Adjoint(), r));
+    e.Expect(e.Probe(a.Adjoint(), a), e.Probe(r.Only(Pattern::Triangle(true)).Adjoint(), r));
     return;
   }
   const View q = e.Output(0);
@@ -27,13 +27,13 @@ template <class E>
 LINALGD_HD void CheckGeqrf(E& e) {
   const View h = e.Output(0);
   e.Expect(e.Probe(e.Operand(0)),
-           e.Reflected(h, e.Output(1), false, e.Probe(h.Only(Part::Triangle(true)))));
+           e.Reflected(h, e.Output(1), false, e.Probe(h.Only(Pattern::Triangle(true)))));
 }
 
 template <class E>
 LINALGD_HD void CheckOrgqr(E& e) {
   const View q = e.Output(0);
-  const View identity = q.Only({false, false, Part::kOnes});
+  const View identity = q.Only({false, false, Pattern::kOnes});
   e.Expect(e.Probe(q), e.Reflected(e.Operand(0), e.Operand(1), false, e.Probe(identity)));
 }
 

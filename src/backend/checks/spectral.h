@@ -20,7 +20,7 @@ template <class E>
 LINALGD_HD void ExpectTrace(E& e, const View& a, Size size, const View& w) {
   const double scale = PowerOfTwo(-size.exponent);
   const Number error = e.Total(a.rows, [&](int k) {
-    return ((a.part.hermitian ? Number(a(k, k).re) : a(k, k)) * scale) - (w(k) * scale);
+    return ((a.pattern.hermitian ? Number(a(k, k).re) : a(k, k)) * scale) - (w(k) * scale);
   });
   e.RequireSmall(Square(error), a.rows * size.squares);
 }
@@ -28,8 +28,8 @@ LINALGD_HD void ExpectTrace(E& e, const View& a, Size size, const View& w) {
 // Serves `eigh` and `eigvalsh`.
 template <class E>
 LINALGD_HD void CheckEigh(E& e) {
-  const Part part = Part::Hermitian(e.options().is_upper());
-  const View a = e.Operand(0).Only(part);
+  const Pattern pattern = Pattern::Hermitian(e.options().is_upper());
+  const View a = e.Operand(0).Only(pattern);
   const View w = e.Output(0);
   const View diagonal = w.Diagonal(a.rows, a.rows);
   e.RequireOfEach(w.rows - 1, [&](int k) { return w.RealAt(k) <= w.RealAt(k + 1); });
@@ -39,7 +39,7 @@ LINALGD_HD void CheckEigh(E& e) {
     ExpectTrace(e, a, size, w);
     e.RequireSmall(Square(ExcessOfNorm(e, diagonal, size)), 1, e.DriftOf(a));
   } else if (e.Has(1)) {
-    const View b = e.Operand(1).Only(part);
+    const View b = e.Operand(1).Only(pattern);
     const View v = e.Output(1);
     e.Expect(e.Probe(a, v), e.Probe(b, v, diagonal));
     e.Expect(e.Probe(v.Adjoint(), b, v), e.Identity(a.rows));

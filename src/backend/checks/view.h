@@ -27,7 +27,7 @@ struct View {
   int cols;
   int row_step;
   int col_step;
-  Part part;
+  Pattern pattern;
   DType dtype;
   bool conjugate = false;
   bool unitary = false;  // Its norm counts as 1.
@@ -45,10 +45,10 @@ struct View {
   // counts as less than this.
   LINALGD_HD double least_norm() const { return tiny() * (rows + cols); }
   LINALGD_HD bool is_diagonal() const {
-    return !part.below && !part.above && part.diagonal == Part::kStored;
+    return !pattern.below && !pattern.above && pattern.diagonal == Pattern::kStored;
   }
 
-  // The stored entry, whatever `part` says.
+  // The stored entry, whatever `pattern` says.
   LINALGD_HD Number operator()(int i, int j = 0) const {
     return Flat((int64_t{i} * row_step) + (int64_t{j} * col_step));
   }
@@ -64,9 +64,9 @@ struct View {
   }
   LINALGD_HD int32_t Integer(int i = 0) const { return reinterpret_cast<const int32_t*>(data)[i]; }
 
-  LINALGD_HD View Only(Part read) const {
+  LINALGD_HD View Only(Pattern read) const {
     View view = *this;
-    view.part = read;
+    view.pattern = read;
     return view;
   }
   LINALGD_HD View Unitary() const {
@@ -76,14 +76,14 @@ struct View {
   }
   LINALGD_HD View Apply(Transpose trans) const {
     if (trans == Transpose::kNo) return *this;
-    const Part mirrored{part.above, part.below, part.diagonal, part.hermitian};
+    const Pattern mirrored{pattern.above, pattern.below, pattern.diagonal, pattern.hermitian};
     const bool conjugated = conjugate != (trans == Transpose::kConjugate);
     return {data, cols, rows, col_step, row_step, mirrored, dtype, conjugated, unitary};
   }
   LINALGD_HD View Adjoint() const { return Apply(Transpose::kConjugate); }
   // The leading block.
   LINALGD_HD View Corner(int height, int width) const {
-    return {data, height, width, row_step, col_step, part, dtype, conjugate, unitary};
+    return {data, height, width, row_step, col_step, pattern, dtype, conjugate, unitary};
   }
   LINALGD_HD View Column(int j) const {
     View view = Corner(rows, 1);

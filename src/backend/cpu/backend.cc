@@ -50,11 +50,11 @@ class SharedThreads {
 // A routine may copy a broadcast operand for each matrix, which the size of a job does not show.
 // Beyond this, the worker cuts the job. What one matrix needs is a multiple of its own size.
 int64_t MostScratchFor(const Problem& problem) {
-  constexpr int64_t kForAnyJob = int64_t{16} << 20;
+  constexpr int64_t kForAnyArgs = int64_t{16} << 20;
   constexpr int64_t kForOneMatrix = 16;
   if (problem.batch.count() == 1 || !problem.broadcasts())
     return std::numeric_limits<int64_t>::max();
-  return kForAnyJob + (kForOneMatrix * Slice(problem, 0, 1).problem.bytes()) +
+  return kForAnyArgs + (kForOneMatrix * Slice(problem, 0, 1).problem.bytes()) +
          (2 * problem.bytes());
 }
 

@@ -71,21 +71,21 @@ void Lapack<T>::Gemm(Transpose trans_a, Transpose trans_b, T alpha, Stack<T> a, 
 }
 
 template <class T>
-bool Lapack<T>::Getrf(Stack<T> a, Stack<int32_t> pivots, Status status) {
+bool Lapack<T>::Getrf(Stack<T> a, Stack<int32_t> pivots, Infos infos) {
   constexpr auto kGetrf = Pick<T>(LAPACKE_sgetrf, LAPACKE_dgetrf, LAPACKE_cgetrf, LAPACKE_zgetrf);
   for (int64_t b = 0; b < a.count; ++b) {
-    status(b) = Checked(kGetrf(LAPACK_COL_MAJOR, Narrow(a.rows), Narrow(a.cols), a.Matrix(b),
-                               Narrow(a.col_step), pivots.Matrix(b)),
-                        "getrf");
+    infos(b) = Checked(kGetrf(LAPACK_COL_MAJOR, Narrow(a.rows), Narrow(a.cols), a.Matrix(b),
+                              Narrow(a.col_step), pivots.Matrix(b)),
+                       "getrf");
   }
   return true;
 }
 
 template <class T>
-void Lapack<T>::Potrf(Stack<T> a, Status status) {
+void Lapack<T>::Potrf(Stack<T> a, Infos infos) {
   constexpr auto kPotrf = Pick<T>(LAPACKE_spotrf, LAPACKE_dpotrf, LAPACKE_cpotrf, LAPACKE_zpotrf);
   for (int64_t b = 0; b < a.count; ++b) {
-    status(b) = Checked(
+    infos(b) = Checked(
         kPotrf(LAPACK_COL_MAJOR, 'L', Narrow(a.rows), a.Matrix(b), Narrow(a.col_step)), "potrf");
   }
 }
@@ -102,18 +102,18 @@ bool Lapack<T>::Geqrf(Stack<T> a, Stack<T> tau) {
 }
 
 template <class T>
-void Lapack<T>::Heevd(Stack<T> a, Stack<Real<T>> w, bool vectors, Status status) {
+void Lapack<T>::Heevd(Stack<T> a, Stack<Real<T>> w, bool vectors, Infos infos) {
   constexpr auto kHeevd = Pick<T>(LAPACKE_ssyevd, LAPACKE_dsyevd, LAPACKE_cheevd, LAPACKE_zheevd);
   if (vectors) Narrow((2 * a.rows * (a.rows + 3)) + 1);  // The size of its workspace.
   for (int64_t b = 0; b < a.count; ++b) {
-    status(b) = Checked(kHeevd(LAPACK_COL_MAJOR, vectors ? 'V' : 'N', 'L', Narrow(a.rows),
-                               a.Matrix(b), Narrow(a.col_step), w.Matrix(b)),
-                        "heevd");
+    infos(b) = Checked(kHeevd(LAPACK_COL_MAJOR, vectors ? 'V' : 'N', 'L', Narrow(a.rows),
+                              a.Matrix(b), Narrow(a.col_step), w.Matrix(b)),
+                       "heevd");
   }
 }
 
 template <class T>
-void Lapack<T>::Geev(Stack<T> a, Stack<T> w, Stack<T> v, Status status) {
+void Lapack<T>::Geev(Stack<T> a, Stack<T> w, Stack<T> v, Infos infos) {
   constexpr auto kGeev = Pick<T>(LAPACKE_sgeev, LAPACKE_dgeev, LAPACKE_cgeev, LAPACKE_zgeev);
   const int n = Narrow(a.rows);
   for (int64_t b = 0; b < a.count; ++b) {
@@ -122,15 +122,15 @@ void Lapack<T>::Geev(Stack<T> a, Stack<T> w, Stack<T> v, Status status) {
                    MatrixOrNull(v, b), n);
     };
     if constexpr (kIsComplex<T>) {
-      status(b) = Checked(call(w.Matrix(b)), "geev");
+      infos(b) = Checked(call(w.Matrix(b)), "geev");
     } else {
-      status(b) = Checked(call(w.Matrix(b), w.Matrix(b) + n), "geev");
+      infos(b) = Checked(call(w.Matrix(b), w.Matrix(b) + n), "geev");
     }
   }
 }
 
 template <class T>
-bool Lapack<T>::Gesvd(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh, Status status) {
+bool Lapack<T>::Gesvd(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh, Infos infos) {
   constexpr auto kGesdd = Pick<T>(LAPACKE_sgesdd, LAPACKE_dgesdd, LAPACKE_cgesdd, LAPACKE_zgesdd);
   constexpr auto kGesvd = Pick<T>(LAPACKE_sgesvd, LAPACKE_dgesvd, LAPACKE_cgesvd, LAPACKE_zgesvd);
   const int n = Narrow(a.rows);
@@ -140,14 +140,14 @@ bool Lapack<T>::Gesvd(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh, Sta
   std::vector<Real<T>> unconverged(n);
   for (int64_t b = 0; b < a.count; ++b) {
     copy.assign(a.Matrix(b), a.Matrix(b) + (a.rows * a.cols));
-    status(b) = Checked(kGesdd(LAPACK_COL_MAJOR, job, n, n, copy.data(), n, s.Matrix(b),
-                               MatrixOrNull(u, b), n, MatrixOrNull(vh, b), n),
-                        "gesdd");
-    if (status(b) == 0) continue;
+    infos(b) = Checked(kGesdd(LAPACK_COL_MAJOR, job, n, n, copy.data(), n, s.Matrix(b),
+                              MatrixOrNull(u, b), n, MatrixOrNull(vh, b), n),
+                       "gesdd");
+    if (infos(b) == 0) continue;
     // Divide and conquer gives up on a few matrices that the slower QR iteration takes.
-    status(b) = Checked(kGesvd(LAPACK_COL_MAJOR, job, job, n, n, a.Matrix(b), n, s.Matrix(b),
-                               MatrixOrNull(u, b), n, MatrixOrNull(vh, b), n, unconverged.data()),
-                        "gesvd");
+    infos(b) = Checked(kGesvd(LAPACK_COL_MAJOR, job, job, n, n, a.Matrix(b), n, s.Matrix(b),
+                              MatrixOrNull(u, b), n, MatrixOrNull(vh, b), n, unconverged.data()),
+                       "gesvd");
   }
   return true;
 }

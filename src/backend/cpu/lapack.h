@@ -17,8 +17,8 @@ class Lapack {
   explicit Lapack(Device& /*device*/) {}
 
   static bool FactorsByRows(Stack<T> /*a*/) { return false; }
-  static bool Copy(Stack<T> /*from*/, Stack<T> /*to*/, Part /*part*/, Stack<int32_t> /*rows_from*/,
-                   Status /*screen*/) {
+  static bool Copy(Stack<T> /*from*/, Stack<T> /*to*/, Pattern /*pattern*/,
+                   Stack<int32_t> /*rows_from*/, Infos /*screen*/) {
     return false;
   }
 
@@ -28,16 +28,16 @@ class Lapack {
   }
   static void Gemm(Transpose trans_a, Transpose trans_b, T alpha, Stack<T> a, Stack<T> b, T beta,
                    Stack<T> c);
-  static bool Getrf(Stack<T> a, Stack<int32_t> pivots, Status status);
-  static void Potrf(Stack<T> a, Status status);
+  static bool Getrf(Stack<T> a, Stack<int32_t> pivots, Infos infos);
+  static void Potrf(Stack<T> a, Infos infos);
   static bool Geqrf(Stack<T> a, Stack<T> tau);
   // LAPACK's is the same blocked method as the routines' own.
   static bool Ormqr(Stack<T> /*h*/, Stack<T> /*tau*/, Apply /*apply*/, Stack<T> /*c*/) {
     return false;
   }
-  static void Heevd(Stack<T> a, Stack<Real<T>> w, bool vectors, Status status);
-  static void Geev(Stack<T> a, Stack<T> w, Stack<T> v, Status status);
-  static bool Gesvd(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh, Status status);
+  static void Heevd(Stack<T> a, Stack<Real<T>> w, bool vectors, Infos infos);
+  static void Geev(Stack<T> a, Stack<T> w, Stack<T> v, Infos infos);
+  static bool Gesvd(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh, Infos infos);
 };
 
 // Call once, before anything else here.

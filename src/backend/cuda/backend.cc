@@ -10,7 +10,7 @@
 #include "backend/cuda/discovery.h"
 #include "backend/cuda/kernels/faults.h"
 #include "backend/cuda/paths.h"
-#include "core/text.h"
+#include "base/text.h"
 
 namespace linalgd {
 namespace cuda {

@@ -28,7 +28,7 @@ void Require(bool launched) {
 // With the triangle on the left, and not transposed.
 template <class T>
 struct Blocked<T>::System {
-  SweepJob<T> whole;
+  SweepArgs<T> whole;
   bool identity;
 
   // The columns in which the solution's rows from `first` to `end` may be other than zero.
@@ -61,29 +61,29 @@ int64_t Blocked<T>::LuWidth(int64_t rows) const {
 }
 
 template <class T>
-void Blocked<T>::FactorPanel(const LuJob<T>& job) {
-  if (TryStripLu(context_, job)) return;
-  if (Panels<T>::LuWidth(context_, job.a.rows) > 0) return Panels<T>::Factor(context_, job);
-  Require(TryLu(context_, job));
+void Blocked<T>::FactorPanel(const LuArgs<T>& args) {
+  if (TryStripLu(context_, args)) return;
+  if (Panels<T>::LuWidth(context_, args.a.rows) > 0) return Panels<T>::Factor(context_, args);
+  Require(TryLu(context_, args));
 }
 
 // Within a block, a panel and its rows of U are brought up to date only when their turn comes.
 template <class T>
-void Blocked<T>::Getrf(Stack<T> a, Stack<int32_t> pivots, Status status) {
+void Blocked<T>::Getrf(Stack<T> a, Stack<int32_t> pivots, Infos infos) {
   const auto orders = Stack<int32_t>::ColumnMajor(NewArray<int32_t>(context_, a.count * a.rows),
                                                   a.count, a.rows, 1);
-  const auto job_for = [&](int64_t first, int64_t width) -> LuJob<T> {
+  const auto job_for = [&](int64_t first, int64_t width) -> LuArgs<T> {
     const Stack<T> panel = a.Block(first, first, a.rows - first, width);
     return {.a = panel,
             .out = panel,
             .pivots = pivots.Rows(first, std::min(width, panel.rows)),
-            .info = status,
+            .info = infos,
             .panel = {true, Narrow(first)},
             .order = orders.Rows(0, panel.rows)};
   };
   InChunks(pivots.rows, kLuBlock, [&](int64_t start, int64_t length) {
     // The last rows and columns are faster in one kernel.
-    const LuJob<T> last = job_for(start, a.cols - start);
+    const LuArgs<T> last = job_for(start, a.cols - start);
     const Stack<T> rest = last.a;
     if (std::max(rest.rows, rest.cols) <= kMostReorderedRows && TryStripLu(context_, last))
       return Panels<T>::Reorder(context_, a.Block(start, 0, rest.rows, start), last.order);
@@ -91,10 +91,10 @@ void Blocked<T>::Getrf(Stack<T> a, Stack<int32_t> pivots, Status status) {
       const int64_t height = rest.rows - done;
       const int64_t width = std::min(LuWidth(height), length - done);
       const int64_t next = done + width;
-      const LuJob<T> job = job_for(start + done, width);
-      Subtract(rest.Block(done, 0, height, done), rest.Block(0, done, done, width), job.a);
-      FactorPanel(job);
-      Panels<T>::Exchange(context_, job, a.Rows(start + done, height));
+      const LuArgs<T> args = job_for(start + done, width);
+      Subtract(rest.Block(done, 0, height, done), rest.Block(0, done, done, width), args.a);
+      FactorPanel(args);
+      Panels<T>::Exchange(context_, args, a.Rows(start + done, height));
       Sweep<T>(context_, {.a = rest.Block(0, 0, next, next),
                           .x = rest.Block(0, next, next, rest.cols - next),
                           .unit = true,
@@ -110,7 +110,7 @@ void Blocked<T>::Getrf(Stack<T> a, Stack<int32_t> pivots, Status status) {
 // Each block of columns is brought up to date only when its turn comes, which spares the upper
 // triangle.
 template <class T>
-void Blocked<T>::Potrf(Stack<T> a, Status status) {
+void Blocked<T>::Potrf(Stack<T> a, Infos infos) {
   int64_t block = a.rows > kLargestInHalfBlocks ? kCholeskyBlock : kCholeskyBlock / 2;
   while (block > 0 && SharedPanelWidth(block, block) < block) block /= 2;
   Require(block > 0);
@@ -120,7 +120,7 @@ void Blocked<T>::Potrf(Stack<T> a, Status status) {
     const Stack<T> corner = panel.Rows(0, width);
     Subtract(done, done.Rows(0, width), panel, Transpose::kNo, Transpose::kConjugate);
     Require(TryCholesky<T>(
-        context_, {.a = corner, .out = corner, .info = status, .panel = {true, Narrow(first)}}));
+        context_, {.a = corner, .out = corner, .info = infos, .panel = {true, Narrow(first)}}));
     Trsm({.trans = Transpose::kConjugate, .right = true}, corner,
          panel.Rows(width, panel.rows - width));
   });
@@ -130,35 +130,35 @@ template <class T>
 void Blocked<T>::Trsm(Triangle triangle, Stack<T> a, Stack<T> b, bool identity) {
   // X op(A) = B is op(A)^T X^T = B^T.
   const bool transposed = (triangle.trans != Transpose::kNo) != triangle.right;
-  const SweepJob<T> whole{.a = transposed ? a.Transposed() : a,
-                          .x = triangle.right ? b.Transposed() : b,
-                          .upper = triangle.upper != transposed,
-                          .unit = triangle.unit,
-                          .conjugate = triangle.trans == Transpose::kConjugate};
+  const SweepArgs<T> whole{.a = transposed ? a.Transposed() : a,
+                           .x = triangle.right ? b.Transposed() : b,
+                           .upper = triangle.upper != transposed,
+                           .unit = triangle.unit,
+                           .conjugate = triangle.trans == Transpose::kConjugate};
   Substitute({whole, identity}, 0, a.rows);
 }
 
 template <class T>
 // NOLINTNEXTLINE(misc-no-recursion): the depth is the logarithm of the order.
 void Blocked<T>::Substitute(const System& system, int64_t first, int64_t end) {
-  SweepJob<T> job = system.whole;
+  SweepArgs<T> args = system.whole;
   const int64_t order = end - first;
   if (order <= kLargestSweep) {
-    job.a = job.a.Block(first, first, order, order);
-    job.x = system.Columns(first, end).Rows(first, order);
-    return Sweep(context_, job);
+    args.a = args.a.Block(first, first, order, order);
+    args.x = system.Columns(first, end).Rows(first, order);
+    return Sweep(context_, args);
   }
   const int64_t middle = first + static_cast<int64_t>(std::bit_floor<uint64_t>(order - 1));
   std::pair sooner{first, middle};
   std::pair later{middle, end};
-  if (job.upper) std::swap(sooner, later);
+  if (args.upper) std::swap(sooner, later);
   Substitute(system, sooner.first, sooner.second);
   const Stack<T> x = system.Columns(sooner.first, sooner.second);
   const Stack<T> known = x.Rows(sooner.first, sooner.second - sooner.first);
   const Stack<T> unknown = x.Rows(later.first, later.second - later.first);
-  const Stack<T> link = job.a.Block(later.first, sooner.first, unknown.rows, known.rows);
-  Subtract(job.conjugate ? link.Transposed() : link, known, unknown,
-           job.conjugate ? Transpose::kConjugate : Transpose::kNo);
+  const Stack<T> link = args.a.Block(later.first, sooner.first, unknown.rows, known.rows);
+  Subtract(args.conjugate ? link.Transposed() : link, known, unknown,
+           args.conjugate ? Transpose::kConjugate : Transpose::kNo);
   Substitute(system, later.first, later.second);
 }
 

@@ -16,9 +16,9 @@ class Blocked {
 
   // The most columns that a panel of an LU may have. It must not be 0 for the rows of `a`.
   int64_t LuWidth(int64_t rows) const;
-  void Getrf(Stack<T> a, Stack<int32_t> pivots, Status status);
+  void Getrf(Stack<T> a, Stack<int32_t> pivots, Infos infos);
   // Zeros above the diagonal stay.
-  void Potrf(Stack<T> a, Status status);
+  void Potrf(Stack<T> a, Infos infos);
   // With `identity`, b must be that and the triangle on the left. Its zeros then cost nothing.
   void Trsm(Triangle triangle, Stack<T> a, Stack<T> b, bool identity = false);
 
@@ -26,7 +26,7 @@ class Blocked {
   struct System;
 
   int64_t SharedPanelWidth(int64_t rows, int64_t most) const;
-  void FactorPanel(const LuJob<T>& job);
+  void FactorPanel(const LuArgs<T>& args);
   void Substitute(const System& system, int64_t first, int64_t end);
   // c -= op_a(a) op_b(b).
   void Subtract(Stack<T> a, Stack<T> b, Stack<T> c, Transpose op_a = Transpose::kNo,

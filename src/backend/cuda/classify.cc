@@ -1,6 +1,6 @@
 #include "backend/cuda/classify.h"
 
-#include "core/text.h"
+#include "base/text.h"
 
 namespace linalgd::cuda {
 namespace {

@@ -28,12 +28,12 @@ struct Grid {
   int shared_bytes = 0;
 };
 
-// The `info` of a matrix that a fast path leaves to a sturdier one. If that fails too, it stands,
-// as LAPACK's code for no convergence.
+// The `info` of a matrix that a fast path leaves to the fallback path. If that fails too, it
+// stands, as LAPACK's code for no convergence.
 inline constexpr int32_t kInfoDoubtful = 1;
 
 // How long a kernel tries, and how it says that it gave up on a matrix.
-struct Patience {
+struct SweepLimit {
   int sweeps;  // For each row.
   int32_t* doubt;
 
@@ -59,7 +59,7 @@ class Context {
   int64_t shared_bytes() const { return shared_bytes_; }
   void Launch(const void* kernel, Grid grid, void** arguments);
 
-  Patience patience() const { return {options_.sweeps_per_row, doubt_.get()}; }
+  SweepLimit sweep_limit() const { return {options_.sweeps_per_row, doubt_.get()}; }
   // Waits for the stream, and returns whether a kernel has given up since this was last asked.
   bool TakeDoubt() {
     Synchronize();
@@ -67,7 +67,7 @@ class Context {
   }
   // These three are of the task in hand. While the first is set, iterations are left to the
   // libraries.
-  bool sturdy = false;
+  bool fallback = false;
   bool used_library = false;
   bool untrusted = false;  // As checks/inspect.h has it.
 
@@ -105,9 +105,9 @@ T* NewArray(Context& context, int64_t length) {
 
 }  // namespace linalgd::cuda
 
-// Instantiates `bool Function(Context&, const Job<T>&)` for the four types.
-#define LINALGD_INSTANTIATE_KERNEL(Function, Job)               \
-  template bool Function(Context&, const Job<float>&);          \
-  template bool Function(Context&, const Job<double>&);         \
-  template bool Function(Context&, const Job<Complex<float>>&); \
-  template bool Function(Context&, const Job<Complex<double>>&)
+// Instantiates `bool Function(Context&, const Args<T>&)` for the four types.
+#define LINALGD_INSTANTIATE_KERNEL(Function, Args)               \
+  template bool Function(Context&, const Args<float>&);          \
+  template bool Function(Context&, const Args<double>&);         \
+  template bool Function(Context&, const Args<Complex<float>>&); \
+  template bool Function(Context&, const Args<Complex<double>>&)

@@ -5,7 +5,7 @@
 #include <stdexcept>
 
 #include "backend/cuda/classify.h"
-#include "core/text.h"
+#include "base/text.h"
 
 namespace linalgd::cuda {
 namespace {

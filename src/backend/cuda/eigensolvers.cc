@@ -30,11 +30,11 @@ std::mutex& GeevTurn() {
 }  // namespace
 
 template <class T>
-void Eigensolvers<T>::Heevd(Stack<T> a, Stack<Real<T>> w, bool vectors, Status status) {
+void Eigensolvers<T>::Heevd(Stack<T> a, Stack<Real<T>> w, bool vectors, Infos infos) {
   const int64_t n = a.rows;
   if (a.count > 1 && n <= a.count * kEighRowsPerMatrix &&
       n * n * int64_t{sizeof(T)} <= std::numeric_limits<int32_t>::max() / 2) {
-    BatchedHeevd(a, w, vectors, status);
+    BatchedHeevd(a, w, vectors, infos);
     return;
   }
   constexpr cudaDataType kType = kDataType<T>;
@@ -48,13 +48,13 @@ void Eigensolvers<T>::Heevd(Stack<T> a, Stack<Real<T>> w, bool vectors, Status s
   for (int64_t b = 0; b < a.count; ++b) {
     Check(cusolverDnXsyevd(solver, params, Job(vectors), kLower, n, kType, a.Matrix(b), n, kReal,
                            w.Matrix(b), kType, work.device, work.device_bytes, work.host,
-                           work.host_bytes, status.Matrix(b)),
+                           work.host_bytes, infos.Matrix(b)),
           "syevd");
   }
 }
 
 template <class T>
-void Eigensolvers<T>::BatchedHeevd(Stack<T> a, Stack<Real<T>> w, bool vectors, Status status) {
+void Eigensolvers<T>::BatchedHeevd(Stack<T> a, Stack<Real<T>> w, bool vectors, Infos infos) {
   const cusolverEigMode_t job = Job(vectors);
   constexpr cudaDataType kType = kDataType<T>;
   constexpr cudaDataType kReal = kDataType<Real<T>>;
@@ -74,14 +74,14 @@ void Eigensolvers<T>::BatchedHeevd(Stack<T> a, Stack<Real<T>> w, bool vectors, S
     }
     Check(cusolverDnXsyevBatched(solver, params, job, kLower, n, kType, a.Matrix(first), n, kReal,
                                  w.Matrix(first), kType, work->device, work->device_bytes,
-                                 work->host, work->host_bytes, status.Matrix(first), count),
+                                 work->host, work->host_bytes, infos.Matrix(first), count),
           "syevBatched");
   };
   InBatches(a, run, kMostEighMatrices);
 }
 
 template <class T>
-void Eigensolvers<T>::Geev(Stack<T> a, Stack<T> w, Stack<T> v, Status status,
+void Eigensolvers<T>::Geev(Stack<T> a, Stack<T> w, Stack<T> v, Infos infos,
                            const std::vector<bool>& skipped) {
   // Before 12.0.4 it races between threads, even with a handle for each.
   static const bool kRaces = SolverVersion() < std::array{12, 0, 4};
@@ -102,7 +102,7 @@ void Eigensolvers<T>::Geev(Stack<T> a, Stack<T> w, Stack<T> v, Status status,
     Check(cusolverDnXgeev(solver, params, Job(false), right, n, kType, a.Matrix(b), n, kType,
                           w.Matrix(b), kType, nullptr, n, kType, v ? v.Matrix(b) : nullptr, n,
                           kType, work.device, work.device_bytes, work.host, work.host_bytes,
-                          status.Matrix(b)),
+                          infos.Matrix(b)),
           "geev");
   }
   if (kRaces) Check(cudaStreamSynchronize(context_.stream()), "geev");
@@ -110,7 +110,7 @@ void Eigensolvers<T>::Geev(Stack<T> a, Stack<T> w, Stack<T> v, Status status,
 
 // gesvdp and gesvda are faster, but inaccurate on ill-conditioned matrices.
 template <class T>
-void Eigensolvers<T>::Gesvd(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh, Status status) {
+void Eigensolvers<T>::Gesvd(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh, Infos infos) {
   constexpr cudaDataType kType = kDataType<T>;
   constexpr cudaDataType kReal = kDataType<Real<T>>;
   cusolverDnHandle_t solver = context_.solver();
@@ -126,7 +126,7 @@ void Eigensolvers<T>::Gesvd(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> v
     Check(cusolverDnXgesvd(solver, params, job, job, n, n, kType, a.Matrix(b), n, kReal,
                            s.Matrix(b), kType, u ? u.Matrix(b) : nullptr, n, kType,
                            u ? vh.Matrix(b) : nullptr, n, kType, work.device, work.device_bytes,
-                           work.host, work.host_bytes, status.Matrix(b)),
+                           work.host, work.host_bytes, infos.Matrix(b)),
           "gesvd");
   }
 }

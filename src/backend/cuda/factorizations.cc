@@ -4,7 +4,7 @@
 namespace linalgd::cuda {
 
 template <class T>
-bool Factorizations<T>::Getrf(Stack<T> a, Stack<int32_t> pivots, Status status) {
+bool Factorizations<T>::Getrf(Stack<T> a, Stack<int32_t> pivots, Infos infos) {
   // cuSOLVER before 13.4 Update 1 overflows while it exchanges the rows of such a matrix.
   if (a.rows * a.cols > std::numeric_limits<int32_t>::max()) return false;
   const int m = Narrow(a.rows);
@@ -20,14 +20,14 @@ bool Factorizations<T>::Getrf(Stack<T> a, Stack<int32_t> pivots, Status status) 
   T* work = NewArray<T>(context_, length);
   for (int64_t b = 0; b < a.count; ++b) {
     Check(kSingle(context_.solver(), m, n, Raw(a.Matrix(b)), m, Raw(work), pivots.Matrix(b),
-                  status.Matrix(b)),
+                  infos.Matrix(b)),
           "getrf");
   }
   return true;
 }
 
 template <class T>
-void Factorizations<T>::Potrf(Stack<T> a, Status status) {
+void Factorizations<T>::Potrf(Stack<T> a, Infos infos) {
   constexpr auto kLower = CUBLAS_FILL_MODE_LOWER;
   cusolverDnHandle_t solver = context_.solver();
   const int n = Narrow(a.rows);
@@ -39,7 +39,7 @@ void Factorizations<T>::Potrf(Stack<T> a, Status status) {
   for (int64_t b = 0; b < a.count; ++b) {
     Check(cusolverDnXpotrf(solver, params, kLower, n, kDataType<T>, a.Matrix(b), n, kDataType<T>,
                            work.device, work.device_bytes, work.host, work.host_bytes,
-                           status.Matrix(b)),
+                           infos.Matrix(b)),
           "potrf");
   }
 }

@@ -42,39 +42,39 @@ class Direct {
     // A broadcast matrix is factored once.
     const auto lu = NewStack<T>(a.count, a.rows, a.cols);
     const auto pivots = NewStack<int32_t>(a.count, a.rows, 1);
-    const Status status = NewStack<int32_t>(a.count, 1, 1);
-    return TrySmallLu<T>(context_, {.a = a, .out = lu, .pivots = pivots, .info = status}) &&
+    const Infos infos = NewStack<int32_t>(a.count, 1, 1);
+    return TrySmallLu<T>(context_, {.a = a, .out = lu, .pivots = pivots, .info = infos}) &&
            Substitute({.factors = Factors::kLu,
                        .a = task_.Spread(0, lu),
                        .pivots = task_.Spread(0, pivots),
-                       .verdict = task_.Spread(0, status),
+                       .verdict = task_.Spread(0, infos),
                        .rhs = rhs});
   }
 
-  bool Lu(LuJob<T> job) {
-    job.a = task_.Operand<T>(0);
-    job.out = task_.Output<T>(0);
-    job.info = task_.info();
-    if (Primitives<T>(context_).PrefersPanelsForLu(job.a)) return TryStripLu(context_, job);
-    return TryTinyLu(context_, job) || TrySmallLu(context_, job) || TryLu(context_, job);
+  bool Lu(LuArgs<T> args) {
+    args.a = task_.Operand<T>(0);
+    args.out = task_.Output<T>(0);
+    args.info = task_.info();
+    if (Primitives<T>(context_).PrefersPanelsForLu(args.a)) return TryStripLu(context_, args);
+    return TryTinyLu(context_, args) || TrySmallLu(context_, args) || TryLu(context_, args);
   }
 
   bool Cholesky() {
-    const CholeskyJob<T> job{task_.Operand<T>(0), task_.Output<T>(0), task_.info(),
-                             task_.options().is_upper()};
-    return TryTinyCholesky(context_, job) || TrySmallCholesky(context_, job) ||
-           TryCholesky(context_, job);
+    const CholeskyArgs<T> args{task_.Operand<T>(0), task_.Output<T>(0), task_.info(),
+                               task_.options().is_upper()};
+    return TryTinyCholesky(context_, args) || TrySmallCholesky(context_, args) ||
+           TryCholesky(context_, args);
   }
 
-  bool Substitute(SubstitutionJob<T> job) {
-    if (!job.a) job.a = task_.Operand<T>(0);
-    job.upper = task_.options().is_upper();
-    job.unit = task_.options().unit_diagonal;
-    job.trans = task_.options().trans;
-    job.out = task_.Output<T>(0);
-    job.info = task_.info();
-    return TryTinySubstitution(context_, job) || TrySmallSubstitution(context_, job) ||
-           TryStreamedSubstitution(context_, job);
+  bool Substitute(SubstitutionArgs<T> args) {
+    if (!args.a) args.a = task_.Operand<T>(0);
+    args.upper = task_.options().is_upper();
+    args.unit = task_.options().unit_diagonal;
+    args.trans = task_.options().trans;
+    args.out = task_.Output<T>(0);
+    args.info = task_.info();
+    return TryTinySubstitution(context_, args) || TrySmallSubstitution(context_, args) ||
+           TryStreamedSubstitution(context_, args);
   }
 
   Context& context_;

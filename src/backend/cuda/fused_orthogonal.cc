@@ -56,18 +56,18 @@ class Orthogonal {
     return a_.cols > widest && Primitives<T>(context_).FactorsByRows(a_);
   }
 
-  bool Qr(QrJob<T> job) {
-    job.a = a_;
-    job.info = task_.info();
-    return TryTinyQr(context_, job) || TryTileQr(context_, job) ||
-           (!PrefersPanels(kWidestSharedQr) && TryQr(context_, job));
+  bool Qr(QrArgs<T> args) {
+    args.a = a_;
+    args.info = task_.info();
+    return TryTinyQr(context_, args) || TryTileQr(context_, args) ||
+           (!PrefersPanels(kWidestSharedQr) && TryQr(context_, args));
   }
 
-  bool Reflect(ReflectJob<T> job) {
-    job.h = a_;
-    job.tau = task_.Operand<T>(1);
-    job.info = task_.info();
-    return TryReflect(context_, job);
+  bool Reflect(ReflectArgs<T> args) {
+    args.h = a_;
+    args.tau = task_.Operand<T>(1);
+    args.info = task_.info();
+    return TryReflect(context_, args);
   }
 
   bool Ormqr() {
@@ -85,10 +85,11 @@ class Orthogonal {
   bool IsOwn(int operand) const { return task_.map(operand).is_identity(); }
 
   bool Lstsq() {
-    const LstsqJob<T> job{a_,        task_.Operand<T>(1), task_.Rcond<T>(), Out(0),
-                          Out<R>(1), Out<int32_t>(2),     task_.info(),     context_.patience()};
+    const LstsqArgs<T> args{
+        a_,        task_.Operand<T>(1), task_.Rcond<T>(), Out(0),
+        Out<R>(1), Out<int32_t>(2),     task_.info(),     context_.sweep_limit()};
     return IsOwn(0) && !PrefersPanels(kWidestSharedLstsq<T>) &&
-           (TryTinyLstsq(context_, job) || TryLstsq(context_, job));
+           (TryTinyLstsq(context_, args) || TryLstsq(context_, args));
   }
 
   bool Eigh() {
@@ -96,30 +97,26 @@ class Orthogonal {
     return (!generalized || IsOwn(1)) &&
            TryEigh<T>(context_, {a_, generalized ? task_.Operand<T>(1) : Stack<T>(),
                                  task_.options().is_upper(), Out<R>(0), Out(1), task_.info(),
-                                 context_.patience()});
+                                 context_.sweep_limit()});
   }
 
   bool Eig() {
     using C = Complex<R>;
     return a_.rows <= std::max(a_.count * kEigRowsPerMatrix, kLargestLoneEig) &&
-           TryEig<T>(context_, {a_, Out<C>(0), Out<C>(1), task_.info(), context_.patience()});
+           TryEig<T>(context_, {a_, Out<C>(0), Out<C>(1), task_.info(), context_.sweep_limit()});
   }
 
   bool Svd() {
     const auto [shorter, longer] = std::minmax(a_.rows, a_.cols);
     if (longer > std::max(kMostSvdAspect * shorter, kShortSvdRows)) return false;
     const bool vectors = task_.op() == Op::kSvd;
-    SvdJob<T> job{a_,
-                  vectors ? Out(0) : Stack<T>(),
-                  Out<R>(vectors ? 1 : 0),
-                  Out(2),
-                  task_.info(),
-                  context_.patience()};
+    SvdArgs<T> args{a_,           vectors ? Out(0) : Stack<T>(), Out<R>(vectors ? 1 : 0), Out(2),
+                    task_.info(), context_.sweep_limit()};
     if (a_.rows < a_.cols) {
-      job.a = a_.Transposed();
-      job.u = std::exchange(job.vh, job.u.Transposed()).Transposed();
+      args.a = a_.Transposed();
+      args.u = std::exchange(args.vh, args.u.Transposed()).Transposed();
     }
-    return TrySvd(context_, job);
+    return TrySvd(context_, args);
   }
 
   Context& context_;

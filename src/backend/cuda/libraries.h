@@ -31,8 +31,8 @@ class Factorizations {
  public:
   explicit Factorizations(Context& context) : context_(context) {}
 
-  bool Getrf(Stack<T> a, Stack<int32_t> pivots, Status status);
-  void Potrf(Stack<T> a, Status status);
+  bool Getrf(Stack<T> a, Stack<int32_t> pivots, Infos infos);
+  void Potrf(Stack<T> a, Infos infos);
   void Geqrf(Stack<T> a, Stack<T> tau);
   bool Ormqr(Stack<T> h, Stack<T> tau, Apply apply, Stack<T> c);
 
@@ -45,12 +45,12 @@ class Eigensolvers {
  public:
   explicit Eigensolvers(Context& context) : context_(context) {}
 
-  void Heevd(Stack<T> a, Stack<Real<T>> w, bool vectors, Status status);
-  void Geev(Stack<T> a, Stack<T> w, Stack<T> v, Status status, const std::vector<bool>& skipped);
-  void Gesvd(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh, Status status);
+  void Heevd(Stack<T> a, Stack<Real<T>> w, bool vectors, Infos infos);
+  void Geev(Stack<T> a, Stack<T> w, Stack<T> v, Infos infos, const std::vector<bool>& skipped);
+  void Gesvd(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh, Infos infos);
 
  private:
-  void BatchedHeevd(Stack<T> a, Stack<Real<T>> w, bool vectors, Status status);
+  void BatchedHeevd(Stack<T> a, Stack<Real<T>> w, bool vectors, Infos infos);
 
   Context& context_;
 };

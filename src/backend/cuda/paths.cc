@@ -57,7 +57,7 @@ int64_t RunDoubtful(Context& context, const Task& task) {
 
 // Returns how many matrices fell back to the last path.
 int64_t TakePaths(Context& context, const Task& task) {
-  const bool fused = !context.sturdy && !HasEmptyTensor(task) &&
+  const bool fused = !context.fallback && !HasEmptyTensor(task) &&
                      (TryFusedDirect(context, task) || TryFusedOrthogonal(context, task));
   if (!fused) RunComposed(context, task);
   if (!MayGiveUp(task.op()) || !context.TakeDoubt()) return 0;
@@ -66,7 +66,7 @@ int64_t TakePaths(Context& context, const Task& task) {
     RunDoubtful(context, task);
     if (!context.TakeDoubt()) return 0;
   }
-  context.sturdy = context.untrusted = true;
+  context.fallback = context.untrusted = true;
   return RunDoubtful(context, task);
 }
 
@@ -74,7 +74,7 @@ int64_t TakePaths(Context& context, const Task& task) {
 
 Findings Compute(Context& context, const Problem& problem, const PerTensor<std::byte*>& tensors,
                  const Attempt& attempt) {
-  context.sturdy = context.untrusted = attempt.sturdy;
+  context.fallback = context.untrusted = attempt.fallback;
   context.used_library = false;
   const Task task = MakeTask(context, problem, tensors);
   Findings findings{.fallbacks = TakePaths(context, task)};

@@ -97,19 +97,19 @@ bool Primitives<T>::PrefersPanelsForLu(Stack<T> a) const {
 }
 
 template <class T>
-bool Primitives<T>::Copy(Stack<T> from, Stack<T> to, Part part, Stack<int32_t> rows_from,
-                         Status screen) {
-  return TryCopy<T>(context_, {from, to, part, rows_from, screen});
+bool Primitives<T>::Copy(Stack<T> from, Stack<T> to, Pattern pattern, Stack<int32_t> rows_from,
+                         Infos screen) {
+  return TryCopy<T>(context_, {from, to, pattern, rows_from, screen});
 }
 
 template <class T>
 void Primitives<T>::Trsm(Triangle triangle, Stack<T> a, Stack<T> b) {
-  const SubstitutionJob<T> streamed{.upper = triangle.upper,
-                                    .unit = triangle.unit,
-                                    .trans = triangle.trans,
-                                    .a = a,
-                                    .rhs = b,
-                                    .out = b};
+  const SubstitutionArgs<T> streamed{.upper = triangle.upper,
+                                     .unit = triangle.unit,
+                                     .trans = triangle.trans,
+                                     .a = a,
+                                     .rhs = b,
+                                     .out = b};
   if (a.rows > kLargestSmallOrder && !triangle.right && TryStreamedSubstitution(context_, streamed))
     return;
   if (TryTrsm<T>(context_, {triangle, a, b})) return;
@@ -144,34 +144,34 @@ void Primitives<T>::Gemm(Transpose trans_a, Transpose trans_b, T alpha, Stack<T>
 }
 
 template <class T>
-bool Primitives<T>::Getrf(Stack<T> a, Stack<int32_t> pivots, Status status) {
-  const LuJob<T> job{.a = a, .out = a, .pivots = pivots, .info = status, .panel = {true}};
-  if (PrefersPanelsForLu(a) ? TryStripLu(context_, job) : TryLu(context_, job)) return true;
+bool Primitives<T>::Getrf(Stack<T> a, Stack<int32_t> pivots, Infos infos) {
+  const LuArgs<T> args{.a = a, .out = a, .pivots = pivots, .info = infos, .panel = {true}};
+  if (PrefersPanelsForLu(a) ? TryStripLu(context_, args) : TryLu(context_, args)) return true;
   Blocked<T> blocked(context_);
   if (!FillsTheDevice(a) || !HasShortSteps(a) || blocked.LuWidth(a.rows) == 0)
-    return Factorizations<T>(context_).Getrf(a, pivots, status);
-  blocked.Getrf(a, pivots, status);
+    return Factorizations<T>(context_).Getrf(a, pivots, infos);
+  blocked.Getrf(a, pivots, infos);
   return true;
 }
 
 template <class T>
-void Primitives<T>::Potrf(Stack<T> a, Status status) {
-  if (TryCholesky<T>(context_, {.a = a, .out = a, .info = status, .panel = {true}})) return;
-  if (FillsTheDevice(a) && HasShortSteps(a)) return Blocked<T>(context_).Potrf(a, status);
-  Factorizations<T>(context_).Potrf(a, status);
+void Primitives<T>::Potrf(Stack<T> a, Infos infos) {
+  if (TryCholesky<T>(context_, {.a = a, .out = a, .info = infos, .panel = {true}})) return;
+  if (FillsTheDevice(a) && HasShortSteps(a)) return Blocked<T>(context_).Potrf(a, infos);
+  Factorizations<T>(context_).Potrf(a, infos);
 }
 
 template <class T>
 bool Primitives<T>::Geqrf(Stack<T> a, Stack<T> tau) {
-  const QrJob<T> job{.a = a, .h = a, .tau = tau};
-  if (TryTileQr(context_, job)) return true;
+  const QrArgs<T> args{.a = a, .h = a, .tau = tau};
+  if (TryTileQr(context_, args)) return true;
   // Narrower halves will fit the tiles.
   if (a.rows > kMostRowsInOneQr && FillsTheDevice(a) && FitsTiles<T>(context_, a.rows) &&
       HasShortSteps(a))
     return false;
-  if (TryQr(context_, job)) return true;
+  if (TryQr(context_, args)) return true;
   if (!LiesByColumns(a)) return false;
-  if (FillsTheDevice(a)) return a.cols <= kFewColumns && TryQrOfAnySize(context_, job);
+  if (FillsTheDevice(a)) return a.cols <= kFewColumns && TryQrOfAnySize(context_, args);
   Factorizations<T>(context_).Geqrf(a, tau);
   return true;
 }
@@ -181,55 +181,56 @@ bool Primitives<T>::Ormqr(Stack<T> h, Stack<T> tau, Apply apply, Stack<T> c) {
   const bool crowded = FillsTheDevice(c);
   const bool small = crowded && c.rows * c.cols <= kMostReflectedEntries;
   const bool narrow = crowded && c.cols <= kFewColumns;
-  const ReflectJob<T> job{.h = h,
-                          .tau = tau,
-                          .c = apply == Apply::kQToIdentity ? Stack<T>() : c,
-                          .out = c,
-                          .adjoint = apply == Apply::kAdjoint};
-  if ((small || narrow || (crowded && tau.rows <= kFewReflectors)) && TryTileReflect(context_, job))
+  const ReflectArgs<T> args{.h = h,
+                            .tau = tau,
+                            .c = apply == Apply::kQToIdentity ? Stack<T>() : c,
+                            .out = c,
+                            .adjoint = apply == Apply::kAdjoint};
+  if ((small || narrow || (crowded && tau.rows <= kFewReflectors)) &&
+      TryTileReflect(context_, args))
     return true;
-  if ((small || narrow) && TryReflect(context_, job)) return true;
+  if ((small || narrow) && TryReflect(context_, args)) return true;
   return !crowded && LiesByColumns(h) && LiesByColumns(c) &&
          Factorizations<T>(context_).Ormqr(h, tau, apply, c);
 }
 
 template <class T>
-void Primitives<T>::Heevd(Stack<T> a, Stack<Real<T>> w, bool vectors, Status status) {
-  const EighJob<T> job{.a = a,
-                       .values = w,
-                       .vectors = vectors ? a : Stack<T>(),
-                       .info = status,
-                       .patience = context_.patience()};
+void Primitives<T>::Heevd(Stack<T> a, Stack<Real<T>> w, bool vectors, Infos infos) {
+  const EighArgs<T> args{.a = a,
+                         .values = w,
+                         .vectors = vectors ? a : Stack<T>(),
+                         .info = infos,
+                         .sweep_limit = context_.sweep_limit()};
   const bool solved =
-      !context_.sturdy &&
-      (TryEigh(context_, job) ||
-       (SuitsStages(a, kEighBytesPerMatrix) && Staged<T>(context_).Heevd(a, w, vectors, status)));
-  if (!solved) Eigensolvers<T>(context_).Heevd(a, w, vectors, status);
+      !context_.fallback &&
+      (TryEigh(context_, args) ||
+       (SuitsStages(a, kEighBytesPerMatrix) && Staged<T>(context_).Heevd(a, w, vectors, infos)));
+  if (!solved) Eigensolvers<T>(context_).Heevd(a, w, vectors, infos);
 }
 
 template <class T>
-void Primitives<T>::Geev(Stack<T> a, Stack<T> w, Stack<T> v, Status status) {
+void Primitives<T>::Geev(Stack<T> a, Stack<T> w, Stack<T> v, Infos infos) {
   const std::vector<GeevRisk> risks = GeevRisks<T>::Find(context_, a);
-  if (!context_.sturdy && std::ranges::max(risks) != GeevRisk::kNone &&
-      GeevRisks<T>::Avoid(context_, a, w, v, status)) {
+  if (!context_.fallback && std::ranges::max(risks) != GeevRisk::kNone &&
+      GeevRisks<T>::Avoid(context_, a, w, v, infos)) {
     return;
   }
   std::vector<bool> skipped;
   for (const GeevRisk risk : risks) skipped.push_back(risk == GeevRisk::kFault);
-  Eigensolvers<T>(context_).Geev(a, w, v, status, skipped);
+  Eigensolvers<T>(context_).Geev(a, w, v, infos, skipped);
   for (int64_t b = 0; b < a.count; ++b) {
-    if (skipped[b]) context_.Upload(status.Matrix(b), &kInfoDoubtful, sizeof(int32_t));
+    if (skipped[b]) context_.Upload(infos.Matrix(b), &kInfoDoubtful, sizeof(int32_t));
   }
 }
 
 template <class T>
-bool Primitives<T>::Gesvd(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh, Status status) {
-  if (context_.sturdy) {
-    Eigensolvers<T>(context_).Gesvd(a, s, u, vh, status);
+bool Primitives<T>::Gesvd(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh, Infos infos) {
+  if (context_.fallback) {
+    Eigensolvers<T>(context_).Gesvd(a, s, u, vh, infos);
     return true;
   }
-  return TrySvd<T>(context_, {a, u, s, vh, status, context_.patience()}) ||
-         (SuitsStages(a, kSvdBytesPerMatrix) && Staged<T>(context_).Gesvd(a, s, u, vh, status));
+  return TrySvd<T>(context_, {a, u, s, vh, infos, context_.sweep_limit()}) ||
+         (SuitsStages(a, kSvdBytesPerMatrix) && Staged<T>(context_).Gesvd(a, s, u, vh, infos));
 }
 
 LINALGD_INSTANTIATE(Primitives);

@@ -16,21 +16,21 @@ class Primitives {
   bool FactorsByRows(Stack<T> a) const;
   // Whether an LU that strips do not take is faster in panels than in one kernel.
   bool PrefersPanelsForLu(Stack<T> a) const;
-  bool Copy(Stack<T> from, Stack<T> to, Part part, Stack<int32_t> rows_from, Status screen);
+  bool Copy(Stack<T> from, Stack<T> to, Pattern pattern, Stack<int32_t> rows_from, Infos screen);
 
   void Trsm(Triangle triangle, Stack<T> a, Stack<T> b);
   bool TrsmOfIdentity(Triangle triangle, Stack<T> a, Stack<T> b);
   void Gemm(Transpose trans_a, Transpose trans_b, T alpha, Stack<T> a, Stack<T> b, T beta,
             Stack<T> c);
 
-  bool Getrf(Stack<T> a, Stack<int32_t> pivots, Status status);
-  void Potrf(Stack<T> a, Status status);
+  bool Getrf(Stack<T> a, Stack<int32_t> pivots, Infos infos);
+  void Potrf(Stack<T> a, Infos infos);
   bool Geqrf(Stack<T> a, Stack<T> tau);
   bool Ormqr(Stack<T> h, Stack<T> tau, Apply apply, Stack<T> c);
 
-  void Heevd(Stack<T> a, Stack<Real<T>> w, bool vectors, Status status);
-  void Geev(Stack<T> a, Stack<T> w, Stack<T> v, Status status);
-  bool Gesvd(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh, Status status);
+  void Heevd(Stack<T> a, Stack<Real<T>> w, bool vectors, Infos infos);
+  void Geev(Stack<T> a, Stack<T> w, Stack<T> v, Infos infos);
+  bool Gesvd(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh, Infos infos);
 
  private:
   Context& context_;

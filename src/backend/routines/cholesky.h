@@ -13,18 +13,18 @@ inline Transpose ToLower(const Task& task) {
 // `offset`.
 template <class Device, class T>
 void FactorLoaded(Device& device, const Task& task, int operand, Stack<T> l, int32_t offset) {
-  const Status status = NewStatus(device, l.count);
-  Potrf(device, l, status);
+  const Infos infos = NewInfos(device, l.count);
+  Potrf(device, l, infos);
   // An overflow on the way to a pivot makes it NaN, which libraries may take for positive.
-  FindOnDiagonal(device, l, status, [] LINALGD_HD(T entry) { return !IsFinite(entry); });
-  Report(device, task, task.Spread(operand, status), offset);
-  Retire(device, l, status);
+  FindOnDiagonal(device, l, infos, [] LINALGD_HD(T entry) { return !IsFinite(entry); });
+  Report(device, task, task.Spread(operand, infos), offset);
+  Retire(device, l, infos);
 }
 
 template <class T, class Device>
 Stack<T> FactorCholesky(Device& device, const Task& task, int operand, int32_t offset = 0) {
-  const Part part = Part::Hermitian(task.options().is_upper());
-  const Stack<T> l = Load<T>(device, task, operand, {.part = part});
+  const Pattern pattern = Pattern::Hermitian(task.options().is_upper());
+  const Stack<T> l = Load<T>(device, task, operand, {.pattern = pattern});
   FactorLoaded(device, task, operand, l, offset);
   return l;
 }
@@ -34,19 +34,19 @@ void Cholesky(Device& device, const Task& task) {
   const Stack<T> out = task.Output<T>(0);
   if (!FactorsByRows(device, out)) {
     return Copy(device, FactorCholesky<T>(device, task, 0), out,
-                {.part = Part::Triangle(false), .trans = ToLower(task)});
+                {.pattern = Pattern::Triangle(false), .trans = ToLower(task)});
   }
   // The transpose of an upper triangle is the lower one of conj(A), whose factor is U^T.
   const bool upper = task.options().is_upper();
-  Load<T>(device, task, 0, {.part = Part::Triangle(upper, Part::kReal)}, out);
+  Load<T>(device, task, 0, {.pattern = Pattern::Triangle(upper, Pattern::kReal)}, out);
   FactorLoaded(device, task, 0, upper ? out.Transposed() : out, 0);
 }
 
 // Overwrites x with the solution for the factor in operand 0.
 template <class Device, class T>
 void SolveWithCholesky(Device& device, const Task& task, Stack<T> x) {
-  const Part part = Part::Triangle(task.options().is_upper());
-  const Stack<T> l = Load<T>(device, task, 0, {.part = part, .trans = ToLower(task)});
+  const Pattern pattern = Pattern::Triangle(task.options().is_upper());
+  const Stack<T> l = Load<T>(device, task, 0, {.pattern = pattern, .trans = ToLower(task)});
   RetireSingular(device, task, 0, l);
   Trsm(device, {}, task.Spread(0, l), x);
   Trsm(device, {.trans = Transpose::kConjugate}, task.Spread(0, l), x);
@@ -65,7 +65,7 @@ void CholeskyInverse(Device& device, const Task& task) {
   const Stack<T> x = NewIdentity<T>(device, task.count(), n, n);
   SolveWithCholesky(device, task, x);
   // One triangle and its mirror image, so that the inverse is exactly Hermitian.
-  Copy(device, x, task.Output<T>(0), {.part = Part::Hermitian(false)});
+  Copy(device, x, task.Output<T>(0), {.pattern = Pattern::Hermitian(false)});
 }
 
 }  // namespace linalgd::routines

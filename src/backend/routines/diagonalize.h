@@ -44,9 +44,9 @@ Stack<int32_t> AscendingOrder(Device& device, Stack<R> w) {
 // As Heevd, for a normalized `a`. Returns the order in which to take the values and their vectors.
 template <class Device, class T>
 Stack<int32_t> Diagonalize(Device& device, Stack<T> a, Stack<Real<T>> w, bool vectors,
-                           Status status) {
+                           Infos infos) {
   if (!Device::kHasLapacksEigensolvers) FlushDust(device, a);
-  Heevd(device, a, w, vectors, status);
+  Heevd(device, a, w, vectors, infos);
   return AscendingOrder(device, w);
 }
 

@@ -49,9 +49,9 @@ void Eig(Device& device, const Task& task) {
       device, a, Device::kHasLapacksEigensolvers ? Limits::max_exponent - 1 : kLapacksHighest);
   const Stack<T> w = NewStack<T>(device, a.count, n, kIsComplex<T> ? 1 : 2);
   const Stack<T> v = task.op() == Op::kEig ? NewStack<T>(device, a.count, n, n) : Stack<T>();
-  const Status status = NewStatus(device, a.count);
-  Geev(device, a, w, v, status);
-  Report(device, task, status);
+  const Infos infos = NewInfos(device, a.count);
+  Geev(device, a, w, v, infos);
+  Report(device, task, infos);
 
   const Stack<C> values = task.Output<C>(0);
   device.ForEach(a.count, n, 1, [=] LINALGD_HD(int64_t b, int64_t i, int64_t) {

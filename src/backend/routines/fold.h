@@ -25,10 +25,10 @@ Stack<T> CutIntoBands(Device& device, Stack<T> a, int64_t bands, int64_t used, i
 // The reverse: a packed stack with `rows` rows, from the first `used` of each band.
 template <class Device, class T>
 Stack<T> JoinBands(Device& device, Stack<T> cut, int64_t bands, int64_t used, int64_t rows,
-                   Part part = {}) {
+                   Pattern pattern = {}) {
   const Stack<T> a = NewStack<T>(device, cut.count / bands, rows, cut.cols);
   device.ForEach(a.count, rows, a.cols, [=] LINALGD_HD(int64_t b, int64_t i, int64_t j) {
-    a(b, i, j) = part.Read(cut, (b * bands) + (i / used), i % used, j);
+    a(b, i, j) = pattern.Read(cut, (b * bands) + (i / used), i % used, j);
   });
   return a;
 }
@@ -61,7 +61,7 @@ Fold<T> FoldRows(Device& device, Stack<T> a) {
   const int64_t bands = CeilDiv(a.rows, BandHeight(a));
   const int64_t height = CeilDiv(a.rows, bands);
   const Reflectors<T> q = FactorQr(device, CutIntoBands(device, a, bands, height, height));
-  return {JoinBands(device, q.h, bands, a.cols, bands * a.cols, Part::Triangle(true)), q, a.rows,
+  return {JoinBands(device, q.h, bands, a.cols, bands * a.cols, Pattern::Triangle(true)), q, a.rows,
           bands};
 }
 
@@ -70,7 +70,7 @@ template <class Device, class T>
 Fold<T> SpreadFold(Device& device, Fold<T> fold, BatchMap map, int64_t count) {
   if (map.is_identity()) return fold;
   const int64_t bands = fold.bands;
-  const Status table = NewStack<int32_t>(device, Narrow(count * bands), 1);
+  const Infos table = NewStack<int32_t>(device, Narrow(count * bands), 1);
   device.ForEach(count, bands, 1, [=] LINALGD_HD(int64_t b, int64_t band, int64_t) {
     table((b * bands) + band) = static_cast<int32_t>((map(b) * bands) + band);
   });

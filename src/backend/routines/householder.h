@@ -29,7 +29,7 @@ template <class Device, class T>
 void FormBlock(Device& device, const Reflectors<T>& q, Stack<T> v, Stack<T> s) {
   Stack<T> h = q.h;
   h.count = v.count;
-  Copy(device, h, v, {.part = Part::Triangle(false, Part::kOnes)});
+  Copy(device, h, v, {.pattern = Pattern::Triangle(false, Pattern::kOnes)});
   device.ForEachIf(
       v.count * v.cols, v.rows,
       [=] LINALGD_HD(int64_t c) { return IsIdle(q.tau(c / v.cols, c % v.cols)); },

@@ -25,13 +25,13 @@ template <class T>
 struct Reduced {
   Stack<T> y;  // The right-hand sides, then the solutions.
   Stack<double> residuals;
-  Status rank;
+  Infos rank;
 };
 
 // `r` holds distinct doubtful matrices, and `to_r` says which one each system has. Returns the
 // status of each SVD.
 template <class Device, class T>
-Status SolveBySvd(Device& device, Stack<T> r, BatchMap to_r, Reduced<T> systems, double rcond) {
+Infos SolveBySvd(Device& device, Stack<T> r, BatchMap to_r, Reduced<T> systems, double rcond) {
   const int64_t count = systems.y.count;
   const SvdFactors<T> svd = Decompose(device, r, r.cols);
   const Stack<Real<T>> s = svd.s.Through(to_r, count);
@@ -50,12 +50,12 @@ Status SolveBySvd(Device& device, Stack<T> r, BatchMap to_r, Reduced<T> systems,
   DivideBySingularValues(device, z, s, rcond);
   Gemm(device, {.a = svd.vh.Through(to_r, count), .b = z, .trans_a = Transpose::kConjugate},
        systems.y);
-  return svd.status.Through(to_r, count);
+  return svd.infos.Through(to_r, count);
 }
 
 // Solves the systems whose matrix `trans`(r) is doubtful.
 template <class Device, class T>
-void SolveDoubtful(Device& device, const Task& task, Stack<T> r, Transpose trans, Status doubtful,
+void SolveDoubtful(Device& device, const Task& task, Stack<T> r, Transpose trans, Infos doubtful,
                    const Reduced<T>& all) {
   const std::vector<int32_t> marks = Fetch(device, doubtful);
   std::vector<int32_t> matrices;
@@ -67,7 +67,7 @@ void SolveDoubtful(Device& device, const Task& task, Stack<T> r, Transpose trans
   }
   if (matrices.empty()) return;
 
-  const Status distinct_of = NewStack<int32_t>(device, task.count(), 1);
+  const Infos distinct_of = NewStack<int32_t>(device, task.count(), 1);
   const BatchMap map = task.map(0);
   device.ForEach(task.count(), 1, 1, [=] LINALGD_HD(int64_t b, int64_t, int64_t) {
     distinct_of(b) = static_cast<int32_t>(map(b));
@@ -85,13 +85,13 @@ void SolveDoubtful(Device& device, const Task& task, Stack<T> r, Transpose trans
   const int64_t count = std::ssize(systems);
   const Stack<T> chosen_r =
       NewCopy(device, r.Through(NewMap(device, matrices), std::ssize(matrices)), {.trans = trans});
-  const Status status =
+  const Infos infos =
       SolveBySvd(device, chosen_r, NewMap(device, places),
                  {all.y.Through(chosen, count), all.residuals.Through(chosen, count),
                   all.rank.Through(chosen, count)},
                  task.Rcond<T>());
-  const Status for_batch = NewStatus(device, task.count());
-  Copy(device, status, for_batch.Through(chosen, count));
+  const Infos for_batch = NewInfos(device, task.count());
+  Copy(device, infos, for_batch.Through(chosen, count));
   Report(device, task, for_batch);
 }
 
@@ -124,8 +124,8 @@ void Lstsq(Device& device, const Task& task) {
   }
 
   const Stack<T> r =
-      NewCopy(device, a.Rows(0, k), {.part = Part::Triangle(true), .by_rows = by_rows});
-  const Status doubtful = FindDoubtful(device, r, task.Rcond<T>());
+      NewCopy(device, a.Rows(0, k), {.pattern = Pattern::Triangle(true), .by_rows = by_rows});
+  const Infos doubtful = FindDoubtful(device, r, task.Rcond<T>());
   SolveDoubtful(device, task, r, trans, doubtful, systems);
   Retire(device, r, doubtful);
   Trsm(device, {.upper = true, .trans = trans}, task.Spread(0, r), systems.y);

@@ -13,7 +13,7 @@ template <class T>
 struct Lu {
   Stack<T> factors;
   Stack<int32_t> pivots;
-  Status status;
+  Infos infos;
 };
 
 // Factors the distinct matrices of operand 0. A library's factors of a singular matrix are not to
@@ -25,24 +25,24 @@ Lu<T> FactorLu(Device& device, const Task& task, Stack<T> home = {}, bool use_li
   const bool by_rows = use_library && FactorsByRows(device, task.Distinct<T>(0));
   const Stack<T> a = Load<T>(device, task, 0, {.by_rows = by_rows}, by_rows ? home : Stack<T>());
   const Lu<T> lu{a, NewStack<int32_t>(device, a.count, std::min(a.rows, a.cols)),
-                 NewStatus(device, a.count)};
-  if (!use_library || !Getrf(device, a, lu.pivots, lu.status)) {
-    RecursiveLu(device, a, lu.pivots, lu.status, !task.options().no_pivot, 0, a.cols);
+                 NewInfos(device, a.count)};
+  if (!use_library || !Getrf(device, a, lu.pivots, lu.infos)) {
+    RecursiveLu(device, a, lu.pivots, lu.infos, !task.options().no_pivot, 0, a.cols);
   }
   return lu;
 }
 
 // Turns row exchanges into the row of A that each row of L U equals. A pivot that is out of range
-// sets `status`, and is never used as an index.
+// sets `infos`, and is never used as an index.
 template <class Device>
-Stack<int32_t> RowOrder(Device& device, Stack<int32_t> pivots, Status status) {
+Stack<int32_t> RowOrder(Device& device, Stack<int32_t> pivots, Infos infos) {
   const int64_t n = pivots.rows;
   const Stack<int32_t> order = NewStack<int32_t>(device, pivots.count, n);
   const Stack<int32_t> partners = NewStack<int32_t>(device, pivots.count, n);
   device.ForEach(pivots.count, n, 1, [=] LINALGD_HD(int64_t b, int64_t i, int64_t) {
     const int32_t pivot = static_cast<volatile int32_t&>(pivots(b, i));  // Read once.
     const bool valid = pivot > i && pivot <= n;
-    if (!valid && status(b) == 0) status(b) = kInfoInvalidPivots;
+    if (!valid && infos(b) == 0) infos(b) = kInfoInvalidPivots;
     partners(b, i) = valid ? pivot - 1 : static_cast<int32_t>(i);
   });
   // Each row traces its own way back through the exchanges.
@@ -70,9 +70,9 @@ void SolveWithLu(Device& device, Stack<T> lu, Stack<int32_t> order, Transpose tr
 // Reports and retires the singular matrices, and returns the row order for the batch.
 template <class Device, class T>
 Stack<int32_t> PrepareSolve(Device& device, const Task& task, const Lu<T>& lu) {
-  Report(device, task, task.Spread(0, lu.status));
-  Retire(device, lu.factors, lu.status);
-  return task.Spread(0, RowOrder(device, lu.pivots, lu.status));
+  Report(device, task, task.Spread(0, lu.infos));
+  Retire(device, lu.factors, lu.infos);
+  return task.Spread(0, RowOrder(device, lu.pivots, lu.infos));
 }
 
 template <class T, class Device>
@@ -105,9 +105,9 @@ void LuSolve(Device& device, const Task& task) {
   const Stack<T> lu = Load<T>(device, task, 0);
   RetireSingular(device, task, 0, lu);
   const Stack<int32_t> pivots = task.Distinct<int32_t>(1);
-  const Status status = NewStatus(device, pivots.count);
-  const Stack<int32_t> order = task.Spread(1, RowOrder(device, pivots, status));
-  Report(device, task, task.Spread(1, status));
+  const Infos infos = NewInfos(device, pivots.count);
+  const Stack<int32_t> order = task.Spread(1, RowOrder(device, pivots, infos));
+  Report(device, task, task.Spread(1, infos));
 
   const Transpose trans = task.options().trans;
   const Stack<T> rhs = LoadForEach<T>(
@@ -121,10 +121,10 @@ void LuFactor(Device& device, const Task& task) {
   Lu<T> lu = FactorLu<T>(device, task, out);
   const bool in_place = lu.factors.data == out.data;
   if (!Device::kFactorsSingularMatrices && !in_place && !task.options().no_pivot &&
-      std::ranges::any_of(Fetch(device, lu.status), [](int32_t info) { return info != 0; })) {
+      std::ranges::any_of(Fetch(device, lu.infos), [](int32_t info) { return info != 0; })) {
     lu = FactorLu<T>(device, task, {}, false);
   }
-  Report(device, task, lu.status);
+  Report(device, task, lu.infos);
   if (!in_place) Copy(device, lu.factors, out);
   Copy(device, lu.pivots, task.Output<int32_t>(1));
 }
@@ -142,8 +142,7 @@ void Det(Device& device, const Task& task) {
         return Determinant<T>::Of(lu.pivots(b, k) == k + 1 ? pivot : -pivot);
       },
       Times(),
-      [=]
-      LINALGD_HD(int64_t b, Determinant<T> det) { det.Store(lu.status(b), first, log_abs, b); });
+      [=] LINALGD_HD(int64_t b, Determinant<T> det) { det.Store(lu.infos(b), first, log_abs, b); });
 }
 
 }  // namespace linalgd::routines

@@ -17,7 +17,7 @@
 //   Primitives<T>                   the products and factorizations, made from the device
 //
 // The functions here are the only callers of those. They take finite stacks, accept empty ones, and
-// set a `status`, which starts as zeros, to LAPACK's `info`. Stacks lie by columns, unless
+// set a `infos`, which starts as zeros, to LAPACK's `info`. Stacks lie by columns, unless
 // FactorsByRows() lets a matrix, and what is computed with it, lie by rows.
 #pragma once
 
@@ -57,19 +57,20 @@ bool FactorsByRows(Device& device, Stack<T> a) {
 
 // A device's quick way for the plainest of the copies in staging.h, which returns false for others.
 template <class Device, class T>
-bool CopyQuickly(Device& device, Stack<T> from, Stack<T> to, Part part,
-                 Stack<int32_t> rows_from = {}, Status screen = {}) {
+bool CopyQuickly(Device& device, Stack<T> from, Stack<T> to, Pattern pattern,
+                 Stack<int32_t> rows_from = {}, Infos screen = {}) {
   if constexpr (std::is_integral_v<T>) {
     return false;
   } else {
-    return typename Device::template Primitives<T>(device).Copy(from, to, part, rows_from, screen);
+    return
+        typename Device::template Primitives<T>(device).Copy(from, to, pattern, rows_from, screen);
   }
 }
 
 // Fills a stack with zeros, and its diagonals with `diagonal`.
 template <class Device, class T>
 void Clear(Device& device, Stack<T> a, T diagonal = T(0)) {
-  const Part nothing{false, false, diagonal == T(0) ? Part::kZeros : Part::kOnes};
+  const Pattern nothing{false, false, diagonal == T(0) ? Pattern::kZeros : Pattern::kOnes};
   if ((diagonal == T(0) || diagonal == T(1)) && CopyQuickly(device, a, a, nothing)) return;
   if (LiesByRows(a)) a = a.Transposed();
   device.ForEach(a.count, a.rows, a.cols, [=] LINALGD_HD(int64_t b, int64_t i, int64_t j) {
@@ -85,22 +86,22 @@ Stack<T> NewIdentity(Device& device, int64_t count, int64_t rows, int64_t cols) 
 }
 
 template <class Device>
-Status NewStatus(Device& device, int64_t count) {
-  const Status status = NewStack<int32_t>(device, count, 1);
-  Clear(device, status);
-  return status;
+Infos NewInfos(Device& device, int64_t count) {
+  const Infos infos = NewStack<int32_t>(device, count, 1);
+  Clear(device, infos);
+  return infos;
 }
 
 template <class Device>
-std::vector<int32_t> Fetch(Device& device, Status status) {
-  std::vector<int32_t> values(status.count);
-  device.Download(values.data(), status.data, status.count * sizeof(int32_t));
+std::vector<int32_t> Fetch(Device& device, Infos infos) {
+  std::vector<int32_t> values(infos.count);
+  device.Download(values.data(), infos.data, infos.count * sizeof(int32_t));
   return values;
 }
 
 template <class Device>
 BatchMap NewMap(Device& device, const std::vector<int32_t>& table) {
-  const Status copy = NewStack<int32_t>(device, std::ssize(table), 1);
+  const Infos copy = NewStack<int32_t>(device, std::ssize(table), 1);
   device.Upload(copy.data, table.data(), table.size() * sizeof(int32_t));
   return {.table = copy.data};
 }
@@ -159,15 +160,15 @@ void Gemm(Device& device, const Product<T>& product, Stack<T> c, bool add = fals
 
 // Those that return false have done nothing, since the device has no good way for the shape.
 template <class Device, class T>
-bool Getrf(Device& device, Stack<T> a, Stack<int32_t> pivots, Status status) {
-  return a.empty() || typename Device::template Primitives<T>(device).Getrf(a, pivots, status);
+bool Getrf(Device& device, Stack<T> a, Stack<int32_t> pivots, Infos infos) {
+  return a.empty() || typename Device::template Primitives<T>(device).Getrf(a, pivots, infos);
 }
 
 // The lower factor. The upper triangle is left in any state, but where FactorsByRows(), zeros there
 // stay.
 template <class Device, class T>
-void Potrf(Device& device, Stack<T> a, Status status) {
-  if (!a.empty()) typename Device::template Primitives<T>(device).Potrf(a, status);
+void Potrf(Device& device, Stack<T> a, Infos infos) {
+  if (!a.empty()) typename Device::template Primitives<T>(device).Potrf(a, infos);
 }
 
 template <class Device, class T>
@@ -185,24 +186,24 @@ bool Ormqr(Device& device, Stack<T> h, Stack<T> tau, Apply apply, Stack<T> c) {
 // Takes both triangles of a normalized `a`, and overwrites it: with the eigenvectors, if they are
 // wanted. The values come in any order.
 template <class Device, class T>
-void Heevd(Device& device, Stack<T> a, Stack<Real<T>> w, bool vectors, Status status) {
+void Heevd(Device& device, Stack<T> a, Stack<Real<T>> w, bool vectors, Infos infos) {
   if (a.rows > kLargestTrustedOrder) device.Distrust();
-  if (!a.empty()) typename Device::template Primitives<T>(device).Heevd(a, w, vectors, status);
+  if (!a.empty()) typename Device::template Primitives<T>(device).Heevd(a, w, vectors, infos);
 }
 
 // Destroys `a`. For real T, `w` has a column of real parts and one of imaginary parts, and `v`
 // holds a conjugate pair as LAPACK does. `v` may be null.
 template <class Device, class T>
-void Geev(Device& device, Stack<T> a, Stack<T> w, Stack<T> v, Status status) {
+void Geev(Device& device, Stack<T> a, Stack<T> w, Stack<T> v, Infos infos) {
   if (a.rows > kLargestTrustedOrder) device.Distrust();
-  if (!a.empty()) typename Device::template Primitives<T>(device).Geev(a, w, v, status);
+  if (!a.empty()) typename Device::template Primitives<T>(device).Geev(a, w, v, infos);
 }
 
 // Destroys the square and normalized `a`. `u` and `vh` may both be null.
 template <class Device, class T>
-bool Gesvd(Device& device, Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh, Status status) {
+bool Gesvd(Device& device, Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh, Infos infos) {
   if (a.rows > kLargestTrustedOrder) device.Distrust();
-  return a.empty() || typename Device::template Primitives<T>(device).Gesvd(a, s, u, vh, status);
+  return a.empty() || typename Device::template Primitives<T>(device).Gesvd(a, s, u, vh, infos);
 }
 
 }  // namespace linalgd::routines

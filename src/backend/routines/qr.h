@@ -31,7 +31,7 @@ Reflectors<T> FactorQr(Device& device, Stack<T> a) {
   const Exponents exponents = LiesByRows(a) ? Exponents() : NormalizeColumns(device, a);
   const Stack<T> tau = NewStack<T>(device, a.count, std::min(a.rows, a.cols));
   RecursiveQr(device, a, tau);
-  if (exponents) Rescale(device, a.Rows(0, tau.rows), exponents, -1, Part::Triangle(true));
+  if (exponents) Rescale(device, a.Rows(0, tau.rows), exponents, -1, Pattern::Triangle(true));
   return {a, tau};
 }
 
@@ -41,7 +41,7 @@ void Qr(Device& device, const Task& task) {
   const Reflectors<T> q = FactorQr(device, Load<T>(device, task, 0, {.by_rows = by_rows}));
   const bool with_q = task.options().mode != QrMode::kR;
   const Stack<T> r = task.Output<T>(with_q ? 1 : 0);
-  Copy(device, q.h.Rows(0, r.rows), r, {.part = Part::Triangle(true)});
+  Copy(device, q.h.Rows(0, r.rows), r, {.pattern = Pattern::Triangle(true)});
   if (!with_q) return;
   const Stack<T> out = task.Output<T>(0);
   if (!by_rows) return Copy(device, FormQ(device, q, r.rows), out);
@@ -64,8 +64,8 @@ template <class T, class Device>
 Reflectors<T> LoadReflectors(Device& device, const Task& task) {
   const Stack<T> tau = Load<T>(device, task, 1);
   const Stack<T> used = task.Distinct<T>(0).Cols(0, tau.rows);
-  const Stack<T> h =
-      LoadScreened(device, task, used, task.map(0), {.part = Part::Triangle(false, Part::kZeros)});
+  const Stack<T> h = LoadScreened(device, task, used, task.map(0),
+                                  {.pattern = Pattern::Triangle(false, Pattern::kZeros)});
   return {task.Spread(0, h), task.Spread(1, tau)};
 }
 

@@ -15,7 +15,7 @@ namespace linalgd::routines {
 // inverse, or if `squared`, the products of those with their adjoints.
 template <class Device, class T>
 void ClearDoubt(Device& device, Stack<T> a, Stack<T> inverse, bool squared, double rcond,
-                Status singular, Status doubtful) {
+                Infos singular, Infos doubtful) {
   const int64_t n = a.rows;
   // The two parts of a complex number carry the two sums.
   device.Reduce(
@@ -32,9 +32,9 @@ void ClearDoubt(Device& device, Stack<T> a, Stack<T> inverse, bool squared, doub
 
 // Marks each R for which full rank is not certain.
 template <class Device, class T>
-Status FindDoubtful(Device& device, Stack<T> r, double rcond) {
+Infos FindDoubtful(Device& device, Stack<T> r, double rcond) {
   const int64_t n = r.rows;
-  const Status singular = NewStatus(device, r.count);
+  const Infos singular = NewInfos(device, r.count);
   device.ForEach(r.count, n, 1, [=] LINALGD_HD(int64_t b, int64_t k, int64_t) {
     if (r(b, k, k) == T(0)) singular(b) = 1;
   });
@@ -42,7 +42,7 @@ Status FindDoubtful(Device& device, Stack<T> r, double rcond) {
   const Stack<T> inverse = NewStack<T>(device, r.count, n, n, by_rows);
   // That of a singular R is not finite, and is not believed.
   InvertTriangle(device, {.upper = true}, r, inverse);
-  const Status doubtful = NewStack<int32_t>(device, r.count, 1);
+  const Infos doubtful = NewStack<int32_t>(device, r.count, 1);
   Clear(device, doubtful, 1);
   ClearDoubt(device, r, inverse, false, rcond, singular, doubtful);
 

@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
-#include "backend/routines/arithmetic.h"
 #include "backend/routines/convert.h"
+#include "backend/routines/families/arithmetic.h"
 #include "backend/routines/families/families.h"
 #include "backend/routines/staging.h"
 #include "core/problem.h"
@@ -27,7 +27,7 @@ BatchMap MapOperand(Device& device, const Batch& batch, int operand) {
                      static_cast<uint32_t>(steps.at(axis))};
   }
   const int rank = batch.rank;
-  const Status table = NewStack<int32_t>(device, Narrow(batch.count()), 1);
+  const Infos table = NewStack<int32_t>(device, Narrow(batch.count()), 1);
   device.ForEach(table.count, 1, 1, [=] LINALGD_HD(int64_t b, int64_t, int64_t) {
     auto rest = static_cast<uint32_t>(b);
     uint32_t index = 0;
@@ -51,19 +51,12 @@ Task MakeTask(Device& device, const Problem& problem, const PerTensor<std::byte*
 
 template <class T, class Device>
 Routine<Device> RoutineFor(Op op) {
-  for (const auto family :
-       {DirectRoutine<T, Device>, OrthogonalRoutine<T, Device>, EigenRoutine<T, Device>}) {
+  for (const auto family : {DirectRoutine<T, Device>, OrthogonalRoutine<T, Device>,
+                            EigenRoutine<T, Device>, ArithmeticRoutine<T, Device>}) {
     if (const Routine<Device> routine = family(op)) return routine;
   }
-  // clang-format off
-  switch (op) {
-    case Op::kMatmul: return Matmul<T, Device>;
-    case Op::kAdd: return Add<T, Device>;
-    case Op::kSum: return Sum<T, Device>;
-    case Op::kConvert: return RunConversion<Device>;
-    default: throw BackendError(Trouble::kBadCall, "this worker does not know the operation");
-  }
-  // clang-format on
+  if (op == Op::kConvert) return RunConversion<Device>;
+  throw BackendError(Trouble::kBadCall, "this worker does not know the operation");
 }
 
 template <class Device>

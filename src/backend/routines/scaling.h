@@ -13,12 +13,12 @@ namespace linalgd::routines {
 // For each entry (b, i, j), the power of two by which it was multiplied.
 using Exponents = Stack<int32_t>;
 
-// Multiplies `part` of `a` by 2^(sign * exponent).
+// Multiplies `pattern` of `a` by 2^(sign * exponent).
 template <class Device, class T>
-void Rescale(Device& device, Stack<T> a, Exponents exponents, int sign, Part part = {}) {
+void Rescale(Device& device, Stack<T> a, Exponents exponents, int sign, Pattern pattern = {}) {
   device.ForEach(a.count, a.rows, a.cols, [=] LINALGD_HD(int64_t b, int64_t i, int64_t j) {
     const int32_t exponent = exponents(b, i, j);
-    if (exponent != 0 && (part.below || i <= j)) a(b, i, j) = Ldexp(a(b, i, j), sign * exponent);
+    if (exponent != 0 && (pattern.below || i <= j)) a(b, i, j) = Ldexp(a(b, i, j), sign * exponent);
   });
 }
 

@@ -11,12 +11,12 @@
 namespace linalgd::routines {
 
 struct CopyOptions {
-  Part part;  // Of the source, before `trans`.
+  Pattern pattern;  // Of the source, before `trans`.
   Transpose trans = Transpose::kNo;
   Stack<int32_t> rows_from;  // Row i of the target is row rows_from(b, i) of the source.
   Stack<int32_t> rows_to;    // Row i of the source is row rows_to(b, i) of the target.
   bool by_rows = false;      // How a new copy lies.
-  Status screen;             // If present, it is set for a matrix with NaN or Inf.
+  Infos screen;              // If present, it is set for a matrix with NaN or Inf.
 };
 
 // The source's size decides how much is copied.
@@ -24,7 +24,7 @@ template <class Device, class T>
 void Copy(Device& device, Stack<T> from, Stack<T> to, CopyOptions options = {}) {
   if (options.trans != Transpose::kNo) to = to.Transposed();
   if ((!kIsComplex<T> || options.trans != Transpose::kConjugate) && !options.rows_to &&
-      CopyQuickly(device, from, to, options.part, options.rows_from, options.screen)) {
+      CopyQuickly(device, from, to, options.pattern, options.rows_from, options.screen)) {
     return;
   }
   // Neighbouring threads write neighbouring entries.
@@ -35,7 +35,7 @@ void Copy(Device& device, Stack<T> from, Stack<T> to, CopyOptions options = {}) 
       [=] LINALGD_HD(int64_t b, int64_t inner, int64_t outer) -> T {
         const int64_t i = by_rows ? outer : inner;
         const int64_t row = options.rows_from ? options.rows_from(b, i) : i;
-        return options.part.Read(from, b, row, by_rows ? inner : outer);
+        return options.pattern.Read(from, b, row, by_rows ? inner : outer);
       },
       [=] LINALGD_HD(int64_t b, int64_t inner, int64_t outer, T value) {
         const int64_t i = by_rows ? outer : inner;
@@ -61,19 +61,19 @@ LINALGD_HD inline int32_t Graver(int32_t first, int32_t second) {
 
 // Adds verdicts, one for each matrix of the batch, to `info`. Positive ones are raised by `offset`.
 template <class Device>
-void Report(Device& device, const Task& task, Status status, int32_t offset = 0) {
-  const Status info = task.info();
+void Report(Device& device, const Task& task, Infos infos, int32_t offset = 0) {
+  const Infos info = task.info();
   device.ForEach(info.count, 1, 1, [=] LINALGD_HD(int64_t b, int64_t, int64_t) {
-    const int32_t verdict = status(b);
+    const int32_t verdict = infos(b);
     if (verdict != 0) info(b) = Graver(info(b), verdict > 0 ? verdict + offset : verdict);
   });
 }
 
 // Replaces the matrices whose status is not 0 by the identity, so that later steps stay finite.
 template <class Device, class T>
-void Retire(Device& device, Stack<T> a, Status status) {
+void Retire(Device& device, Stack<T> a, Infos infos) {
   device.ForEachIf(
-      a.count, a.rows * a.cols, [=] LINALGD_HD(int64_t b) { return status(b) != 0; },
+      a.count, a.rows * a.cols, [=] LINALGD_HD(int64_t b) { return infos(b) != 0; },
       [=] LINALGD_HD(int64_t b, int64_t k) {
         a(b, k % a.rows, k / a.rows) = T(k % a.rows == k / a.rows ? 1 : 0);
       });
@@ -86,11 +86,11 @@ void Retire(Device& device, Stack<T> a, Status status) {
 template <class Device, class T>
 Stack<T> LoadScreened(Device& device, const Task& task, Stack<T> from, BatchMap to_copy,
                       CopyOptions options, Stack<T> home = {}) {
-  const Status status = options.screen = NewStatus(device, from.count);
+  const Infos infos = options.screen = NewInfos(device, from.count);
   if (home) Copy(device, from, home, options);
   const Stack<T> copy = home ? home : NewCopy(device, from, options);
-  Report(device, task, status.Through(to_copy, task.count()));
-  Retire(device, copy, status);
+  Report(device, task, infos.Through(to_copy, task.count()));
+  Retire(device, copy, infos);
   return copy;
 }
 
@@ -109,7 +109,7 @@ Stack<T> LoadForEach(Device& device, const Task& task, int operand, CopyOptions 
 
 // Blanks an output of the failed matrices. With `keep_positive`, only bad input counts.
 template <class Device, class T>
-void BlankFailures(Device& device, Status info, Stack<T> output, bool keep_positive) {
+void BlankFailures(Device& device, Infos info, Stack<T> output, bool keep_positive) {
   device.ForEachIf(
       output.count, output.rows * output.cols,
       [=] LINALGD_HD(int64_t b) { return keep_positive ? info(b) < 0 : info(b) != 0; },

@@ -13,7 +13,7 @@ struct SvdFactors {
   Stack<T> u;
   Stack<Real<T>> s;
   Stack<T> vh;
-  Status status;
+  Infos infos;
 };
 
 // The work is done on tall matrices, so a wide one is taken as its conjugate transpose.
@@ -37,20 +37,19 @@ SvdFactors<T> Decompose(Device& device, Stack<T> a, int64_t u_cols) {
   Stack<T> square = a;
   if (tall) {
     q = FactorQr(device, a);
-    square = NewCopy(device, a.Rows(0, n), {.part = Part::Triangle(true)});
+    square = NewCopy(device, a.Rows(0, n), {.pattern = Pattern::Triangle(true)});
   }
 
-  SvdFactors<T> svd{.s = NewStack<Real<T>>(device, a.count, n),
-                    .status = NewStatus(device, a.count)};
+  SvdFactors<T> svd{.s = NewStack<Real<T>>(device, a.count, n), .infos = NewInfos(device, a.count)};
   if (u_cols > 0) {
     svd.u = NewStack<T>(device, a.count, n, n);
     svd.vh = NewStack<T>(device, a.count, n, n);
   }
-  if (!Gesvd(device, square, svd.s, svd.u, svd.vh, svd.status)) {
-    SvdByEigh(device, square, svd.s, svd.u, svd.vh, svd.status);
+  if (!Gesvd(device, square, svd.s, svd.u, svd.vh, svd.infos)) {
+    SvdByEigh(device, square, svd.s, svd.u, svd.vh, svd.infos);
   }
-  Retire(device, svd.u, svd.status);
-  Retire(device, svd.vh, svd.status);
+  Retire(device, svd.u, svd.infos);
+  Retire(device, svd.vh, svd.infos);
   if (tall && u_cols > 0) {
     const Stack<T> u = NewIdentity<T>(device, a.count, a.rows, u_cols);
     Copy(device, svd.u, u);
@@ -69,7 +68,7 @@ void Svd(Device& device, const Task& task) {
   const bool vectors = task.op() == Op::kSvd;
   const int64_t u_cols = task.options().thin ? a.cols : a.rows;
   const SvdFactors<T> svd = Decompose(device, a, vectors ? u_cols : 0);
-  Report(device, task, svd.status);
+  Report(device, task, svd.infos);
   Rescale(device, svd.s, exponents, -1);
   Copy(device, svd.s, task.Output<Real<T>>(vectors ? 1 : 0));
   if (!vectors) return;
@@ -98,7 +97,7 @@ void Pinv(Device& device, const Task& task) {
   const Stack<T> a = Load<T>(device, task, 0, {.trans = trans});
   const Exponents exponents = Normalize(device, a);
   const SvdFactors<T> svd = Decompose(device, a, a.cols);
-  Report(device, task, svd.status);
+  Report(device, task, svd.infos);
   DivideBySingularValues(device, svd.vh, svd.s, task.Rcond<T>());
   const Stack<T> inverse = Stack<T>::ColumnMajor(a.data, a.count, a.cols, a.rows);
   Gemm(device, {.a = svd.vh, .b = svd.u, .trans_a = kAdjoint, .trans_b = kAdjoint}, inverse);

@@ -30,22 +30,21 @@ void Orthonormalize(Device& device, Stack<T> given, Stack<int32_t> order, Real<T
 
 // As Gesvd.
 template <class Device, class T>
-void SvdByEigh(Device& device, Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh,
-               Status status) {
+void SvdByEigh(Device& device, Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh, Infos infos) {
   const int64_t n = a.rows;
   const Stack<T> both = NewStack<T>(device, a.count, 2 * n, 2 * n);
   const Stack<Real<T>> w = NewStack<Real<T>>(device, a.count, 2 * n);
   Clear(device, both);
   Copy(device, a, both.Block(0, n, n, n));
   Copy(device, a, both.Block(n, 0, n, n), {.trans = Transpose::kConjugate});
-  const Stack<int32_t> order = Diagonalize(device, both, w, static_cast<bool>(u), status);
+  const Stack<int32_t> order = Diagonalize(device, both, w, static_cast<bool>(u), infos);
   // The lower half ascends from minus the largest singular value, with the vectors (u, -v).
   device.ForEach(a.count, n, 1, [=] LINALGD_HD(int64_t b, int64_t k, int64_t) {
     const Real<T> value = w(b, order(b, k));
     s(b, k) = value >= 0 ? 0 : -value;
   });
   if (!u) return;
-  Retire(device, both, status);
+  Retire(device, both, infos);
   Orthonormalize(device, both.Rows(0, n), order, 1, u, Transpose::kNo);
   Orthonormalize(device, both.Rows(n, n), order, -1, vh, Transpose::kConjugate);
 }

@@ -9,32 +9,32 @@ namespace linalgd::routines {
 // Gives each matrix whose status is 0 the place, from 1, of the first entry of its diagonal that is
 // `bad`.
 template <class Device, class T, class Bad>
-void FindOnDiagonal(Device& device, Stack<T> a, Status status, Bad bad) {
+void FindOnDiagonal(Device& device, Stack<T> a, Infos infos, Bad bad) {
   const int64_t n = a.rows;
   // Distances from the end, so that the first has the largest.
   device.Reduce(
       a.count, n, int64_t{0},
       [=] LINALGD_HD(int64_t b, int64_t k) { return bad(a(b, k, k)) ? n - k : 0; }, Larger(),
       [=] LINALGD_HD(int64_t b, int64_t distance) {
-        if (distance != 0 && status(b) == 0) status(b) = static_cast<int32_t>(n - distance + 1);
+        if (distance != 0 && infos(b) == 0) infos(b) = static_cast<int32_t>(n - distance + 1);
       });
 }
 
 // Reports the first zero on each diagonal of an operand's distinct matrices, and retires those.
 template <class Device, class T>
 void RetireSingular(Device& device, const Task& task, int operand, Stack<T> a) {
-  const Status status = NewStatus(device, a.count);
-  FindOnDiagonal(device, a, status, [] LINALGD_HD(T entry) { return entry == T(0); });
-  Report(device, task, task.Spread(operand, status));
-  Retire(device, a, status);
+  const Infos infos = NewInfos(device, a.count);
+  FindOnDiagonal(device, a, infos, [] LINALGD_HD(T entry) { return entry == T(0); });
+  Report(device, task, task.Spread(operand, infos));
+  Retire(device, a, infos);
 }
 
 template <class T, class Device>
 void SolveTriangular(Device& device, const Task& task) {
   const Options& options = task.options();
-  const Part part =
-      Part::Triangle(options.is_upper(), options.unit_diagonal ? Part::kOnes : Part::kStored);
-  const Stack<T> a = Load<T>(device, task, 0, {.part = part});
+  const Pattern pattern = Pattern::Triangle(
+      options.is_upper(), options.unit_diagonal ? Pattern::kOnes : Pattern::kStored);
+  const Stack<T> a = Load<T>(device, task, 0, {.pattern = pattern});
   RetireSingular(device, task, 0, a);
   const Stack<T> x = LoadForEach<T>(device, task, 1);
   Trsm(device, {.upper = options.is_upper(), .trans = options.trans}, task.Spread(0, a), x);

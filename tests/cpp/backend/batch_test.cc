@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/text.h"
 #include "core/problem.h"
-#include "core/text.h"
 #include "ops/operation.h"
 #include "tests/cpp/backend/fixture.h"
 

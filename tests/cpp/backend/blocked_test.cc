@@ -1,5 +1,5 @@
 // Shapes that a GPU takes in panels and blocks, and lone matrices that it leaves to a library.
-#include "core/text.h"
+#include "base/text.h"
 #include "tests/cpp/backend/fixture.h"
 
 namespace linalgd::test {

@@ -1,5 +1,5 @@
 // The checks catch what they promise to. That they pass good answers is shown by all other tests.
-#include "core/text.h"
+#include "base/text.h"
 #include "ops/operation.h"
 #include "tests/cpp/backend/fixture.h"
 

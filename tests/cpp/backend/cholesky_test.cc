@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "core/text.h"
+#include "base/text.h"
 #include "tests/cpp/backend/fixture.h"
 
 namespace linalgd::test {

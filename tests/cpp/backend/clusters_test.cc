@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/text.h"
+#include "base/text.h"
 #include "tests/cpp/backend/fixture.h"
 
 namespace linalgd::test {

@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "core/text.h"
+#include "base/text.h"
 #include "ops/operation.h"
 
 namespace linalgd::test {
@@ -216,7 +216,7 @@ std::vector<Tensor> BackendTest::RunTensors(Op op, std::vector<Tensor> operands,
           ->Run(plan.problem, buffers,
                 manner != nullptr ? manner->attempt : Attempt{{Coverage::kAll}});
   SCOPED_TRACE(Cat(plan.operation->name, " of ", plan.Describe()));
-  // The sturdier path must not hide a fast one that is broken, nor a check doubt a good answer.
+  // The fallback path must not hide a fast one that is broken, nor a check doubt a good answer.
   EXPECT_TRUE(impatient || findings.fallbacks == 0);
   if (manner != nullptr) {
     manner->findings = findings;

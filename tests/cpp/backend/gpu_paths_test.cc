@@ -1,5 +1,5 @@
 // What only the GPU's paths promise. It also runs under the emulator.
-#include "core/text.h"
+#include "base/text.h"
 #include "ops/operation.h"
 #include "tests/cpp/backend/fixture.h"
 

@@ -1,5 +1,5 @@
 // Orders on both sides of what fits a block's shared memory or its warps' registers, in each type.
-#include "core/text.h"
+#include "base/text.h"
 #include "tests/cpp/backend/fixture.h"
 
 namespace linalgd::test {

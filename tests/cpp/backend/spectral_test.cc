@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/text.h"
+#include "base/text.h"
 #include "tests/cpp/backend/fixture.h"
 
 namespace linalgd::test {

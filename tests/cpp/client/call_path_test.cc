@@ -7,9 +7,9 @@
 #include <csignal>
 #include <numeric>
 
+#include "base/ids.h"
+#include "base/text.h"
 #include "client/cpp/connections.h"
-#include "core/ids.h"
-#include "core/text.h"
 #include "grpc/health/v1/health.grpc.pb.h"
 #include "tests/cpp/client/server.h"
 #include "tests/cpp/client/traffic.h"

@@ -8,7 +8,7 @@
 #include <numeric>
 #include <thread>
 
-#include "core/clock.h"
+#include "base/clock.h"
 #include "core/shape.h"
 #include "tests/cpp/client/server.h"
 

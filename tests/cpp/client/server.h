@@ -5,7 +5,7 @@
 #include <thread>
 #include <vector>
 
-#include "core/clock.h"
+#include "base/clock.h"
 #include "linalgd/client.h"
 #include "supervise/child.h"
 #include "tests/cpp/programs.h"

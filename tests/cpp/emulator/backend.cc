@@ -76,14 +76,14 @@ void Cublas<T>::Gemm(Transpose trans_a, Transpose trans_b, T alpha, Stack<T> a, 
 }
 
 template <class T>
-bool Factorizations<T>::Getrf(Stack<T> a, Stack<int32_t> pivots, Status status) {
+bool Factorizations<T>::Getrf(Stack<T> a, Stack<int32_t> pivots, Infos infos) {
   context_.used_library = true;
-  return Lapack<T>::Getrf(a, pivots, status);
+  return Lapack<T>::Getrf(a, pivots, infos);
 }
 template <class T>
-void Factorizations<T>::Potrf(Stack<T> a, Status status) {
+void Factorizations<T>::Potrf(Stack<T> a, Infos infos) {
   context_.used_library = true;
-  Lapack<T>::Potrf(a, status);
+  Lapack<T>::Potrf(a, infos);
 }
 template <class T>
 void Factorizations<T>::Geqrf(Stack<T> a, Stack<T> tau) {
@@ -97,20 +97,20 @@ bool Factorizations<T>::Ormqr(Stack<T> h, Stack<T> tau, Apply apply, Stack<T> c)
 }
 
 template <class T>
-void Eigensolvers<T>::Heevd(Stack<T> a, Stack<Real<T>> w, bool vectors, Status status) {
+void Eigensolvers<T>::Heevd(Stack<T> a, Stack<Real<T>> w, bool vectors, Infos infos) {
   context_.used_library = true;
-  Lapack<T>::Heevd(a, w, vectors, status);
+  Lapack<T>::Heevd(a, w, vectors, infos);
 }
 template <class T>
-void Eigensolvers<T>::Geev(Stack<T> a, Stack<T> w, Stack<T> v, Status status,
+void Eigensolvers<T>::Geev(Stack<T> a, Stack<T> w, Stack<T> v, Infos infos,
                            const std::vector<bool>& /*skipped*/) {
   context_.used_library = true;
-  Lapack<T>::Geev(a, w, v, status);
+  Lapack<T>::Geev(a, w, v, infos);
 }
 template <class T>
-void Eigensolvers<T>::Gesvd(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh, Status status) {
+void Eigensolvers<T>::Gesvd(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh, Infos infos) {
   context_.used_library = true;
-  Lapack<T>::Gesvd(a, s, u, vh, status);
+  Lapack<T>::Gesvd(a, s, u, vh, infos);
 }
 
 LINALGD_INSTANTIATE(Cublas);

@@ -97,7 +97,7 @@ TEST(Scheduling, ADrainedDeviceFinishesItsWorkAndEndsItsProcesses) {
   EXPECT_EQ(world.restarts(0), 0);
 }
 
-TEST(Scheduling, ReportsMatricesThatNeededASturdierPath) {
+TEST(Scheduling, ReportsMatricesThatNeededTheFallbackPath) {
   World world({Gpu(0)});
   EXPECT_EQ(world.Await(*world.Submit()), "OK");
   EXPECT_EQ(world.fallbacks, 0);

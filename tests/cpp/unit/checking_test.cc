@@ -44,7 +44,7 @@ struct Scripted : Lane {
   Findings Run(const Problem& problem, const Buffers& buffers, const Attempt& attempt) override {
     const Turn turn = turns.at(0);
     turns.pop_front();
-    runs.emplace_back(problem.batch.count(), attempt.sturdy);
+    runs.emplace_back(problem.batch.count(), attempt.fallback);
     std::byte* output = buffers.stays[kFirstOutput] ? buffers.on_device[kFirstOutput]
                                                     : buffers.tensors[kFirstOutput];
     std::fill_n(reinterpret_cast<double*>(output), problem.batch.count(), turn.answer);
@@ -106,7 +106,7 @@ TEST_F(MenderTest, OtherBitsFromALibraryOrFromAClientsBufferBlameTheMethod) {
   EXPECT_EQ(blamed, Blamed(2, {Blame::kMethod, 1}));
 }
 
-TEST_F(MenderTest, AMatrixTakesTheSturdyPathAndThenTheCpuWhichHasTheLastWord) {
+TEST_F(MenderTest, AMatrixTakesTheFallbackPathAndThenTheCpuWhichHasTheLastWord) {
   gpu.turns = {{1, Misses({0, 2})}, {1, Misses({0, 2})}, {0, Misses({})}, {3, Misses({1})}};
   cpu.turns = {{4, Misses({0})}};
   const Report report = Mend();

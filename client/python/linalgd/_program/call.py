@@ -135,6 +135,11 @@ def describe(
     return Call(op, options, operands, form.batch, form.outputs, pack)
 
 
+def only(output: Array) -> Array:
+    """The `pack` of a call that has one output."""
+    return output
+
+
 @functools.cache
 def _parse(signature: str) -> tuple[list[_Term], list[_Term]]:
     inputs, outputs = (

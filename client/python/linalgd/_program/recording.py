@@ -11,10 +11,10 @@ import grpc
 import numpy as np
 
 from linalgd._program import encoding
+from linalgd._program.arguments import flag
 from linalgd._program.assembly import Assembly
 from linalgd._program.call import Call, DType, Operand
 from linalgd._program.elements import Elements, join
-from linalgd._program.operations import flag
 from linalgd._program.program import (
     Bindings,
     Input,

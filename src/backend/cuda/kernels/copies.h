@@ -6,18 +6,18 @@
 
 namespace linalgd::cuda {
 
-// As routines::Copy. Of `from`, nothing but `part` need exist.
+// As routines::Copy. Of `from`, nothing but `pattern` need exist.
 template <class T>
-struct CopyJob {
+struct CopyArgs {
   Stack<T> from;
   Stack<T> to;
-  Part part;
+  Pattern pattern;
   Stack<int32_t> rows_from;
-  Status screen;
+  Infos screen;
 };
 
 // Returns false, having done nothing, unless the stacks lie alike, in lines of whole packs.
 template <class T>
-bool TryCopy(Context& context, const CopyJob<T>& job);
+bool TryCopy(Context& context, const CopyArgs<T>& args);
 
 }  // namespace linalgd::cuda

@@ -27,7 +27,7 @@ class GeevRisks {
   static std::vector<GeevRisk> Find(Context& context, Stack<T> a);
   // Does what geev would, with our own kernel. Returns false if the matrices are too large for
   // that.
-  static bool Avoid(Context& context, Stack<T> a, Stack<T> w, Stack<T> v, Status status);
+  static bool Avoid(Context& context, Stack<T> a, Stack<T> w, Stack<T> v, Infos infos);
 };
 
 }  // namespace linalgd::cuda

@@ -9,7 +9,7 @@ namespace linalgd::cuda {
 
 // c = alpha op(a) op(b) + beta c. With beta at 0, c is not read.
 template <class T>
-struct GemmJob {
+struct GemmArgs {
   Transpose trans_a;
   Transpose trans_b;
   T alpha;
@@ -21,6 +21,6 @@ struct GemmJob {
 
 // Returns false, having done nothing, if the matrices are not small.
 template <class T>
-bool TryGemm(Context& context, const GemmJob<T>& job);
+bool TryGemm(Context& context, const GemmArgs<T>& args);
 
 }  // namespace linalgd::cuda

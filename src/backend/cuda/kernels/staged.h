@@ -1,5 +1,5 @@
 // Eigenvalues and singular values in stages, for batches of matrices too large for one fused
-// kernel. A matrix that does not converge gets the `status` kInfoDoubtful and raises the context's
+// kernel. A matrix that does not converge gets the `infos` kInfoDoubtful and raises the context's
 // doubt.
 #pragma once
 
@@ -15,8 +15,8 @@ class Staged {
  public:
   explicit Staged(Context& context) : context_(context) {}
 
-  bool Heevd(Stack<T> a, Stack<Real<T>> w, bool vectors, Status status);
-  bool Gesvd(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh, Status status);
+  bool Heevd(Stack<T> a, Stack<Real<T>> w, bool vectors, Infos infos);
+  bool Gesvd(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh, Infos infos);
 
  private:
   Context& context_;

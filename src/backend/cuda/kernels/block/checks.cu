@@ -162,7 +162,7 @@ std::vector<Verdict> Examine(Context& context, const checks::Exam& exam) {
       std::min(CeilDiv(exam.items, teams), spills ? kMostSpillingBlocks : kMostBlocks);
   Layout layout{std::countr_zero<unsigned>(size), Narrow(room),
                 spills ? NewArray<Number>(context, blocks * entries) : nullptr,
-                NewArray<Verdict>(context, exam.items), context.patience().doubt};
+                NewArray<Verdict>(context, exam.items), context.sweep_limit().doubt};
   for (int tensor = 0; tensor < kTensors; ++tensor) {
     const checks::Exam::Tensor& t = exam.tensors[tensor];
     const bool in_one_piece = t.map.is_identity() && exam.stride == 1;

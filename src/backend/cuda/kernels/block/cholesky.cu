@@ -12,23 +12,25 @@ template <class T>
 class Cholesky {
  public:
   static constexpr int kRegisters = kUsualRegisters<T>;
-  using Job = CholeskyJob<T>;
+  using Args = CholeskyArgs<T>;
 
   template <class Room>
-  LINALGD_HD void Place(Room& room, const Job& job) {
-    room.Place(roots_, job.a.cols);
-    room.Place(l_, job.a.rows, job.a.cols);
+  LINALGD_HD void Place(Room& room, const Args& args) {
+    room.Place(roots_, args.a.cols);
+    room.Place(l_, args.a.rows, args.a.cols);
   }
 
-  // The job has the lower triangle.
+  // The matrix is in the lower triangle.
   template <class Team>
-  __device__ void Run(Team& team, const Job& job) {
-    const auto largest = Load(team, ViewOf(job.a, team.b), l_, Part::Triangle(false, Part::kReal));
-    const bool whole = !job.panel.is_panel;
+  __device__ void Run(Team& team, const Args& args) {
+    const auto largest =
+        Load(team, ViewOf(args.a, team.b), l_, Pattern::Triangle(false, Pattern::kReal));
+    const bool whole = !args.panel.is_panel;
     const int info =
         whole && !std::isfinite(largest) ? kInfoNotFinite : FactorCholesky(team, l_, roots_);
-    Store(team, job.out, whole && info != 0, [&](int i, int j) { return i < j ? T(0) : l_(i, j); });
-    StorePanelInfo(team, job.info, job.panel, info);
+    Store(team, args.out, whole && info != 0,
+          [&](int i, int j) { return i < j ? T(0) : l_(i, j); });
+    StorePanelInfo(team, args.info, args.panel, info);
   }
 
  private:
@@ -39,19 +41,19 @@ class Cholesky {
 }  // namespace
 
 template <class T>
-bool TryCholesky(Context& context, const CholeskyJob<T>& job) {
-  CholeskyJob<T> lower = job;
+bool TryCholesky(Context& context, const CholeskyArgs<T>& args) {
+  CholeskyArgs<T> lower = args;
   // The transpose of an upper triangle is the lower one of conj(A), whose factor is U^T.
-  if (job.upper) {
-    lower.a = job.a.Transposed();
-    lower.out = job.out.Transposed();
+  if (args.upper) {
+    lower.a = args.a.Transposed();
+    lower.out = args.out.Transposed();
     lower.upper = false;
   }
   return TryStripCholesky(context, lower) ||
-         LaunchBlocks<Cholesky<T>>(context, lower, job.info.count,
-                                   ThreadsForProducts<T>(job.a.rows));
+         LaunchBlocks<Cholesky<T>>(context, lower, args.info.count,
+                                   ThreadsForProducts<T>(args.a.rows));
 }
 
-LINALGD_INSTANTIATE_KERNEL(TryCholesky, CholeskyJob);
+LINALGD_INSTANTIATE_KERNEL(TryCholesky, CholeskyArgs);
 
 }  // namespace linalgd::cuda

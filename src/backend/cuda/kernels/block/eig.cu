@@ -15,13 +15,13 @@ template <class T>
 class Eig {
  public:
   static constexpr int kRegisters = kUsualRegisters<T>;
-  using Job = EigJob<T>;
+  using Args = EigArgs<T>;
   using R = Real<T>;
   using C = Complex<R>;
 
   template <class Room>
-  LINALGD_HD void Place(Room& room, const Job& job) {
-    const int64_t n = job.a.rows;
+  LINALGD_HD void Place(Room& room, const Args& args) {
+    const int64_t n = args.a.rows;
     room.Place(balance_.origin, n);
     room.Place(balance_.exponents, n);
     room.Place(schur_.closes, n);
@@ -31,13 +31,13 @@ class Eig {
     room.Place(chase_.steps, room.of_block ? n : 0);
     room.Place(schur_.t, n, n);
     room.Place(chase_.window, ChaseRoom<T>::kWindow, schur_.t.spilled ? ChaseRoom<T>::kWindow : 0);
-    room.Place(schur_.z, job.vectors ? n : 0, n);
+    room.Place(schur_.z, args.vectors ? n : 0, n);
   }
 
   template <class Team>
-  __device__ void Run(Team& team, const Job& job) {
+  __device__ void Run(Team& team, const Args& args) {
     const Mat<T> h = schur_.t;
-    R largest = Load(team, ViewOf(job.a, team.b), h);
+    R largest = Load(team, ViewOf(args.a, team.b), h);
     int info = std::isfinite(largest) ? 0 : kInfoNotFinite;
     // Entries that balancing will raise must not be lost first, so this lowers as little as it can.
     const int size = ExponentOf(largest);
@@ -52,12 +52,13 @@ class Eig {
 
     ReduceToHessenberg(team);
     Francis<T> francis(h, schur_.z, chase_, Unscaled(largest, -further));
-    if (!francis.Iterate(team, job.patience.sweeps, schur_.closes)) info = job.patience.GiveUp();
+    if (!francis.Iterate(team, args.sweep_limit.sweeps, schur_.closes))
+      info = args.sweep_limit.GiveUp();
     schur_.FindValues(team);
-    StoreInfo(team, job.info, info);
-    Store(team, job.values, info != 0,
+    StoreInfo(team, args.info, info);
+    Store(team, args.values, info != 0,
           [&](int i, int) { return Unscaled(schur_.values[i], exponent); });
-    if (!job.vectors) return;
+    if (!args.vectors) return;
 
     schur_.FindVectors(team);
     team.Each(0, h.cols, [&](int j) {
@@ -65,7 +66,7 @@ class Eig {
     });
     team.Sync();
     if (!team.live) return;
-    const Mat<C> out = ViewOf(job.vectors, team.b);
+    const Mat<C> out = ViewOf(args.vectors, team.b);
     Move(
         team, out, [&](int i, int j) { return info == 0 ? Entry(i, j) : Blank<C>(); },
         [&](int i, int j, C entry) { out(balance_.origin[i], j) = entry; });
@@ -146,18 +147,19 @@ class Eig {
 }  // namespace
 
 template <class T>
-bool TryEig(Context& context, const EigJob<T>& job) {
+bool TryEig(Context& context, const EigArgs<T>& args) {
   constexpr int kRowsPerLane = 2;
   // Beyond this, one block takes too long.
   constexpr int64_t kLargestOrder = 768;
-  const int64_t n = job.a.rows;
+  const int64_t n = args.a.rows;
   if (n > kLargestOrder) return false;
-  if (n <= kWarp && LaunchLanes<Eig<T>>(context, job, job.info.count, LanesFor(n, kRowsPerLane))) {
+  if (n <= kWarp &&
+      LaunchLanes<Eig<T>>(context, args, args.info.count, LanesFor(n, kRowsPerLane))) {
     return true;
   }
-  return LaunchBlocks<Eig<T>, Placing::kSpill>(context, job, job.info.count, 2 * n);
+  return LaunchBlocks<Eig<T>, Placing::kSpill>(context, args, args.info.count, 2 * n);
 }
 
-LINALGD_INSTANTIATE_KERNEL(TryEig, EigJob);
+LINALGD_INSTANTIATE_KERNEL(TryEig, EigArgs);
 
 }  // namespace linalgd::cuda

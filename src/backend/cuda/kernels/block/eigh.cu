@@ -14,27 +14,27 @@ template <class T>
 class Eigh {
  public:
   static constexpr int kRegisters = kUsualRegisters<T>;
-  using Job = EighJob<T>;
+  using Args = EighArgs<T>;
   using R = Real<T>;
 
   template <class Room>
-  LINALGD_HD void Place(Room& room, const Job& job) {
-    const int64_t n = job.a.rows;
+  LINALGD_HD void Place(Room& room, const Args& args) {
+    const int64_t n = args.a.rows;
     band_.Place(room, n);
     room.Place(tau_, n);
     // Column 0 is a spare: first for work, and then for the border of the reflectors' product.
     room.Place(both_, n, n + 1);
-    room.Place(l_, n, job.b ? n : 0);
+    room.Place(l_, n, args.b ? n : 0);
   }
 
   template <class Team>
-  __device__ void Run(Team& team, const Job& job) {
+  __device__ void Run(Team& team, const Args& args) {
     const int n = both_.rows;
     const Mat<T> a = both_.From(0, 1);
-    R largest = Load(team, ViewOf(job.a, team.b), a, Part::Hermitian(job.upper));
+    R largest = Load(team, ViewOf(args.a, team.b), a, Pattern::Hermitian(args.upper));
     int info = std::isfinite(largest) ? 0 : kInfoNotFinite;
-    if (job.b) {
-      const int verdict = ReduceToStandard(team, job, a);
+    if (args.b) {
+      const int verdict = ReduceToStandard(team, args, a);
       largest = LargestOf(team, a);
       if (info == 0) info = verdict == 0 && !std::isfinite(largest) ? kInfoDoubtful : verdict;
     }
@@ -42,25 +42,26 @@ class Eigh {
     Rescale(team, a, exponent, info != 0);
 
     Tridiagonalize(team, a);
-    const Mat<T> z = both_.Block(0, 0, job.vectors ? n : 0, n);
-    if (job.vectors) FormBorderedQ(team, z, tau_);
+    const Mat<T> z = both_.Block(0, 0, args.vectors ? n : 0, n);
+    if (args.vectors) FormBorderedQ(team, z, tau_);
     const R size = Unscaled(largest, -exponent);
-    if (!band_.Iterate(team, size, job.patience.sweeps, z, Mat<T>())) info = job.patience.GiveUp();
+    if (!band_.Iterate(team, size, args.sweep_limit.sweeps, z, Mat<T>()))
+      info = args.sweep_limit.GiveUp();
     band_.Sort(team, [](R value) { return value; });
 
-    StoreInfo(team, job.info, info);
-    Store(team, job.values, info != 0,
+    StoreInfo(team, args.info, info);
+    Store(team, args.values, info != 0,
           [&](int i, int) { return Unscaled(band_.d[band_.order[i]], exponent); });
-    if (!job.vectors) return;
-    if (job.b) SolveLower<true>(team, l_.Transposed().Reversed(), z.RowsReversed());
-    Store(team, job.vectors, info != 0, [&](int i, int j) { return z(i, band_.order[j]); });
+    if (!args.vectors) return;
+    if (args.b) SolveLower<true>(team, l_.Transposed().Reversed(), z.RowsReversed());
+    Store(team, args.vectors, info != 0, [&](int i, int j) { return z(i, band_.order[j]); });
   }
 
  private:
   // With B = L L^H, overwrites A with L^-1 A L^-H. Returns the `info` that B earns.
   template <class Team>
-  __device__ int ReduceToStandard(Team& team, const Job& job, const Mat<T>& a) const {
-    const R largest = Load(team, ViewOf(job.b, team.b), l_, Part::Hermitian(job.upper));
+  __device__ int ReduceToStandard(Team& team, const Args& args, const Mat<T>& a) const {
+    const R largest = Load(team, ViewOf(args.b, team.b), l_, Pattern::Hermitian(args.upper));
     const int minor = FactorCholesky(team, l_, band_.d);
     SolveLower(team, l_, a);
     SolveLower<true>(team, l_, a.Transposed());
@@ -121,17 +122,18 @@ class Eigh {
 }  // namespace
 
 template <class T>
-bool TryEigh(Context& context, const EighJob<T>& job) {
+bool TryEigh(Context& context, const EighArgs<T>& args) {
   constexpr int kRowsPerLane = 2;
-  const int64_t n = job.a.rows;
+  const int64_t n = args.a.rows;
   if (n >= kFirstStagedOrder) return false;
-  if (n <= kWarp && LaunchLanes<Eigh<T>>(context, job, job.info.count, LanesFor(n, kRowsPerLane))) {
+  if (n <= kWarp &&
+      LaunchLanes<Eigh<T>>(context, args, args.info.count, LanesFor(n, kRowsPerLane))) {
     return true;
   }
-  return LaunchBlocks<Eigh<T>>(context, job, job.info.count,
+  return LaunchBlocks<Eigh<T>>(context, args, args.info.count,
                                n <= 2 * kWarp ? kWarp + n : ThreadsForProducts<T>(n));
 }
 
-LINALGD_INSTANTIATE_KERNEL(TryEigh, EighJob);
+LINALGD_INSTANTIATE_KERNEL(TryEigh, EighArgs);
 
 }  // namespace linalgd::cuda

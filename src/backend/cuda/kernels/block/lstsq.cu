@@ -21,23 +21,23 @@ namespace {
 template <class T, int kRows>
 class Lstsq {
  public:
-  using Job = LstsqJob<T>;
+  using Args = LstsqArgs<T>;
   using R = Real<T>;
   static constexpr int kRegisters = std::min<int>((kRows * sizeof(T) / 2) + 56, kMostTeamRegisters);
 
   template <class Room>
-  LINALGD_HD void Place(Room& room, const Job& job) {
+  LINALGD_HD void Place(Room& room, const Args& args) {
     room.Place(lines_, 2);
-    room.Place(diagonals_, 2 * job.a.cols);
-    room.Place(r_, job.a.cols, job.a.cols + job.rhs.cols);
+    room.Place(diagonals_, 2 * args.a.cols);
+    room.Place(r_, args.a.cols, args.a.cols + args.rhs.cols);
   }
 
   template <class Team>
-  __device__ void Run(Team& team, const Job& job) {
+  __device__ void Run(Team& team, const Args& args) {
     const int n = r_.rows;
     const int j = team.lane + 1;
-    const Mat<T> a = ViewOf(job.a, team.b);
-    const Vec<T> source = j < n ? a.Col(j) : ViewOf(job.rhs, team.b).Col(j - n);
+    const Mat<T> a = ViewOf(args.a, team.b);
+    const Vec<T> source = j < n ? a.Col(j) : ViewOf(args.rhs, team.b).Col(j - n);
     if (j < r_.cols) Update(r_.Col(j), n, [](T) { return T(0); });
     Vec<R> diagonal = diagonals_;
     Vec<R> next_diagonal = diagonals_.From(n);
@@ -70,12 +70,12 @@ class Lstsq {
     const R of_a = (j < n ? of_first.With(of_column) : of_first).Of(team);
     const R of_rhs = (j < n ? Largest<T>() : of_column).Of(team);
     const int info =
-        JudgeLeastSquares(of_a, of_rhs, Solve(team, diagonal, job.rcond), job.patience);
-    StoreInfo(team, job.info, info);
-    StoreInfo(team, job.rank, info == 0 ? n : 0);
-    Store(team, job.x, info != 0, [&](int i, int c) { return r_(i, n + c); });
+        JudgeLeastSquares(of_a, of_rhs, Solve(team, diagonal, args.rcond), args.sweep_limit);
+    StoreInfo(team, args.info, info);
+    StoreInfo(team, args.rank, info == 0 ? n : 0);
+    Store(team, args.x, info != 0, [&](int i, int c) { return r_(i, n + c); });
     if (team.live && j >= n && j < r_.cols) {
-      job.residuals(team.b, j - n) = info != 0 ? Blank<R>() : (a.rows > n ? residual : 0);
+      args.residuals(team.b, j - n) = info != 0 ? Blank<R>() : (a.rows > n ? residual : 0);
     }
   }
 
@@ -163,7 +163,7 @@ class Lstsq {
 }  // namespace
 
 template <class T>
-bool TryLstsq(Context& context, const LstsqJob<T>& job) {
+bool TryLstsq(Context& context, const LstsqArgs<T>& args) {
   constexpr int kShortSlab = sizeof(T) < 16 ? 16 : 8;
   // A team goes through all its rows alone, so beyond the first length it needs a batch around it.
   constexpr int64_t kMostLoneRows = 4096;
@@ -172,18 +172,18 @@ bool TryLstsq(Context& context, const LstsqJob<T>& job) {
   constexpr int64_t kMostRows = 512 * 2 * kShortSlab;
   using Short = Lstsq<T, kShortSlab>;
   using Long = Lstsq<T, 2 * kShortSlab>;
-  const Stack<T>& a = job.a;
-  const int64_t threads = a.cols + job.rhs.cols - 1;
+  const Stack<T>& a = args.a;
+  const int64_t threads = a.cols + args.rhs.cols - 1;
   if (a.rows < a.cols || a.rows > std::clamp(kRowsPerMatrix * a.count, kMostLoneRows, kMostRows) ||
-      threads > kMostTeamWarps * kWarp || !HasShortSteps(a) || !HasShortSteps(job.rhs)) {
+      threads > kMostTeamWarps * kWarp || !HasShortSteps(a) || !HasShortSteps(args.rhs)) {
     return false;
   }
-  if (threads > kWarp) return LaunchBlocks<Long>(context, job, a.count, threads);
+  if (threads > kWarp) return LaunchBlocks<Long>(context, args, a.count, threads);
   const int lanes = LanesFor(threads, 1);
-  return a.rows <= kShortSlab ? LaunchLanes<Short>(context, job, a.count, lanes)
-                              : LaunchLanes<Long>(context, job, a.count, lanes);
+  return a.rows <= kShortSlab ? LaunchLanes<Short>(context, args, a.count, lanes)
+                              : LaunchLanes<Long>(context, args, a.count, lanes);
 }
 
-LINALGD_INSTANTIATE_KERNEL(TryLstsq, LstsqJob);
+LINALGD_INSTANTIATE_KERNEL(TryLstsq, LstsqArgs);
 
 }  // namespace linalgd::cuda

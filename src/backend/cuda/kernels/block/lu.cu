@@ -13,40 +13,40 @@ template <class T>
 class Lu {
  public:
   static constexpr int kRegisters = sizeof(T) == 4 ? kUsualRegisters<T> : 128;
-  using Job = LuJob<T>;
+  using Args = LuArgs<T>;
   using R = Real<T>;
 
   template <class Room>
-  LINALGD_HD void Place(Room& room, const Job& job) {
-    room.Place(order_, job.a.rows);
-    room.Place(pivots_, job.a.cols);
-    room.Place(all_, job.a.rows, job.a.cols + job.rhs.cols);
+  LINALGD_HD void Place(Room& room, const Args& args) {
+    room.Place(order_, args.a.rows);
+    room.Place(pivots_, args.a.cols);
+    room.Place(all_, args.a.rows, args.a.cols + args.rhs.cols);
   }
 
   template <class Team>
-  __device__ void Run(Team& team, const Job& job) {
-    const Mat<T> a = all_.Block(0, 0, all_.rows, static_cast<int>(job.a.cols));
+  __device__ void Run(Team& team, const Args& args) {
+    const Mat<T> a = all_.Block(0, 0, all_.rows, static_cast<int>(args.a.cols));
     const Mat<T> x = all_.From(0, a.cols);
     team.Each(0, a.rows, [&](int i) { order_[i] = i; });
-    R largest = Load(team, ViewOf(job.a, team.b), a);
-    if (job.rhs) largest = Larger()(largest, Load(team, ViewOf(job.rhs, team.b), x));
+    R largest = Load(team, ViewOf(args.a, team.b), a);
+    if (args.rhs) largest = Larger()(largest, Load(team, ViewOf(args.rhs, team.b), x));
     const int steps = min(a.rows, a.cols);
-    const int info = std::isfinite(largest) || job.panel.is_panel
-                         ? Factor(team, steps, job.no_pivot)
+    const int info = std::isfinite(largest) || args.panel.is_panel
+                         ? Factor(team, steps, args.no_pivot)
                          : kInfoNotFinite;
 
-    if (job.goal == LuGoal::kFactors) {
-      Store(team, job.out, info < 0, [&](int i, int j) { return a(i, j); });
-      Store(team, job.pivots, info < 0,
-            [&](int k, int) { return job.panel.first + pivots_[k] + 1; });
-      if (job.order) Store(team, job.order, false, [&](int i, int) { return order_[i]; });
+    if (args.goal == LuGoal::kFactors) {
+      Store(team, args.out, info < 0, [&](int i, int j) { return a(i, j); });
+      Store(team, args.pivots, info < 0,
+            [&](int k, int) { return args.panel.first + pivots_[k] + 1; });
+      if (args.order) Store(team, args.order, false, [&](int i, int) { return order_[i]; });
     } else if (info != 0) {
-      Store(team, job.out, true, [](int, int) { return T(0); });
+      Store(team, args.out, true, [](int, int) { return T(0); });
     } else {
       SubstituteBack(team, a, x);
-      Store(team, job.out, false, [&](int i, int j) { return x(i, j); });
+      Store(team, args.out, false, [&](int i, int j) { return x(i, j); });
     }
-    StorePanelInfo(team, job.info, job.panel, info);
+    StorePanelInfo(team, args.info, args.panel, info);
   }
 
  private:
@@ -158,13 +158,13 @@ class Lu {
 }  // namespace
 
 template <class T>
-bool TryLu(Context& context, const LuJob<T>& job) {
-  if (TryStripLu(context, job)) return true;
-  if (job.goal != LuGoal::kFactors && job.goal != LuGoal::kSolve) return false;
-  const int64_t longer = std::max(job.a.rows, job.a.cols + job.rhs.cols);
-  return LaunchBlocks<Lu<T>>(context, job, job.info.count, ThreadsForProducts<T>(longer));
+bool TryLu(Context& context, const LuArgs<T>& args) {
+  if (TryStripLu(context, args)) return true;
+  if (args.goal != LuGoal::kFactors && args.goal != LuGoal::kSolve) return false;
+  const int64_t longer = std::max(args.a.rows, args.a.cols + args.rhs.cols);
+  return LaunchBlocks<Lu<T>>(context, args, args.info.count, ThreadsForProducts<T>(longer));
 }
 
-LINALGD_INSTANTIATE_KERNEL(TryLu, LuJob);
+LINALGD_INSTANTIATE_KERNEL(TryLu, LuArgs);
 
 }  // namespace linalgd::cuda

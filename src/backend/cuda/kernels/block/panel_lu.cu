@@ -77,19 +77,19 @@ class HeldPanel {
     return info_;
   }
 
-  __device__ void Store(const LuJob<T>& job, int64_t b) const {
+  __device__ void Store(const LuArgs<T>& args, int64_t b) const {
 #pragma unroll
     for (int r = 0; r < kSlots; ++r) {
       if (places_[r] < 0) continue;
       order_[places_[r]] = RowOf(r);
-      job.order(b, places_[r]) = RowOf(r);
+      args.order(b, places_[r]) = RowOf(r);
     }
     __syncthreads();
-    EachOf(ViewOf(job.out, b), [&](int i, int j, T* entry) {
+    EachOf(ViewOf(args.out, b), [&](int i, int j, T* entry) {
       *entry = *(j < i ? Home(order_[i]) + j : &record_->lines[i][j - i]);
     });
     const int k = static_cast<int>(threadIdx.x);
-    if (k < job.pivots.rows) job.pivots(b, k) = job.panel.first + record_->pivots[k] + 1;
+    if (k < args.pivots.rows) args.pivots(b, k) = args.panel.first + record_->pivots[k] + 1;
   }
 
  private:
@@ -175,13 +175,13 @@ class HeldPanel {
 };
 
 template <class T, int kWidth>
-__global__ void __launch_bounds__(kMostPanelThreads) PanelLuKernel(const LuJob<T> job) {
+__global__ void __launch_bounds__(kMostPanelThreads) PanelLuKernel(const LuArgs<T> args) {
   const int64_t b = blockIdx.x;
-  HeldPanel<T, kWidth> panel(static_cast<int>(job.a.rows));
-  panel.Load(ViewOf(job.a, b));
-  const int info = panel.Factor(static_cast<int>(job.pivots.rows));
-  panel.Store(job, b);
-  if (info != 0 && threadIdx.x == 0 && job.info(b) == 0) job.info(b) = job.panel.first + info;
+  HeldPanel<T, kWidth> panel(static_cast<int>(args.a.rows));
+  panel.Load(ViewOf(args.a, b));
+  const int info = panel.Factor(static_cast<int>(args.pivots.rows));
+  panel.Store(args, b);
+  if (info != 0 && threadIdx.x == 0 && args.info(b) == 0) args.info(b) = args.panel.first + info;
 }
 
 // Calls visit(width) for the widest panel that has room for so many rows, if any has.
@@ -275,23 +275,23 @@ int64_t Panels<T>::LuWidth(const Context& context, int64_t rows) {
 }
 
 template <class T>
-void Panels<T>::Factor(Context& context, const LuJob<T>& job) {
-  const int64_t rows = job.a.rows;
+void Panels<T>::Factor(Context& context, const LuArgs<T>& args) {
+  const int64_t rows = args.a.rows;
   WithWidestPanel<T>(context, rows, [&](auto width) {
     using Held = HeldPanel<T, width.value>;
     Launch(context, PanelLuKernel<T, width.value>,
-           {job.a.count, Narrow(Held::Threads(rows)), Narrow(Held::Bytes(rows))}, job);
+           {args.a.count, Narrow(Held::Threads(rows)), Narrow(Held::Bytes(rows))}, args);
   });
 }
 
 template <class T>
-void Panels<T>::Exchange(Context& context, const LuJob<T>& job, const Stack<T>& rows) {
+void Panels<T>::Exchange(Context& context, const LuArgs<T>& args, const Stack<T>& rows) {
   constexpr int kThreads = 64;
   constexpr int kBytes = kWidestLuPanel * 3 * sizeof(int);
-  const int blocks_each = Narrow(CeilDiv(rows.cols - job.pivots.rows, kThreads));
+  const int blocks_each = Narrow(CeilDiv(rows.cols - args.pivots.rows, kThreads));
   if (blocks_each == 0) return;
-  Launch(context, ExchangeKernel<T>, {rows.count * blocks_each, kThreads, kBytes}, rows, job.pivots,
-         job.order, job.panel.first, blocks_each);
+  Launch(context, ExchangeKernel<T>, {rows.count * blocks_each, kThreads, kBytes}, rows,
+         args.pivots, args.order, args.panel.first, blocks_each);
 }
 
 template <class T>

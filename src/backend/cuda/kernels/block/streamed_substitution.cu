@@ -13,43 +13,43 @@ template <class T>
 class Streamed {
  public:
   static constexpr int kRegisters = kUsualRegisters<T>;
-  using Job = SubstitutionJob<T>;
+  using Args = SubstitutionArgs<T>;
 
   template <class Room>
-  LINALGD_HD void Place(Room& room, const Job& job) {
-    room.Place(x_, job.a.rows);
-    room.Place(pivots_, job.pivots.rows);
+  LINALGD_HD void Place(Room& room, const Args& args) {
+    room.Place(x_, args.a.rows);
+    room.Place(pivots_, args.pivots.rows);
     room.Place(corner_, kWarp, kWarp);
   }
 
   template <class Team>
-  __device__ void Run(Team& team, const Job& job) {
-    const Mat<T> a = ViewOf(job.a, team.b);
-    const Mat<T> rhs = ViewOf(job.rhs, team.b);
-    const Mat<T> out = ViewOf(job.out, team.b);
-    const bool pivoted = job.factors == Factors::kLu;
-    const bool valid = !pivoted || LoadPivots(team, job);
-    const bool plain = job.trans == Transpose::kNo;
+  __device__ void Run(Team& team, const Args& args) {
+    const Mat<T> a = ViewOf(args.a, team.b);
+    const Mat<T> rhs = ViewOf(args.rhs, team.b);
+    const Mat<T> out = ViewOf(args.out, team.b);
+    const bool pivoted = args.factors == Factors::kLu;
+    const bool valid = !pivoted || LoadPivots(team, args);
+    const bool plain = args.trans == Transpose::kNo;
 #pragma unroll 1
     for (int j = 0; j < rhs.cols; ++j) {
       team.Each(0, a.rows, [&](int i) { x_[i] = Screened(rhs(i, j)); });
       if (pivoted && plain) Permute(team, a.rows, true);
-      Solve(team, job, a);
+      Solve(team, args, a);
       if (pivoted && !plain) Permute(team, a.rows, false);
       team.Each(0, a.rows, [&](int i) { out(i, j) = x_[i]; });
     }
-    if (!job.info) return;
+    if (!args.info) return;
 
     int distance = 0;  // Of the first zero on the diagonal, from its end.
-    team.Each(0, job.unit ? 0 : a.rows, [&](int k) {
+    team.Each(0, args.unit ? 0 : a.rows, [&](int k) {
       if (a(k, k) == T(0)) distance = max(distance, a.rows - k);
     });
     distance = team.Join(distance, Larger());
     int info = distance == 0 ? 0 : a.rows - distance + 1;
     if (!valid) info = kInfoInvalidPivots;
     if (team.Any(!finite_)) info = kInfoNotFinite;
-    StoreInfo(team, job.info, info);
-    if (info != 0) Store(team, job.out, true, [](int, int) { return T(0); });
+    StoreInfo(team, args.info, info);
+    if (info != 0) Store(team, args.out, true, [](int, int) { return T(0); });
   }
 
  private:
@@ -63,11 +63,11 @@ class Streamed {
 
   // Reads each once, and keeps none that is out of range. Returns whether all are valid.
   template <class Team>
-  __device__ bool LoadPivots(Team& team, const Job& job) const {
-    const int n = static_cast<int>(job.a.rows);
+  __device__ bool LoadPivots(Team& team, const Args& args) const {
+    const int n = static_cast<int>(args.a.rows);
     bool valid = true;
     team.Each(0, n, [&](int k) {
-      const int pivot = static_cast<volatile int32_t&>(job.pivots(team.b, k));
+      const int pivot = static_cast<volatile int32_t&>(args.pivots(team.b, k));
       valid &= pivot > k && pivot <= n;
       pivots_[k] = valid ? pivot - 1 : k;
     });
@@ -87,15 +87,15 @@ class Streamed {
 
   // One sweep with a triangle, or one with each of two factors.
   template <class Team>
-  __device__ void Solve(Team& team, const Job& job, const Mat<T>& a) {
-    const bool cholesky = job.factors == Factors::kCholesky;
-    const bool single = job.factors == Factors::kTriangle;
+  __device__ void Solve(Team& team, const Args& args, const Mat<T>& a) {
+    const bool cholesky = args.factors == Factors::kCholesky;
+    const bool single = args.factors == Factors::kTriangle;
 #pragma unroll 1
     for (int sweep = 0; sweep < (single ? 1 : 2); ++sweep) {
-      const bool transposed = cholesky ? job.upper == (sweep == 0) : job.trans != Transpose::kNo;
-      const bool conjugate = cholesky ? transposed : job.trans == Transpose::kConjugate;
-      const bool backward = single ? job.upper != transposed : sweep == 1;
-      const bool unit = single ? job.unit : !cholesky && backward == transposed;
+      const bool transposed = cholesky ? args.upper == (sweep == 0) : args.trans != Transpose::kNo;
+      const bool conjugate = cholesky ? transposed : args.trans == Transpose::kConjugate;
+      const bool backward = single ? args.upper != transposed : sweep == 1;
+      const bool unit = single ? args.unit : !cholesky && backward == transposed;
       const Mat<T> triangle = transposed ? a.Transposed() : a;
       Sweep(team, backward ? triangle.Reversed() : triangle,
             backward ? x_.BackFrom(a.rows - 1) : x_, unit, conjugate);
@@ -108,9 +108,9 @@ class Streamed {
     for (int first = 0; first < l.rows; first += kWarp) {
       const int width = min(kWarp, l.rows - first);
       const Mat<T> corner = corner_.Block(0, 0, width, width);
-      const Part part = Part::Triangle(false, unit ? Part::kOnes : Part::kStored);
-      finite_ &=
-          std::isfinite(Load(team, l.Block(first, first, width, width), corner, part, conjugate));
+      const Pattern pattern = Pattern::Triangle(false, unit ? Pattern::kOnes : Pattern::kStored);
+      finite_ &= std::isfinite(
+          Load(team, l.Block(first, first, width, width), corner, pattern, conjugate));
       if (team.lane < kWarp) SolveByWarp(corner, x.From(first), unit);
       team.Sync();
       // Only a whole block has rows below it.
@@ -152,10 +152,10 @@ class Streamed {
     constexpr int kSharers = kWarp / kWays;
     constexpr int kRounds = kBatch / kWays;
     const int way = team.lane % kWays;
-    const int part = team.lane % kWarp / kWays;
+    const int share = team.lane % kWarp / kWays;
     T known[kWays];
 #pragma unroll
-    for (int p = 0; p < kWays; ++p) known[p] = x[part + (p * kSharers)];
+    for (int p = 0; p < kWays; ++p) known[p] = x[share + (p * kSharers)];
 #pragma unroll 1
     for (int top = team.lane / kWarp * kBatch; top < below.rows;
          top += team.size / kWarp * kBatch) {
@@ -163,7 +163,7 @@ class Streamed {
 #pragma unroll
       for (int e = 0; e < kBatch; ++e) {
         const int i = min(top + (e / kWays * kWays) + way, below.rows - 1);
-        entries[e / kWays][e % kWays] = below(i, part + (e % kWays * kSharers));
+        entries[e / kWays][e % kWays] = below(i, share + (e % kWays * kSharers));
       }
 #pragma unroll
       for (int round = 0; round < kRounds; ++round) {
@@ -175,7 +175,7 @@ class Streamed {
         }
         sum = JoinWarp(sum, Plus(), kWays);
         const int i = top + (round * kWays) + way;
-        if (part == 0 && i < below.rows) x[kWarp + i] = x[kWarp + i] + sum;
+        if (share == 0 && i < below.rows) x[kWarp + i] = x[kWarp + i] + sum;
       }
     }
   }
@@ -189,20 +189,20 @@ class Streamed {
 }  // namespace
 
 template <class T>
-bool TryStreamedSubstitution(Context& context, const SubstitutionJob<T>& job) {
+bool TryStreamedSubstitution(Context& context, const SubstitutionArgs<T>& args) {
   // Each right-hand side reads the triangle anew.
   constexpr int64_t kMostColumns = 4;
   // One block is too little for a large triangle, unless the batch fills the device.
   constexpr int64_t kLargestLoneOrder = 512;
   constexpr int64_t kRowsPerMatrix = 64;
-  const int64_t n = job.a.rows;
-  if (job.rhs.empty() || job.rhs.cols > kMostColumns || job.verdict) return false;
-  if (n > std::max(kLargestLoneOrder, kRowsPerMatrix * job.out.count) || !HasShortSteps(job.a)) {
+  const int64_t n = args.a.rows;
+  if (args.rhs.empty() || args.rhs.cols > kMostColumns || args.verdict) return false;
+  if (n > std::max(kLargestLoneOrder, kRowsPerMatrix * args.out.count) || !HasShortSteps(args.a)) {
     return false;
   }
-  return LaunchBlocks<Streamed<T>>(context, job, job.out.count, n - kWarp);
+  return LaunchBlocks<Streamed<T>>(context, args, args.out.count, n - kWarp);
 }
 
-LINALGD_INSTANTIATE_KERNEL(TryStreamedSubstitution, SubstitutionJob);
+LINALGD_INSTANTIATE_KERNEL(TryStreamedSubstitution, SubstitutionArgs);
 
 }  // namespace linalgd::cuda

@@ -170,11 +170,11 @@ constexpr int CholeskyRegisters() {
 
 template <class T, int kSlots>
 __global__ void __maxnreg__((CholeskyRegisters<T, kSlots>()))
-    StripCholeskyKernel(const CholeskyJob<T> job) {
+    StripCholeskyKernel(const CholeskyArgs<T> args) {
   Team<true> team{static_cast<int>(threadIdx.x), static_cast<int>(blockDim.x), 1, blockIdx.x, true};
   int* failure = reinterpret_cast<int*>(DynamicShared() + kJoinBytes);
   T* data = reinterpret_cast<T*>(DynamicShared() + kTriangleOffset);
-  const Mat<T> a = ViewOf(job.a, team.b);
+  const Mat<T> a = ViewOf(args.a, team.b);
   const Staircase<T> stairs(a.rows);
   EachPiece(a, [&](int i, int j, const auto* piece) {
     if (j <= i) StartCopy(data + stairs.Of(i, j), piece);
@@ -185,10 +185,10 @@ __global__ void __maxnreg__((CholeskyRegisters<T, kSlots>()))
   Factorization<T, kSlots> factorization(data, a.rows, a.cols, failure);
   const int strips = (a.cols + kStripWidth<T> - 1) / kStripWidth<T>;
   Relay(strips, strips, factorization);
-  const bool whole = !job.panel.is_panel;
+  const bool whole = !args.panel.is_panel;
   const int info = team.Any(whole && factorization.screen().failed()) ? kInfoNotFinite : *failure;
 
-  const Mat<T> out = ViewOf(job.out, team.b);
+  const Mat<T> out = ViewOf(args.out, team.b);
   if (whole && info != 0) {
     StoreBlanks(out);
   } else {
@@ -198,29 +198,29 @@ __global__ void __maxnreg__((CholeskyRegisters<T, kSlots>()))
       *piece = value;
     });
   }
-  StorePanelInfo(team, job.info, job.panel, info);
+  StorePanelInfo(team, args.info, args.panel, info);
 }
 
 template <class T, int kSlots>
-bool LaunchCholesky(Context& context, const CholeskyJob<T>& job) {
-  const int64_t strips = CeilDiv(job.a.cols, kStripWidth<T>);
-  const int64_t entries = Staircase<T>(Narrow(job.a.rows)).Before(strips * kStripWidth<T>);
-  return LaunchStrips<CholeskyRegisters<T, kSlots>()>(context, StripCholeskyKernel<T, kSlots>,
-                                                      job.info.count, strips,
-                                                      kTriangleOffset + (entries * sizeof(T)), job);
+bool LaunchCholesky(Context& context, const CholeskyArgs<T>& args) {
+  const int64_t strips = CeilDiv(args.a.cols, kStripWidth<T>);
+  const int64_t entries = Staircase<T>(Narrow(args.a.rows)).Before(strips * kStripWidth<T>);
+  return LaunchStrips<CholeskyRegisters<T, kSlots>()>(
+      context, StripCholeskyKernel<T, kSlots>, args.info.count, strips,
+      kTriangleOffset + (entries * sizeof(T)), args);
 }
 
 }  // namespace
 
 template <class T>
-bool TryStripCholesky(Context& context, const CholeskyJob<T>& job) {
-  const int64_t slots = CeilDiv(job.a.rows, kWarp);
-  if (job.upper || slots < 2 || slots > kMostSlots<T>) return false;
-  if (slots == 2) return LaunchCholesky<T, 2>(context, job);
-  return slots <= 4 ? LaunchCholesky<T, 4>(context, job)
-                    : LaunchCholesky<T, kMostSlots<T>>(context, job);
+bool TryStripCholesky(Context& context, const CholeskyArgs<T>& args) {
+  const int64_t slots = CeilDiv(args.a.rows, kWarp);
+  if (args.upper || slots < 2 || slots > kMostSlots<T>) return false;
+  if (slots == 2) return LaunchCholesky<T, 2>(context, args);
+  return slots <= 4 ? LaunchCholesky<T, 4>(context, args)
+                    : LaunchCholesky<T, kMostSlots<T>>(context, args);
 }
 
-LINALGD_INSTANTIATE_KERNEL(TryStripCholesky, CholeskyJob);
+LINALGD_INSTANTIATE_KERNEL(TryStripCholesky, CholeskyArgs);
 
 }  // namespace linalgd::cuda

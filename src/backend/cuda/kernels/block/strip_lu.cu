@@ -14,12 +14,12 @@ namespace {
 
 // It syncs.
 template <class T, int kSlots>
-__device__ void LoadSheet(const Team<true>& team, const LuJob<T>& job,
+__device__ void LoadSheet(const Team<true>& team, const LuArgs<T>& args,
                           const Sheet<T, kSlots>& sheet) {
-  EachPiece(ViewOf(job.a, team.b),
+  EachPiece(ViewOf(args.a, team.b),
             [&](int i, int j, const auto* piece) { StartCopy(sheet.Row(i) + j, piece); });
-  if (job.rhs) {
-    EachEntry(ViewOf(job.rhs, team.b), [&](int i, int j, const T* entry) {
+  if (args.rhs) {
+    EachEntry(ViewOf(args.rhs, team.b), [&](int i, int j, const T* entry) {
       StartCopy(sheet.Row(i) + sheet.rows + j, entry);
     });
   }
@@ -34,13 +34,13 @@ __device__ void LoadSheet(const Team<true>& team, const LuJob<T>& job,
 }
 
 template <class T, int kSlots>
-__device__ void StoreFactors(const Team<true>& team, const LuJob<T>& job,
+__device__ void StoreFactors(const Team<true>& team, const LuArgs<T>& args,
                              const Sheet<T, kSlots>& sheet) {
-  EachPiece(ViewOf(job.out, team.b), [&]<class Piece>(int i, int j, Piece* piece) {
+  EachPiece(ViewOf(args.out, team.b), [&]<class Piece>(int i, int j, Piece* piece) {
     *piece = *reinterpret_cast<Piece*>(sheet.RowAt(i) + j);
   });
-  team.Each(0, job.order ? sheet.rows : 0,
-            [&](int i) { job.order(team.b, sheet.record->places[i]) = i; });
+  team.Each(0, args.order ? sheet.rows : 0,
+            [&](int i) { args.order(team.b, sheet.record->places[i]) = i; });
 }
 
 // A warp takes a right-hand side, and its lanes the places of U.
@@ -81,7 +81,7 @@ __device__ void StoreSolution(const Mat<T>& out, const Sheet<T, kSlots>& sheet) 
 }
 
 template <class T, int kSlots>
-__device__ void StoreDeterminant(const Team<true>& team, const LuJob<T>& job,
+__device__ void StoreDeterminant(const Team<true>& team, const LuArgs<T>& args,
                                  const Sheet<T, kSlots>& sheet, int info) {
   if (team.lane >= kWarp) return;
   auto det = Determinant<T>::Of(T(1));
@@ -93,7 +93,7 @@ __device__ void StoreDeterminant(const Team<true>& team, const LuJob<T>& job,
   for (int distance = kWarp / 2; distance > 0; distance /= 2) {
     det = det * FromLane(team.lane ^ distance, det);
   }
-  if (team.leads()) det.Store(info, job.out, job.log_abs, team.b);
+  if (team.leads()) det.Store(info, args.out, args.log_abs, team.b);
 }
 
 // About the fewest with which next to nothing spills, since shared memory leaves little cache.
@@ -108,81 +108,81 @@ constexpr int Registers() {
 
 template <class T, int kSlots>
 __global__ void __maxnreg__((Registers<T, kSlots>()))
-    StripLuKernel(const LuJob<T> job, const int step) {
+    StripLuKernel(const LuArgs<T> args, const int step) {
   constexpr int kWidth = kStripWidth<T>;
   using Record = typename Sheet<T, kSlots>::Record;
   Team<true> team{static_cast<int>(threadIdx.x), static_cast<int>(blockDim.x), 1, blockIdx.x, true};
   auto* record = reinterpret_cast<Record*>(DynamicShared() + kJoinBytes);
-  const bool invert = job.goal == LuGoal::kInverse;
+  const bool invert = args.goal == LuGoal::kInverse;
   const Sheet<T, kSlots> sheet{record, reinterpret_cast<T*>(record + 1),
-                               static_cast<int>(job.a.rows),
-                               static_cast<int>(job.a.cols + job.rhs.cols), step};
-  const int steps = min(sheet.rows, static_cast<int>(job.a.cols));
+                               static_cast<int>(args.a.rows),
+                               static_cast<int>(args.a.cols + args.rhs.cols), step};
+  const int steps = min(sheet.rows, static_cast<int>(args.a.cols));
   const int strips = (sheet.cols + kWidth - 1) / kWidth;
-  LoadSheet(team, job, sheet);
-  Elimination<T, kSlots> elimination(sheet, steps, job.no_pivot, invert);
+  LoadSheet(team, args, sheet);
+  Elimination<T, kSlots> elimination(sheet, steps, args.no_pivot, invert);
   Relay(strips, (steps + kWidth - 1) / kWidth, elimination);
-  const bool refused = team.Any(!job.panel.is_panel && elimination.screen().failed());
+  const bool refused = team.Any(!args.panel.is_panel && elimination.screen().failed());
   int info = FromLane(0, refused ? kInfoNotFinite : record->info);
 
-  const Mat<T> out = ViewOf(job.out, team.b);
-  if (job.goal == LuGoal::kDeterminant) {
-    StoreDeterminant(team, job, sheet, info);
+  const Mat<T> out = ViewOf(args.out, team.b);
+  if (args.goal == LuGoal::kDeterminant) {
+    StoreDeterminant(team, args, sheet, info);
     info = min(info, 0);
-  } else if (info < 0 || (info > 0 && job.goal != LuGoal::kFactors)) {
+  } else if (info < 0 || (info > 0 && args.goal != LuGoal::kFactors)) {
     StoreBlanks(out);
   } else if (invert) {
     Inversion<T, kSlots> inversion(sheet, strips);
     Relay(strips, strips, inversion);
     // The rows of A were exchanged, so the columns of its inverse are.
     EachEntry(out, [&](int i, int j, T* entry) { *entry = sheet.RowAt(i)[record->places[j]]; });
-  } else if (job.goal == LuGoal::kSolve) {
+  } else if (args.goal == LuGoal::kSolve) {
     StoreSolution(out, sheet);
   } else {
-    StoreFactors(team, job, sheet);
+    StoreFactors(team, args, sheet);
   }
-  team.Each(0, job.pivots ? steps : 0, [&](int k) {
-    job.pivots(team.b, k) = info < 0 ? 0 : job.panel.first + sheet.record->pivots[k] + 1;
+  team.Each(0, args.pivots ? steps : 0, [&](int k) {
+    args.pivots(team.b, k) = info < 0 ? 0 : args.panel.first + sheet.record->pivots[k] + 1;
   });
-  StorePanelInfo(team, job.info, job.panel, info);
+  StorePanelInfo(team, args.info, args.panel, info);
 }
 
 template <class T, int kSlots>
-bool LaunchLu(Context& context, const LuJob<T>& job) {
+bool LaunchLu(Context& context, const LuArgs<T>& args) {
   constexpr int64_t kWidth = kStripWidth<T>;
   constexpr int64_t kPack = Pack<T>::kSize;
   constexpr int64_t kEntryBytes = sizeof(T);
-  const int64_t cols = job.a.cols + job.rhs.cols;
+  const int64_t cols = args.a.cols + args.rhs.cols;
   const int64_t whole = CeilDiv(cols, kWidth) * kWidth;
   // The last strip of an inverse is never narrow, since it is applied to the others.
-  const int64_t kept = job.goal != LuGoal::kInverse && whole - cols >= kWidth - kPack
+  const int64_t kept = args.goal != LuGoal::kInverse && whole - cols >= kWidth - kPack
                            ? whole - kWidth + kPack
                            : whole;
   // An odd number of packs spreads the rows over the banks.
   const int64_t step = ((kept / kPack) | 1) * kPack;
   constexpr int64_t kOtherBytes = kJoinBytes + sizeof(typename Sheet<T, kSlots>::Record);
-  const int64_t bytes = kOtherBytes + (job.a.rows * step * kEntryBytes);
+  const int64_t bytes = kOtherBytes + (args.a.rows * step * kEntryBytes);
   // Narrow() must not see the step of what is far too wide.
   return bytes <= context.shared_bytes() &&
-         LaunchStrips<Registers<T, kSlots>()>(context, StripLuKernel<T, kSlots>, job.info.count,
-                                              whole / kWidth, bytes, job, Narrow(step));
+         LaunchStrips<Registers<T, kSlots>()>(context, StripLuKernel<T, kSlots>, args.info.count,
+                                              whole / kWidth, bytes, args, Narrow(step));
 }
 
 }  // namespace
 
 // Each number of slots costs seconds to compile, so only real types have three.
 template <class T>
-bool TryStripLu(Context& context, const LuJob<T>& job) {
+bool TryStripLu(Context& context, const LuArgs<T>& args) {
   // A warp takes one right-hand side at a time, and beyond this many a thread for each is faster.
   constexpr int64_t kMostRightHandSides = sizeof(T) == 4 ? 24 : 32;
-  const int64_t slots = CeilDiv(job.a.rows, kWarp);
-  if (slots < 2 || slots > kMostSlots<T> || job.a.empty()) return false;
-  if (job.rhs.cols > kMostRightHandSides) return false;
-  if (slots == 2) return LaunchLu<T, 2>(context, job);
-  if (slots == 3) return LaunchLu<T, kIsComplex<T> ? 4 : 3>(context, job);
-  return slots == 4 ? LaunchLu<T, 4>(context, job) : LaunchLu<T, kMostSlots<T>>(context, job);
+  const int64_t slots = CeilDiv(args.a.rows, kWarp);
+  if (slots < 2 || slots > kMostSlots<T> || args.a.empty()) return false;
+  if (args.rhs.cols > kMostRightHandSides) return false;
+  if (slots == 2) return LaunchLu<T, 2>(context, args);
+  if (slots == 3) return LaunchLu<T, kIsComplex<T> ? 4 : 3>(context, args);
+  return slots == 4 ? LaunchLu<T, 4>(context, args) : LaunchLu<T, kMostSlots<T>>(context, args);
 }
 
-LINALGD_INSTANTIATE_KERNEL(TryStripLu, LuJob);
+LINALGD_INSTANTIATE_KERNEL(TryStripLu, LuArgs);
 
 }  // namespace linalgd::cuda

@@ -14,24 +14,24 @@ template <class T>
 class Svd {
  public:
   static constexpr int kRegisters = kUsualRegisters<T>;
-  using Job = SvdJob<T>;
+  using Args = SvdArgs<T>;
   using R = Real<T>;
 
   template <class Room>
-  LINALGD_HD void Place(Room& room, const Job& job) {
-    const int64_t n = job.a.cols;
+  LINALGD_HD void Place(Room& room, const Args& args) {
+    const int64_t n = args.a.cols;
     band_.Place(room, n);
     room.Place(left_tau_, n);
     room.Place(right_tau_, n);
-    room.Place(u_, job.a.rows, job.u ? job.u.cols : n);
-    room.Place(w_, n, job.u ? n : 0);
+    room.Place(u_, args.a.rows, args.u ? args.u.cols : n);
+    room.Place(w_, n, args.u ? n : 0);
   }
 
   template <class Team>
-  __device__ void Run(Team& team, const Job& job) {
+  __device__ void Run(Team& team, const Args& args) {
     const int n = w_.rows;
     const Mat<T> a = u_.Block(0, 0, u_.rows, n);
-    const R largest = Load(team, ViewOf(job.a, team.b), a);
+    const R largest = Load(team, ViewOf(args.a, team.b), a);
     int info = std::isfinite(largest) ? 0 : kInfoNotFinite;
     const int exponent = NormalizingExponent(largest);
     Rescale(team, a, exponent, info != 0);
@@ -44,7 +44,7 @@ class Svd {
       EliminateColumn(team, a, k, left_tau_, band_.d);
       if (k < n - 1) EliminateColumn(team, across, k, right_tau_, band_.e);
     }
-    if (job.u) {
+    if (args.u) {
       team.Each(0, n - 1, [&](int i) {
         Update(w_.Row(i + 1).From(1), i + 1, [](T, T entry) { return entry; }, across.Row(i));
       });
@@ -53,19 +53,19 @@ class Svd {
       FormQ(team, u_, left_tau_, n);
     }
     const R size = Unscaled(largest, -exponent);
-    if (!band_.Iterate(team, size, job.patience.sweeps, w_.Block(0, 0, w_.cols, n),
-                       u_.Block(0, 0, job.u ? u_.rows : 0, n))) {
-      info = job.patience.GiveUp();
+    if (!band_.Iterate(team, size, args.sweep_limit.sweeps, w_.Block(0, 0, w_.cols, n),
+                       u_.Block(0, 0, args.u ? u_.rows : 0, n))) {
+      info = args.sweep_limit.GiveUp();
     }
     band_.Sort(team, [](R value) { return -std::abs(value); });
 
     const Vec<int> order = band_.order;
-    StoreInfo(team, job.info, info);
-    Store(team, job.s, info != 0,
+    StoreInfo(team, args.info, info);
+    Store(team, args.s, info != 0,
           [&](int i, int) { return Unscaled(std::abs(band_.d[order[i]]), exponent); });
-    if (!job.u) return;
-    Store(team, job.u, info != 0, [&](int i, int j) { return u_(i, j < n ? order[j] : j); });
-    Store(team, job.vh, info != 0, [&](int i, int j) {
+    if (!args.u) return;
+    Store(team, args.u, info != 0, [&](int i, int j) { return u_(i, j < n ? order[j] : j); });
+    Store(team, args.vh, info != 0, [&](int i, int j) {
       const int k = order[i];
       return band_.d[k] < 0 ? -w_(j, k) : w_(j, k);
     });
@@ -82,17 +82,18 @@ class Svd {
 }  // namespace
 
 template <class T>
-bool TrySvd(Context& context, const SvdJob<T>& job) {
+bool TrySvd(Context& context, const SvdArgs<T>& args) {
   constexpr int kRowsPerLane = 2;
-  const int64_t m = job.a.rows;
-  if (job.a.cols >= kFirstStagedOrder) return false;
-  if (m <= kWarp && LaunchLanes<Svd<T>>(context, job, job.info.count, LanesFor(m, kRowsPerLane))) {
+  const int64_t m = args.a.rows;
+  if (args.a.cols >= kFirstStagedOrder) return false;
+  if (m <= kWarp &&
+      LaunchLanes<Svd<T>>(context, args, args.info.count, LanesFor(m, kRowsPerLane))) {
     return true;
   }
-  return LaunchBlocks<Svd<T>>(context, job, job.info.count,
-                              kWarp + (m <= 2 * kWarp ? m : m + job.a.cols));
+  return LaunchBlocks<Svd<T>>(context, args, args.info.count,
+                              kWarp + (m <= 2 * kWarp ? m : m + args.a.cols));
 }
 
-LINALGD_INSTANTIATE_KERNEL(TrySvd, SvdJob);
+LINALGD_INSTANTIATE_KERNEL(TrySvd, SvdArgs);
 
 }  // namespace linalgd::cuda

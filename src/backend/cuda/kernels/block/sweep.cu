@@ -14,7 +14,7 @@ namespace {
 
 constexpr int kMostSweepWarps = 4;
 
-// The job has a lower triangle.
+// The triangle is a lower one.
 template <class T>
 class Sweeper {
  public:
@@ -29,35 +29,35 @@ class Sweeper {
     Divisor<T> diagonal[kChunk];
   };
 
-  __device__ Sweeper(const SweepJob<T>& job, int64_t b, int64_t left)
-      : job_(job),
+  __device__ Sweeper(const SweepArgs<T>& args, int64_t b, int64_t left)
+      : args_(args),
         room_(*reinterpret_cast<Room*>(HeldShared())),
         stage_(reinterpret_cast<Stage*>(&room_ + 1)[threadIdx.x / kWarp]),
-        a_(job.a.Matrix(b)),
-        x_(job.x.Matrix(b) + (left * job.x.col_step)),
-        width_(static_cast<int>(min(job.x.cols - left, int64_t{kWarp}))) {}
+        a_(args.a.Matrix(b)),
+        x_(args.x.Matrix(b) + (left * args.x.col_step)),
+        width_(static_cast<int>(min(args.x.cols - left, int64_t{kWarp}))) {}
 
   __device__ void Run() {
-    const int n = static_cast<int>(job_.x.rows);
+    const int n = static_cast<int>(args_.x.rows);
 #pragma unroll 1
-    for (int first = job_.solved; first < n; first += kChunk) {
+    for (int first = args_.solved; first < n; first += kChunk) {
       const int height = min(n - first, +kChunk);
       Product product;
       // The chunk before is still in the stage, so it comes first.
 #pragma unroll 1
       for (int end = first; end > 0; end -= kChunk) {
         const int length = min(end, +kChunk);
-        Fetch(first, height, end - length, length, end != first || first == job_.solved);
-        if (width_ > 0) product.Add(&room_.columns[0][0], stage_[0], length, job_.conjugate);
+        Fetch(first, height, end - length, length, end != first || first == args_.solved);
+        if (width_ > 0) product.Add(&room_.columns[0][0], stage_[0], length, args_.conjugate);
       }
       Fetch(first, height, first, height, true);
       if (width_ <= 0) continue;
       if (first > 0)
         product.Each([&](int i, int j, T sum) { stage_[i][j] = stage_[i][j] - Turned(sum); });
       __syncwarp();
-      job_.unit ? Solve<true>() : Solve<false>();
+      args_.unit ? Solve<true>() : Solve<false>();
       __syncwarp();
-      StoreSquare(Staged(height), SquareAt(job_.x, x_, first));
+      StoreSquare(Staged(height), SquareAt(args_.x, x_, first));
     }
   }
 
@@ -68,19 +68,19 @@ class Sweeper {
 
   // Brings in a block of the triangle, and perhaps the rows of x that it multiplies. It syncs.
   __device__ void Fetch(int top, int height, int left, int length, bool with_x) const {
-    const FarSquare<T> block = SquareAt(job_.a, a_, top, left);
+    const FarSquare<T> block = SquareAt(args_.a, a_, top, left);
     __syncthreads();
-    if (with_x && width_ > 0) StartSquare(Staged(length), SquareAt(job_.x, x_, left));
+    if (with_x && width_ > 0) StartSquare(Staged(length), SquareAt(args_.x, x_, left));
     StartSquare<T>({&room_.columns[0][0], height, length, 1, Product::kLeftStep}, block,
                    static_cast<int>(threadIdx.x / kWarp), WarpsOfBlock());
-    if (const int k = static_cast<int>(threadIdx.x); top == left && !job_.unit && k < height) {
+    if (const int k = static_cast<int>(threadIdx.x); top == left && !args_.unit && k < height) {
       room_.diagonal[k] = Divisor<T>(block.data[k * (block.row_step + block.col_step)]);
     }
     AwaitCopies();
   }
 
   // conj(a) x = b is a conj(x) = conj(b).
-  __device__ T Turned(T entry) const { return job_.conjugate ? Conj(entry) : entry; }
+  __device__ T Turned(T entry) const { return args_.conjugate ? Conj(entry) : entry; }
 
   // Rows beyond the triangle come last, so what they hold reaches no other.
   template <bool kUnit>
@@ -97,7 +97,7 @@ class Sweeper {
     }
   }
 
-  const SweepJob<T>& job_;
+  const SweepArgs<T>& args_;
   Room& room_;
   Stage& stage_;
   T* a_;
@@ -107,9 +107,9 @@ class Sweeper {
 
 template <class T>
 __global__ void __launch_bounds__(kMostSweepWarps* kWarp, sizeof(T) == 4 ? 6 : 4)
-    SweepKernel(LINALGD_GRID_CONSTANT const SweepJob<T> job, const unsigned blocks_each) {
+    SweepKernel(LINALGD_GRID_CONSTANT const SweepArgs<T> args, const unsigned blocks_each) {
   const int64_t left = (int64_t{blockIdx.x % blocks_each} * blockDim.x) + (WarpOfThread() * kWarp);
-  Sweeper<T>(job, blockIdx.x / blocks_each, left).Run();
+  Sweeper<T>(args, blockIdx.x / blocks_each, left).Run();
 }
 
 template <class T>
@@ -122,26 +122,26 @@ Stack<T> RowsReversed(Stack<T> a) {
 }  // namespace
 
 template <class T>
-void Sweep(Context& context, SweepJob<T> job) {
-  if (job.x.empty()) return;
-  if (job.upper) {
-    job.a = RowsReversed(RowsReversed(job.a).Transposed()).Transposed();
-    job.x = RowsReversed(job.x);
+void Sweep(Context& context, SweepArgs<T> args) {
+  if (args.x.empty()) return;
+  if (args.upper) {
+    args.a = RowsReversed(RowsReversed(args.a).Transposed()).Transposed();
+    args.x = RowsReversed(args.x);
   }
-  const int64_t all_warps = CeilDiv(job.x.cols, kWarp);
+  const int64_t all_warps = CeilDiv(args.x.cols, kWarp);
   const int blocks_each = Narrow(CeilDiv(all_warps, kMostSweepWarps));
   const int warps = Narrow(CeilDiv(all_warps, blocks_each));
   constexpr int kRoomBytes = sizeof(typename Sweeper<T>::Room);
   constexpr int kStageBytes = sizeof(typename Sweeper<T>::Stage);
   static_assert(kRoomBytes + (kMostSweepWarps * kStageBytes) <= kSharedBytesOfEveryCard);
   Launch(context, SweepKernel<T>,
-         {job.x.count * blocks_each, warps * kWarp, kRoomBytes + (warps * kStageBytes)}, job,
+         {args.x.count * blocks_each, warps * kWarp, kRoomBytes + (warps * kStageBytes)}, args,
          blocks_each);
 }
 
-template void Sweep(Context&, SweepJob<float>);
-template void Sweep(Context&, SweepJob<double>);
-template void Sweep(Context&, SweepJob<Complex<float>>);
-template void Sweep(Context&, SweepJob<Complex<double>>);
+template void Sweep(Context&, SweepArgs<float>);
+template void Sweep(Context&, SweepArgs<double>);
+template void Sweep(Context&, SweepArgs<Complex<float>>);
+template void Sweep(Context&, SweepArgs<Complex<double>>);
 
 }  // namespace linalgd::cuda

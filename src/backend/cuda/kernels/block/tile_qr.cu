@@ -38,18 +38,18 @@ class TileQr {
         lines_(reinterpret_cast<TileLine<T>*>(parts_ + tiling.width())),
         columns_(reinterpret_cast<Column*>(lines_ + tiling.groups())) {}
 
-  __device__ void Run(const QrJob<T>& job, int64_t b) {
-    const int steps = static_cast<int>(min(job.a.rows, job.a.cols));
-    tile_.Load(ViewOf(job.a, b));
-    const bool failed = !Normalize() && job.info;
-    if (job.info && threadIdx.x == 0) job.info(b) = failed ? kInfoNotFinite : 0;
+  __device__ void Run(const QrArgs<T>& args, int64_t b) {
+    const int steps = static_cast<int>(min(args.a.rows, args.a.cols));
+    tile_.Load(ViewOf(args.a, b));
+    const bool failed = !Normalize() && args.info;
+    if (args.info && threadIdx.x == 0) args.info(b) = failed ? kInfoNotFinite : 0;
     Factor<0>(steps);
-    StoreFactors(ViewOf(job.h ? job.h : job.r, b), static_cast<bool>(job.h), failed);
-    if (job.h && own() < steps) job.tau(b, own()) = failed ? Blank<T>() : columns_[own()].tau;
-    if (!job.q) return;
+    StoreFactors(ViewOf(args.h ? args.h : args.r, b), static_cast<bool>(args.h), failed);
+    if (args.h && own() < steps) args.tau(b, own()) = failed ? Blank<T>() : columns_[own()].tau;
+    if (!args.q) return;
     ClearR(steps);
     FormQ<kTileCols - 1>(steps);
-    tile_.Store(ViewOf(job.q, b),
+    tile_.Store(ViewOf(args.q, b),
                 [&](int c, int r) { return failed ? Blank<T>() : tile_.at[c][r]; });
   }
 
@@ -273,8 +273,8 @@ class TileQr {
 
 template <class T>
 __global__ void __launch_bounds__(kMostTileThreads)
-    TileQrKernel(LINALGD_GRID_CONSTANT const QrJob<T> job, const Tiling tiling) {
-  TileQr<T>(tiling).Run(job, blockIdx.x);
+    TileQrKernel(LINALGD_GRID_CONSTANT const QrArgs<T> args, const Tiling tiling) {
+  TileQr<T>(tiling).Run(args, blockIdx.x);
 }
 
 // A step takes as long whatever share of the tiles is used. So it is slower than one in shared
@@ -288,13 +288,13 @@ bool RepaysTiles(int64_t rows, int64_t cols) {
 }  // namespace
 
 template <class T>
-bool TryTileQr(Context& context, const QrJob<T>& job) {
-  const Tiling tiling = Tiling::For<T>(job.a.rows, std::max(job.a.cols, job.q.cols));
-  if (!tiling || !RepaysTiles(job.a.rows, job.a.cols) || !HasShortSteps(job.a) ||
+bool TryTileQr(Context& context, const QrArgs<T>& args) {
+  const Tiling tiling = Tiling::For<T>(args.a.rows, std::max(args.a.cols, args.q.cols));
+  if (!tiling || !RepaysTiles(args.a.rows, args.a.cols) || !HasShortSteps(args.a) ||
       TileQr<T>::Bytes(tiling) > context.shared_bytes())
     return false;
-  Launch(context, TileQrKernel<T>, {job.a.count, tiling.threads, Narrow(TileQr<T>::Bytes(tiling))},
-         job, tiling);
+  Launch(context, TileQrKernel<T>, {args.a.count, tiling.threads, Narrow(TileQr<T>::Bytes(tiling))},
+         args, tiling);
   return true;
 }
 
@@ -304,7 +304,7 @@ bool FitsTiles(const Context& context, int64_t rows) {
   return tiling && TileQr<T>::Bytes(tiling) <= context.shared_bytes();
 }
 
-LINALGD_INSTANTIATE_KERNEL(TryTileQr, QrJob);
+LINALGD_INSTANTIATE_KERNEL(TryTileQr, QrArgs);
 template bool FitsTiles<float>(const Context&, int64_t);
 template bool FitsTiles<double>(const Context&, int64_t);
 template bool FitsTiles<Complex<float>>(const Context&, int64_t);

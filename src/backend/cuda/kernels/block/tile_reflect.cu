@@ -59,7 +59,7 @@ __device__ void StageReflectors(const Mat<T>& h, int first, int count, const Sla
 
 template <class T>
 __global__ void __launch_bounds__(kMostTileThreads)
-    TileReflectKernel(LINALGD_GRID_CONSTANT const ReflectJob<T> job, const Slabs slabs) {
+    TileReflectKernel(LINALGD_GRID_CONSTANT const ReflectArgs<T> args, const Slabs slabs) {
   const Tiling tiling = slabs.tiling;
   T* taus = reinterpret_cast<T*>(HeldShared());
   T* factors = taus + kMostStaged;
@@ -68,26 +68,26 @@ __global__ void __launch_bounds__(kMostTileThreads)
   const int own = static_cast<int>(threadIdx.x);
   const int64_t b = blockIdx.x / slabs.count;
   const int left = static_cast<int>(blockIdx.x % slabs.count) * tiling.width();
-  const Mat<T> c = ViewOf(job.out, b).From(0, left);
+  const Mat<T> c = ViewOf(args.out, b).From(0, left);
   Tile<T> tile(tiling);
   tile.Load(c);
   tile.Clear(parts);
 
   // The later reflectors leave these columns of the identity alone.
-  const int all = static_cast<int>(job.tau.rows);
-  const int total = job.c ? all : min(all, left + tiling.width());
+  const int all = static_cast<int>(args.tau.rows);
+  const int total = args.c ? all : min(all, left + tiling.width());
 #pragma unroll 1
   for (int done = 0; done < total; done += slabs.staged) {
     const int count = min(slabs.staged, total - done);
-    const int first = job.adjoint ? done : total - done - count;
+    const int first = args.adjoint ? done : total - done - count;
     __syncthreads();
-    if (own < count) taus[own] = job.tau(b, first + own);
-    StageReflectors(ViewOf(job.h, b), first, count, slabs, lines);
+    if (own < count) taus[own] = args.tau(b, first + own);
+    StageReflectors(ViewOf(args.h, b), first, count, slabs, lines);
 #pragma unroll 1
     for (int step = 0; step < count; ++step) {
-      const int k = job.adjoint ? step : count - 1 - step;
+      const int k = args.adjoint ? step : count - 1 - step;
       const TileLine<T>& line = lines[(k * slabs.lines()) + tile.group()];
-      const T tau = job.adjoint ? Conj(taus[k]) : taus[k];
+      const T tau = args.adjoint ? Conj(taus[k]) : taus[k];
       tile.template Overlap<0>(line, first + k, parts);
       __syncthreads();
       if (own < tiling.width())
@@ -102,27 +102,27 @@ __global__ void __launch_bounds__(kMostTileThreads)
 }  // namespace
 
 template <class T>
-bool TryTileReflect(Context& context, const ReflectJob<T>& job) {
-  const Stack<T>& c = job.out;
+bool TryTileReflect(Context& context, const ReflectArgs<T>& args) {
+  const Stack<T>& c = args.out;
   if (c.rows <= kMostUntiledRows) return false;
   Slabs slabs{};
   for (int64_t width = std::min<int64_t>(std::bit_ceil<uint64_t>(c.cols), kWidestTiling);
        width > 0 && !slabs.tiling; width /= 2) {
     slabs.tiling = Tiling::For<T>(c.rows, width);
   }
-  if (!slabs.tiling || !HasShortSteps(job.h) || !HasShortSteps(c)) return false;
+  if (!slabs.tiling || !HasShortSteps(args.h) || !HasShortSteps(c)) return false;
   slabs.count = Narrow(CeilDiv(c.cols, slabs.tiling.width()));
-  slabs.staged = Narrow(std::min<int64_t>(job.tau.rows, kMostStaged));
+  slabs.staged = Narrow(std::min<int64_t>(args.tau.rows, kMostStaged));
   while (slabs.staged > 0 && slabs.Bytes<T>() > context.shared_bytes()) slabs.staged /= 2;
   if (slabs.staged == 0) return false;
   // Shared memory shall not keep out blocks for which there are registers.
   const int64_t share = context.shared_bytes() * slabs.tiling.threads / kMostTileThreads;
   while (slabs.staged >= kMostStaged && slabs.Bytes<T>() > share) slabs.staged /= 2;
   Launch(context, TileReflectKernel<T>,
-         {c.count * slabs.count, slabs.tiling.threads, Narrow(slabs.Bytes<T>())}, job, slabs);
+         {c.count * slabs.count, slabs.tiling.threads, Narrow(slabs.Bytes<T>())}, args, slabs);
   return true;
 }
 
-LINALGD_INSTANTIATE_KERNEL(TryTileReflect, ReflectJob);
+LINALGD_INSTANTIATE_KERNEL(TryTileReflect, ReflectArgs);
 
 }  // namespace linalgd::cuda

@@ -12,7 +12,7 @@ class Trsm {
  public:
   static constexpr int kRegisters = kUsualRegisters<T>;
   // With the triangle on the left, and not transposed.
-  struct Job {
+  struct Args {
     Stack<T> a;
     Stack<T> x;
     bool upper;
@@ -23,23 +23,23 @@ class Trsm {
   };
 
   template <class Room>
-  LINALGD_HD void Place(Room& room, const Job& job) {
-    room.Place(a_, job.a.rows, job.a.rows);
-    room.Place(x_, job.a.rows, job.strip);
+  LINALGD_HD void Place(Room& room, const Args& args) {
+    room.Place(a_, args.a.rows, args.a.rows);
+    room.Place(x_, args.a.rows, args.strip);
   }
 
   template <class Team>
-  __device__ void Run(Team& team, const Job& job) {
-    const int64_t b = team.b / job.strips;
-    const int64_t left = team.b % job.strips * job.strip;
-    Stack<T> strip = job.x;
+  __device__ void Run(Team& team, const Args& args) {
+    const int64_t b = team.b / args.strips;
+    const int64_t left = team.b % args.strips * args.strip;
+    Stack<T> strip = args.x;
     strip.data += left * strip.col_step;
-    strip.cols = std::min(job.strip, job.x.cols - left);
+    strip.cols = std::min(args.strip, args.x.cols - left);
     const Mat<T> given = ViewOf(strip, b);
     const Mat<T> x = x_.Block(0, 0, given.rows, given.cols);
-    Load(team, ViewOf(job.a, b), a_, Part::Triangle(job.upper), job.conjugate);
+    Load(team, ViewOf(args.a, b), a_, Pattern::Triangle(args.upper), args.conjugate);
     Load(team, given, x);
-    SolveLower(team, job.upper ? a_.Reversed() : a_, job.upper ? x.RowsReversed() : x, job.unit);
+    SolveLower(team, args.upper ? a_.Reversed() : a_, args.upper ? x.RowsReversed() : x, args.unit);
     if (team.live) Fill(team, given, [&](int i, int j) { return x(i, j); });
   }
 
@@ -51,21 +51,21 @@ class Trsm {
 }  // namespace
 
 template <class T>
-bool TryTrsm(Context& context, const TrsmJob<T>& job) {
-  const Triangle& triangle = job.triangle;
+bool TryTrsm(Context& context, const TrsmArgs<T>& args) {
+  const Triangle& triangle = args.triangle;
   // X op(A) = B is op(A)^T X^T = B^T.
   const bool transposed = (triangle.trans != Transpose::kNo) != triangle.right;
-  const Stack<T> x = triangle.right ? job.x.Transposed() : job.x;
+  const Stack<T> x = triangle.right ? args.x.Transposed() : args.x;
   const int64_t n = x.rows;
-  if (n > kLargestSmallOrder || !HasShortSteps(x) || !HasShortSteps(job.a)) return false;
+  if (n > kLargestSmallOrder || !HasShortSteps(x) || !HasShortSteps(args.a)) return false;
   const int64_t strip = std::min<int64_t>(x.cols, kWarp);
-  const typename Trsm<T>::Job oriented{
-      transposed ? job.a.Transposed() : job.a, x,     triangle.upper != transposed, triangle.unit,
-      triangle.trans == Transpose::kConjugate, strip, CeilDiv(x.cols, strip)};
+  const typename Trsm<T>::Args oriented{
+      transposed ? args.a.Transposed() : args.a, x,     triangle.upper != transposed, triangle.unit,
+      triangle.trans == Transpose::kConjugate,   strip, CeilDiv(x.cols, strip)};
   const int64_t teams = x.count * oriented.strips;
   return LaunchLanes<Trsm<T>>(context, oriented, teams, LanesFor(std::max(n, strip), 1));
 }
 
-LINALGD_INSTANTIATE_KERNEL(TryTrsm, TrsmJob);
+LINALGD_INSTANTIATE_KERNEL(TryTrsm, TrsmArgs);
 
 }  // namespace linalgd::cuda

@@ -13,7 +13,7 @@ template <class T>
 std::vector<GeevRisk> GeevRisks<T>::Find(Context& context, Stack<T> a) {
   constexpr int64_t kFewestLines = 8;
   Device device(context);
-  const Status lines = routines::NewStack<int32_t>(device, a.count * a.rows * 2, 1);
+  const Infos lines = routines::NewStack<int32_t>(device, a.count * a.rows * 2, 1);
   device.ForEach(a.count, a.rows, 2, [=] __device__(int64_t b, int64_t line, int64_t is_column) {
     Real<T> largest = 0;
     Real<T> second = 0;
@@ -42,12 +42,12 @@ std::vector<GeevRisk> GeevRisks<T>::Find(Context& context, Stack<T> a) {
 }
 
 template <class T>
-bool GeevRisks<T>::Avoid(Context& context, Stack<T> a, Stack<T> w, Stack<T> v, Status status) {
+bool GeevRisks<T>::Avoid(Context& context, Stack<T> a, Stack<T> w, Stack<T> v, Infos infos) {
   using C = Complex<Real<T>>;
   Device device(context);
   const Stack<C> values = routines::NewStack<C>(device, a.count, a.rows);
   const Stack<C> vectors = v ? routines::NewStack<C>(device, a.count, a.rows, a.rows) : Stack<C>();
-  if (!TryEig<T>(context, {a, values, vectors, status, context.patience()})) return false;
+  if (!TryEig<T>(context, {a, values, vectors, infos, context.sweep_limit()})) return false;
   device.ForEach(w.count, w.rows, w.cols, [=] __device__(int64_t b, int64_t k, int64_t part) {
     w(b, k, part) = part == 0 ? Convert<T>(values(b, k)) : T(values(b, k).im);
   });

@@ -31,14 +31,14 @@ struct Division {
 };
 
 template <class R>
-struct LeafJob {
+struct LeafArgs {
   Diagonals<R> band;
   Stack<R> values;
   Stack<R> left;   // May be absent.
   Stack<R> right;  // All rows, or the first and the last.
   int leaves;
-  Status status;
-  Patience patience;
+  Infos infos;
+  SweepLimit sweep_limit;
 };
 
 // A tridiagonal leaf gives up from its corners what the merges add, and a bidiagonal one its last
@@ -47,23 +47,23 @@ template <class R, bool kBidiagonal>
 class Leaf {
  public:
   static constexpr int kRegisters = kUsualRegisters<R>;
-  using Job = LeafJob<R>;
+  using Args = LeafArgs<R>;
 
   template <class Room>
-  LINALGD_HD void Place(Room& room, const Job& job) {
-    const int64_t n = job.values.rows;
+  LINALGD_HD void Place(Room& room, const Args& args) {
+    const int64_t n = args.values.rows;
     band_.Place(room, n);
-    room.Place(right_, job.right.rows, n);
-    room.Place(left_, n, job.left ? n : 0);
+    room.Place(right_, args.right.rows, n);
+    room.Place(left_, n, args.left ? n : 0);
   }
 
   template <class Team>
-  __device__ void Run(Team& team, const Job& job) {
+  __device__ void Run(Team& team, const Args& args) {
     const int last = right_.cols - 1;
-    const int number = static_cast<int>(team.b % job.leaves);
-    const bool is_cut = number < job.leaves - 1;
-    const R* d = job.band.d.data + (team.b * right_.cols);
-    const R* e = job.band.e.data + (team.b * right_.cols);
+    const int number = static_cast<int>(team.b % args.leaves);
+    const bool is_cut = number < args.leaves - 1;
+    const R* d = args.band.d.data + (team.b * right_.cols);
+    const R* e = args.band.e.data + (team.b * right_.cols);
     team.Each(0, right_.cols, [&](int i) {
       R entry = d[i];
       if (i == last && is_cut) entry = kBidiagonal ? 0 : entry - std::abs(e[i]);
@@ -73,16 +73,16 @@ class Leaf {
     });
     const Mat<R> left = left_.Block(0, 0, left_.cols, left_.cols);
     Fill(team, right_, [&](int i, int j) { return (i == right_.rows - 1 ? last : i) == j; });
-    if (job.left) Fill(team, left, [](int i, int j) { return i == j; });
+    if (args.left) Fill(team, left, [](int i, int j) { return i == j; });
     team.Sync();
-    if (!band_.Iterate(team, R(1), job.patience.sweeps, right_, left) && team.leads()) {
-      job.status(team.b / job.leaves) = job.patience.GiveUp();
+    if (!band_.Iterate(team, R(1), args.sweep_limit.sweeps, right_, left) && team.leads()) {
+      args.infos(team.b / args.leaves) = args.sweep_limit.GiveUp();
     }
     const auto sign = [&](int j) { return R(kBidiagonal && band_.d[j] < 0 ? -1 : 1); };
-    Store(team, job.values, false, [&](int i, int) { return sign(i) * band_.d[i]; });
-    Store(team, job.right, false, [&](int i, int j) { return sign(j) * right_(i, j); });
-    if (!job.left) return;
-    Store(team, job.left, false,
+    Store(team, args.values, false, [&](int i, int) { return sign(i) * band_.d[i]; });
+    Store(team, args.right, false, [&](int i, int j) { return sign(j) * right_(i, j); });
+    if (!args.left) return;
+    Store(team, args.left, false,
           [&](int i, int j) { return is_cut && i == last && j == last ? 1 : left(i, j); });
   }
 
@@ -94,8 +94,8 @@ class Leaf {
 
 template <class R, bool kBidiagonal>
 __global__ void __launch_bounds__(kMostMergeThreads, 2)
-    MergeKernel(const LINALGD_GRID_CONSTANT MergeJob<R> job) {
-  Merge<R, kBidiagonal>(job).Run();
+    MergeKernel(const LINALGD_GRID_CONSTANT MergeArgs<R> args) {
+  Merge<R, kBidiagonal>(args).Run();
 }
 
 // One side's vectors of all parts at one level after another. Without a `result` they have only
@@ -170,7 +170,7 @@ Diagonals<R> PadBand(Device& device, Diagonals<R> band, int64_t order, Stack<int
 
 template <bool kBidiagonal, class R>
 void Conquer(Context& context, Diagonals<R> given, Stack<R> values, Stack<R> left_vectors,
-             Stack<R> right_vectors, Status status) {
+             Stack<R> right_vectors, Infos infos) {
   constexpr int kRowsPerLane = 4;
   Device device(context);
   const int64_t count = values.count;
@@ -186,8 +186,8 @@ void Conquer(Context& context, Diagonals<R> given, Stack<R> values, Stack<R> lef
   LaunchLanes<Leaf<R, kBidiagonal>>(
       context,
       {band, Stack<R>::ColumnMajor(found.data, leaves, division.leaf, 1),
-       left ? left->parts() : Stack<R>(), right.parts(), Narrow(division.leaves), status,
-       context.patience()},
+       left ? left->parts() : Stack<R>(), right.parts(), Narrow(division.leaves), infos,
+       context.sweep_limit()},
       leaves, LanesFor(division.leaf, kRowsPerLane));
   for (int64_t parts = division.leaves / 2; parts > 0; parts /= 2) {
     const int64_t size = division.order() / parts;
@@ -195,7 +195,7 @@ void Conquer(Context& context, Diagonals<R> given, Stack<R> values, Stack<R> lef
     Launch(context, MergeKernel<R, kBidiagonal>,
            {count * parts, threads, Narrow(Merge<R, kBidiagonal>::SharedBytes(size))},
            {band, found.data, right.parts(), left ? left->factors() : Stack<R>(), right.factors(),
-            Narrow(parts), status, context.patience()});
+            Narrow(parts), infos, context.sweep_limit()});
     right.Join(parts == 1);
     if (left) left->Join(parts == 1);
   }
@@ -213,14 +213,14 @@ bool DivideAndConquer<R>::Fits(const Context& context, int64_t n) {
 
 template <class R>
 void DivideAndConquer<R>::Tridiagonal(Context& context, Diagonals<R> band, Stack<R> values,
-                                      Stack<R> vectors, Status status) {
-  Conquer<false>(context, band, values, Stack<R>(), vectors, status);
+                                      Stack<R> vectors, Infos infos) {
+  Conquer<false>(context, band, values, Stack<R>(), vectors, infos);
 }
 
 template <class R>
 void DivideAndConquer<R>::Bidiagonal(Context& context, Diagonals<R> band, Stack<R> values,
-                                     Stack<R> left, Stack<R> right, Status status) {
-  Conquer<true>(context, band, values, left, right, status);
+                                     Stack<R> left, Stack<R> right, Infos infos) {
+  Conquer<true>(context, band, values, left, right, infos);
 }
 
 template class DivideAndConquer<float>;

@@ -16,15 +16,15 @@ namespace linalgd::cuda {
 
 // The band is padded and normalized, and is cut into `parts`, one for each block.
 template <class R>
-struct MergeJob {
+struct MergeArgs {
   Diagonals<R> band;  // As it was given.
   R* values;
   Stack<R> halves;  // Their right vectors, or only the first and last rows of those.
   Stack<R> left;    // The transposes of the factors. This one may be absent.
   Stack<R> right;
   int parts;
-  Status status;
-  Patience patience;
+  Infos infos;
+  SweepLimit sweep_limit;
 };
 
 template <class R, bool kBidiagonal>
@@ -34,9 +34,9 @@ class Merge {
     return (size * int64_t{sizeof(Entry) + (3 * sizeof(Pole<R>)) + sizeof(int)}) + sizeof(Outcome);
   }
 
-  __device__ explicit Merge(const MergeJob<R>& job)
-      : job_(job),
-        size_(static_cast<int>(job.right.rows)),
+  __device__ explicit Merge(const MergeArgs<R>& args)
+      : args_(args),
+        size_(static_cast<int>(args.right.rows)),
         first_(int64_t{blockIdx.x} * size_),
         poles_(reinterpret_cast<Pole<R>*>(DynamicShared())),
         roots_(reinterpret_cast<SecularRoot<R>*>(poles_ + size_)),
@@ -46,14 +46,14 @@ class Merge {
         places_(reinterpret_cast<int*>(outcome_ + 1)) {}
 
   __device__ void Run() {
-    const R coupling = job_.band.e.data[first_ + joint()];
+    const R coupling = args_.band.e.data[first_ + joint()];
     Sort(coupling);
     if (threadIdx.x == 0) Deflate(kBidiagonal ? 1 : std::abs(coupling));
     __syncthreads();
     const Equation equation(poles_, outcome_->kept);
     DealToThreads(outcome_->kept, [&](int k) {
       if (!equation.Solve(k, roots_[k])) {
-        job_.status(blockIdx.x / job_.parts) = job_.patience.GiveUp();
+        args_.infos(blockIdx.x / args_.parts) = args_.sweep_limit.GiveUp();
       }
     });
     __syncthreads();
@@ -65,9 +65,9 @@ class Merge {
     __syncthreads();
     DealToThreads(size_, [&](int column) {
       const int place = places_[column];
-      job_.values[first_ + column] = ValueAt(place);
-      WriteVector<false>(place, &job_.right(blockIdx.x, column));
-      if (kBidiagonal && job_.left) WriteVector<true>(place, &job_.left(blockIdx.x, column));
+      args_.values[first_ + column] = ValueAt(place);
+      WriteVector<false>(place, &args_.right(blockIdx.x, column));
+      if (kBidiagonal && args_.left) WriteVector<true>(place, &args_.left(blockIdx.x, column));
     });
   }
 
@@ -104,15 +104,16 @@ class Merge {
     constexpr R kBeyondAll = 8;  // In place of NaN, so that the order is a permutation whatever.
     R* keys = reinterpret_cast<R*>(roots_);
     DealToThreads(size_, [&](int k) {
-      const R d = std::fmin(job_.values[first_ + k], kBeyondAll);
+      const R d = std::fmin(args_.values[first_ + k], kBeyondAll);
       keys[k] = !kBidiagonal ? d : (k == joint() ? kTolerance : (d <= kTolerance ? 0 : d));
     });
     __syncthreads();
     DealToThreads(size_, [&](int column) {
       const int half = column > joint() ? 1 : 0;
-      const R edge = job_.halves((2 * int64_t{blockIdx.x}) + half,
-                                 half == 0 ? job_.halves.rows - 1 : 0, column - (half * size_ / 2));
-      const R z = kBidiagonal ? edge * (half == 0 ? job_.band.d.data[first_ + joint()] : coupling)
+      const R edge =
+          args_.halves((2 * int64_t{blockIdx.x}) + half, half == 0 ? args_.halves.rows - 1 : 0,
+                       column - (half * size_ / 2));
+      const R z = kBidiagonal ? edge * (half == 0 ? args_.band.d.data[first_ + joint()] : coupling)
                               : (half == 1 && coupling < 0 ? -edge : edge);
       const R own = keys[column];
       int place = 0;
@@ -121,7 +122,7 @@ class Merge {
         place += keys[k] < own || (keys[k] == own && k < column) ? 1 : 0;
       }
       places_[column] = place;
-      entries_[place] = {job_.values[first_ + column], z, column, kSmall};
+      entries_[place] = {args_.values[first_ + column], z, column, kSmall};
     });
     __syncthreads();
   }
@@ -223,7 +224,7 @@ class Merge {
     }
   }
 
-  const MergeJob<R>& job_;
+  const MergeArgs<R>& args_;
   const int size_;
   const int64_t first_;
   Pole<R>* const poles_;

@@ -53,7 +53,7 @@ struct PanelShape {
 
 // Columns first..end of the matrix are reduced. What remains then lacks left right^H.
 template <class T>
-struct PanelJob {
+struct PanelArgs {
   UpperReflectors<T> q;  // With the matrix.
   UpperReflectors<T> p;  // Only in a bidiagonalization.
   Diagonals<Real<T>> band;
@@ -64,22 +64,22 @@ struct PanelJob {
   PanelShape shape;
 };
 
-// Calls reduce(job) for one panel after another, until no more than `rest` columns remain.
+// Calls reduce(args) for one panel after another, until no more than `rest` columns remain.
 template <class T, class Reduce>
-void InPanels(Context& context, PanelJob<T> job, int panels, int rest, Reduce reduce) {
-  const int64_t count = job.q.v.count;
-  T* const left = NewArray<T>(context, count * job.q.v.rows * 2 * kWidestPanel);
-  T* const right = NewArray<T>(context, count * job.q.v.rows * 2 * kWidestPanel);
-  for (job.end = Narrow(job.band.d.rows); job.end > rest; job.end = job.first) {
-    job.shape = PanelShape::For<T>(context, count, job.end, panels);
-    job.first = (job.end - 1) / job.shape.width * job.shape.width;
+void InPanels(Context& context, PanelArgs<T> args, int panels, int rest, Reduce reduce) {
+  const int64_t count = args.q.v.count;
+  T* const left = NewArray<T>(context, count * args.q.v.rows * 2 * kWidestPanel);
+  T* const right = NewArray<T>(context, count * args.q.v.rows * 2 * kWidestPanel);
+  for (args.end = Narrow(args.band.d.rows); args.end > rest; args.end = args.first) {
+    args.shape = PanelShape::For<T>(context, count, args.end, panels);
+    args.first = (args.end - 1) / args.shape.width * args.shape.width;
     const auto panel = [&](T* data) {
-      return Stack<T>::ColumnMajor(data, count, job.shape.rows, 2 * job.shape.width)
-          .Cols(0, 2 * (job.end - job.first));
+      return Stack<T>::ColumnMajor(data, count, args.shape.rows, 2 * args.shape.width)
+          .Cols(0, 2 * (args.end - args.first));
     };
-    job.left = panel(left);
-    job.right = panel(right);
-    reduce(job);
+    args.left = panel(left);
+    args.right = panel(right);
+    reduce(args);
   }
 }
 
@@ -90,19 +90,19 @@ class PanelWork {
   using R = Real<T>;
 
   // It syncs.
-  __device__ explicit PanelWork(const PanelJob<T>& job)
-      : rows(job.shape.rows),
-        stride(static_cast<int>(job.q.v.col_step)),
-        a(OwnMatrix(job.q.v)),
+  __device__ explicit PanelWork(const PanelArgs<T>& args)
+      : rows(args.shape.rows),
+        stride(static_cast<int>(args.q.v.col_step)),
+        a(OwnMatrix(args.q.v)),
         v(reinterpret_cast<T*>(DynamicShared())),
         line(v + rows),
-        warps_(job.shape.warps),
+        warps_(args.shape.warps),
         sums_(line + rows),
         factors_(reinterpret_cast<PanelFactors<T>*>(sums_ + (warps_ * rows))),
-        parts_(reinterpret_cast<T*>(factors_ + (2 * job.shape.width))) {
+        parts_(reinterpret_cast<T*>(factors_ + (2 * args.shape.width))) {
     DealToThreads(warps_ * rows, [&](int i) { sums_[i] = T(0); });
     DealToThreads(3 * kMostReducingWarps, [&](int i) { parts_[i] = T(0); });
-    DealToThreads(job.end, [&](int i) { line[i] = a[i + ((job.end - 1) * stride)]; });
+    DealToThreads(args.end, [&](int i) { line[i] = a[i + ((args.end - 1) * stride)]; });
     __syncthreads();
   }
 

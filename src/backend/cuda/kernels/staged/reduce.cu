@@ -11,15 +11,15 @@ namespace {
 // read, and squares on the diagonal.
 template <class T, bool kShared>
 __global__ void __launch_bounds__(kMostReducingWarps* kWarp, 2 / kSweepDepth<T>)
-    TridiagonalPanelKernel(const LINALGD_GRID_CONSTANT PanelJob<T> job) {
-  const PanelWork<T> work(job);
-  T* const panel = kShared ? work.shared_panels() : OwnMatrix(job.left);
+    TridiagonalPanelKernel(const LINALGD_GRID_CONSTANT PanelArgs<T> args) {
+  const PanelWork<T> work(args);
+  T* const panel = kShared ? work.shared_panels() : OwnMatrix(args.left);
 #pragma unroll 1
-  for (int m = job.end - 1, made = 0; m >= job.first; --m, made += 2) {
-    const Reflector<T> reflector = work.Reflect(m, job.q, m, panel, made, 1);
+  for (int m = args.end - 1, made = 0; m >= args.first; --m, made += 2) {
+    const Reflector<T> reflector = work.Reflect(m, args.q, m, panel, made, 1);
     if (threadIdx.x == 0) {
-      OwnMatrix(job.band.d)[m] = Re(work.line[m]);
-      OwnMatrix(job.band.e)[m - 1] = reflector.beta;
+      OwnMatrix(args.band.d)[m] = Re(work.line[m]);
+      OwnMatrix(args.band.e)[m - 1] = reflector.beta;
     }
     work.Multiply(m, panel, made, 1, m,
                   [&](int left) { work.template Sweep<true>(left, left + kSweptColumns, left); });
@@ -41,8 +41,8 @@ __global__ void __launch_bounds__(kMostReducingWarps* kWarp, 2 / kSweepDepth<T>)
       if (i < m) work.line[i] = MinusProduct(work.line[i] - entry, work.v[i], Conj(last_w));
     });
   }
-  if (kShared) work.Publish(panel, job.first, job.left, 0);
-  work.Publish(panel, job.first, job.right, 1);
+  if (kShared) work.Publish(panel, args.first, args.left, 0);
+  work.Publish(panel, args.first, args.right, 1);
 }
 
 // A step clears a column, which takes A to A - v y^H for y = tau A^H v, and then a row, which takes
@@ -50,20 +50,20 @@ __global__ void __launch_bounds__(kMostReducingWarps* kWarp, 2 / kSweepDepth<T>)
 // u. So a row is cleared as a column of the adjoint, with the panels exchanged.
 template <class T, bool kShared>
 __global__ void __launch_bounds__(kMostReducingWarps* kWarp, 2 / kSweepDepth<T>)
-    BidiagonalPanelKernel(const LINALGD_GRID_CONSTANT PanelJob<T> job) {
-  const PanelWork<T> work(job);
-  T* const left = kShared ? work.shared_panels() : OwnMatrix(job.left);
-  T* const right = kShared ? left + (2 * job.shape.width * work.rows) : OwnMatrix(job.right);
+    BidiagonalPanelKernel(const LINALGD_GRID_CONSTANT PanelArgs<T> args) {
+  const PanelWork<T> work(args);
+  T* const left = kShared ? work.shared_panels() : OwnMatrix(args.left);
+  T* const right = kShared ? left + (2 * args.shape.width * work.rows) : OwnMatrix(args.right);
 #pragma unroll 1
-  for (int made = 0; made < job.left.cols; ++made) {
+  for (int made = 0; made < args.left.cols; ++made) {
     const bool is_row = made % 2 == 1;
-    const int k = job.end - 1 - (made / 2);
+    const int k = args.end - 1 - (made / 2);
     const int m = is_row ? k : k + 1;
     T* const own = is_row ? right : left;
     T* const other = is_row ? left : right;
-    const Reflector<T> reflector = work.Reflect(m, is_row ? job.p : job.q, k, own, made, 0);
+    const Reflector<T> reflector = work.Reflect(m, is_row ? args.p : args.q, k, own, made, 0);
     if (threadIdx.x == 0 && m > 0)
-      OwnMatrix(is_row ? job.band.e : job.band.d)[m - 1] = reflector.beta;
+      OwnMatrix(is_row ? args.band.e : args.band.d)[m - 1] = reflector.beta;
     const int height = PaddedForSweep(m);
     work.Multiply(m, own, made, 0, k, [&](int first) {
       if (!is_row) return work.template Sweep<true>(first, height, 0);
@@ -82,24 +82,24 @@ __global__ void __launch_bounds__(kMostReducingWarps* kWarp, 2 / kSweepDepth<T>)
     });
   }
   if (!kShared) return;
-  work.Publish(left, job.first, job.left, 0);
-  work.Publish(right, job.first, job.right, 0);
+  work.Publish(left, args.first, args.left, 0);
+  work.Publish(right, args.first, args.right, 0);
 }
 
 template <class T>
-void LaunchPanel(Context& context, void (*kernel)(PanelJob<T>), const PanelJob<T>& job) {
+void LaunchPanel(Context& context, void (*kernel)(PanelArgs<T>), const PanelArgs<T>& args) {
   Launch(context, kernel,
-         {job.left.count, job.shape.warps * kWarp, Narrow(job.shape.template SharedBytes<T>())},
-         job);
+         {args.left.count, args.shape.warps * kWarp, Narrow(args.shape.template SharedBytes<T>())},
+         args);
 }
 
 // Subtracts left right^H from the first rows of some columns of the matrix.
 template <class T>
-void SubtractPanels(Context& context, const PanelJob<T>& job, int64_t height, int64_t first,
+void SubtractPanels(Context& context, const PanelArgs<T>& args, int64_t height, int64_t first,
                     int64_t width) {
   Primitives<T>(context).Gemm(Transpose::kNo, Transpose::kConjugate, T(-1),
-                              job.left.Rows(0, height), job.right.Rows(first, width), T(1),
-                              job.q.v.Block(0, first, height, width));
+                              args.left.Rows(0, height), args.right.Rows(first, width), T(1),
+                              args.q.v.Block(0, first, height, width));
 }
 
 }  // namespace
@@ -114,13 +114,13 @@ void Reduction<T>::Tridiagonalize(Context& context, UpperReflectors<T> q, Diagon
   // The upper triangle is updated in strips of this many columns.
   constexpr int64_t kStrip = 128;
   InPanels<T>(context, {.q = q, .band = band}, 1, InRegisters<T>::kLargestOrder,
-              [&](const PanelJob<T>& job) {
+              [&](const PanelArgs<T>& args) {
                 LaunchPanel(context,
-                            job.shape.shared_panels > 0 ? TridiagonalPanelKernel<T, true>
-                                                        : TridiagonalPanelKernel<T, false>,
-                            job);
-                InChunks(job.first, kStrip, [&](int64_t first, int64_t width) {
-                  SubtractPanels(context, job, first + width, first, width);
+                            args.shape.shared_panels > 0 ? TridiagonalPanelKernel<T, true>
+                                                         : TridiagonalPanelKernel<T, false>,
+                            args);
+                InChunks(args.first, kStrip, [&](int64_t first, int64_t width) {
+                  SubtractPanels(context, args, first + width, first, width);
                 });
               });
 }
@@ -128,12 +128,12 @@ void Reduction<T>::Tridiagonalize(Context& context, UpperReflectors<T> q, Diagon
 template <class T>
 void Reduction<T>::Bidiagonalize(Context& context, UpperReflectors<T> q, UpperReflectors<T> p,
                                  Diagonals<Real<T>> band) {
-  InPanels<T>(context, {.q = q, .p = p, .band = band}, 2, 0, [&](const PanelJob<T>& job) {
+  InPanels<T>(context, {.q = q, .p = p, .band = band}, 2, 0, [&](const PanelArgs<T>& args) {
     LaunchPanel(context,
-                job.shape.shared_panels > 0 ? BidiagonalPanelKernel<T, true>
-                                            : BidiagonalPanelKernel<T, false>,
-                job);
-    if (job.first > 0) SubtractPanels(context, job, job.first, 0, job.first);
+                args.shape.shared_panels > 0 ? BidiagonalPanelKernel<T, true>
+                                             : BidiagonalPanelKernel<T, false>,
+                args);
+    if (args.first > 0) SubtractPanels(context, args, args.first, 0, args.first);
   });
 }
 

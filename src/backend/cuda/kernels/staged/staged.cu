@@ -80,7 +80,7 @@ Stack<int32_t> SortDescending(Device& device, Stack<R> values, Stack<R> s) {
 }  // namespace
 
 template <class T>
-bool Staged<T>::Heevd(Stack<T> a, Stack<Real<T>> w, bool vectors, Status status) {
+bool Staged<T>::Heevd(Stack<T> a, Stack<Real<T>> w, bool vectors, Infos infos) {
   using R = Real<T>;
   if (!FitsStages<T>(context_, a.rows)) return false;
   Device device(context_);
@@ -99,7 +99,7 @@ bool Staged<T>::Heevd(Stack<T> a, Stack<Real<T>> w, bool vectors, Status status)
   } else {
     if (vectors) z = a;
   }
-  DivideAndConquer<R>::Tridiagonal(context_, band, w, z, status);
+  DivideAndConquer<R>::Tridiagonal(context_, band, w, z, infos);
   if (!vectors) return true;
   if constexpr (kIsComplex<T>) Widen(context_, z, {}, a);
   BackTransformation<T>::Run(context_, q, a);
@@ -107,7 +107,7 @@ bool Staged<T>::Heevd(Stack<T> a, Stack<Real<T>> w, bool vectors, Status status)
 }
 
 template <class T>
-bool Staged<T>::Gesvd(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh, Status status) {
+bool Staged<T>::Gesvd(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh, Infos infos) {
   using R = Real<T>;
   if (!FitsStages<T>(context_, a.rows)) return false;
   Device device(context_);
@@ -126,7 +126,7 @@ bool Staged<T>::Gesvd(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh, Sta
   const Stack<R> values = NewStack<R>(device, a.count, a.rows);
   const Stack<R> of_v = u ? NewStack<R>(device, a.count, a.rows, a.rows) : Stack<R>();
   const Stack<R> of_u = u ? NewStack<R>(device, a.count, a.rows, a.rows) : Stack<R>();
-  DivideAndConquer<R>::Bidiagonal(context_, band, values, of_v, of_u, status);
+  DivideAndConquer<R>::Bidiagonal(context_, band, values, of_v, of_u, infos);
   const Stack<int32_t> order = SortDescending(device, values, s);
   if (!u) return true;
   Widen(context_, of_u, order, u);

@@ -49,9 +49,9 @@ class DivideAndConquer {
   // Both give the values in no order, and take absent vectors. The bidiagonal matrix is
   // left diag(values) right^T.
   static void Tridiagonal(Context& context, Diagonals<R> band, Stack<R> values, Stack<R> vectors,
-                          Status status);
+                          Infos infos);
   static void Bidiagonal(Context& context, Diagonals<R> band, Stack<R> values, Stack<R> left,
-                         Stack<R> right, Status status);
+                         Stack<R> right, Infos infos);
 };
 
 template <class T>

@@ -2,8 +2,8 @@
 #include "backend/cuda/kernels/common/largest.cuh"
 #include "backend/cuda/kernels/common/verdict.cuh"
 #include "backend/cuda/kernels/orthogonal.h"
-#include "backend/cuda/kernels/thread/courier.cuh"
 #include "backend/cuda/kernels/thread/reflectors.cuh"
+#include "backend/cuda/kernels/thread/transfer.cuh"
 #include "backend/full_rank.h"
 
 namespace linalgd::cuda {
@@ -45,14 +45,14 @@ __device__ bool Solve(T (&r)[kRows][kCols + 1], int n, double rcond) {
 }
 
 template <class T>
-__global__ void __launch_bounds__(kTinyThreads) TinyLstsqKernel(const LstsqJob<T> job) {
-  const Courier courier(job.a);
-  if (courier.is_idle()) return;
-  const int n = static_cast<int>(job.a.cols);
+__global__ void __launch_bounds__(kTinyThreads) TinyLstsqKernel(const LstsqArgs<T> args) {
+  const Transfer transfer(args.a);
+  if (transfer.is_idle()) return;
+  const int n = static_cast<int>(args.a.cols);
   T a[kRows][kCols];
   T rhs[kRows][1];
-  courier.Load(job.a, a);
-  courier.Load(job.rhs, rhs);
+  transfer.Load(args.a, a);
+  transfer.Load(args.rhs, rhs);
   T all[kRows][kCols + 1];
   Largest<T> of_a;
   Largest<T> of_rhs;
@@ -70,28 +70,28 @@ __global__ void __launch_bounds__(kTinyThreads) TinyLstsqKernel(const LstsqJob<T
 #pragma unroll
   for (int i = 1; i < kRows; ++i) residual += i < n ? 0 : Square(all[i][kCols]);
 
-  const bool full_rank = Solve(all, n, job.rcond);
-  const int info = JudgeLeastSquares(of_a.value(), of_rhs.value(), full_rank, job.patience);
-  courier.Store<kCols, 1>(job.x, info != 0, [&](int i, int) { return all[i][kCols]; });
-  courier.StoreNumber(job.residuals, info == 0 ? residual : Blank<Real<T>>());
-  courier.StoreNumber(job.rank, info == 0 ? n : 0);
-  courier.StoreNumber(job.info, info);
+  const bool full_rank = Solve(all, n, args.rcond);
+  const int info = JudgeLeastSquares(of_a.value(), of_rhs.value(), full_rank, args.sweep_limit);
+  transfer.Store<kCols, 1>(args.x, info != 0, [&](int i, int) { return all[i][kCols]; });
+  transfer.StoreNumber(args.residuals, info == 0 ? residual : Blank<Real<T>>());
+  transfer.StoreNumber(args.rank, info == 0 ? n : 0);
+  transfer.StoreNumber(args.info, info);
 }
 
 }  // namespace
 
 template <class T>
-bool TryTinyLstsq(Context& context, const LstsqJob<T>& job) {
-  const Stack<T>& a = job.a;
-  if (a.rows > kRows || a.cols > std::min<int64_t>(a.rows, kCols) || job.rhs.cols != 1 ||
-      !IsDense(a) || !IsDense(job.rhs)) {
+bool TryTinyLstsq(Context& context, const LstsqArgs<T>& args) {
+  const Stack<T>& a = args.a;
+  if (a.rows > kRows || a.cols > std::min<int64_t>(a.rows, kCols) || args.rhs.cols != 1 ||
+      !IsDense(a) || !IsDense(args.rhs)) {
     return false;
   }
-  const Grid grid = Courier::GridFor(a);
-  Launch(context, TinyLstsqKernel<T>, grid, job);
+  const Grid grid = Transfer::GridFor(a);
+  Launch(context, TinyLstsqKernel<T>, grid, args);
   return true;
 }
 
-LINALGD_INSTANTIATE_KERNEL(TryTinyLstsq, LstsqJob);
+LINALGD_INSTANTIATE_KERNEL(TryTinyLstsq, LstsqArgs);
 
 }  // namespace linalgd::cuda

@@ -2,7 +2,7 @@
 // selecting.
 #include "backend/cuda/kernels/common/divisor.cuh"
 #include "backend/cuda/kernels/direct.h"
-#include "backend/cuda/kernels/thread/courier.cuh"
+#include "backend/cuda/kernels/thread/transfer.cuh"
 #include "core/info.h"
 
 namespace linalgd::cuda {
@@ -106,15 +106,15 @@ struct TinyLu {
 };
 
 template <class T, int N, LuGoal kGoal>
-__global__ void __launch_bounds__(kTinyThreads) TinyLuKernel(const LuJob<T> job) {
-  const Courier courier(job.a);
-  if (courier.is_idle()) return;
-  const int n = static_cast<int>(job.a.rows);
+__global__ void __launch_bounds__(kTinyThreads) TinyLuKernel(const LuArgs<T> args) {
+  const Transfer transfer(args.a);
+  if (transfer.is_idle()) return;
+  const int n = static_cast<int>(args.a.rows);
   TinyLu<T, N, kGoal> lu;
-  courier.Load(job.a, lu.a, T(1));
+  transfer.Load(args.a, lu.a, T(1));
   bool finite = AllFinite(lu.a);
   if constexpr (kGoal == LuGoal::kSolve) {
-    courier.Load(job.rhs, lu.x);
+    transfer.Load(args.rhs, lu.x);
     finite &= AllFinite(lu.x);
   }
   const int zero_pivot = lu.Factor(n);
@@ -122,15 +122,15 @@ __global__ void __launch_bounds__(kTinyThreads) TinyLuKernel(const LuJob<T> job)
   const auto entry = [&](int i, int j) { return lu.a[i][j]; };
   if constexpr (kGoal == LuGoal::kSolve) {
     lu.SubstituteBack(n);
-    courier.Store<N, 1>(job.out, info != 0, [&](int i, int) { return lu.x[i][0]; });
+    transfer.Store<N, 1>(args.out, info != 0, [&](int i, int) { return lu.x[i][0]; });
   } else if constexpr (kGoal == LuGoal::kInverse) {
     lu.Invert();
-    courier.Store<N, N>(job.out, info != 0, entry, [&](int j) { return lu.rows[j]; });
+    transfer.Store<N, N>(args.out, info != 0, entry, [&](int j) { return lu.rows[j]; });
   } else {
-    courier.Store<N, N>(job.out, info < 0, entry);
-    courier.Store<N, 1>(job.pivots, info < 0, [&](int k, int) { return lu.rows[k] + 1; });
+    transfer.Store<N, N>(args.out, info < 0, entry);
+    transfer.Store<N, 1>(args.pivots, info < 0, [&](int k, int) { return lu.rows[k] + 1; });
   }
-  courier.StoreNumber(job.info, info);
+  transfer.StoreNumber(args.info, info);
 }
 
 // Such a matrix does not stay in the registers, and a group of lanes is faster.
@@ -142,22 +142,22 @@ constexpr bool Spills(int64_t n) {
 }  // namespace
 
 template <class T>
-bool TryTinyLu(Context& context, const LuJob<T>& job) {
-  const bool solves = job.goal == LuGoal::kSolve;
-  if (job.a.rows != job.a.cols || job.no_pivot || job.goal == LuGoal::kDeterminant ||
-      (solves && (job.rhs.cols != 1 || !IsDense(job.rhs)))) {
+bool TryTinyLu(Context& context, const LuArgs<T>& args) {
+  const bool solves = args.goal == LuGoal::kSolve;
+  if (args.a.rows != args.a.cols || args.no_pivot || args.goal == LuGoal::kDeterminant ||
+      (solves && (args.rhs.cols != 1 || !IsDense(args.rhs)))) {
     return false;
   }
-  return !Spills<T>(job.a.rows) && LaunchTiny(job.a, [&](auto size, Grid grid) {
+  return !Spills<T>(args.a.rows) && LaunchTiny(args.a, [&](auto size, Grid grid) {
     constexpr int N = size.value;
     if constexpr (!Spills<T>(N)) {
-      const auto other = job.goal == LuGoal::kInverse ? TinyLuKernel<T, N, LuGoal::kInverse>
-                                                      : TinyLuKernel<T, N, LuGoal::kFactors>;
-      Launch(context, solves ? TinyLuKernel<T, N, LuGoal::kSolve> : other, grid, job);
+      const auto other = args.goal == LuGoal::kInverse ? TinyLuKernel<T, N, LuGoal::kInverse>
+                                                       : TinyLuKernel<T, N, LuGoal::kFactors>;
+      Launch(context, solves ? TinyLuKernel<T, N, LuGoal::kSolve> : other, grid, args);
     }
   });
 }
 
-LINALGD_INSTANTIATE_KERNEL(TryTinyLu, LuJob);
+LINALGD_INSTANTIATE_KERNEL(TryTinyLu, LuArgs);
 
 }  // namespace linalgd::cuda

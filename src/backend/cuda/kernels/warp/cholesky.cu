@@ -8,16 +8,17 @@ namespace {
 // A lane keeps a column of U, where A = U^H U. Row k of the tile receives row k of U.
 template <class T, int N>
 __global__ void __launch_bounds__(kGroupThreads<T, N>, kGroupBlocks<T, N, 64>)
-    CholeskyKernel(CholeskyJob<T> job) {
-  const auto group = Group<T, N>::Mine(job.info.count);
+    CholeskyKernel(CholeskyArgs<T> args) {
+  const auto group = Group<T, N>::Mine(args.info.count);
   Tile<T, N>& tile = group.tile;
-  const int n = static_cast<int>(job.a.rows);
+  const int n = static_cast<int>(args.a.rows);
   const int lane = group.lane;
 
   T column[N];
-  const bool finite = group.LoadColumn(job.a, Part::Triangle(job.upper, Part::kReal), column);
+  const bool finite =
+      group.LoadColumn(args.a, Pattern::Triangle(args.upper, Pattern::kReal), column);
   // The transpose of a lower triangle is the upper one of conj(A), whose factor is L^T.
-  if (!job.upper) {
+  if (!args.upper) {
 #pragma unroll
     for (int i = 0; i < N; ++i) tile(i, lane) = column[i];
     __syncwarp();
@@ -43,22 +44,22 @@ __global__ void __launch_bounds__(kGroupThreads<T, N>, kGroupBlocks<T, N, 64>)
   }
 
   if (group.Vote(!finite) != 0) info = kInfoNotFinite;
-  if (!job.upper) tile.rows[min(lane, n - 1)].Read(column);
-  if (group.live && lane == 0) job.info(group.b) = info;
-  group.StoreColumn(job.out, info != 0, [&](int i) { return column[i]; });
+  if (!args.upper) tile.rows[min(lane, n - 1)].Read(column);
+  if (group.live && lane == 0) args.info(group.b) = info;
+  group.StoreColumn(args.out, info != 0, [&](int i) { return column[i]; });
 }
 
 }  // namespace
 
 template <class T>
-bool TrySmallCholesky(Context& context, const CholeskyJob<T>& job) {
-  if (!IsSmallSystem(job.a)) return false;
-  LaunchGroups<T>(job.a.rows, job.info.count, [&](auto size, Grid grid) {
-    Launch(context, CholeskyKernel<T, size.value>, grid, job);
+bool TrySmallCholesky(Context& context, const CholeskyArgs<T>& args) {
+  if (!IsSmallSystem(args.a)) return false;
+  LaunchGroups<T>(args.a.rows, args.info.count, [&](auto size, Grid grid) {
+    Launch(context, CholeskyKernel<T, size.value>, grid, args);
   });
   return true;
 }
 
-LINALGD_INSTANTIATE_KERNEL(TrySmallCholesky, CholeskyJob);
+LINALGD_INSTANTIATE_KERNEL(TrySmallCholesky, CholeskyArgs);
 
 }  // namespace linalgd::cuda

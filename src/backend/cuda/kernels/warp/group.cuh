@@ -65,20 +65,21 @@ struct Group {
     return FromLane(source, value, N);
   }
 
-  // A bit for each row in which this lane's column has an entry of `part`.
-  __device__ unsigned RowsOf(const Stack<T>& a, Part part) const {
+  // A bit for each row in which this lane's column has an entry of `pattern`.
+  __device__ unsigned RowsOf(const Stack<T>& a, Pattern pattern) const {
     const unsigned all = kWholeWarp >> (kWarp - static_cast<int>(a.rows));
     const unsigned own = 1U << lane;
-    const unsigned rows = (part.above ? own - 1 : 0) | (part.diagonal != Part::kOnes ? own : 0) |
-                          (part.below ? ~((own - 1) | own) : 0);
+    const unsigned rows = (pattern.above ? own - 1 : 0) |
+                          (pattern.diagonal != Pattern::kOnes ? own : 0) |
+                          (pattern.below ? ~((own - 1) | own) : 0);
     return lane < a.cols ? rows & all : 0;
   }
 
-  // Reads `part` of a row-major matrix, a lane to a column, with zeros for all else. All loads are
-  // issued before any is used. Returns whether the entries of this lane are finite.
-  __device__ bool LoadColumn(const Stack<T>& a, Part part, T (&column)[N]) const {
+  // Reads `pattern` of a row-major matrix, a lane to a column, with zeros for all else. All loads
+  // are issued before any is used. Returns whether the entries of this lane are finite.
+  __device__ bool LoadColumn(const Stack<T>& a, Pattern pattern, T (&column)[N]) const {
     const int cols = static_cast<int>(a.cols);
-    const unsigned wanted = RowsOf(a, part);
+    const unsigned wanted = RowsOf(a, pattern);
     const T* source = Settled(a.Matrix(b) + lane);
 #pragma unroll
     for (int i = 0; i < N; ++i) {
@@ -88,7 +89,8 @@ struct Group {
     bool finite = true;
 #pragma unroll
     for (int i = 0; i < N; ++i) {
-      if (kIsComplex<T> && part.diagonal == Part::kReal && i == lane) column[i] = Re(column[i]);
+      if (kIsComplex<T> && pattern.diagonal == Pattern::kReal && i == lane)
+        column[i] = Re(column[i]);
       finite &= IsFinite(column[i]);
     }
     return finite;

@@ -73,22 +73,23 @@ __device__ int Eliminate(const Group<T, N>& group, int rows, int steps, bool no_
 }
 
 template <class T, int N>
-__device__ void StoreFactors(const Group<T, N>& group, const LuJob<T>& job, int pivot, bool blank) {
+__device__ void StoreFactors(const Group<T, N>& group, const LuArgs<T>& args, int pivot,
+                             bool blank) {
   const int lane = group.lane;
-  if (group.live && lane < job.pivots.rows) job.pivots(group.b, lane) = blank ? 0 : pivot;
-  group.StoreColumn(job.out, blank, [&](int i) { return group.tile(i, lane); });
+  if (group.live && lane < args.pivots.rows) args.pivots(group.b, lane) = blank ? 0 : pivot;
+  group.StoreColumn(args.out, blank, [&](int i) { return group.tile(i, lane); });
 }
 
 template <class T, int N>
-__device__ void StoreDeterminant(const Group<T, N>& group, const LuJob<T>& job, int pivot,
+__device__ void StoreDeterminant(const Group<T, N>& group, const LuArgs<T>& args, int pivot,
                                  int info) {
   const int lane = group.lane;
-  const T diagonal = lane < job.a.rows ? group.tile(lane, lane) : T(1);
+  const T diagonal = lane < args.a.rows ? group.tile(lane, lane) : T(1);
   auto det = Determinant<T>::Of(pivot == lane + 1 ? diagonal : -diagonal);
   for (int distance = N / 2; distance > 0; distance /= 2) {
     det = det * group.From(lane ^ distance, det);
   }
-  if (group.live && lane == 0) det.Store(info, job.out, job.log_abs, group.b);
+  if (group.live && lane == 0) det.Store(info, args.out, args.log_abs, group.b);
 }
 
 // Returns whether the entries that this lane has read are finite.
@@ -97,7 +98,7 @@ __device__ bool LoadRow(const Group<T, N>& group, const Stack<T>& a, Row<T, N>& 
   const int lane = group.lane;
   row.place = lane;
   row.pivot = lane + 1;
-  const bool finite = group.LoadColumn(a, Part(), row.at);
+  const bool finite = group.LoadColumn(a, Pattern(), row.at);
 #pragma unroll
   for (int i = 0; i < N; ++i) group.tile(i, lane) = row.at[i];
   __syncwarp();
@@ -109,12 +110,12 @@ __device__ bool LoadRow(const Group<T, N>& group, const Stack<T>& a, Row<T, N>& 
 // As LAPACK's getri, it solves Y U = I and then X L = Y, which keeps the residual of X A small.
 template <class T, int N>
 __global__ void __launch_bounds__(kGroupThreads<T, N>, kGroupBlocks<T, N, 32>)
-    InverseKernel(LuJob<T> job) {
-  const auto group = Group<T, N>::Mine(job.info.count);
+    InverseKernel(LuArgs<T> args) {
+  const auto group = Group<T, N>::Mine(args.info.count);
   Tile<T, N>& tile = group.tile;
-  const int n = static_cast<int>(job.a.rows);
+  const int n = static_cast<int>(args.a.rows);
   Row<T, N> row;
-  const bool finite = LoadRow(group, job.a, row);
+  const bool finite = LoadRow(group, args.a, row);
   int info = Eliminate<true>(group, n, n, false, row);
   if (group.Vote(!finite) != 0) info = kInfoNotFinite;
 
@@ -132,61 +133,62 @@ __global__ void __launch_bounds__(kGroupThreads<T, N>, kGroupBlocks<T, N, 32>)
   tile.rows[row.place].Write(row.at);
   __syncwarp();
   // The rows of A were exchanged, so the columns of its inverse are.
-  group.StoreColumn(job.out, info != 0, [&](int i) { return tile(i, row.place); });
-  if (group.live && group.lane == 0) job.info(group.b) = info;
+  group.StoreColumn(args.out, info != 0, [&](int i) { return tile(i, row.place); });
+  if (group.live && group.lane == 0) args.info(group.b) = info;
 }
 
 template <class T, int N>
 __global__ void __launch_bounds__(kGroupThreads<T, N>, kGroupBlocks<T, N, 32>)
-    LuKernel(LuJob<T> job) {
-  const auto group = Group<T, N>::Mine(job.info.count);
+    LuKernel(LuArgs<T> args) {
+  const auto group = Group<T, N>::Mine(args.info.count);
   Tile<T, N>& tile = group.tile;
   const int lane = group.lane;
-  const int rows = static_cast<int>(job.a.rows);
-  const int steps = min(rows, static_cast<int>(job.a.cols));
-  const bool one_rhs = job.goal == LuGoal::kSolve && job.rhs.cols == 1;
+  const int rows = static_cast<int>(args.a.rows);
+  const int steps = min(rows, static_cast<int>(args.a.cols));
+  const bool one_rhs = args.goal == LuGoal::kSolve && args.rhs.cols == 1;
 
   Row<T, N> row;
-  row.rhs = one_rhs && lane < rows ? job.rhs.Matrix(group.b)[lane] : T(0);
-  const bool finite = LoadRow(group, job.a, row) && IsFinite(row.rhs);
-  int info = Eliminate<false>(group, rows, steps, job.no_pivot, row);
+  row.rhs = one_rhs && lane < rows ? args.rhs.Matrix(group.b)[lane] : T(0);
+  const bool finite = LoadRow(group, args.a, row) && IsFinite(row.rhs);
+  int info = Eliminate<false>(group, rows, steps, args.no_pivot, row);
   if (group.Vote(!finite) != 0) info = kInfoNotFinite;
 
   if (one_rhs) {
     const T x = SweepAcross<true>(group, rows, Sweep::kDivide, lane < rows ? tile(lane, N) : T(0));
-    if (group.live && lane < rows) job.out.Matrix(group.b)[lane] = info == 0 ? x : Blank<T>();
-  } else if (job.goal == LuGoal::kDeterminant) {
-    StoreDeterminant(group, job, row.pivot, info);
+    if (group.live && lane < rows) args.out.Matrix(group.b)[lane] = info == 0 ? x : Blank<T>();
+  } else if (args.goal == LuGoal::kDeterminant) {
+    StoreDeterminant(group, args, row.pivot, info);
     info = min(info, 0);
   } else {
     tile.rows[row.place].Write(row.at);
     tile.order[row.place] = lane;
     __syncwarp();
-    if (job.goal == LuGoal::kFactors) {
-      StoreFactors(group, job, row.pivot, info < 0);
+    if (args.goal == LuGoal::kFactors) {
+      StoreFactors(group, args, row.pivot, info < 0);
     } else {
       const Sweeps sweeps{Sweep::kUnit, Sweep::kDivide, true};
-      if (group.Vote(!SolveColumns(group, rows, sweeps, job.rhs, job.out)) != 0) {
+      if (group.Vote(!SolveColumns(group, rows, sweeps, args.rhs, args.out)) != 0) {
         info = kInfoNotFinite;
       }
-      group.BlankIf(info != 0, job.out);
+      group.BlankIf(info != 0, args.out);
     }
   }
-  if (group.live && lane == 0) job.info(group.b) = info;
+  if (group.live && lane == 0) args.info(group.b) = info;
 }
 
 }  // namespace
 
 template <class T>
-bool TrySmallLu(Context& context, const LuJob<T>& job) {
-  if (!IsSmallSystem(job.a, job.rhs)) return false;
-  LaunchGroups<T>(std::max(job.a.rows, job.a.cols), job.info.count, [&](auto size, Grid grid) {
+bool TrySmallLu(Context& context, const LuArgs<T>& args) {
+  if (!IsSmallSystem(args.a, args.rhs)) return false;
+  LaunchGroups<T>(std::max(args.a.rows, args.a.cols), args.info.count, [&](auto size, Grid grid) {
     constexpr int N = size.value;
-    Launch(context, job.goal == LuGoal::kInverse ? InverseKernel<T, N> : LuKernel<T, N>, grid, job);
+    Launch(context, args.goal == LuGoal::kInverse ? InverseKernel<T, N> : LuKernel<T, N>, grid,
+           args);
   });
   return true;
 }
 
-LINALGD_INSTANTIATE_KERNEL(TrySmallLu, LuJob);
+LINALGD_INSTANTIATE_KERNEL(TrySmallLu, LuArgs);
 
 }  // namespace linalgd::cuda

@@ -7,19 +7,20 @@ namespace {
 
 // Puts the factors in the tile as the sweeps want them, and returns whether this lane's are finite.
 template <class T, int N>
-__device__ bool LoadFactors(const Group<T, N>& group, const SubstitutionJob<T>& job) {
-  const bool cholesky = job.factors == Factors::kCholesky;
-  const bool whole = job.factors == Factors::kLu;
-  const Part part =
-      whole ? Part() : Part::Triangle(job.upper, job.unit ? Part::kOnes : Part::kStored);
+__device__ bool LoadFactors(const Group<T, N>& group, const SubstitutionArgs<T>& args) {
+  const bool cholesky = args.factors == Factors::kCholesky;
+  const bool whole = args.factors == Factors::kLu;
+  const Pattern pattern =
+      whole ? Pattern()
+            : Pattern::Triangle(args.upper, args.unit ? Pattern::kOnes : Pattern::kStored);
   T column[N];
-  const bool finite = group.LoadColumn(job.a, part, column);
+  const bool finite = group.LoadColumn(args.a, pattern, column);
 
   Tile<T, N>& tile = group.tile;
   const int j = group.lane;
   // A Cholesky factor fills both triangles, with the diagonal of L.
-  if (cholesky || job.trans != Transpose::kNo) {
-    const bool conjugate = cholesky || job.trans == Transpose::kConjugate;
+  if (cholesky || args.trans != Transpose::kNo) {
+    const bool conjugate = cholesky || args.trans == Transpose::kConjugate;
     T mirrored[N];
 #pragma unroll
     for (int i = 0; i < N; ++i) mirrored[i] = conjugate ? Conj(column[i]) : column[i];
@@ -28,9 +29,9 @@ __device__ bool LoadFactors(const Group<T, N>& group, const SubstitutionJob<T>& 
     __syncwarp();
   }
   const unsigned as_stored =
-      cholesky
-          ? group.RowsOf(job.a, Part::Triangle(job.upper, job.upper ? Part::kOnes : Part::kStored))
-          : kWholeWarp;
+      cholesky ? group.RowsOf(args.a, Pattern::Triangle(args.upper, args.upper ? Pattern::kOnes
+                                                                               : Pattern::kStored))
+               : kWholeWarp;
 #pragma unroll
   for (int i = 0; i < N; ++i) {
     if ((as_stored & (1U << i)) != 0) tile(i, j) = column[i];
@@ -56,60 +57,60 @@ __device__ bool LoadPivots(const Group<T, N>& group, const Stack<int32_t>& pivot
 }
 
 template <class T>
-__device__ Sweeps SweepsFor(const SubstitutionJob<T>& job) {
-  const bool plain = job.trans == Transpose::kNo;
-  if (job.factors == Factors::kCholesky) {
+__device__ Sweeps SweepsFor(const SubstitutionArgs<T>& args) {
+  const bool plain = args.trans == Transpose::kNo;
+  if (args.factors == Factors::kCholesky) {
     return {
-        .forward = Sweep::kDivide, .backward = Sweep::kDivideByConjugate, .hermitian = !job.rhs};
+        .forward = Sweep::kDivide, .backward = Sweep::kDivideByConjugate, .hermitian = !args.rhs};
   }
-  if (job.factors == Factors::kLu) {
+  if (args.factors == Factors::kLu) {
     return {plain ? Sweep::kUnit : Sweep::kDivide, plain ? Sweep::kDivide : Sweep::kUnit, plain,
             !plain};
   }
-  const Sweep sweep = job.unit ? Sweep::kUnit : Sweep::kDivide;
-  return job.upper == plain ? Sweeps{Sweep::kSkip, sweep} : Sweeps{sweep, Sweep::kSkip};
+  const Sweep sweep = args.unit ? Sweep::kUnit : Sweep::kDivide;
+  return args.upper == plain ? Sweeps{Sweep::kSkip, sweep} : Sweeps{sweep, Sweep::kSkip};
 }
 
 template <class T, int N, bool kOneColumn>
 __global__ void __launch_bounds__(kGroupThreads<T, N>, kGroupBlocks<T, N, 32>)
-    SubstitutionKernel(SubstitutionJob<T> job) {
-  const auto group = Group<T, N>::Mine(job.info.count);
-  const int n = static_cast<int>(job.a.rows);
+    SubstitutionKernel(SubstitutionArgs<T> args) {
+  const auto group = Group<T, N>::Mine(args.info.count);
+  const int n = static_cast<int>(args.a.rows);
   const int lane = group.lane;
-  bool finite = LoadFactors(group, job);
-  const bool valid = job.factors != Factors::kLu || LoadPivots(group, job.pivots, n);
+  bool finite = LoadFactors(group, args);
+  const bool valid = args.factors != Factors::kLu || LoadPivots(group, args.pivots, n);
   __syncwarp();
 
-  int info = __ffs(group.Vote(!job.unit && lane < n && group.tile(lane, lane) == T(0)));
+  int info = __ffs(group.Vote(!args.unit && lane < n && group.tile(lane, lane) == T(0)));
   if (!valid) info = kInfoInvalidPivots;
-  if (job.verdict) {
-    info = job.verdict(group.b);
+  if (args.verdict) {
+    info = args.verdict(group.b);
     finite = true;
   }
   if constexpr (kOneColumn) {
-    finite &= SolveOneColumn(group, n, SweepsFor(job), job.rhs, job.out);
+    finite &= SolveOneColumn(group, n, SweepsFor(args), args.rhs, args.out);
   } else {
-    finite &= SolveColumns(group, n, SweepsFor(job), job.rhs, job.out);
+    finite &= SolveColumns(group, n, SweepsFor(args), args.rhs, args.out);
   }
   if (group.Vote(!finite) != 0) info = kInfoNotFinite;
-  if (group.live && lane == 0) job.info(group.b) = info;
-  group.BlankIf(info != 0, job.out);
+  if (group.live && lane == 0) args.info(group.b) = info;
+  group.BlankIf(info != 0, args.out);
 }
 
 }  // namespace
 
 template <class T>
-bool TrySmallSubstitution(Context& context, const SubstitutionJob<T>& job) {
-  if (!IsSmallSystem(job.a, job.rhs)) return false;
-  LaunchGroups<T>(job.a.rows, job.info.count, [&](auto size, Grid grid) {
+bool TrySmallSubstitution(Context& context, const SubstitutionArgs<T>& args) {
+  if (!IsSmallSystem(args.a, args.rhs)) return false;
+  LaunchGroups<T>(args.a.rows, args.info.count, [&](auto size, Grid grid) {
     constexpr int N = size.value;
     Launch(context,
-           job.rhs.cols == 1 ? SubstitutionKernel<T, N, true> : SubstitutionKernel<T, N, false>,
-           grid, job);
+           args.rhs.cols == 1 ? SubstitutionKernel<T, N, true> : SubstitutionKernel<T, N, false>,
+           grid, args);
   });
   return true;
 }
 
-LINALGD_INSTANTIATE_KERNEL(TrySmallSubstitution, SubstitutionJob);
+LINALGD_INSTANTIATE_KERNEL(TrySmallSubstitution, SubstitutionArgs);
 
 }  // namespace linalgd::cuda

@@ -29,11 +29,11 @@ class Band {
   }
 
   // Diagonalizes, rotating the columns of `right` and `left`, either of which may have no rows.
-  // Returns false if that takes more than `patience` sweeps for each row. It syncs.
+  // Returns false if that takes more than `sweeps_per_row` sweeps for each row. It syncs.
   template <class Team, class T>
-  __device__ bool Iterate(Team& team, R largest, int patience, const Mat<T>& right,
+  __device__ bool Iterate(Team& team, R largest, int sweeps_per_row, const Mat<T>& right,
                           const Mat<T>& left) {
-    Progress progress{.hi = n_ - 1, .sweeps_left = patience * n_};
+    Progress progress{.hi = n_ - 1, .sweeps_left = sweeps_per_row * n_};
     auto crew = team.Crew();
     const int idle = Team::kBlock ? kWarp : 0;
 #pragma unroll 1

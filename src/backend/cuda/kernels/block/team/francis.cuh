@@ -34,13 +34,14 @@ class Francis {
       : h_(h), z_(z), room_(room), largest_(largest) {}
 
   // Sets closes[k] where rows k - 1 and k are a block. The other entries below the diagonal then
-  // count as zero. Returns false if that takes more than `patience` sweeps for each row. It syncs.
+  // count as zero. Returns false if that takes more than `sweeps_per_row` sweeps for each row. It
+  // syncs.
   template <class Team>
-  __device__ bool Iterate(Team& team, int patience, Vec<int> closes) {
+  __device__ bool Iterate(Team& team, int sweeps_per_row, Vec<int> closes) {
     team.Each(0, h_.rows, [&](int k) { closes[k] = 0; });
     team.Sync();
     int hi = h_.rows - 1;
-    int sweeps_left = patience * h_.rows;
+    int sweeps_left = sweeps_per_row * h_.rows;
 #pragma unroll 1
     while (true) {
 #pragma unroll 1

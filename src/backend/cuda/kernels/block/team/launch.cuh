@@ -1,9 +1,9 @@
 // Runs an algorithm with a team for each matrix. An Algorithm has:
 //
-//   Job                 its arguments
+//   Args                 its arguments
 //   kRegisters          the most for each thread
-//   Place(room, job)    lays out its views
-//   Run(team, job)
+//   Place(room, args)   lays out its views
+//   Run(team, args)
 #pragma once
 
 #include <algorithm>
@@ -34,7 +34,7 @@ inline constexpr int kUsualRegisters = sizeof(T) < 16 ? 80 : 128;
 
 template <class Algorithm>
 __global__ void __maxnreg__(Algorithm::kRegisters)
-    LanesKernel(const typename Algorithm::Job job, const TeamLayout layout) {
+    LanesKernel(const typename Algorithm::Args args, const TeamLayout layout) {
   const int warp = threadIdx.x / kWarp;
   const int ways = 1 << layout.ways_log;
   const int slot = threadIdx.x & (ways - 1);
@@ -45,13 +45,13 @@ __global__ void __maxnreg__(Algorithm::kRegisters)
                    kWarp >> layout.ways_log, ways, live ? first + slot : layout.count - 1, live};
   Room<Placing::kShared> room{DynamicShared() + (warp * layout.shared_bytes), nullptr, slot, ways};
   Algorithm algorithm;
-  algorithm.Place(room, job);
-  algorithm.Run(team, job);
+  algorithm.Place(room, args);
+  algorithm.Run(team, args);
 }
 
 template <class Algorithm, Placing kPlacing>
 __global__ void __maxnreg__(Algorithm::kRegisters)
-    BlockKernel(const typename Algorithm::Job job, const TeamLayout layout) {
+    BlockKernel(const typename Algorithm::Args args, const TeamLayout layout) {
   Team<true> team{static_cast<int>(threadIdx.x), static_cast<int>(blockDim.x), 1, blockIdx.x, true};
   Room<kPlacing> room{.shared = DynamicShared(),
                       .device = layout.device + (blockIdx.x * layout.device_bytes),
@@ -59,27 +59,27 @@ __global__ void __maxnreg__(Algorithm::kRegisters)
                       .capacity = layout.shared_bytes,
                       .shared_bytes = kJoinBytes};
   Algorithm algorithm;
-  algorithm.Place(room, job);
-  algorithm.Run(team, job);
+  algorithm.Place(room, args);
+  algorithm.Run(team, args);
 }
 
 // With `lanes` for each matrix, a power of two, or more where a warp's matrices would be too large.
 // Returns false, having done nothing, if even one does not.
 template <class Algorithm>
-bool LaunchLanes(Context& context, const typename Algorithm::Job& job, int64_t count, int lanes) {
+bool LaunchLanes(Context& context, const typename Algorithm::Args& args, int64_t count, int lanes) {
   // Smaller blocks fill shared memory more exactly, but each has some of it set aside.
   constexpr int64_t kBlockBytes = 24 << 10;
   // Beyond this, too few warps fit a multiprocessor, and more lanes for fewer matrices are faster.
   constexpr int64_t kMostWarpBytes = 20 << 10;
   for (; lanes <= kWarp; lanes *= 2) {
     Room<Placing::kCount> room{.ways = kWarp / lanes, .capacity = kSharedBytesOfEveryCard};
-    Algorithm().Place(room, job);
+    Algorithm().Place(room, args);
     if (!room.fits() || (lanes < kWarp && room.shared_bytes > kMostWarpBytes)) continue;
     const int warps = std::clamp<int64_t>(kBlockBytes / room.shared_bytes, 1, kMostWarpsOfTeams);
     const TeamLayout layout{count, std::countr_zero<unsigned>(room.ways),
                             Narrow(room.shared_bytes)};
     Launch(context, LanesKernel<Algorithm>,
-           {CeilDiv(count, warps * room.ways), warps * kWarp, warps * layout.shared_bytes}, job,
+           {CeilDiv(count, warps * room.ways), warps * kWarp, warps * layout.shared_bytes}, args,
            layout);
     return true;
   }
@@ -88,13 +88,13 @@ bool LaunchLanes(Context& context, const typename Algorithm::Job& job, int64_t c
 
 // With about `threads` for each matrix. Returns false, having done nothing, if it does not fit.
 template <class Algorithm, Placing kPlacing = Placing::kShared>
-bool LaunchBlocks(Context& context, const typename Algorithm::Job& job, int64_t count,
+bool LaunchBlocks(Context& context, const typename Algorithm::Args& args, int64_t count,
                   int64_t threads) {
   // Views count in 32 bits.
   constexpr int64_t kMostDeviceBytes = std::numeric_limits<int32_t>::max();
   Room<Placing::kCount> room{
       .of_block = true, .capacity = context.shared_bytes(), .shared_bytes = kJoinBytes};
-  Algorithm().Place(room, job);
+  Algorithm().Place(room, args);
   const bool may_spill = kPlacing == Placing::kSpill && room.shared_bytes <= room.capacity &&
                          room.device_bytes <= kMostDeviceBytes;
   if (!room.fits() && !may_spill) return false;
@@ -103,7 +103,7 @@ bool LaunchBlocks(Context& context, const typename Algorithm::Job& job, int64_t 
                           room.device_bytes};
   const int warps = std::clamp<int64_t>(CeilDiv(threads, kWarp), 1, kMostTeamWarps);
   Launch(context, BlockKernel<Algorithm, kPlacing>, {count, warps * kWarp, layout.shared_bytes},
-         job, layout);
+         args, layout);
   return true;
 }
 
@@ -122,15 +122,15 @@ int64_t ThreadsForProducts(int64_t rows) {
 
 // For an algorithm whose threads, or in a tall matrix whose warps, take columns.
 template <class Algorithm, class T>
-bool LaunchForReflectors(Context& context, const typename Algorithm::Job& job, int64_t count,
+bool LaunchForReflectors(Context& context, const typename Algorithm::Args& args, int64_t count,
                          int64_t rows, int64_t cols) {
   constexpr int64_t kMostRowsForLanes = 64;
   constexpr int kColumnsPerLane = 2;
   if (rows <= kMostRowsForLanes && cols <= kWarp &&
-      LaunchLanes<Algorithm>(context, job, count, LanesFor(cols, kColumnsPerLane))) {
+      LaunchLanes<Algorithm>(context, args, count, LanesFor(cols, kColumnsPerLane))) {
     return true;
   }
-  return LaunchBlocks<Algorithm>(context, job, count, ThreadsForProducts<T>(std::max(rows, cols)));
+  return LaunchBlocks<Algorithm>(context, args, count, ThreadsForProducts<T>(std::max(rows, cols)));
 }
 
 }  // namespace linalgd::cuda

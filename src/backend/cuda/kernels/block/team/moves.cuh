@@ -65,36 +65,37 @@ __device__ void Store(const Team& team, const Stack<T>& out, bool failed, Value 
 }
 
 template <class Team>
-__device__ void StoreInfo(const Team& team, const Status& info, int value) {
+__device__ void StoreInfo(const Team& team, const Infos& info, int value) {
   if (info && team.live && team.leads()) info(team.b) = value;
 }
 
 template <class Team>
-__device__ void StorePanelInfo(const Team& team, const Status& info, Panel panel, int value) {
+__device__ void StorePanelInfo(const Team& team, const Infos& info, Panel panel, int value) {
   if (!panel.is_panel) return StoreInfo(team, info, value);
   if (value != 0 && team.leads() && info(team.b) == 0) info(team.b) = panel.first + value;
 }
 
-// Copies `part` of a matrix, using one reading of each entry, and syncs. Returns the Largest.
+// Copies `pattern` of a matrix, using one reading of each entry, and syncs. Returns the Largest.
 template <class Team, class T>
-__device__ Real<T> Load(Team& team, Mat<T> from, Mat<T> to, Part part = {},
+__device__ Real<T> Load(Team& team, Mat<T> from, Mat<T> to, Pattern pattern = {},
                         bool conjugate = false) {
   if (!LiesByRows(from)) {
     from = from.Transposed();
     to = to.Transposed();
-    Swap(part.below, part.above);
+    Swap(pattern.below, pattern.above);
   }
   Largest<T> largest;
   const auto is_read = [&](int i, int j) {
-    return i == j ? part.diagonal <= Part::kReal : (i > j ? part.below : part.above);
+    return i == j ? pattern.diagonal <= Pattern::kReal : (i > j ? pattern.below : pattern.above);
   };
   MoveLines<Team::kBlock ? kBatchOf<T> : 4>(
       team, from.rows, from.cols, [&](int i, int j) { return is_read(i, j) ? from(i, j) : T(0); },
       [&](int i, int j, T x) {
-        if (i == j && part.diagonal != Part::kStored) x = part.diagonal == Part::kOnes ? 1 : Re(x);
+        if (i == j && pattern.diagonal != Pattern::kStored)
+          x = pattern.diagonal == Pattern::kOnes ? 1 : Re(x);
         x = largest.See(conjugate ? Conj(x) : x);
-        if (part.hermitian && !is_read(i, j)) return;
-        if (part.hermitian) to(j, i) = Conj(x);
+        if (pattern.hermitian && !is_read(i, j)) return;
+        if (pattern.hermitian) to(j, i) = Conj(x);
         to(i, j) = x;
       });
   return largest.Of(team);

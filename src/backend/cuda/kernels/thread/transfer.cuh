@@ -16,7 +16,7 @@ namespace linalgd::cuda {
 
 inline constexpr int kTinyThreads = 64;
 
-class Courier {
+class Transfer {
  public:
   // For the matrices `a`, and others that are no larger than a square of their longer side.
   template <class T>
@@ -26,7 +26,7 @@ class Courier {
 
   // A lane beyond the end of the batch repeats the last matrix, and stores nothing.
   template <class T>
-  __device__ explicit Courier(const Stack<T>& a)
+  __device__ explicit Transfer(const Stack<T>& a)
       : lane_(threadIdx.x % kWarp),
         first_((int64_t{blockIdx.x} * kTinyThreads) + threadIdx.x - lane_),
         count_(static_cast<int>(std::min<int64_t>(a.count - first_, +kWarp))),
@@ -138,7 +138,7 @@ bool LaunchTiny(const Stack<T>& a, Launcher launch) {
   constexpr int kLargest = kIsComplex<T> ? 4 : 8;
   const int64_t order = std::max(a.rows, a.cols);
   if (order > kLargest || !IsDense(a)) return false;
-  const Grid grid = Courier::GridFor(a);
+  const Grid grid = Transfer::GridFor(a);
   if (order <= 4) {
     launch(std::integral_constant<int, 4>(), grid);
   } else {

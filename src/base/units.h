@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string>
 
-#include "core/clock.h"
+#include "base/clock.h"
 
 namespace linalgd {
 

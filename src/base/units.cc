@@ -1,11 +1,11 @@
-#include "core/units.h"
+#include "base/units.h"
 
 #include <charconv>
 #include <map>
 #include <stdexcept>
 #include <string_view>
 
-#include "core/text.h"
+#include "base/text.h"
 
 namespace linalgd {
 namespace {

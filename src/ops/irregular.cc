@@ -1,9 +1,10 @@
+#include "ops/irregular.h"
+
 #include <algorithm>
-#include <span>
+#include <cmath>
 #include <utility>
 
-#include "ops/families.h"
-#include "ops/planner.h"
+#include "ops/flops.h"
 
 namespace linalgd {
 namespace {
@@ -28,6 +29,8 @@ Extent Factor(Planner& call, int operand, Transpose trans) {
   call.Declare(operand, 1, flip(used));
   return used;
 }
+
+}  // namespace
 
 void PlanMatmul(Planner& call) {
   CheckScalars(call);
@@ -67,26 +70,31 @@ void PlanAdd(Planner& call) {
 
 // The "matrix" has the summed axis as its rows and all later axes as its columns.
 void PlanSum(Planner& call) {
-  const std::optional<int> given = call.options().axis;
-  if (!given.has_value()) Reject("`axis` has no default and must be set");
+  const int64_t given = call.options().axis.value_or(0);
   const Shape& a = call.ShapeOf(0);
   const int rank = static_cast<int>(a.size());
-  const int axis = *given < 0 ? *given + rank : *given;
-  if (axis < 0 || axis >= rank) Reject("`axis` ", *given, " is out of range for ", call.Mention(0));
+  if (given < -rank || given >= rank) {
+    Reject("`axis` ", given, " is out of range for ", call.Mention(0));
+  }
+  const int axis = static_cast<int>(given < 0 ? given + rank : given);
   const Shape inner(a.begin() + axis + 1, a.end());
   call.Declare(0, rank - axis, {a[axis], Product(inner)});
   call.Output("sum", inner);
   call.SetCost({.apply_flops = Volume(a[axis], Product(inner))});
 }
 
-}  // namespace
+void CheckRcond(const Planner& call) {
+  const double rcond = call.options().rcond.value_or(0);
+  if (!std::isfinite(rcond) || rcond < 0) {
+    Reject("`rcond` is ", rcond, "; expected a finite number that is not negative");
+  }
+}
 
-std::vector<Operation> ArithmeticOperations() {
-  return {
-      {Op::kMatmul, "matmul", {{"a"}, {"b"}, {"c", Role::kOptional}}, PlanMatmul},
-      {Op::kAdd, "add", {{"a"}, {"b"}}, PlanAdd},
-      {Op::kSum, "sum", {{"a"}}, PlanSum},
-  };
+void CheckReflectors(const Planner& call, int64_t count, int64_t most) {
+  if (count > most) {
+    call.Refuse(1, "have at most ", most, " entries in its last axis, one for each reflector in ",
+                call.Mention(0));
+  }
 }
 
 }  // namespace linalgd

@@ -1,4 +1,4 @@
-#include "core/machine.h"
+#include "base/machine.h"
 
 #include <sched.h>
 #include <unistd.h>
@@ -8,8 +8,6 @@
 #include <fstream>
 #include <string>
 #include <vector>
-
-#include "core/shape.h"
 
 namespace linalgd {
 namespace {
@@ -56,7 +54,7 @@ int UsableCores() {
                       : sysconf(_SC_NPROCESSORS_ONLN);
   const auto limit_by = [&](const std::vector<int64_t>& quota_and_period) {
     if (quota_and_period.size() != 2) return;
-    cores = std::min(cores, CeilDiv(quota_and_period[0], quota_and_period[1]));
+    cores = std::min(cores, ((quota_and_period[0] - 1) / quota_and_period[1]) + 1);
   };
   for (const fs::path& group : Groups()) limit_by(Numbers(group / "cpu.max"));
   std::vector<int64_t> v1 = Numbers(fs::path(kCgroups) / "cpu/cpu.cfs_quota_us");

@@ -1,0 +1,18 @@
+// The value of an option that is a list. It has a fixed room, so that Options stays plain data.
+#pragma once
+
+#include <array>
+
+namespace linalgd {
+
+template <class T>
+struct OptionList {
+  static constexpr int kMost = 16;
+
+  int size = 0;
+  std::array<T, kMost> items{};
+
+  bool operator==(const OptionList&) const = default;
+};
+
+}  // namespace linalgd

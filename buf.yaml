@@ -14,3 +14,8 @@ lint:
 breaking:
   use:
     - FILE
+  # The baseline has neither. The Java package is the one that protoc chose by itself, and a Go
+  # package had to be given on protoc's command line, which still overrides ours.
+  except:
+    - FILE_SAME_GO_PACKAGE
+    - FILE_SAME_JAVA_PACKAGE

@@ -1,8 +1,9 @@
 # Generated code stays in the build folder.
 set(generated ${CMAKE_CURRENT_BINARY_DIR})
 set(message_protos
-  grpc/health/v1/health linalgd/v1/admin linalgd/v1/compute linalgd/v1/local linalgd/v1/many
-  linalgd/v1/operations linalgd/v1/resident linalgd/v1/service linalgd/v1/tensor)
+  grpc/health/v1/health linalgd/v1/admin linalgd/v1/arrays linalgd/v1/compute linalgd/v1/functions
+  linalgd/v1/local linalgd/v1/many linalgd/v1/operations
+  linalgd/v1/resident linalgd/v1/service linalgd/v1/tensor)
 set(service_protos grpc/health/v1/health linalgd/v1/service)
 
 list(TRANSFORM message_protos APPEND .proto OUTPUT_VARIABLE all_protos)

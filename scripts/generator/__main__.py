@@ -7,7 +7,8 @@ from generator import description, files
 
 
 def main() -> None:
-    texts = files.render(description.read(Path(files.DESCRIPTION).read_text()), Path())
+    sources = (Path(name).read_text() for name in (files.OPERATIONS, files.FUNCTIONS))
+    texts = files.render(description.read(*sources), Path())
     stale = []
     for name, text in texts.items():
         path, fresh = Path(name), files.formatted(name, text)

@@ -127,15 +127,27 @@ class Operation:
 
 
 @dataclass(frozen=True)
+class Function:
+    """What a map does to each element."""
+
+    name: str
+    takes: int
+    domain: str
+    gives: str = "same"
+    doc: str = ""
+
+
+@dataclass(frozen=True)
 class Description:
     choices: list[Choice]
     options: list[Option]
     """An option is `required` here if some operation requires it."""
     operations: list[Operation]
+    functions: list[Function]
 
 
-def read(text: str) -> Description:
-    source = yaml.safe_load(text)
+def read(operations_yaml: str, functions_yaml: str) -> Description:
+    source = yaml.safe_load(operations_yaml)
     choices = {name: Choice(name, **keys) for name, keys in source["choices"].items()}
     options = {}
     for name, keys in source["options"].items():
@@ -150,7 +162,8 @@ def read(text: str) -> Description:
             raise ValueError(f"{name}: {type(error).__name__}: {error}") from error
     required = {each.name for op in operations for each in op.options if each.required}
     shared = [replace(option, required=name in required) for name, option in options.items()]
-    return Description(list(choices.values()), shared, operations)
+    functions = [Function(name, **keys) for name, keys in yaml.safe_load(functions_yaml).items()]
+    return Description(list(choices.values()), shared, operations, functions)
 
 
 def _operation(name: str, keys: dict[str, Any], options: dict[str, Option]) -> Operation:

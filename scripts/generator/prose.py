@@ -2,9 +2,19 @@
 
 from __future__ import annotations
 
-from generator.description import Form, Operation, Option, Parameter, Term
+from generator.description import Form, Function, Operation, Option, Parameter, Term
 
 _KINDS = {"": "", "real": "real ", "complex": "complex ", "int": "int32 "}
+_OPERANDS = {1: "`a`", 2: "`a` and `b`", 3: "`a`, `b` and `c`"}
+_DOMAINS = {
+    "any": "of any type",
+    "numbers": "of any type but bool",
+    "ordered": "of any type that is not complex",
+    "real": "of an integer or a real floating type",
+    "bits": "of bool or an integer type",
+    "floating": "as floating numbers",
+    "real_floating": "as real floating numbers",
+}
 
 
 def shape(term: Term) -> str:
@@ -62,6 +72,11 @@ def parameter(op: Operation, each: Parameter) -> str:
         words = (f'"{word}": {keys["doc"]}' for word, keys in option.choice.values.items())
         return " ".join([option.doc or option.choice.doc, *words])
     return field(op, option)
+
+
+def function(each: Function) -> str:
+    gives = "" if each.gives == "same" else f" The result is {each.gives}."
+    return f"Takes {_OPERANDS[each.takes]} {_DOMAINS[each.domain]}.{gives} {each.doc}".strip()
 
 
 def _condition(form: Form) -> str:

@@ -89,18 +89,20 @@ class Limits(_message.Message):
     def __init__(self, host_memory_bytes: _Optional[int] = ..., max_message_bytes: _Optional[int] = ..., max_calls: _Optional[int] = ..., max_matrices: _Optional[int] = ..., max_flops: _Optional[float] = ..., max_rank: _Optional[int] = ..., admission_wait_seconds: _Optional[float] = ..., transfer_timeout_seconds: _Optional[float] = ..., job_timeout_seconds: _Optional[float] = ..., max_connections: _Optional[int] = ..., max_streams_per_connection: _Optional[int] = ..., transport_memory_bytes: _Optional[int] = ..., max_shared_buffers: _Optional[int] = ..., resident_memory_bytes: _Optional[int] = ..., max_handles: _Optional[int] = ..., default_ttl_seconds: _Optional[float] = ..., max_ttl_seconds: _Optional[float] = ..., max_pipeline_steps: _Optional[int] = ..., max_many_call_bytes: _Optional[int] = ..., program_cache_bytes: _Optional[int] = ...) -> None: ...
 
 class GetServerInfoResponse(_message.Message):
-    __slots__ = ("version", "limits", "operations", "advertise_address", "shares_any_call")
+    __slots__ = ("version", "limits", "operations", "advertise_address", "shares_any_call", "array_steps")
     VERSION_FIELD_NUMBER: _ClassVar[int]
     LIMITS_FIELD_NUMBER: _ClassVar[int]
     OPERATIONS_FIELD_NUMBER: _ClassVar[int]
     ADVERTISE_ADDRESS_FIELD_NUMBER: _ClassVar[int]
     SHARES_ANY_CALL_FIELD_NUMBER: _ClassVar[int]
+    ARRAY_STEPS_FIELD_NUMBER: _ClassVar[int]
     version: str
     limits: Limits
     operations: _containers.RepeatedScalarFieldContainer[str]
     advertise_address: str
     shares_any_call: bool
-    def __init__(self, version: _Optional[str] = ..., limits: _Optional[_Union[Limits, _Mapping]] = ..., operations: _Optional[_Iterable[str]] = ..., advertise_address: _Optional[str] = ..., shares_any_call: bool = ...) -> None: ...
+    array_steps: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, version: _Optional[str] = ..., limits: _Optional[_Union[Limits, _Mapping]] = ..., operations: _Optional[_Iterable[str]] = ..., advertise_address: _Optional[str] = ..., shares_any_call: bool = ..., array_steps: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class WorkerStatus(_message.Message):
     __slots__ = ("device", "worker", "state", "pid", "restarts", "uuid", "model", "standby_pid", "last_error", "next_retry_seconds")

@@ -12,44 +12,46 @@ from google.protobuf.internal import builder as _builder
 _sym_db = _symbol_database.Default()
 
 
+from linalgd.v1 import arrays_pb2 as linalgd_dot_v1_dot_arrays__pb2
 from linalgd.v1 import operations_pb2 as linalgd_dot_v1_dot_operations__pb2
 from linalgd.v1 import resident_pb2 as linalgd_dot_v1_dot_resident__pb2
 from linalgd.v1 import tensor_pb2 as linalgd_dot_v1_dot_tensor__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18linalgd/v1/compute.proto\x12\nlinalgd.v1\x1a\x1blinalgd/v1/operations.proto\x1a\x19linalgd/v1/resident.proto\x1a\x17linalgd/v1/tensor.proto\"\x99\n\n\x0e\x43omputeRequest\x12,\n\x0ereply_encoding\x18\x01 \x01(\x0e\x32\x14.linalgd.v1.Encoding\x12)\n\x08reply_to\x18\x02 \x01(\x0b\x32\x17.linalgd.v1.SharedPlace\x12\x1e\n\x04keep\x18\x03 \x01(\x0b\x32\x10.linalgd.v1.Keep\x12\x0e\n\x06verify\x18\x04 \x01(\x08\x12\x10\n\x08remember\x18\x05 \x01(\x08\x12\"\n\x05solve\x18\x10 \x01(\x0b\x32\x11.linalgd.v1.SolveH\x00\x12\x1e\n\x03inv\x18\x11 \x01(\x0b\x32\x0f.linalgd.v1.InvH\x00\x12\x1e\n\x03\x64\x65t\x18\x12 \x01(\x0b\x32\x0f.linalgd.v1.DetH\x00\x12&\n\x07slogdet\x18\x13 \x01(\x0b\x32\x13.linalgd.v1.SlogdetH\x00\x12(\n\x08\x63holesky\x18\x14 \x01(\x0b\x32\x14.linalgd.v1.CholeskyH\x00\x12\x33\n\x0e\x63holesky_solve\x18\x15 \x01(\x0b\x32\x19.linalgd.v1.CholeskySolveH\x00\x12\x37\n\x10\x63holesky_inverse\x18\x16 \x01(\x0b\x32\x1b.linalgd.v1.CholeskyInverseH\x00\x12)\n\tlu_factor\x18\x17 \x01(\x0b\x32\x14.linalgd.v1.LuFactorH\x00\x12\'\n\x08lu_solve\x18\x18 \x01(\x0b\x32\x13.linalgd.v1.LuSolveH\x00\x12\x37\n\x10solve_triangular\x18\x19 \x01(\x0b\x32\x1b.linalgd.v1.SolveTriangularH\x00\x12\x1c\n\x02qr\x18\x1a \x01(\x0b\x32\x0e.linalgd.v1.QrH\x00\x12\"\n\x05geqrf\x18\x1b \x01(\x0b\x32\x11.linalgd.v1.GeqrfH\x00\x12\"\n\x05orgqr\x18\x1c \x01(\x0b\x32\x11.linalgd.v1.OrgqrH\x00\x12\"\n\x05ormqr\x18\x1d \x01(\x0b\x32\x11.linalgd.v1.OrmqrH\x00\x12 \n\x04\x65igh\x18\x1e \x01(\x0b\x32\x10.linalgd.v1.EighH\x00\x12(\n\x08\x65igvalsh\x18\x1f \x01(\x0b\x32\x14.linalgd.v1.EigvalshH\x00\x12\x1e\n\x03\x65ig\x18  \x01(\x0b\x32\x0f.linalgd.v1.EigH\x00\x12&\n\x07\x65igvals\x18! \x01(\x0b\x32\x13.linalgd.v1.EigvalsH\x00\x12\x1e\n\x03svd\x18\" \x01(\x0b\x32\x0f.linalgd.v1.SvdH\x00\x12&\n\x07svdvals\x18# \x01(\x0b\x32\x13.linalgd.v1.SvdvalsH\x00\x12 \n\x04pinv\x18$ \x01(\x0b\x32\x10.linalgd.v1.PinvH\x00\x12\"\n\x05lstsq\x18% \x01(\x0b\x32\x11.linalgd.v1.LstsqH\x00\x12$\n\x06matmul\x18& \x01(\x0b\x32\x12.linalgd.v1.MatmulH\x00\x12\x1e\n\x03\x61\x64\x64\x18\' \x01(\x0b\x32\x0f.linalgd.v1.AddH\x00\x12\x1e\n\x03sum\x18( \x01(\x0b\x32\x0f.linalgd.v1.SumH\x00\x12$\n\x06upload\x18\x08 \x01(\x0b\x32\x12.linalgd.v1.UploadH\x00\x12(\n\x08\x64ownload\x18\t \x01(\x0b\x32\x14.linalgd.v1.DownloadH\x00\x12(\n\x08pipeline\x18\n \x01(\x0b\x32\x14.linalgd.v1.PipelineH\x00\x12\"\n\x05rerun\x18\x0b \x01(\x0b\x32\x11.linalgd.v1.RerunH\x00\x42\x0b\n\toperation\"D\n\x08Pipeline\x12)\n\x05steps\x18\x01 \x03(\x0b\x32\x1a.linalgd.v1.ComputeRequest\x12\r\n\x05\x66\x65tch\x18\x02 \x03(\t\">\n\x05Rerun\x12\x0f\n\x07program\x18\x01 \x01(\x0c\x12$\n\x08operands\x18\x02 \x03(\x0b\x32\x12.linalgd.v1.Tensor\"O\n\x07\x46\x61ilure\x12\r\n\x05index\x18\x01 \x03(\x03\x12\'\n\x05\x63\x61use\x18\x02 \x01(\x0e\x32\x18.linalgd.v1.FailureCause\x12\x0c\n\x04info\x18\x03 \x01(\x05\"\xb4\x01\n\tExecution\x12\x0f\n\x07\x64\x65vices\x18\x01 \x03(\t\x12\x10\n\x08\x61ttempts\x18\x02 \x01(\x05\x12\x15\n\rqueue_seconds\x18\x03 \x01(\x01\x12\x17\n\x0f\x63ompute_seconds\x18\x04 \x01(\x01\x12\x12\n\nrequest_id\x18\x05 \x01(\t\x12\x15\n\radmit_seconds\x18\x06 \x01(\x01\x12\x17\n\x0freceive_seconds\x18\x07 \x01(\x01\x12\x10\n\x08verified\x18\x08 \x01(\x08\"\xd7\x02\n\x0f\x43omputeResponse\x12\x39\n\x07outputs\x18\x01 \x03(\x0b\x32(.linalgd.v1.ComputeResponse.OutputsEntry\x12\x15\n\rfailure_count\x18\x02 \x01(\x03\x12 \n\x04info\x18\x03 \x01(\x0b\x32\x12.linalgd.v1.Tensor\x12%\n\x08\x66\x61ilures\x18\x04 \x03(\x0b\x32\x13.linalgd.v1.Failure\x12(\n\texecution\x18\x05 \x01(\x0b\x32\x15.linalgd.v1.Execution\x12*\n\x05steps\x18\x06 \x03(\x0b\x32\x1b.linalgd.v1.ComputeResponse\x12\x0f\n\x07program\x18\x07 \x01(\x0c\x1a\x42\n\x0cOutputsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12!\n\x05value\x18\x02 \x01(\x0b\x32\x12.linalgd.v1.Tensor:\x02\x38\x01\"\'\n\x05\x43hunk\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x04\x64\x61ta\x18\x02 \x01(\x0c\x42\x02\x08\x01\"p\n\x14\x43omputeStreamRequest\x12,\n\x06header\x18\x01 \x01(\x0b\x32\x1a.linalgd.v1.ComputeRequestH\x00\x12\"\n\x05\x63hunk\x18\x02 \x01(\x0b\x32\x11.linalgd.v1.ChunkH\x00\x42\x06\n\x04part\"r\n\x15\x43omputeStreamResponse\x12-\n\x06header\x18\x01 \x01(\x0b\x32\x1b.linalgd.v1.ComputeResponseH\x00\x12\"\n\x05\x63hunk\x18\x02 \x01(\x0b\x32\x11.linalgd.v1.ChunkH\x00\x42\x06\n\x04part*L\n\x08\x45ncoding\x12\x18\n\x14\x45NCODING_UNSPECIFIED\x10\x00\x12\x11\n\rENCODING_DATA\x10\x01\x12\x13\n\x0f\x45NCODING_VALUES\x10\x02*\xd4\x01\n\x0c\x46\x61ilureCause\x12\x1d\n\x19\x46\x41ILURE_CAUSE_UNSPECIFIED\x10\x00\x12\x1a\n\x16\x46\x41ILURE_CAUSE_SINGULAR\x10\x01\x12\'\n#FAILURE_CAUSE_NOT_POSITIVE_DEFINITE\x10\x02\x12 \n\x1c\x46\x41ILURE_CAUSE_NO_CONVERGENCE\x10\x03\x12\x1c\n\x18\x46\x41ILURE_CAUSE_NOT_FINITE\x10\x04\x12 \n\x1c\x46\x41ILURE_CAUSE_INVALID_PIVOTS\x10\x05\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18linalgd/v1/compute.proto\x12\nlinalgd.v1\x1a\x17linalgd/v1/arrays.proto\x1a\x1blinalgd/v1/operations.proto\x1a\x19linalgd/v1/resident.proto\x1a\x17linalgd/v1/tensor.proto\"\xdc\x0c\n\x0e\x43omputeRequest\x12,\n\x0ereply_encoding\x18\x01 \x01(\x0e\x32\x14.linalgd.v1.Encoding\x12)\n\x08reply_to\x18\x02 \x01(\x0b\x32\x17.linalgd.v1.SharedPlace\x12\x1e\n\x04keep\x18\x03 \x01(\x0b\x32\x10.linalgd.v1.Keep\x12\x0e\n\x06verify\x18\x04 \x01(\x08\x12\x10\n\x08remember\x18\x05 \x01(\x08\x12\"\n\x05solve\x18\x10 \x01(\x0b\x32\x11.linalgd.v1.SolveH\x00\x12\x1e\n\x03inv\x18\x11 \x01(\x0b\x32\x0f.linalgd.v1.InvH\x00\x12\x1e\n\x03\x64\x65t\x18\x12 \x01(\x0b\x32\x0f.linalgd.v1.DetH\x00\x12&\n\x07slogdet\x18\x13 \x01(\x0b\x32\x13.linalgd.v1.SlogdetH\x00\x12(\n\x08\x63holesky\x18\x14 \x01(\x0b\x32\x14.linalgd.v1.CholeskyH\x00\x12\x33\n\x0e\x63holesky_solve\x18\x15 \x01(\x0b\x32\x19.linalgd.v1.CholeskySolveH\x00\x12\x37\n\x10\x63holesky_inverse\x18\x16 \x01(\x0b\x32\x1b.linalgd.v1.CholeskyInverseH\x00\x12)\n\tlu_factor\x18\x17 \x01(\x0b\x32\x14.linalgd.v1.LuFactorH\x00\x12\'\n\x08lu_solve\x18\x18 \x01(\x0b\x32\x13.linalgd.v1.LuSolveH\x00\x12\x37\n\x10solve_triangular\x18\x19 \x01(\x0b\x32\x1b.linalgd.v1.SolveTriangularH\x00\x12\x1c\n\x02qr\x18\x1a \x01(\x0b\x32\x0e.linalgd.v1.QrH\x00\x12\"\n\x05geqrf\x18\x1b \x01(\x0b\x32\x11.linalgd.v1.GeqrfH\x00\x12\"\n\x05orgqr\x18\x1c \x01(\x0b\x32\x11.linalgd.v1.OrgqrH\x00\x12\"\n\x05ormqr\x18\x1d \x01(\x0b\x32\x11.linalgd.v1.OrmqrH\x00\x12 \n\x04\x65igh\x18\x1e \x01(\x0b\x32\x10.linalgd.v1.EighH\x00\x12(\n\x08\x65igvalsh\x18\x1f \x01(\x0b\x32\x14.linalgd.v1.EigvalshH\x00\x12\x1e\n\x03\x65ig\x18  \x01(\x0b\x32\x0f.linalgd.v1.EigH\x00\x12&\n\x07\x65igvals\x18! \x01(\x0b\x32\x13.linalgd.v1.EigvalsH\x00\x12\x1e\n\x03svd\x18\" \x01(\x0b\x32\x0f.linalgd.v1.SvdH\x00\x12&\n\x07svdvals\x18# \x01(\x0b\x32\x13.linalgd.v1.SvdvalsH\x00\x12 \n\x04pinv\x18$ \x01(\x0b\x32\x10.linalgd.v1.PinvH\x00\x12\"\n\x05lstsq\x18% \x01(\x0b\x32\x11.linalgd.v1.LstsqH\x00\x12$\n\x06matmul\x18& \x01(\x0b\x32\x12.linalgd.v1.MatmulH\x00\x12\x1e\n\x03\x61\x64\x64\x18\' \x01(\x0b\x32\x0f.linalgd.v1.AddH\x00\x12\x1e\n\x03sum\x18( \x01(\x0b\x32\x0f.linalgd.v1.SumH\x00\x12$\n\x06upload\x18\x08 \x01(\x0b\x32\x12.linalgd.v1.UploadH\x00\x12(\n\x08\x64ownload\x18\t \x01(\x0b\x32\x14.linalgd.v1.DownloadH\x00\x12(\n\x08pipeline\x18\n \x01(\x0b\x32\x14.linalgd.v1.PipelineH\x00\x12\"\n\x05rerun\x18\x0b \x01(\x0b\x32\x11.linalgd.v1.RerunH\x00\x12\x1f\n\x03map\x18\xc8\x01 \x01(\x0b\x32\x0f.linalgd.v1.MapH\x00\x12%\n\x06reduce\x18\xc9\x01 \x01(\x0b\x32\x12.linalgd.v1.ReduceH\x00\x12!\n\x04scan\x18\xca\x01 \x01(\x0b\x32\x10.linalgd.v1.ScanH\x00\x12!\n\x04sort\x18\xcb\x01 \x01(\x0b\x32\x10.linalgd.v1.SortH\x00\x12!\n\x04take\x18\xcc\x01 \x01(\x0b\x32\x10.linalgd.v1.TakeH\x00\x12\x1f\n\x03put\x18\xcd\x01 \x01(\x0b\x32\x0f.linalgd.v1.PutH\x00\x12%\n\x06\x61ssign\x18\xce\x01 \x01(\x0b\x32\x12.linalgd.v1.AssignH\x00\x12!\n\x04join\x18\xcf\x01 \x01(\x0b\x32\x10.linalgd.v1.JoinH\x00\x12%\n\x06\x61range\x18\xd0\x01 \x01(\x0b\x32\x12.linalgd.v1.ArangeH\x00\x42\x0b\n\toperation\"D\n\x08Pipeline\x12)\n\x05steps\x18\x01 \x03(\x0b\x32\x1a.linalgd.v1.ComputeRequest\x12\r\n\x05\x66\x65tch\x18\x02 \x03(\t\">\n\x05Rerun\x12\x0f\n\x07program\x18\x01 \x01(\x0c\x12$\n\x08operands\x18\x02 \x03(\x0b\x32\x12.linalgd.v1.Tensor\"O\n\x07\x46\x61ilure\x12\r\n\x05index\x18\x01 \x03(\x03\x12\'\n\x05\x63\x61use\x18\x02 \x01(\x0e\x32\x18.linalgd.v1.FailureCause\x12\x0c\n\x04info\x18\x03 \x01(\x05\"\xb4\x01\n\tExecution\x12\x0f\n\x07\x64\x65vices\x18\x01 \x03(\t\x12\x10\n\x08\x61ttempts\x18\x02 \x01(\x05\x12\x15\n\rqueue_seconds\x18\x03 \x01(\x01\x12\x17\n\x0f\x63ompute_seconds\x18\x04 \x01(\x01\x12\x12\n\nrequest_id\x18\x05 \x01(\t\x12\x15\n\radmit_seconds\x18\x06 \x01(\x01\x12\x17\n\x0freceive_seconds\x18\x07 \x01(\x01\x12\x10\n\x08verified\x18\x08 \x01(\x08\"\xd7\x02\n\x0f\x43omputeResponse\x12\x39\n\x07outputs\x18\x01 \x03(\x0b\x32(.linalgd.v1.ComputeResponse.OutputsEntry\x12\x15\n\rfailure_count\x18\x02 \x01(\x03\x12 \n\x04info\x18\x03 \x01(\x0b\x32\x12.linalgd.v1.Tensor\x12%\n\x08\x66\x61ilures\x18\x04 \x03(\x0b\x32\x13.linalgd.v1.Failure\x12(\n\texecution\x18\x05 \x01(\x0b\x32\x15.linalgd.v1.Execution\x12*\n\x05steps\x18\x06 \x03(\x0b\x32\x1b.linalgd.v1.ComputeResponse\x12\x0f\n\x07program\x18\x07 \x01(\x0c\x1a\x42\n\x0cOutputsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12!\n\x05value\x18\x02 \x01(\x0b\x32\x12.linalgd.v1.Tensor:\x02\x38\x01\"\'\n\x05\x43hunk\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x04\x64\x61ta\x18\x02 \x01(\x0c\x42\x02\x08\x01\"p\n\x14\x43omputeStreamRequest\x12,\n\x06header\x18\x01 \x01(\x0b\x32\x1a.linalgd.v1.ComputeRequestH\x00\x12\"\n\x05\x63hunk\x18\x02 \x01(\x0b\x32\x11.linalgd.v1.ChunkH\x00\x42\x06\n\x04part\"r\n\x15\x43omputeStreamResponse\x12-\n\x06header\x18\x01 \x01(\x0b\x32\x1b.linalgd.v1.ComputeResponseH\x00\x12\"\n\x05\x63hunk\x18\x02 \x01(\x0b\x32\x11.linalgd.v1.ChunkH\x00\x42\x06\n\x04part*L\n\x08\x45ncoding\x12\x18\n\x14\x45NCODING_UNSPECIFIED\x10\x00\x12\x11\n\rENCODING_DATA\x10\x01\x12\x13\n\x0f\x45NCODING_VALUES\x10\x02*\xd4\x01\n\x0c\x46\x61ilureCause\x12\x1d\n\x19\x46\x41ILURE_CAUSE_UNSPECIFIED\x10\x00\x12\x1a\n\x16\x46\x41ILURE_CAUSE_SINGULAR\x10\x01\x12\'\n#FAILURE_CAUSE_NOT_POSITIVE_DEFINITE\x10\x02\x12 \n\x1c\x46\x41ILURE_CAUSE_NO_CONVERGENCE\x10\x03\x12\x1c\n\x18\x46\x41ILURE_CAUSE_NOT_FINITE\x10\x04\x12 \n\x1c\x46\x41ILURE_CAUSE_INVALID_PIVOTS\x10\x05\x42\"\n\nlinalgd.v1Z\x14linalgd/v1;linalgdv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'linalgd.v1.compute_pb2', _globals)
 if _descriptor._USE_C_DESCRIPTORS == False:
-  DESCRIPTOR._options = None
+  _globals['DESCRIPTOR']._options = None
+  _globals['DESCRIPTOR']._serialized_options = b'\n\nlinalgd.v1Z\024linalgd/v1;linalgdv1'
   _globals['_COMPUTERESPONSE_OUTPUTSENTRY']._options = None
   _globals['_COMPUTERESPONSE_OUTPUTSENTRY']._serialized_options = b'8\001'
   _globals['_CHUNK'].fields_by_name['data']._options = None
   _globals['_CHUNK'].fields_by_name['data']._serialized_options = b'\010\001'
-  _globals['_ENCODING']._serialized_start=2444
-  _globals['_ENCODING']._serialized_end=2520
-  _globals['_FAILURECAUSE']._serialized_start=2523
-  _globals['_FAILURECAUSE']._serialized_end=2735
-  _globals['_COMPUTEREQUEST']._serialized_start=122
-  _globals['_COMPUTEREQUEST']._serialized_end=1427
-  _globals['_PIPELINE']._serialized_start=1429
-  _globals['_PIPELINE']._serialized_end=1497
-  _globals['_RERUN']._serialized_start=1499
-  _globals['_RERUN']._serialized_end=1561
-  _globals['_FAILURE']._serialized_start=1563
-  _globals['_FAILURE']._serialized_end=1642
-  _globals['_EXECUTION']._serialized_start=1645
-  _globals['_EXECUTION']._serialized_end=1825
-  _globals['_COMPUTERESPONSE']._serialized_start=1828
-  _globals['_COMPUTERESPONSE']._serialized_end=2171
-  _globals['_COMPUTERESPONSE_OUTPUTSENTRY']._serialized_start=2105
-  _globals['_COMPUTERESPONSE_OUTPUTSENTRY']._serialized_end=2171
-  _globals['_CHUNK']._serialized_start=2173
-  _globals['_CHUNK']._serialized_end=2212
-  _globals['_COMPUTESTREAMREQUEST']._serialized_start=2214
-  _globals['_COMPUTESTREAMREQUEST']._serialized_end=2326
-  _globals['_COMPUTESTREAMRESPONSE']._serialized_start=2328
-  _globals['_COMPUTESTREAMRESPONSE']._serialized_end=2442
+  _globals['_ENCODING']._serialized_start=2792
+  _globals['_ENCODING']._serialized_end=2868
+  _globals['_FAILURECAUSE']._serialized_start=2871
+  _globals['_FAILURECAUSE']._serialized_end=3083
+  _globals['_COMPUTEREQUEST']._serialized_start=147
+  _globals['_COMPUTEREQUEST']._serialized_end=1775
+  _globals['_PIPELINE']._serialized_start=1777
+  _globals['_PIPELINE']._serialized_end=1845
+  _globals['_RERUN']._serialized_start=1847
+  _globals['_RERUN']._serialized_end=1909
+  _globals['_FAILURE']._serialized_start=1911
+  _globals['_FAILURE']._serialized_end=1990
+  _globals['_EXECUTION']._serialized_start=1993
+  _globals['_EXECUTION']._serialized_end=2173
+  _globals['_COMPUTERESPONSE']._serialized_start=2176
+  _globals['_COMPUTERESPONSE']._serialized_end=2519
+  _globals['_COMPUTERESPONSE_OUTPUTSENTRY']._serialized_start=2453
+  _globals['_COMPUTERESPONSE_OUTPUTSENTRY']._serialized_end=2519
+  _globals['_CHUNK']._serialized_start=2521
+  _globals['_CHUNK']._serialized_end=2560
+  _globals['_COMPUTESTREAMREQUEST']._serialized_start=2562
+  _globals['_COMPUTESTREAMREQUEST']._serialized_end=2674
+  _globals['_COMPUTESTREAMRESPONSE']._serialized_start=2676
+  _globals['_COMPUTESTREAMRESPONSE']._serialized_end=2790
 # @@protoc_insertion_point(module_scope)

@@ -1,4 +1,5 @@
 # mypy: ignore-errors
+from linalgd.v1 import arrays_pb2 as _arrays_pb2
 from linalgd.v1 import operations_pb2 as _operations_pb2
 from linalgd.v1 import resident_pb2 as _resident_pb2
 from linalgd.v1 import tensor_pb2 as _tensor_pb2
@@ -35,7 +36,7 @@ FAILURE_CAUSE_NOT_FINITE: FailureCause
 FAILURE_CAUSE_INVALID_PIVOTS: FailureCause
 
 class ComputeRequest(_message.Message):
-    __slots__ = ("reply_encoding", "reply_to", "keep", "verify", "remember", "solve", "inv", "det", "slogdet", "cholesky", "cholesky_solve", "cholesky_inverse", "lu_factor", "lu_solve", "solve_triangular", "qr", "geqrf", "orgqr", "ormqr", "eigh", "eigvalsh", "eig", "eigvals", "svd", "svdvals", "pinv", "lstsq", "matmul", "add", "sum", "upload", "download", "pipeline", "rerun")
+    __slots__ = ("reply_encoding", "reply_to", "keep", "verify", "remember", "solve", "inv", "det", "slogdet", "cholesky", "cholesky_solve", "cholesky_inverse", "lu_factor", "lu_solve", "solve_triangular", "qr", "geqrf", "orgqr", "ormqr", "eigh", "eigvalsh", "eig", "eigvals", "svd", "svdvals", "pinv", "lstsq", "matmul", "add", "sum", "upload", "download", "pipeline", "rerun", "map", "reduce", "scan", "sort", "take", "put", "assign", "join", "arange")
     REPLY_ENCODING_FIELD_NUMBER: _ClassVar[int]
     REPLY_TO_FIELD_NUMBER: _ClassVar[int]
     KEEP_FIELD_NUMBER: _ClassVar[int]
@@ -70,6 +71,15 @@ class ComputeRequest(_message.Message):
     DOWNLOAD_FIELD_NUMBER: _ClassVar[int]
     PIPELINE_FIELD_NUMBER: _ClassVar[int]
     RERUN_FIELD_NUMBER: _ClassVar[int]
+    MAP_FIELD_NUMBER: _ClassVar[int]
+    REDUCE_FIELD_NUMBER: _ClassVar[int]
+    SCAN_FIELD_NUMBER: _ClassVar[int]
+    SORT_FIELD_NUMBER: _ClassVar[int]
+    TAKE_FIELD_NUMBER: _ClassVar[int]
+    PUT_FIELD_NUMBER: _ClassVar[int]
+    ASSIGN_FIELD_NUMBER: _ClassVar[int]
+    JOIN_FIELD_NUMBER: _ClassVar[int]
+    ARANGE_FIELD_NUMBER: _ClassVar[int]
     reply_encoding: Encoding
     reply_to: _tensor_pb2.SharedPlace
     keep: _resident_pb2.Keep
@@ -104,7 +114,16 @@ class ComputeRequest(_message.Message):
     download: _resident_pb2.Download
     pipeline: Pipeline
     rerun: Rerun
-    def __init__(self, reply_encoding: _Optional[_Union[Encoding, str]] = ..., reply_to: _Optional[_Union[_tensor_pb2.SharedPlace, _Mapping]] = ..., keep: _Optional[_Union[_resident_pb2.Keep, _Mapping]] = ..., verify: bool = ..., remember: bool = ..., solve: _Optional[_Union[_operations_pb2.Solve, _Mapping]] = ..., inv: _Optional[_Union[_operations_pb2.Inv, _Mapping]] = ..., det: _Optional[_Union[_operations_pb2.Det, _Mapping]] = ..., slogdet: _Optional[_Union[_operations_pb2.Slogdet, _Mapping]] = ..., cholesky: _Optional[_Union[_operations_pb2.Cholesky, _Mapping]] = ..., cholesky_solve: _Optional[_Union[_operations_pb2.CholeskySolve, _Mapping]] = ..., cholesky_inverse: _Optional[_Union[_operations_pb2.CholeskyInverse, _Mapping]] = ..., lu_factor: _Optional[_Union[_operations_pb2.LuFactor, _Mapping]] = ..., lu_solve: _Optional[_Union[_operations_pb2.LuSolve, _Mapping]] = ..., solve_triangular: _Optional[_Union[_operations_pb2.SolveTriangular, _Mapping]] = ..., qr: _Optional[_Union[_operations_pb2.Qr, _Mapping]] = ..., geqrf: _Optional[_Union[_operations_pb2.Geqrf, _Mapping]] = ..., orgqr: _Optional[_Union[_operations_pb2.Orgqr, _Mapping]] = ..., ormqr: _Optional[_Union[_operations_pb2.Ormqr, _Mapping]] = ..., eigh: _Optional[_Union[_operations_pb2.Eigh, _Mapping]] = ..., eigvalsh: _Optional[_Union[_operations_pb2.Eigvalsh, _Mapping]] = ..., eig: _Optional[_Union[_operations_pb2.Eig, _Mapping]] = ..., eigvals: _Optional[_Union[_operations_pb2.Eigvals, _Mapping]] = ..., svd: _Optional[_Union[_operations_pb2.Svd, _Mapping]] = ..., svdvals: _Optional[_Union[_operations_pb2.Svdvals, _Mapping]] = ..., pinv: _Optional[_Union[_operations_pb2.Pinv, _Mapping]] = ..., lstsq: _Optional[_Union[_operations_pb2.Lstsq, _Mapping]] = ..., matmul: _Optional[_Union[_operations_pb2.Matmul, _Mapping]] = ..., add: _Optional[_Union[_operations_pb2.Add, _Mapping]] = ..., sum: _Optional[_Union[_operations_pb2.Sum, _Mapping]] = ..., upload: _Optional[_Union[_resident_pb2.Upload, _Mapping]] = ..., download: _Optional[_Union[_resident_pb2.Download, _Mapping]] = ..., pipeline: _Optional[_Union[Pipeline, _Mapping]] = ..., rerun: _Optional[_Union[Rerun, _Mapping]] = ...) -> None: ...
+    map: _arrays_pb2.Map
+    reduce: _arrays_pb2.Reduce
+    scan: _arrays_pb2.Scan
+    sort: _arrays_pb2.Sort
+    take: _arrays_pb2.Take
+    put: _arrays_pb2.Put
+    assign: _arrays_pb2.Assign
+    join: _arrays_pb2.Join
+    arange: _arrays_pb2.Arange
+    def __init__(self, reply_encoding: _Optional[_Union[Encoding, str]] = ..., reply_to: _Optional[_Union[_tensor_pb2.SharedPlace, _Mapping]] = ..., keep: _Optional[_Union[_resident_pb2.Keep, _Mapping]] = ..., verify: bool = ..., remember: bool = ..., solve: _Optional[_Union[_operations_pb2.Solve, _Mapping]] = ..., inv: _Optional[_Union[_operations_pb2.Inv, _Mapping]] = ..., det: _Optional[_Union[_operations_pb2.Det, _Mapping]] = ..., slogdet: _Optional[_Union[_operations_pb2.Slogdet, _Mapping]] = ..., cholesky: _Optional[_Union[_operations_pb2.Cholesky, _Mapping]] = ..., cholesky_solve: _Optional[_Union[_operations_pb2.CholeskySolve, _Mapping]] = ..., cholesky_inverse: _Optional[_Union[_operations_pb2.CholeskyInverse, _Mapping]] = ..., lu_factor: _Optional[_Union[_operations_pb2.LuFactor, _Mapping]] = ..., lu_solve: _Optional[_Union[_operations_pb2.LuSolve, _Mapping]] = ..., solve_triangular: _Optional[_Union[_operations_pb2.SolveTriangular, _Mapping]] = ..., qr: _Optional[_Union[_operations_pb2.Qr, _Mapping]] = ..., geqrf: _Optional[_Union[_operations_pb2.Geqrf, _Mapping]] = ..., orgqr: _Optional[_Union[_operations_pb2.Orgqr, _Mapping]] = ..., ormqr: _Optional[_Union[_operations_pb2.Ormqr, _Mapping]] = ..., eigh: _Optional[_Union[_operations_pb2.Eigh, _Mapping]] = ..., eigvalsh: _Optional[_Union[_operations_pb2.Eigvalsh, _Mapping]] = ..., eig: _Optional[_Union[_operations_pb2.Eig, _Mapping]] = ..., eigvals: _Optional[_Union[_operations_pb2.Eigvals, _Mapping]] = ..., svd: _Optional[_Union[_operations_pb2.Svd, _Mapping]] = ..., svdvals: _Optional[_Union[_operations_pb2.Svdvals, _Mapping]] = ..., pinv: _Optional[_Union[_operations_pb2.Pinv, _Mapping]] = ..., lstsq: _Optional[_Union[_operations_pb2.Lstsq, _Mapping]] = ..., matmul: _Optional[_Union[_operations_pb2.Matmul, _Mapping]] = ..., add: _Optional[_Union[_operations_pb2.Add, _Mapping]] = ..., sum: _Optional[_Union[_operations_pb2.Sum, _Mapping]] = ..., upload: _Optional[_Union[_resident_pb2.Upload, _Mapping]] = ..., download: _Optional[_Union[_resident_pb2.Download, _Mapping]] = ..., pipeline: _Optional[_Union[Pipeline, _Mapping]] = ..., rerun: _Optional[_Union[Rerun, _Mapping]] = ..., map: _Optional[_Union[_arrays_pb2.Map, _Mapping]] = ..., reduce: _Optional[_Union[_arrays_pb2.Reduce, _Mapping]] = ..., scan: _Optional[_Union[_arrays_pb2.Scan, _Mapping]] = ..., sort: _Optional[_Union[_arrays_pb2.Sort, _Mapping]] = ..., take: _Optional[_Union[_arrays_pb2.Take, _Mapping]] = ..., put: _Optional[_Union[_arrays_pb2.Put, _Mapping]] = ..., assign: _Optional[_Union[_arrays_pb2.Assign, _Mapping]] = ..., join: _Optional[_Union[_arrays_pb2.Join, _Mapping]] = ..., arange: _Optional[_Union[_arrays_pb2.Arange, _Mapping]] = ...) -> None: ...
 
 class Pipeline(_message.Message):
     __slots__ = ("steps", "fetch")

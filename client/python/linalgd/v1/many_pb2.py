@@ -16,13 +16,14 @@ from linalgd.v1 import compute_pb2 as linalgd_dot_v1_dot_compute__pb2
 from linalgd.v1 import local_pb2 as linalgd_dot_v1_dot_local__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15linalgd/v1/many.proto\x12\nlinalgd.v1\x1a\x18linalgd/v1/compute.proto\x1a\x16linalgd/v1/local.proto\"\x82\x01\n\x08ManyCall\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x10\n\x04\x64\x61ta\x18\x02 \x01(\x0c\x42\x02\x08\x01\x12\x1c\n\x0ftimeout_seconds\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x12\n\ncall_group\x18\x04 \x01(\t\x12\x12\n\nrequest_id\x18\x05 \x01(\tB\x12\n\x10_timeout_seconds\"I\n\x12\x43omputeManyRequest\x12#\n\x05\x63\x61lls\x18\x01 \x03(\x0b\x32\x14.linalgd.v1.ManyCall\x12\x0e\n\x06\x63\x61ncel\x18\x02 \x03(\x04\"z\n\nManyAnswer\x12\n\n\x02id\x18\x01 \x01(\x04\x12,\n\x05reply\x18\x02 \x01(\x0b\x32\x1b.linalgd.v1.ComputeResponseH\x00\x12\'\n\x05\x65rror\x18\x03 \x01(\x0b\x32\x16.linalgd.v1.LocalErrorH\x00\x42\t\n\x07outcome\"O\n\x13\x43omputeManyResponse\x12\'\n\x07\x61nswers\x18\x01 \x03(\x0b\x32\x16.linalgd.v1.ManyAnswer\x12\x0f\n\x07\x63losing\x18\x02 \x01(\x08\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15linalgd/v1/many.proto\x12\nlinalgd.v1\x1a\x18linalgd/v1/compute.proto\x1a\x16linalgd/v1/local.proto\"\x82\x01\n\x08ManyCall\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x10\n\x04\x64\x61ta\x18\x02 \x01(\x0c\x42\x02\x08\x01\x12\x1c\n\x0ftimeout_seconds\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x12\n\ncall_group\x18\x04 \x01(\t\x12\x12\n\nrequest_id\x18\x05 \x01(\tB\x12\n\x10_timeout_seconds\"I\n\x12\x43omputeManyRequest\x12#\n\x05\x63\x61lls\x18\x01 \x03(\x0b\x32\x14.linalgd.v1.ManyCall\x12\x0e\n\x06\x63\x61ncel\x18\x02 \x03(\x04\"z\n\nManyAnswer\x12\n\n\x02id\x18\x01 \x01(\x04\x12,\n\x05reply\x18\x02 \x01(\x0b\x32\x1b.linalgd.v1.ComputeResponseH\x00\x12\'\n\x05\x65rror\x18\x03 \x01(\x0b\x32\x16.linalgd.v1.LocalErrorH\x00\x42\t\n\x07outcome\"O\n\x13\x43omputeManyResponse\x12\'\n\x07\x61nswers\x18\x01 \x03(\x0b\x32\x16.linalgd.v1.ManyAnswer\x12\x0f\n\x07\x63losing\x18\x02 \x01(\x08\x42\"\n\nlinalgd.v1Z\x14linalgd/v1;linalgdv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'linalgd.v1.many_pb2', _globals)
 if _descriptor._USE_C_DESCRIPTORS == False:
-  DESCRIPTOR._options = None
+  _globals['DESCRIPTOR']._options = None
+  _globals['DESCRIPTOR']._serialized_options = b'\n\nlinalgd.v1Z\024linalgd/v1;linalgdv1'
   _globals['_MANYCALL'].fields_by_name['data']._options = None
   _globals['_MANYCALL'].fields_by_name['data']._serialized_options = b'\010\001'
   _globals['_MANYCALL']._serialized_start=88

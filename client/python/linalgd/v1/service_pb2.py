@@ -19,13 +19,14 @@ from linalgd.v1 import many_pb2 as linalgd_dot_v1_dot_many__pb2
 from linalgd.v1 import resident_pb2 as linalgd_dot_v1_dot_resident__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18linalgd/v1/service.proto\x12\nlinalgd.v1\x1a\x16linalgd/v1/admin.proto\x1a\x18linalgd/v1/compute.proto\x1a\x16linalgd/v1/local.proto\x1a\x15linalgd/v1/many.proto\x1a\x19linalgd/v1/resident.proto2\xb8\x06\n\x14LinearAlgebraService\x12\x42\n\x07\x43ompute\x12\x1a.linalgd.v1.ComputeRequest\x1a\x1b.linalgd.v1.ComputeResponse\x12X\n\rComputeStream\x12 .linalgd.v1.ComputeStreamRequest\x1a!.linalgd.v1.ComputeStreamResponse(\x01\x30\x01\x12R\n\x0b\x43omputeMany\x12\x1e.linalgd.v1.ComputeManyRequest\x1a\x1f.linalgd.v1.ComputeManyResponse(\x01\x30\x01\x12\x42\n\x07Release\x12\x1a.linalgd.v1.ReleaseRequest\x1a\x1b.linalgd.v1.ReleaseResponse\x12T\n\rGetServerInfo\x12 .linalgd.v1.GetServerInfoRequest\x1a!.linalgd.v1.GetServerInfoResponse\x12W\n\x0eGetLocalTicket\x12!.linalgd.v1.GetLocalTicketRequest\x1a\".linalgd.v1.GetLocalTicketResponse\x12H\n\tGetStatus\x12\x1c.linalgd.v1.GetStatusRequest\x1a\x1d.linalgd.v1.GetStatusResponse\x12N\n\x0b\x44rainDevice\x12\x1e.linalgd.v1.DrainDeviceRequest\x1a\x1f.linalgd.v1.DrainDeviceResponse\x12Q\n\x0cResumeDevice\x12\x1f.linalgd.v1.ResumeDeviceRequest\x1a .linalgd.v1.ResumeDeviceResponse\x12N\n\x0bInjectFault\x12\x1e.linalgd.v1.InjectFaultRequest\x1a\x1f.linalgd.v1.InjectFaultResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18linalgd/v1/service.proto\x12\nlinalgd.v1\x1a\x16linalgd/v1/admin.proto\x1a\x18linalgd/v1/compute.proto\x1a\x16linalgd/v1/local.proto\x1a\x15linalgd/v1/many.proto\x1a\x19linalgd/v1/resident.proto2\xb8\x06\n\x14LinearAlgebraService\x12\x42\n\x07\x43ompute\x12\x1a.linalgd.v1.ComputeRequest\x1a\x1b.linalgd.v1.ComputeResponse\x12X\n\rComputeStream\x12 .linalgd.v1.ComputeStreamRequest\x1a!.linalgd.v1.ComputeStreamResponse(\x01\x30\x01\x12R\n\x0b\x43omputeMany\x12\x1e.linalgd.v1.ComputeManyRequest\x1a\x1f.linalgd.v1.ComputeManyResponse(\x01\x30\x01\x12\x42\n\x07Release\x12\x1a.linalgd.v1.ReleaseRequest\x1a\x1b.linalgd.v1.ReleaseResponse\x12T\n\rGetServerInfo\x12 .linalgd.v1.GetServerInfoRequest\x1a!.linalgd.v1.GetServerInfoResponse\x12W\n\x0eGetLocalTicket\x12!.linalgd.v1.GetLocalTicketRequest\x1a\".linalgd.v1.GetLocalTicketResponse\x12H\n\tGetStatus\x12\x1c.linalgd.v1.GetStatusRequest\x1a\x1d.linalgd.v1.GetStatusResponse\x12N\n\x0b\x44rainDevice\x12\x1e.linalgd.v1.DrainDeviceRequest\x1a\x1f.linalgd.v1.DrainDeviceResponse\x12Q\n\x0cResumeDevice\x12\x1f.linalgd.v1.ResumeDeviceRequest\x1a .linalgd.v1.ResumeDeviceResponse\x12N\n\x0bInjectFault\x12\x1e.linalgd.v1.InjectFaultRequest\x1a\x1f.linalgd.v1.InjectFaultResponseB\"\n\nlinalgd.v1Z\x14linalgd/v1;linalgdv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'linalgd.v1.service_pb2', _globals)
 if _descriptor._USE_C_DESCRIPTORS == False:
-  DESCRIPTOR._options = None
+  _globals['DESCRIPTOR']._options = None
+  _globals['DESCRIPTOR']._serialized_options = b'\n\nlinalgd.v1Z\024linalgd/v1;linalgdv1'
   _globals['_LINEARALGEBRASERVICE']._serialized_start=165
   _globals['_LINEARALGEBRASERVICE']._serialized_end=989
 # @@protoc_insertion_point(module_scope)

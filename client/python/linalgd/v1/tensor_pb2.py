@@ -14,19 +14,22 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17linalgd/v1/tensor.proto\x12\nlinalgd.v1\"-\n\x0bSharedPlace\x12\x0e\n\x06\x62uffer\x18\x01 \x01(\x0c\x12\x0e\n\x06offset\x18\x02 \x01(\x03\"\xa5\x01\n\x06Tensor\x12 \n\x05\x64type\x18\x01 \x01(\x0e\x32\x11.linalgd.v1.DType\x12\r\n\x05shape\x18\x02 \x03(\x03\x12\x10\n\x04\x64\x61ta\x18\x03 \x01(\x0c\x42\x02\x08\x01\x12\x0e\n\x06values\x18\x04 \x03(\x01\x12\'\n\x06shared\x18\x05 \x01(\x0b\x32\x17.linalgd.v1.SharedPlace\x12\x0e\n\x06handle\x18\x06 \x01(\t\x12\x0f\n\x07\x65\x61rlier\x18\x07 \x01(\t*\x80\x01\n\x05\x44Type\x12\x15\n\x11\x44TYPE_UNSPECIFIED\x10\x00\x12\x11\n\rDTYPE_FLOAT32\x10\x01\x12\x11\n\rDTYPE_FLOAT64\x10\x02\x12\x13\n\x0f\x44TYPE_COMPLEX64\x10\x03\x12\x14\n\x10\x44TYPE_COMPLEX128\x10\x04\x12\x0f\n\x0b\x44TYPE_INT32\x10\x05\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17linalgd/v1/tensor.proto\x12\nlinalgd.v1\"-\n\x0bSharedPlace\x12\x0e\n\x06\x62uffer\x18\x01 \x01(\x0c\x12\x0e\n\x06offset\x18\x02 \x01(\x03\"6\n\x04View\x12\r\n\x05shape\x18\x01 \x03(\x03\x12\x0f\n\x07strides\x18\x02 \x03(\x03\x12\x0e\n\x06offset\x18\x03 \x01(\x03\"\xc5\x01\n\x06Tensor\x12 \n\x05\x64type\x18\x01 \x01(\x0e\x32\x11.linalgd.v1.DType\x12\r\n\x05shape\x18\x02 \x03(\x03\x12\x10\n\x04\x64\x61ta\x18\x03 \x01(\x0c\x42\x02\x08\x01\x12\x0e\n\x06values\x18\x04 \x03(\x01\x12\'\n\x06shared\x18\x05 \x01(\x0b\x32\x17.linalgd.v1.SharedPlace\x12\x0e\n\x06handle\x18\x06 \x01(\t\x12\x0f\n\x07\x65\x61rlier\x18\x07 \x01(\t\x12\x1e\n\x04view\x18\x08 \x01(\x0b\x32\x10.linalgd.v1.View*\xb0\x02\n\x05\x44Type\x12\x15\n\x11\x44TYPE_UNSPECIFIED\x10\x00\x12\x11\n\rDTYPE_FLOAT32\x10\x01\x12\x11\n\rDTYPE_FLOAT64\x10\x02\x12\x13\n\x0f\x44TYPE_COMPLEX64\x10\x03\x12\x14\n\x10\x44TYPE_COMPLEX128\x10\x04\x12\x0f\n\x0b\x44TYPE_INT32\x10\x05\x12\x0e\n\nDTYPE_BOOL\x10\x06\x12\x0f\n\x0b\x44TYPE_INT64\x10\x07\x12\x11\n\rDTYPE_FLOAT16\x10\x08\x12\x12\n\x0e\x44TYPE_BFLOAT16\x10\t\x12\x0e\n\nDTYPE_INT8\x10\n\x12\x0f\n\x0b\x44TYPE_INT16\x10\x0b\x12\x0f\n\x0b\x44TYPE_UINT8\x10\x0c\x12\x10\n\x0c\x44TYPE_UINT16\x10\r\x12\x10\n\x0c\x44TYPE_UINT32\x10\x0e\x12\x10\n\x0c\x44TYPE_UINT64\x10\x0f\x42\"\n\nlinalgd.v1Z\x14linalgd/v1;linalgdv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'linalgd.v1.tensor_pb2', _globals)
 if _descriptor._USE_C_DESCRIPTORS == False:
-  DESCRIPTOR._options = None
+  _globals['DESCRIPTOR']._options = None
+  _globals['DESCRIPTOR']._serialized_options = b'\n\nlinalgd.v1Z\024linalgd/v1;linalgdv1'
   _globals['_TENSOR'].fields_by_name['data']._options = None
   _globals['_TENSOR'].fields_by_name['data']._serialized_options = b'\010\001'
-  _globals['_DTYPE']._serialized_start=255
-  _globals['_DTYPE']._serialized_end=383
+  _globals['_DTYPE']._serialized_start=343
+  _globals['_DTYPE']._serialized_end=647
   _globals['_SHAREDPLACE']._serialized_start=39
   _globals['_SHAREDPLACE']._serialized_end=84
-  _globals['_TENSOR']._serialized_start=87
-  _globals['_TENSOR']._serialized_end=252
+  _globals['_VIEW']._serialized_start=86
+  _globals['_VIEW']._serialized_end=140
+  _globals['_TENSOR']._serialized_start=143
+  _globals['_TENSOR']._serialized_end=340
 # @@protoc_insertion_point(module_scope)

@@ -15,12 +15,32 @@ class DType(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     DTYPE_COMPLEX64: _ClassVar[DType]
     DTYPE_COMPLEX128: _ClassVar[DType]
     DTYPE_INT32: _ClassVar[DType]
+    DTYPE_BOOL: _ClassVar[DType]
+    DTYPE_INT64: _ClassVar[DType]
+    DTYPE_FLOAT16: _ClassVar[DType]
+    DTYPE_BFLOAT16: _ClassVar[DType]
+    DTYPE_INT8: _ClassVar[DType]
+    DTYPE_INT16: _ClassVar[DType]
+    DTYPE_UINT8: _ClassVar[DType]
+    DTYPE_UINT16: _ClassVar[DType]
+    DTYPE_UINT32: _ClassVar[DType]
+    DTYPE_UINT64: _ClassVar[DType]
 DTYPE_UNSPECIFIED: DType
 DTYPE_FLOAT32: DType
 DTYPE_FLOAT64: DType
 DTYPE_COMPLEX64: DType
 DTYPE_COMPLEX128: DType
 DTYPE_INT32: DType
+DTYPE_BOOL: DType
+DTYPE_INT64: DType
+DTYPE_FLOAT16: DType
+DTYPE_BFLOAT16: DType
+DTYPE_INT8: DType
+DTYPE_INT16: DType
+DTYPE_UINT8: DType
+DTYPE_UINT16: DType
+DTYPE_UINT32: DType
+DTYPE_UINT64: DType
 
 class SharedPlace(_message.Message):
     __slots__ = ("buffer", "offset")
@@ -30,8 +50,18 @@ class SharedPlace(_message.Message):
     offset: int
     def __init__(self, buffer: _Optional[bytes] = ..., offset: _Optional[int] = ...) -> None: ...
 
+class View(_message.Message):
+    __slots__ = ("shape", "strides", "offset")
+    SHAPE_FIELD_NUMBER: _ClassVar[int]
+    STRIDES_FIELD_NUMBER: _ClassVar[int]
+    OFFSET_FIELD_NUMBER: _ClassVar[int]
+    shape: _containers.RepeatedScalarFieldContainer[int]
+    strides: _containers.RepeatedScalarFieldContainer[int]
+    offset: int
+    def __init__(self, shape: _Optional[_Iterable[int]] = ..., strides: _Optional[_Iterable[int]] = ..., offset: _Optional[int] = ...) -> None: ...
+
 class Tensor(_message.Message):
-    __slots__ = ("dtype", "shape", "data", "values", "shared", "handle", "earlier")
+    __slots__ = ("dtype", "shape", "data", "values", "shared", "handle", "earlier", "view")
     DTYPE_FIELD_NUMBER: _ClassVar[int]
     SHAPE_FIELD_NUMBER: _ClassVar[int]
     DATA_FIELD_NUMBER: _ClassVar[int]
@@ -39,6 +69,7 @@ class Tensor(_message.Message):
     SHARED_FIELD_NUMBER: _ClassVar[int]
     HANDLE_FIELD_NUMBER: _ClassVar[int]
     EARLIER_FIELD_NUMBER: _ClassVar[int]
+    VIEW_FIELD_NUMBER: _ClassVar[int]
     dtype: DType
     shape: _containers.RepeatedScalarFieldContainer[int]
     data: bytes
@@ -46,4 +77,5 @@ class Tensor(_message.Message):
     shared: SharedPlace
     handle: str
     earlier: str
-    def __init__(self, dtype: _Optional[_Union[DType, str]] = ..., shape: _Optional[_Iterable[int]] = ..., data: _Optional[bytes] = ..., values: _Optional[_Iterable[float]] = ..., shared: _Optional[_Union[SharedPlace, _Mapping]] = ..., handle: _Optional[str] = ..., earlier: _Optional[str] = ...) -> None: ...
+    view: View
+    def __init__(self, dtype: _Optional[_Union[DType, str]] = ..., shape: _Optional[_Iterable[int]] = ..., data: _Optional[bytes] = ..., values: _Optional[_Iterable[float]] = ..., shared: _Optional[_Union[SharedPlace, _Mapping]] = ..., handle: _Optional[str] = ..., earlier: _Optional[str] = ..., view: _Optional[_Union[View, _Mapping]] = ...) -> None: ...

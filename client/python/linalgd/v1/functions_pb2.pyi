@@ -1,0 +1,137 @@
+# mypy: ignore-errors
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf import descriptor as _descriptor
+from typing import ClassVar as _ClassVar
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class MapFunction(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    MAP_FUNCTION_UNSPECIFIED: _ClassVar[MapFunction]
+    MAP_FUNCTION_COPY: _ClassVar[MapFunction]
+    MAP_FUNCTION_WHERE: _ClassVar[MapFunction]
+    MAP_FUNCTION_CLIP: _ClassVar[MapFunction]
+    MAP_FUNCTION_ADD: _ClassVar[MapFunction]
+    MAP_FUNCTION_SUBTRACT: _ClassVar[MapFunction]
+    MAP_FUNCTION_MULTIPLY: _ClassVar[MapFunction]
+    MAP_FUNCTION_DIVIDE: _ClassVar[MapFunction]
+    MAP_FUNCTION_FLOOR_DIVIDE: _ClassVar[MapFunction]
+    MAP_FUNCTION_REMAINDER: _ClassVar[MapFunction]
+    MAP_FUNCTION_POW: _ClassVar[MapFunction]
+    MAP_FUNCTION_NEGATIVE: _ClassVar[MapFunction]
+    MAP_FUNCTION_RECIPROCAL: _ClassVar[MapFunction]
+    MAP_FUNCTION_SQUARE: _ClassVar[MapFunction]
+    MAP_FUNCTION_ABS: _ClassVar[MapFunction]
+    MAP_FUNCTION_SIGN: _ClassVar[MapFunction]
+    MAP_FUNCTION_MAXIMUM: _ClassVar[MapFunction]
+    MAP_FUNCTION_MINIMUM: _ClassVar[MapFunction]
+    MAP_FUNCTION_EQUAL: _ClassVar[MapFunction]
+    MAP_FUNCTION_NOT_EQUAL: _ClassVar[MapFunction]
+    MAP_FUNCTION_LESS: _ClassVar[MapFunction]
+    MAP_FUNCTION_LESS_EQUAL: _ClassVar[MapFunction]
+    MAP_FUNCTION_GREATER: _ClassVar[MapFunction]
+    MAP_FUNCTION_GREATER_EQUAL: _ClassVar[MapFunction]
+    MAP_FUNCTION_ISFINITE: _ClassVar[MapFunction]
+    MAP_FUNCTION_ISINF: _ClassVar[MapFunction]
+    MAP_FUNCTION_ISNAN: _ClassVar[MapFunction]
+    MAP_FUNCTION_SIGNBIT: _ClassVar[MapFunction]
+    MAP_FUNCTION_BITWISE_AND: _ClassVar[MapFunction]
+    MAP_FUNCTION_BITWISE_OR: _ClassVar[MapFunction]
+    MAP_FUNCTION_BITWISE_XOR: _ClassVar[MapFunction]
+    MAP_FUNCTION_BITWISE_INVERT: _ClassVar[MapFunction]
+    MAP_FUNCTION_REAL: _ClassVar[MapFunction]
+    MAP_FUNCTION_IMAG: _ClassVar[MapFunction]
+    MAP_FUNCTION_CONJ: _ClassVar[MapFunction]
+    MAP_FUNCTION_COMPLEX: _ClassVar[MapFunction]
+    MAP_FUNCTION_CEIL: _ClassVar[MapFunction]
+    MAP_FUNCTION_FLOOR: _ClassVar[MapFunction]
+    MAP_FUNCTION_TRUNC: _ClassVar[MapFunction]
+    MAP_FUNCTION_ROUND: _ClassVar[MapFunction]
+    MAP_FUNCTION_COPYSIGN: _ClassVar[MapFunction]
+    MAP_FUNCTION_NEXTAFTER: _ClassVar[MapFunction]
+    MAP_FUNCTION_SQRT: _ClassVar[MapFunction]
+    MAP_FUNCTION_EXP: _ClassVar[MapFunction]
+    MAP_FUNCTION_EXPM1: _ClassVar[MapFunction]
+    MAP_FUNCTION_LOG: _ClassVar[MapFunction]
+    MAP_FUNCTION_LOG1P: _ClassVar[MapFunction]
+    MAP_FUNCTION_LOG2: _ClassVar[MapFunction]
+    MAP_FUNCTION_LOG10: _ClassVar[MapFunction]
+    MAP_FUNCTION_LOGADDEXP: _ClassVar[MapFunction]
+    MAP_FUNCTION_HYPOT: _ClassVar[MapFunction]
+    MAP_FUNCTION_SIN: _ClassVar[MapFunction]
+    MAP_FUNCTION_COS: _ClassVar[MapFunction]
+    MAP_FUNCTION_TAN: _ClassVar[MapFunction]
+    MAP_FUNCTION_ASIN: _ClassVar[MapFunction]
+    MAP_FUNCTION_ACOS: _ClassVar[MapFunction]
+    MAP_FUNCTION_ATAN: _ClassVar[MapFunction]
+    MAP_FUNCTION_ATAN2: _ClassVar[MapFunction]
+    MAP_FUNCTION_SINH: _ClassVar[MapFunction]
+    MAP_FUNCTION_COSH: _ClassVar[MapFunction]
+    MAP_FUNCTION_TANH: _ClassVar[MapFunction]
+    MAP_FUNCTION_ASINH: _ClassVar[MapFunction]
+    MAP_FUNCTION_ACOSH: _ClassVar[MapFunction]
+    MAP_FUNCTION_ATANH: _ClassVar[MapFunction]
+MAP_FUNCTION_UNSPECIFIED: MapFunction
+MAP_FUNCTION_COPY: MapFunction
+MAP_FUNCTION_WHERE: MapFunction
+MAP_FUNCTION_CLIP: MapFunction
+MAP_FUNCTION_ADD: MapFunction
+MAP_FUNCTION_SUBTRACT: MapFunction
+MAP_FUNCTION_MULTIPLY: MapFunction
+MAP_FUNCTION_DIVIDE: MapFunction
+MAP_FUNCTION_FLOOR_DIVIDE: MapFunction
+MAP_FUNCTION_REMAINDER: MapFunction
+MAP_FUNCTION_POW: MapFunction
+MAP_FUNCTION_NEGATIVE: MapFunction
+MAP_FUNCTION_RECIPROCAL: MapFunction
+MAP_FUNCTION_SQUARE: MapFunction
+MAP_FUNCTION_ABS: MapFunction
+MAP_FUNCTION_SIGN: MapFunction
+MAP_FUNCTION_MAXIMUM: MapFunction
+MAP_FUNCTION_MINIMUM: MapFunction
+MAP_FUNCTION_EQUAL: MapFunction
+MAP_FUNCTION_NOT_EQUAL: MapFunction
+MAP_FUNCTION_LESS: MapFunction
+MAP_FUNCTION_LESS_EQUAL: MapFunction
+MAP_FUNCTION_GREATER: MapFunction
+MAP_FUNCTION_GREATER_EQUAL: MapFunction
+MAP_FUNCTION_ISFINITE: MapFunction
+MAP_FUNCTION_ISINF: MapFunction
+MAP_FUNCTION_ISNAN: MapFunction
+MAP_FUNCTION_SIGNBIT: MapFunction
+MAP_FUNCTION_BITWISE_AND: MapFunction
+MAP_FUNCTION_BITWISE_OR: MapFunction
+MAP_FUNCTION_BITWISE_XOR: MapFunction
+MAP_FUNCTION_BITWISE_INVERT: MapFunction
+MAP_FUNCTION_REAL: MapFunction
+MAP_FUNCTION_IMAG: MapFunction
+MAP_FUNCTION_CONJ: MapFunction
+MAP_FUNCTION_COMPLEX: MapFunction
+MAP_FUNCTION_CEIL: MapFunction
+MAP_FUNCTION_FLOOR: MapFunction
+MAP_FUNCTION_TRUNC: MapFunction
+MAP_FUNCTION_ROUND: MapFunction
+MAP_FUNCTION_COPYSIGN: MapFunction
+MAP_FUNCTION_NEXTAFTER: MapFunction
+MAP_FUNCTION_SQRT: MapFunction
+MAP_FUNCTION_EXP: MapFunction
+MAP_FUNCTION_EXPM1: MapFunction
+MAP_FUNCTION_LOG: MapFunction
+MAP_FUNCTION_LOG1P: MapFunction
+MAP_FUNCTION_LOG2: MapFunction
+MAP_FUNCTION_LOG10: MapFunction
+MAP_FUNCTION_LOGADDEXP: MapFunction
+MAP_FUNCTION_HYPOT: MapFunction
+MAP_FUNCTION_SIN: MapFunction
+MAP_FUNCTION_COS: MapFunction
+MAP_FUNCTION_TAN: MapFunction
+MAP_FUNCTION_ASIN: MapFunction
+MAP_FUNCTION_ACOS: MapFunction
+MAP_FUNCTION_ATAN: MapFunction
+MAP_FUNCTION_ATAN2: MapFunction
+MAP_FUNCTION_SINH: MapFunction
+MAP_FUNCTION_COSH: MapFunction
+MAP_FUNCTION_TANH: MapFunction
+MAP_FUNCTION_ASINH: MapFunction
+MAP_FUNCTION_ACOSH: MapFunction
+MAP_FUNCTION_ATANH: MapFunction

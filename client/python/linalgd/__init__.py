@@ -1,5 +1,6 @@
 """Batched dense linear algebra on a linalgd server, with the manners of numpy.linalg."""
 
+from linalgd._default import set_default
 from linalgd.async_client import AsyncClient
 from linalgd.client import CallOptions, Client
 from linalgd.errors import InvalidArgumentError, LinAlgError, RpcError
@@ -45,4 +46,5 @@ __all__ = [
     "SlogdetResult",
     "Status",
     "WorkerStatus",
+    "set_default",
 ]

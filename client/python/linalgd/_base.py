@@ -30,7 +30,7 @@ from linalgd.results import Array
 class BaseClient(abc.ABC):
     def __init__(
         self,
-        address: str,
+        address: str | None = None,
         *,
         token: str | None = None,
         local_socket: settings.FilePath | None = None,
@@ -50,6 +50,8 @@ class BaseClient(abc.ABC):
         Args:
             address: "HOST:PORT" or any gRPC target, such as "unix:PATH", "dns:///NAME:PORT" or
                 "ipv4:IP:PORT,IP:PORT". Calls are spread over all healthy replicas behind it.
+                Without one, it is $LINALGD_SERVER or else "localhost:50051", and the default
+                of `token` is $LINALGD_TOKEN.
             token: A bearer token. Without TLS it travels in the clear.
             local_socket: The --local-socket of a server on this host. Calls then go to that
                 replica, through the socket itself or through shared memory.
@@ -64,6 +66,9 @@ class BaseClient(abc.ABC):
             retry_seconds: How long to retry while the server is unavailable or out of reach.
             busy_seconds: How long to retry while it has no room for the call.
         """
+        if address is None:
+            address = os.environ.get("LINALGD_SERVER") or "localhost:50051"
+            token = (os.environ.get("LINALGD_TOKEN") or None) if token is None else token
         if not isinstance(address, str) or not address:
             raise ValueError(f"`address` is {address!r}; expected a string such as 'HOST:PORT'")
         if connections < 1:

@@ -106,3 +106,4 @@ class ServerInfo:
     operations: tuple[str, ...]
     advertise_address: str
     shares_any_call: bool = False
+    array_steps: tuple[str, ...] = ()

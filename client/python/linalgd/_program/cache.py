@@ -22,6 +22,8 @@ class ProgramCache:
 
     def send(self, request: Request, carry: Callable[[Request], ComputeResponse]) -> None:
         digest = self._digests.get(request.encoding)
+        if digest is None and request.bindings.will_repeat:
+            digest = b""
         request.digest, request.remember = digest or b"", digest == b""
         try:
             reply = carry(request)

@@ -25,6 +25,8 @@ FLOAT64: DType = np.dtype("<f8")
 COMPLEX64: DType = np.dtype("<c8")
 COMPLEX128: DType = np.dtype("<c16")
 INT32: DType = np.dtype("<i4")
+# NumPy has no such type, so this one stands for its bits.
+BFLOAT16: DType = np.dtype([("bfloat16", "<u2")])
 
 # Callers repeat a few shapes, and to work out what follows from them is much of a small call.
 REMEMBERED_SHAPES = 512

@@ -13,10 +13,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import grpc
+import numpy as np
 from google.protobuf.message import DecodeError
 from google.protobuf.message_factory import GetMessageClass
 
-from linalgd._program.call import COMPLEX64, COMPLEX128, FLOAT32, FLOAT64, INT32
+from linalgd._program.call import BFLOAT16, COMPLEX64, COMPLEX128, FLOAT32, FLOAT64, INT32
 from linalgd._program.elements import Elements, join, runs
 from linalgd._program.fields import field, prefix
 from linalgd._program.program import Bindings, Input, Part, Program
@@ -40,6 +41,16 @@ DTYPES = {
     COMPLEX64: tensor_pb2.DTYPE_COMPLEX64,
     COMPLEX128: tensor_pb2.DTYPE_COMPLEX128,
     INT32: tensor_pb2.DTYPE_INT32,
+    np.dtype("?"): tensor_pb2.DTYPE_BOOL,
+    np.dtype("<i8"): tensor_pb2.DTYPE_INT64,
+    np.dtype("<f2"): tensor_pb2.DTYPE_FLOAT16,
+    BFLOAT16: tensor_pb2.DTYPE_BFLOAT16,
+    np.dtype("i1"): tensor_pb2.DTYPE_INT8,
+    np.dtype("<i2"): tensor_pb2.DTYPE_INT16,
+    np.dtype("u1"): tensor_pb2.DTYPE_UINT8,
+    np.dtype("<u2"): tensor_pb2.DTYPE_UINT16,
+    np.dtype("<u4"): tensor_pb2.DTYPE_UINT32,
+    np.dtype("<u8"): tensor_pb2.DTYPE_UINT64,
 }
 
 # The server's name for a shared buffer, and an offset in it.
@@ -102,9 +113,13 @@ class Encoding:
     ) -> None:
         number, message = operation(op)
         members, slots = message.DESCRIPTOR.fields_by_name, []
-        for name, dtype, shape, _, source in sorted(inputs, key=lambda i: members[i.name].number):
+        in_order = sorted(inputs, key=lambda each: members[each.name].number)
+        for name, dtype, shape, _, source, view in in_order:
             # An empty shape beside a dtype is that of a scalar, not the tensor's own.
             tensor = Tensor(dtype=DTYPES[dtype], shape=shape)
+            if view is not None:
+                tensor.view.SetInParent()  # The view of the first element has no other content.
+                tensor.view.MergeFrom(tensor_pb2.View(**view._asdict()))
             if isinstance(source, tuple):
                 tensor.earlier = self.name(*source)
             elif source in uploaded:
@@ -225,6 +240,6 @@ def _worth_uploading(program: Program, most: int) -> dict[int, int]:
     """The repeated parameters that save the most bytes, each with the number of its step."""
     sources = [each.source for step in program.steps for each in step.inputs]
     uses = collections.Counter(source for source in sources if isinstance(source, int))
-    repeated = [number for number, count in uses.items() if count > 1]
+    repeated = [n for n, count in uses.items() if count > 1 and not program.parameters[n].is_handle]
     repeated.sort(key=lambda number: -program.parameters[number].nbytes * (uses[number] - 1))
     return {number: step for step, number in enumerate(sorted(repeated[: max(most, 0)]))}

@@ -32,14 +32,26 @@ class Parameter(NamedTuple):
         return math.prod(self.shape) * self.dtype.itemsize
 
 
+class View(NamedTuple):
+    """Entry (i, j, ...) is element offset + i strides[0] + j strides[1] + ... of a tensor."""
+
+    shape: Shape
+    strides: Shape
+    offset: int
+
+
 class Input(NamedTuple):
-    """A step's operand. Its `source` is the number of a parameter, or an earlier output."""
+    """A step's operand. Its `source` is the number of a parameter, or an earlier output.
+
+    Only an array step takes a `view`. Such a step has no batch, so its program is never cut.
+    """
 
     name: str
     dtype: DType
     shape: Shape
     batch_rank: int
     source: int | OutputName
+    view: View | None = None
 
 
 class Step(NamedTuple):
@@ -106,6 +118,8 @@ class Bindings:
     values: list[Array | str]
     handles: list[Remote[Any]]
     """Those that `values` name, which live as long as the call does."""
+    will_repeat: bool = False
+    """Has the server remember the program from its first call on."""
 
 
 class Part(NamedTuple):

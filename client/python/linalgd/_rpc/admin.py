@@ -19,7 +19,8 @@ _STATES = {
 def decode_server_info(message: bytes) -> ServerInfo:
     info = admin_pb2.GetServerInfoResponse.FromString(message)
     limits = _record(Limits, info.limits)
-    return _record(ServerInfo, info, limits=limits, operations=tuple(info.operations))
+    operations, steps = tuple(info.operations), tuple(info.array_steps)
+    return _record(ServerInfo, info, limits=limits, operations=operations, array_steps=steps)
 
 
 def decode_status(message: bytes) -> Status:

@@ -18,7 +18,7 @@ from bench.kernels.arrays import Array
 from bench.service.ours import Service
 from bench.service.problems import WrongAnswerError
 from bench.service.served import check_served
-from linalgd._program.cutting import Plan
+from linalgd._program.cutting import Cuts
 
 # The measurements repeat after this many steps, so that making them takes no time.
 _FRAMES = 7
@@ -94,10 +94,10 @@ def time_service(service: Service, run: Run, way: Way) -> Stepped:
         if way.route != "auto":
             chunk_bytes = way.chunk_bytes if way.route == "stream" else None
 
-            def plan(client: object, program: Any, limits: object) -> Plan:
-                return Plan(program, chunk_bytes=chunk_bytes)
+            def cut(client: object, program: Any, limits: object) -> Cuts:
+                return Cuts(program, chunk_bytes=chunk_bytes)
 
-            stack.enter_context(mock.patch.object(linalgd.Client, "_plan", plan))
+            stack.enter_context(mock.patch.object(linalgd.Client, "_cut", cut))
         clients = [stack.enter_context(service.client()) for _ in range(way.callers)]
         shares = (np.array_split(array, way.callers) for array in (scene.x, scene.cov))
         filters = list(map(kalman.Filter, clients, *shares))

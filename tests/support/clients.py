@@ -41,8 +41,8 @@ class StrictClient(linalgd.Client):
 class Uncut(linalgd.Client):
     """Sends each call as one ComputeStream, so that the server meets the batch at its full size."""
 
-    def _plan(self, program, limits):
-        return cutting.Plan(program, chunk_bytes=cutting.CHUNK_BYTES)
+    def _cut(self, program, limits):
+        return cutting.Cuts(program, chunk_bytes=cutting.CHUNK_BYTES)
 
 
 class UncutClient(StrictClient, Uncut):
@@ -55,7 +55,7 @@ class SharingClient(StrictClient):
     def __init__(self, server, **settings):
         super().__init__(server.address, local_socket=server.socket, **settings)
 
-    def _plan(self, program, limits):
+    def _cut(self, program, limits):
         raise AssertionError(f"{program.steps[0].op} went inside gRPC's messages")
 
 

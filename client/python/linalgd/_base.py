@@ -6,6 +6,7 @@ import abc
 import os
 import sys
 from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import grpc
 import numpy as np
@@ -25,6 +26,9 @@ from linalgd._rpc.transport import Connection, Transport
 from linalgd.errors import InvalidArgumentError, RpcError
 from linalgd.reports import Limits, Progress, ServerInfo, Status
 from linalgd.results import Array
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 
 class BaseClient(abc.ABC):
@@ -98,6 +102,21 @@ class BaseClient(abc.ABC):
         def open_link() -> Link:
             return Link(Transport(address, open_channel, connections, metadata, seconds), path)
 
+        # Another process may have another environment and working directory.
+        files = {"tls_ca": tls_ca, "tls_cert": tls_cert, "tls_key": tls_key}
+        self._settings: dict[str, Any] = {
+            "address": address,
+            "token": token,
+            "local_socket": path,
+            "tls": tls,
+            **{name: file and os.path.abspath(file) for name, file in files.items()},
+            "tls_server_name": tls_server_name,
+            "timeout": timeout,
+            "connections": connections,
+            "connect_timeout": connect_timeout,
+            "retry_seconds": retry_seconds,
+            "busy_seconds": busy_seconds,
+        }
         self._address = address
         self._open_link = open_link
         self._last_link = open_link()
@@ -107,6 +126,19 @@ class BaseClient(abc.ABC):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._address!r})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle has the settings, with the token, and nothing of connections or handles."""
+        return self._settings
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        BaseClient.__init__(self, **state)
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
 
     def empty(self, shape: int | Sequence[int], dtype: DTypeLike = np.float64) -> Array:
         """As numpy.empty, in memory that the server behind `local_socket` reads without a copy.
@@ -150,7 +182,7 @@ class BaseClient(abc.ABC):
             raise ValueError(f"`progress` is {progress!r}; expected a function of (done, total)")
         link, info = self._link, self._info or self._fetch_info(scope)
         try:
-            return link.send(program, bindings, info, self._plan, progress, scope)
+            return link.send(program, bindings, info, self._cut, progress, scope)
         except RpcError as error:
             # The server may have come back with lower limits, or as an older version.
             is_older = link.sharing is not None and isinstance(error, InvalidArgumentError)
@@ -158,7 +190,7 @@ class BaseClient(abc.ABC):
                 raise
             if (fresh := self._fetch_info(scope)).limits == info.limits:
                 raise
-            return link.send(program, bindings, fresh, self._plan, progress, scope)
+            return link.send(program, bindings, fresh, self._cut, progress, scope)
 
     def _fetch_info(self, scope: Scope) -> ServerInfo:
         route = self._transport.quick
@@ -167,9 +199,9 @@ class BaseClient(abc.ABC):
         info = self._info = self._server_info(scope, route)
         return info
 
-    def _plan(self, program: Program, limits: Limits) -> cutting.Plan:
+    def _cut(self, program: Program, limits: Limits) -> cutting.Cuts:
         """How a call travels that does not use shared memory."""
-        return program.derive(cutting.plan, limits)
+        return program.derive(cutting.cut, limits)
 
     def _scope(self, timeout: float | None, *, can_abandon: bool = False) -> Scope:
         return Scope(self._timeout if timeout is None else timeout, can_abandon)

@@ -13,7 +13,7 @@ from linalgd._carriers.many import ManyCarrier
 from linalgd._carriers.messages import RpcCarrier
 from linalgd._program.assembly import Assembly
 from linalgd._program.cache import ProgramCache
-from linalgd._program.cutting import Plan
+from linalgd._program.cutting import Cuts
 from linalgd._program.program import Bindings, Part, Program
 from linalgd._resident.store import HandleStore, Placement, replica_of
 from linalgd._rpc.scope import Scope
@@ -58,7 +58,7 @@ class Link:
         program: Program,
         bindings: Bindings,
         info: ServerInfo,
-        plan_messages: Callable[[Program, Limits], Plan],
+        cut_messages: Callable[[Program, Limits], Cuts],
         progress: Progress | None,
         scope: Scope,
     ) -> Assembly:
@@ -67,19 +67,19 @@ class Link:
         if sharing:
             tiny = PACKET_BYTES if sharing.owner.takes_any_call else TINY_BYTES
             if program.moved_bytes > tiny:
-                shared = sharing.plan(Part(program, bindings.values), limits)
+                shared = sharing.cut(Part(program, bindings.values), limits)
         if shared:
-            plan, carriers, lanes = shared.plan, shared.carriers, shared.plan.in_flight
+            cuts, carriers, lanes = shared.cuts, shared.carriers, shared.cuts.in_flight
         else:
-            plan = plan_messages(program, limits)
-            carriers = self._carriers(plan, limits, is_local=sharing is not None)
-            lanes = min(plan.in_flight, max(len(self.transport.bulk), _LEAST_LANES))
+            cuts = cut_messages(program, limits)
+            carriers = self._carriers(cuts, limits, is_local=sharing is not None)
+            lanes = min(cuts.in_flight, max(len(self.transport.bulk), _LEAST_LANES))
         if not (shared and shared.lends):
             assembly.allocate()
         cache = self._cache if program.is_pipeline and limits.program_cache_bytes else None
         steps = limits.max_pipeline_steps
         sender = Sender(
-            self.transport, plan, carriers, cache, steps, bindings, assembly, scope, progress
+            self.transport, cuts, carriers, cache, steps, bindings, assembly, scope, progress
         )
         if program.is_resident:
             owner = sharing.owner if sharing else None
@@ -99,12 +99,12 @@ class Link:
         is_there = replica is None or replica.local_socket == self.sharing.owner.path
         return self.sharing if info.shares_any_call and is_there else None
 
-    def _carriers(self, plan: Plan, limits: Limits, is_local: bool) -> list[Carrier]:
+    def _carriers(self, cuts: Cuts, limits: Limits, is_local: bool) -> list[Carrier]:
         """Those that put the elements in their messages, in the order in which they try."""
-        program, carriers = plan.program, list[Carrier]()
-        if plan.part_count == 1 and plan.chunk_bytes is None and program.moved_bytes <= TINY_BYTES:
+        program, carriers = cuts.program, list[Carrier]()
+        if cuts.part_count == 1 and cuts.chunk_bytes is None and program.moved_bytes <= TINY_BYTES:
             if is_local and self._packets and program.moved_bytes <= PACKET_BYTES:
                 carriers.append(self._packets)
             if program.moved_bytes + program.info_bytes < limits.max_many_call_bytes:
                 carriers.append(self._many)
-        return [*carriers, RpcCarrier(self.transport, plan.chunk_bytes)]
+        return [*carriers, RpcCarrier(self.transport, cuts.chunk_bytes)]

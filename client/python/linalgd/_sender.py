@@ -15,7 +15,7 @@ import grpc
 from linalgd._carriers.carrier import Carrier, DeclinedError
 from linalgd._program.assembly import Assembly
 from linalgd._program.cache import ProgramCache
-from linalgd._program.cutting import Plan
+from linalgd._program.cutting import Cuts
 from linalgd._program.encoding import Encoding, Request
 from linalgd._program.program import Bindings, Part
 from linalgd._resident.store import Placement
@@ -38,7 +38,7 @@ class Sender:
     """
 
     transport: Transport
-    plan: Plan
+    cuts: Cuts
     carriers: Sequence[Carrier]
     cache: ProgramCache | None
     most_steps: int
@@ -50,20 +50,20 @@ class Sender:
 
     def run(self, lanes: int) -> None:
         """Returns when every part is in the assembly. The first error cancels the rest."""
-        if self.plan.part_count > 1:
+        if self.cuts.part_count > 1:
             self._run_lanes(lanes)
             return
-        self._send(Part(self.plan.program, self.bindings.values), self._route())
+        self._send(Part(self.cuts.program, self.bindings.values), self._route())
         if self.progress is not None:
-            matrices = math.prod(self.plan.program.steps[0].batch)
+            matrices = math.prod(self.cuts.program.steps[0].batch)
             self.progress(matrices, matrices)
 
     def _run_lanes(self, lanes: int) -> None:
-        scope, total = self.scope, math.prod(self.plan.program.steps[0].batch)
+        scope, total = self.scope, math.prod(self.cuts.program.steps[0].batch)
         scope.group = scope.group or secrets.token_hex(16)
         scope.can_abandon |= lanes > 1
         lock = threading.Lock()  # Guards `parts` and `done`.
-        parts, done = self.plan.parts(self.bindings.values), 0
+        parts, done = self.cuts.parts(self.bindings.values), 0
         errors: list[BaseException] = []
         ended: queue.SimpleQueue[None] = queue.SimpleQueue()
 
@@ -102,7 +102,7 @@ class Sender:
         return self.transport.quick if self._is_small() else self.transport.next_bulk()
 
     def _is_small(self) -> bool:
-        return self.plan.program.moved_bytes <= _QUICK_BYTES
+        return self.cuts.program.moved_bytes <= _QUICK_BYTES
 
     def _send(self, part: Part, route: Connection) -> None:
         encoding = part.program.derive(Encoding, self.most_steps)

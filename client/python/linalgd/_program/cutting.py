@@ -46,7 +46,7 @@ class _Axes(NamedTuple):
     along: list[_Along]
 
 
-class Plan(NamedTuple):
+class Cuts(NamedTuple):
     """How a program travels: in boxes of shape `block`, which are smaller at the far edges.
 
     `in_flight` parts at once fit the server's budget. `chunk_bytes` is None for single messages.
@@ -63,17 +63,17 @@ class Plan(NamedTuple):
             yield Part(self.program, values)
             return
         axes = self.program.derive(_find_axes)
-        cuts = [
+        spans = [
             [slice(start, min(start + extent, size)) for start in range(0, size, extent)]
             for size, extent in zip(axes.batch, self.block, strict=True)
         ]
-        for box in itertools.product(*cuts):
-            program = self.program.derive(_shrink, tuple(cut.stop - cut.start for cut in box))
+        for box in itertools.product(*spans):
+            program = self.program.derive(_shrink, tuple(span.stop - span.start for span in box))
             pairs = zip(values, axes.along, strict=True)
             yield Part(program, [_slice(value, along, box) for value, along in pairs], box)
 
 
-def plan(program: Program, limits: Limits, target: int | None = None) -> Plan:
+def cut(program: Program, limits: Limits, target: int | None = None) -> Cuts:
     """`target` is the bytes that the server should hold for a part. The default suits gRPC."""
     if target is None:
         target = min(max(program.held_bytes // _PARTS_WANTED, _LEAST_TARGET_BYTES), PART_BYTES)
@@ -93,7 +93,7 @@ def plan(program: Program, limits: Limits, target: int | None = None) -> Plan:
     if (chunk_bytes := _chunk_bytes(first, limits)) is None:
         room = int(limits.transport_memory_bytes * _TRANSPORT_SHARE)
         fitting = min(fitting, room // max(first.moved_bytes + first.info_bytes, 1))
-    return Plan(program, block, count, max(min(fitting, count), 1), chunk_bytes)
+    return Cuts(program, block, count, max(min(fitting, count), 1), chunk_bytes)
 
 
 def _chunk_bytes(part: Program, limits: Limits) -> int | None:
@@ -209,5 +209,5 @@ def _resize(shape: Shape, along: _Along, block: Shape) -> Shape:
 def _slice(value: Array | str, along: _Along, box: tuple[slice, ...]) -> Array | str:
     if isinstance(value, str) or not value.ndim:
         return value
-    cuts = dict(zip(along, box, strict=True))
-    return value[tuple(cuts.get(axis, slice(None)) for axis in range(value.ndim))]
+    spans = dict(zip(along, box, strict=True))
+    return value[tuple(spans.get(axis, slice(None)) for axis in range(value.ndim))]

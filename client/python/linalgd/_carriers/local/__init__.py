@@ -7,6 +7,6 @@ owner       the gRPC connection to the replica that owns the socket
 small       carries a call whose elements fit a packet
 pool        the buffers through which plain arrays and results are copied
 loan        a buffer that leaves the pool with the results that lie in it
-sharing     plans a call through shared memory
+sharing     cuts a call into parts that go through shared memory
 shared      carries the parts of such a call
 """

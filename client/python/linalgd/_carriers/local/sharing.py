@@ -1,4 +1,4 @@
-"""Plans a call through shared memory."""
+"""Cuts a call into parts that go through shared memory."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from linalgd._carriers.local.owner import Owner
 from linalgd._carriers.local.pool import MOST_LOANS, Pool, rounded
 from linalgd._carriers.local.shared import ALIGNMENT, Layout, SharedCarrier, lay_out
 from linalgd._program import cutting
-from linalgd._program.cutting import Plan
+from linalgd._program.cutting import Cuts
 from linalgd._program.program import Part, Program
 from linalgd._rpc.transport import Transport
 from linalgd.reports import Limits
@@ -34,10 +34,10 @@ _LOAN_BYTES = 1 << 20
 _UNSHARED_BYTES = 64 << 20
 
 
-class SharedPlan(NamedTuple):
+class SharedCuts(NamedTuple):
     """If it `lends`, its carriers give the assembly its outputs."""
 
-    plan: Plan
+    cuts: Cuts
     carriers: list[Carrier]
     lends: bool
 
@@ -55,7 +55,7 @@ class Sharing:
         self.pool.close()
         self.owner.close()
 
-    def plan(self, whole: Part, limits: Limits) -> SharedPlan | None:
+    def cut(self, whole: Part, limits: Limits) -> SharedCuts | None:
         """None for a call that has a part which no buffer may hold."""
         program, budget = whole.program, limits.host_memory_bytes
         self.pool.capacity = min(POOL_BYTES, budget // 2)
@@ -68,19 +68,19 @@ class Sharing:
         while True:
             spare, layout = room - sum(home.size for home in homes), lay_out(whole, homes)
             if self._is_lent(program, limits, layout, spare):
-                return self._with_carriers(Plan(program), homes, lends=True)
-            if spare > 0 and (cut := self._cut(whole, limits, homes, layout, spare)):
-                return self._with_carriers(cut, homes, lends=False)
+                return self._with_carriers(Cuts(program), homes, lends=True)
+            if spare > 0 and (cuts := self._cut_within(whole, limits, homes, layout, spare)):
+                return self._with_carriers(cuts, homes, lends=False)
             if not homes:
                 return None
             homes.remove(max(homes, key=lambda home: home.size))
 
-    def _with_carriers(self, plan: Plan, homes: set[Memory], *, lends: bool) -> SharedPlan:
+    def _with_carriers(self, cuts: Cuts, homes: set[Memory], *, lends: bool) -> SharedCuts:
         copying: contextlib.AbstractContextManager[object] = contextlib.nullcontext()
-        if plan.in_flight > _COPYING_LANES:
+        if cuts.in_flight > _COPYING_LANES:
             copying = threading.Semaphore(_COPYING_LANES)
         settings = self._transport, self.owner, self.pool, homes, lends, copying
-        return SharedPlan(plan, [SharedCarrier(*settings, on) for on in (True, False)], lends)
+        return SharedCuts(cuts, [SharedCarrier(*settings, on) for on in (True, False)], lends)
 
     def _is_lent(self, program: Program, limits: Limits, whole: Layout, spare: int) -> bool:
         """Whether to send one part, since lending the results leaves no copying to overlap."""
@@ -94,9 +94,9 @@ class Sharing:
             and self.pool.can_lend()
         )
 
-    def _cut(
+    def _cut_within(
         self, whole: Part, limits: Limits, homes: set[Memory], layout: Layout, spare: int
-    ) -> Plan | None:
+    ) -> Cuts | None:
         program, copied = whole.program, max(layout.size, 1)
         share = min(max(copied // self._lanes, _LEAST_PART_BYTES), _MOST_PART_BYTES)
         if program.is_pipeline:
@@ -104,8 +104,8 @@ class Sharing:
             share = max(share, cutting.STEP_TARGET_BYTES * len(program.steps))
         most = min(spare // 2, limits.host_memory_bytes // 16)
         count = max(copied / share, (copied + _unshared_bytes(program)) / max(most, 1))
-        plan = cutting.plan(program, limits, int(program.held_bytes / count))
-        part = next(plan.parts(whole.values))
+        cuts = cutting.cut(program, limits, int(program.held_bytes / count))
+        part = next(cuts.parts(whole.values))
         first = lay_out(part, homes)
         size = rounded(first.size)
         held = size + _unshared_bytes(part.program)
@@ -117,8 +117,8 @@ class Sharing:
         fitting = max(min(capacity // size, spare // held), 1)
         # With nothing to copy in, parts that start together also end together, and the server
         # would be idle while all their results are copied.
-        at_once = plan.part_count if first.copied else math.ceil(plan.part_count * 3 / 4)
-        return plan._replace(in_flight=min(fitting, self._lanes, at_once, limits.max_calls))
+        at_once = cuts.part_count if first.copied else math.ceil(cuts.part_count * 3 / 4)
+        return cuts._replace(in_flight=min(fitting, self._lanes, at_once, limits.max_calls))
 
 
 def _unshared_bytes(program: Program) -> int:

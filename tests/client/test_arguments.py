@@ -78,7 +78,6 @@ REFUSED = {
     "ragged": (lambda c: c.inv([[1, 2], [3]]), "`a` is not an array"),
     "strings": (lambda c: c.inv([["1"]]), "`a` has dtype"),
     "None": (lambda c: c.solve(SQUARE, None), "`b` has dtype object"),
-    "float16": (lambda c: c.inv(SQUARE.astype(np.float16)), "`a` has dtype float16"),
     "long double": (lambda c: c.inv(SQUARE.astype(np.longdouble)), "`a` has dtype"),
     "real pivots": (lambda c: c.lu_solve(SQUARE, [1.0, 2.0], VECTOR), "`pivots`.*integers"),
     "few pivots": (lambda c: c.lu_solve(SQUARE, [1], VECTOR), "`pivots`"),
@@ -87,6 +86,10 @@ REFUSED = {
     "no triangle": (lambda c: c.solve_triangular(SQUARE, VECTOR, upper=None), "`upper`"),
     "mode": (lambda c: c.qr(SQUARE, "raw"), "`mode` is 'raw'"),
     "UPLO": (lambda c: c.eigh(SQUARE, "X"), "`UPLO`"),
+    "SciPy's pencil": (lambda c: c.eigh(SQUARE, SQUARE), "`UPLO` is an array; .*as `b=`$"),
+    "vectors": (lambda c: c.solve([SQUARE] * 5, [VECTOR] * 5), r"\(5, 2\).*`vector=True`$"),
+    "square vectors": (lambda c: c.lstsq([[SQUARE] * 2] * 3, [SQUARE] * 3), "`vector=True`$"),
+    "no vectors": (lambda c: c.solve([SQUARE] * 5, np.ones((5, 3))), r"\(5, 2, 2\)$"),
     "unequal pencil": (lambda c: c.eigvalsh(SQUARE, b=np.eye(3)), "`b`"),
     "rcond as text": (lambda c: c.pinv(SQUARE, "small"), "`rcond`"),
     "alpha as array": (lambda c: c.add(SQUARE, SQUARE, VECTOR), "`alpha`"),
@@ -105,6 +108,17 @@ def test_a_bad_argument_is_a_value_error(client, name):
     with pytest.raises(ValueError, match=message) as caught:
         call(client)
     assert not isinstance(caught.value, np.linalg.LinAlgError)
+
+
+@pytest.mark.parametrize("keyword", ["lower", "call"])
+def test_an_unknown_keyword_is_blamed_on_the_operation(client, keyword):
+    with pytest.raises(TypeError, match=rf"^cholesky\(\) got an unexpected .* '{keyword}'$"):
+        client.cholesky(SQUARE, **{keyword: True})
+
+
+def test_the_matrix_of_a_pencil_that_must_be_definite_is_named(client):
+    with pytest.raises(linalgd.LinAlgError, match=r"matrix \[1\] of `b` is not positive definite"):
+        client.eigh(SQUARE, b=[SQUARE, -SQUARE])
 
 
 def test_a_result_that_cannot_exist_is_refused_at_once(client):

@@ -88,7 +88,7 @@ REFUSED = {
     "ttl as text": (lambda c, h: c.inv(h, keep=True, ttl="1m"), "`ttl`"),
     "too long a time": (lambda c, h: c.upload(A, ttl=1e12), "ttl"),
     "uploading a handle": (lambda c, h: c.upload(h), "on the server already"),
-    "float16": (lambda c, h: c.upload(A.astype(np.float16)), "dtype float16"),
+    "long double": (lambda c, h: c.upload(A.astype(np.longdouble)), "`a` has dtype"),
     "downloading an array": (lambda c, h: c.download(A), "expected a Handle"),
     "releasing an array": (lambda c, h: c.release(A), "expected a Handle"),
 }

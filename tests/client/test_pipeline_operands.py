@@ -82,6 +82,38 @@ def test_sharing_takes_only_the_steps_that_are_left(server, client, spare):
     assert server.received_bytes() - before == 2 * 8 * len(small) + (2 - spare) * large.nbytes
 
 
+def test_a_long_pipeline_keeps_the_output_of_every_step(client):
+    with client.pipeline() as p:
+        factors = [p.svd(k * A, keep=True) for k in range(1000)]
+    assert_array_equal(client.download(factors[-1].S.handle), np.linalg.svdvals(999 * A))
+    for factor in factors:
+        for output in factor:
+            client.release(output.handle)
+
+
+@pytest.mark.parametrize("is_local", [False, True], ids=["tcp", "local socket"])
+@pytest.mark.parametrize("shape", [(300, 40), (1, 3, 2000, 20, 20)], ids=["whole", "cut"])
+def test_an_array_that_is_two_operands_of_a_call_travels_once(shared_server, rng, is_local, shape):
+    a, before = rng.integers(9, size=shape).astype(float), shared_server.received_bytes()
+    socket = shared_server.socket if is_local else None
+    with StrictClient(shared_server.address, local_socket=socket) as client:
+        assert_array_equal(client.matmul(a, a[...], trans_a="T"), a.swapaxes(-1, -2) @ a)
+        assert (client.last_call.parts > 1) == (len(shape) > 2)
+    assert shared_server.received_bytes() - before <= a.nbytes
+
+
+def test_such_a_call_keeps_and_fails_as_any_other(client):
+    a = np.tile(A, (5000, 1, 1))
+    with client.solve(a, a, keep=True) as x:
+        assert (client.download(x) == np.eye(2)).all()
+    with pytest.raises(linalgd.InvalidArgumentError, match="`rcond`") as refused:
+        client.lstsq(a, a, -1)
+    a[7] = 0
+    with pytest.raises(linalgd.LinAlgError, match=r"^solve: 1 of 5000 .* \[7\]") as failed:
+        client.solve(a, a)
+    assert refused.value.step is failed.value.step is None
+
+
 def test_one_step_too_many_is_refused(client):
     most = client.server_info().limits.max_pipeline_steps
     with pytest.raises(ValueError, match=f"more than {most}"), client.pipeline() as p:

@@ -31,6 +31,10 @@ class TorchTensor(DLPackTensor):
     is_conj: bool = False
     is_neg: bool = False
     device: str = "cpu"
+    dtype: str = "torch.float32"
+
+    def float(self):
+        return dataclasses.replace(self, dtype="torch.float32")
 
     def detach(self):
         return dataclasses.replace(self, requires_grad=False)
@@ -46,6 +50,8 @@ class TorchTensor(DLPackTensor):
     def __array__(self, dtype=None, copy=None):
         if self.device != "cpu":
             raise TypeError(f"can't convert {self.device} device type tensor. Use Tensor.cpu()")
+        if self.dtype == "torch.bfloat16":
+            raise TypeError("Got unsupported ScalarType BFloat16")
         if self.requires_grad or self.is_conj or self.is_neg:
             raise RuntimeError("Can't call numpy() on this Tensor")
         return self.stored
@@ -56,6 +62,7 @@ TENSORS = {
     "JAX": JaxArray,
     "PyTorch": TorchTensor,
     "gradient": lambda a: TorchTensor(a, requires_grad=True),
+    "bfloat16": lambda a: TorchTensor(a, dtype="torch.bfloat16"),
     "lazy conjugate": lambda a: TorchTensor(a.conj(), is_conj=True),
     "all at once": lambda a: TorchTensor(-a.conj(), requires_grad=True, is_conj=True, is_neg=True),
 }

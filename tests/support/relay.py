@@ -56,11 +56,11 @@ class Relay(service_pb2_grpc.LinearAlgebraServiceServicer):
 
 
 @contextlib.contextmanager
-def relayed(server):
+def relayed(server, kind=Relay):
     """A Relay with an `address`, and a `client` of it."""
     no_limit = [("grpc.max_receive_message_length", -1)]
     with raw.Caller(server.address, no_limit) as caller, ThreadPoolExecutor(16) as pool:
-        relay, front = Relay(caller.stub), grpc.server(pool, options=no_limit)
+        relay, front = kind(caller.stub), grpc.server(pool, options=no_limit)
         service_pb2_grpc.add_LinearAlgebraServiceServicer_to_server(relay, front)
         relay.address = f"127.0.0.1:{front.add_insecure_port('127.0.0.1:0')}"
         front.start()

@@ -185,10 +185,12 @@ class BaseClient(abc.ABC):
             return link.send(program, bindings, info, self._cut, progress, scope)
         except RpcError as error:
             # The server may have come back with lower limits, or as an older version.
-            is_older = link.sharing is not None and isinstance(error, InvalidArgumentError)
+            is_recent = link.sharing is not None or program.has_narrow
+            is_older = is_recent and isinstance(error, InvalidArgumentError)
             if not (is_over_a_limit(error) or is_older):
                 raise
-            if (fresh := self._fetch_info(scope)).limits == info.limits:
+            fresh = self._fetch_info(scope)
+            if (fresh.limits, fresh.array_steps) == (info.limits, info.array_steps):
                 raise
             return link.send(program, bindings, fresh, self._cut, progress, scope)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +12,7 @@ from linalgd._carriers.local.sharing import Sharing
 from linalgd._carriers.local.small import PACKET_BYTES, PacketCarrier
 from linalgd._carriers.many import ManyCarrier
 from linalgd._carriers.messages import RpcCarrier
+from linalgd._program import rewriting
 from linalgd._program.assembly import Assembly
 from linalgd._program.cache import ProgramCache
 from linalgd._program.cutting import Cuts
@@ -62,12 +64,19 @@ class Link:
         progress: Progress | None,
         scope: Scope,
     ) -> Assembly:
-        limits, assembly, shared = info.limits, Assembly(program), None
+        if program.has_narrow and not info.array_steps:
+            program = program.derive(rewriting.widen)
+        limits, assembly, shared = info.limits, Assembly(program, bindings.out), None
+        # Shared memory is worth more than to send an array once.
+        if limits.max_pipeline_steps > 1 and (info.shares_any_call or not self.sharing):
+            merged, values, _ = rewriting.merge_repeats(program, bindings.values)
+            if merged is not program:
+                program, bindings = merged, dataclasses.replace(bindings, values=values)
         sharing = self._sharing_for(program, bindings, info)
         if sharing:
             tiny = PACKET_BYTES if sharing.owner.takes_any_call else TINY_BYTES
             if program.moved_bytes > tiny:
-                shared = sharing.cut(Part(program, bindings.values), limits)
+                shared = sharing.cut(Part(program, bindings.values), limits, not bindings.out)
         if shared:
             cuts, carriers, lanes = shared.cuts, shared.carriers, shared.cuts.in_flight
         else:

@@ -9,6 +9,7 @@ from linalgd._program import operations
 from linalgd._program.arguments import flag
 from linalgd._program.arrays import Value
 from linalgd._program.call import Call, Keep
+from linalgd._program.out import Out
 from linalgd.reports import Progress
 from linalgd.results import QRResult, SVDResult
 
@@ -29,6 +30,9 @@ class CallOptions(TypedDict, total=False):
     """Is called with (done, total), in matrices, as each part of the batch comes back."""
     verify: bool
     """With True, the server checks every matrix of the answer. See `last_call.verified`."""
+    out: Out
+    """An array to write the result into, such as a memory map. For several outputs it is a tuple,
+    with None for any that is to be a new array. Shapes and dtypes must be the result's own."""
 
 
 class KeepOptions(CallOptions, total=False):
@@ -40,7 +44,7 @@ class OverloadedOperations(abc.ABC, Generic[T]):
     """Each output is a T."""
 
     @abc.abstractmethod
-    def _run(self, call: Call[Any], *args: Any, **options: Any) -> Any: ...
+    def _run(self, call: Call[Any], /, *args: Any, **options: Any) -> Any: ...
 
     @overload
     def qr(

@@ -114,6 +114,8 @@ class Sender:
             self.transport.send(rpc, route, self.scope, describe)
         except RpcError as error:
             encoding.renumber(error)
+            if not self.assembly.program.is_pipeline:
+                error.step = None  # The caller made none, whatever was sent.
             raise
 
     def _try(self, request: Request, route: Connection) -> None:

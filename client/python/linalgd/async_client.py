@@ -126,10 +126,12 @@ class AsyncClient(BaseClient, AsyncOperations):
         kept: Handle = await self._run(irregular.upload(a), keep=True, ttl=ttl, timeout=timeout)
         return kept
 
-    async def download(self, h: Handle, *, timeout: float | None = None) -> Array:
+    async def download(
+        self, h: Handle, *, timeout: float | None = None, out: Array | None = None
+    ) -> Array:
         """As Client.download."""
         call = irregular.download(handle.checked("download", h))
-        elements: Array = await self._run(call, timeout=timeout)
+        elements: Array = await self._run(call, timeout=timeout, out=out)
         return elements
 
     async def release(self, h: Handle, *, timeout: float | None = None) -> None:
@@ -170,15 +172,14 @@ class AsyncClient(BaseClient, AsyncOperations):
     async def _run(
         self,
         call: Call[Any],
+        /,
         *,
         timeout: float | None = None,
         check: bool = True,
         progress: Progress | None = None,
-        keep: Keep = False,
-        ttl: float | None = None,
-        verify: bool = False,
+        **options: Any,
     ) -> Any:
-        program, bindings = one_step(call, keep, ttl, verify)
+        program, bindings = one_step(call, **options)
         return (await self._run_program(program, bindings, timeout, progress)).result(call, check)
 
     async def _run_program(

@@ -14,7 +14,7 @@ from linalgd._methods import Operations
 from linalgd._overloaded import CallOptions
 from linalgd._program import irregular
 from linalgd._program.assembly import Assembly
-from linalgd._program.call import Call, Keep
+from linalgd._program.call import Call
 from linalgd._program.program import Bindings, Program
 from linalgd._program.recording import one_step
 from linalgd.handle import Handle
@@ -74,15 +74,18 @@ class Client(BaseClient, Operations[Array]):
     ) -> Handle:
         """Puts `a` on the server, where it lasts until it has gone unused for `ttl` seconds.
 
-        int32 stays int32. Other integers become float64, and still serve as pivots.
+        int32 stays int32. Other integers become float64, and still serve as pivots. float16 and
+        bfloat16 stay as they are, or become float32 on a server that lacks them.
         """
         kept: Handle = self._run(irregular.upload(a), keep=True, ttl=ttl, timeout=timeout)
         return kept
 
-    def download(self, h: Handle, *, timeout: float | None = None) -> Array:
-        """The elements of `h`, which stays on the server."""
+    def download(
+        self, h: Handle, *, timeout: float | None = None, out: Array | None = None
+    ) -> Array:
+        """The elements of `h`, which stays on the server. `out` is as in CallOptions."""
         call = irregular.download(handle.checked("download", h))
-        elements: Array = self._run(call, timeout=timeout)
+        elements: Array = self._run(call, timeout=timeout, out=out)
         return elements
 
     def release(self, h: Handle, *, timeout: float | None = None) -> None:
@@ -113,15 +116,14 @@ class Client(BaseClient, Operations[Array]):
     def _run(
         self,
         call: Call[Any],
+        /,
         *,
         timeout: float | None = None,
         check: bool = True,
         progress: Progress | None = None,
-        keep: Keep = False,
-        ttl: float | None = None,
-        verify: bool = False,
+        **options: Any,
     ) -> Any:
-        program, bindings = one_step(call, keep, ttl, verify)
+        program, bindings = one_step(call, **options)
         return self._run_program(program, bindings, timeout, progress).result(call, check)
 
     def _run_program(

@@ -9,6 +9,7 @@ from linalgd._methods import Operations
 from linalgd._program.arguments import flag
 from linalgd._program.assembly import Assembly
 from linalgd._program.call import Call, Keep
+from linalgd._program.out import Out, entries
 from linalgd._program.program import Bindings, Program
 from linalgd._program.recording import Recording
 from linalgd.errors import LinAlgError
@@ -47,19 +48,25 @@ class BasePipeline(Operations[Placeholder], Generic[Sent]):
         """After the block: one for each step in which matrices failed, checked or not."""
         return tuple(self._recording.errors)
 
-    def fetch(self, outputs: Outputs) -> Outputs:
-        """Has a placeholder, or all of a step's tuple, come back as `.array`. Returns `outputs`."""
+    def fetch(self, outputs: Outputs, *, out: Out = None) -> Outputs:
+        """Has a placeholder, or all of a step's tuple, come back as `.array`. Returns `outputs`.
+
+        `out` is as in CallOptions, and is written when the block ends.
+        """
         self._check_open()
-        for output in outputs if isinstance(outputs, tuple) else (outputs,):
+        each = outputs if isinstance(outputs, tuple) else (outputs,)
+        arrays = [None] * len(each) if out is None else entries("fetch", out, len(each))
+        for output, array in zip(each, arrays, strict=True):
             if not isinstance(output, Placeholder):
                 kind = type(output).__name__
                 raise ValueError(f"fetch: `outputs` is of type {kind}; expected a step's output")
-            self._recording.own_slot(output, "fetch: `outputs`").is_fetched = True
+            self._recording.fetch(output, array)
         return outputs
 
     def _run(
         self,
         call: Call[Any],
+        /,
         *,
         keep: Keep = False,
         check: bool | None = None,
@@ -70,7 +77,7 @@ class BasePipeline(Operations[Placeholder], Generic[Sent]):
         if others:
             raise TypeError(
                 f"{call.op}: a step takes `keep`, `check` and `verify`, and no "
-                f"`{next(iter(others))}`; pipeline() takes `timeout` and `ttl`"
+                f"`{next(iter(others))}`; pipeline() takes `timeout` and `ttl`, and fetch() `out`"
             )
         self._recording.bindings.verify |= flag("verify", verify)
         return self._recording.add(call, keep, self._check if check is None else check)

@@ -22,6 +22,7 @@ class RpcCarrier:
     ) -> ComputeResponse:
         if self.chunk_bytes is None:
             message = self.transport.compute(route, request.message(), scope)
-            return assembly.receive(request, *decode_reply(message, assembly.program.is_pipeline))
+            is_pipeline = request.part.program.is_pipeline
+            return assembly.receive(request, *decode_reply(message, is_pipeline))
         with self.transport.stream(route, request.stream(self.chunk_bytes), scope) as replies:
             return assembly.receive(request, *decode_stream(replies))

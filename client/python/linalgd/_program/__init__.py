@@ -4,8 +4,10 @@ arrays      a list, or a tensor of another library -> a NumPy array
 remote      the shape and dtype of an operand that is on the server
 operations  a method's arguments -> a Call
 call        checks operands against a signature; promotes and broadcasts
+out         checks the arrays that are to take the results
 recording   one Call, or a pipeline's Calls -> a Program and its Bindings
 program     what a call computes, and where its operands are
+rewriting   fits a Program to what its server offers
 cutting     a Program -> parts that fit the server's limits
 encoding    a part -> the bytes of a request
 elements    an array -> its bytes in a request

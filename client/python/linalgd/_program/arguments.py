@@ -35,7 +35,12 @@ def choice(name: str, value: object, choices: Mapping[str, T]) -> T:
         for spelling in (value, value.upper(), value.lower()):
             if spelling in choices:
                 return choices[spelling]
-    raise ValueError(f"`{name}` is {value!r}; expected one of {', '.join(map(repr, choices))}")
+    expected = f"expected one of {', '.join(map(repr, choices))}"
+    if not isinstance(value, list) and not getattr(value, "shape", None):
+        raise ValueError(f"`{name}` is {value!r}; {expected}")
+    # SciPy's eigh takes its second matrix where NumPy's takes UPLO.
+    advice = "; for the problem a v = w b v, pass the second matrix as `b=`"
+    raise ValueError(f"`{name}` is an array; {expected}{advice if name == 'UPLO' else ''}")
 
 
 def number(name: str, value: complex) -> complex:

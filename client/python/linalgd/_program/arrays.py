@@ -62,6 +62,8 @@ def _convert(value: Any) -> Array:
         for method in _SETTLING:
             if hasattr(value, method):
                 value = getattr(value, method)()
+        if str(getattr(value, "dtype", "")) == "torch.bfloat16":
+            value = value.float()  # PyTorch cannot give it to NumPy as it is.
         if not hasattr(value, "__array__"):
             return np.from_dlpack(value)
     array: Array = np.asanyarray(value)

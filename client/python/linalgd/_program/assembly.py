@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from linalgd._program.call import INT32, Call
 from linalgd._program.decoding import Chunk
-from linalgd._program.encoding import DTYPES, Request
+from linalgd._program.encoding import Request, dtype_number
 from linalgd._program.program import OutputName, Part, Program
 from linalgd._program.remote import Remote
 from linalgd.errors import LinAlgError
@@ -41,7 +41,7 @@ class _Sink:
     """Fills an array, which may be a strided view, with bytes that come in row-major order."""
 
     def __init__(self, name: str, target: Array, tensor: Tensor) -> None:
-        if tensor.shape != list(target.shape) or tensor.dtype != DTYPES[target.dtype]:
+        if tensor.shape != list(target.shape) or tensor.dtype != dtype_number(target.dtype):
             raise DecodeError(
                 f"`{name}` has shape {tuple(tensor.shape)} and dtype number {tensor.dtype}; "
                 f"expected {target.shape} of {target.dtype}"
@@ -72,8 +72,9 @@ class _Sink:
 class Assembly:
     """What a call gives back. The replies to different parts may be received at once."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, out: dict[OutputName, Array] | None = None) -> None:
         self.program = program
+        self._out = out or {}
         self.arrays: dict[OutputName, Array] = {}
         self.handle_ids: dict[OutputName, str] = {}
         self.handles: dict[OutputName, Remote[Any]] = {}
@@ -84,10 +85,11 @@ class Assembly:
         self._lock = threading.Lock()
 
     def allocate(self) -> None:
-        """Makes the outputs ordinary arrays. This or adopt() comes before receive()."""
+        """Makes the outputs the caller's arrays, or new ones. This or adopt() comes first."""
         for output, (dtype, shape, _) in self.program.fetched.items():
             try:
-                self.arrays[output] = np.empty(shape, dtype)
+                given = self._out.get(output)
+                self.arrays[output] = np.empty(shape, dtype) if given is None else np.asarray(given)
             except (MemoryError, ValueError) as error:
                 step = self.program.steps[output[0]]
                 shapes = " and ".join(f"`{each.name}` {each.shape}" for each in step.inputs)
@@ -160,7 +162,7 @@ class Assembly:
             if (array := self.arrays.get((0, output.name))) is None:
                 values.append(self.handles[0, output.name])
             else:
-                values.append(array if array.ndim else array[()])
+                values.append(self._out.get((0, output.name), array if array.ndim else array[()]))
         result = call.pack(*values)
         if check and self.infos:
             raise self.error(0, result)
@@ -169,7 +171,8 @@ class Assembly:
     def error(self, step: int, result: object) -> LinAlgError:
         """For a step in which matrices failed."""
         info, failures = self.infos[step], tuple(self._failures[step])
-        message = f"{self.program.steps[step].op}: {_explain(info, failures)}"
+        op = self.program.steps[step].op
+        message = f"{op}: {_explain(op, info, failures)}"
         if self.program.is_pipeline:
             return LinAlgError(f"step {step}, {message}", info, result, failures, step)
         return LinAlgError(message, info, result, failures)
@@ -189,10 +192,12 @@ class Assembly:
         self._failures[step] = sorted(failures)[:NAMED_FAILURES]
 
 
-def _explain(info: NDArray[np.int32], failures: tuple[Failure, ...]) -> str:
+def _explain(op: str, info: NDArray[np.int32], failures: tuple[Failure, ...]) -> str:
+    # Of an eigenproblem's two matrices, only the second has to be positive definite.
+    of_b = "not_positive_definite" if op in ("eigh", "eigvalsh") else None
     named = "; ".join(
         f"{f'matrix {list(position)}' if position else 'the matrix'} "
-        f"{_WORDS.get(cause, 'failed')} (info {code})"
+        f"{'of `b` ' if cause == of_b else ''}{_WORDS.get(cause, 'failed')} (info {code})"
         for position, cause, code in failures
     )
     if not info.ndim:

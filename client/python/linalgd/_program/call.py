@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -43,13 +44,15 @@ _SCALARS = {
 class Operand(NamedTuple):
     """The caller's own array in any type and layout, or a tensor on the server.
 
-    An array becomes `dtype` as it is sent, and the server converts its own tensors.
+    An array becomes `dtype` as it is sent, unless it can travel as its own `narrow` type. The
+    server converts those, and its own tensors.
     """
 
     name: str
     value: Array | Remote[Any]
     dtype: DType
     batch_rank: int
+    narrow: DType | None = None
 
 
 class Output(NamedTuple):
@@ -96,8 +99,8 @@ class _Term(NamedTuple):
 class _Form(NamedTuple):
     """What the shapes and types of a call's operands imply."""
 
-    operands: tuple[tuple[str, DType, int], ...]
-    """The name, type on the wire and batch rank of each."""
+    operands: tuple[tuple[str, DType, int, DType | None], ...]
+    """All of each Operand but its value."""
     batch: Shape
     outputs: tuple[Output, ...]
 
@@ -123,15 +126,20 @@ def describe(
             value = as_operand(term.name, value)
         arrays.append(value)
         kinds.append((value.shape, value.dtype))
-    form = _infer(op, signature, force_complex, *kinds)
+    try:
+        form = _infer(op, signature, force_complex, *kinds)
+    except ValueError as error:
+        raise ValueError(f"{error}{_advice_on_vectors(op, signature, kinds)}") from None
     operands, is_stretched = [], False
-    for (name, dtype, batch_rank), array in zip(form.operands, arrays, strict=True):
+    for (name, dtype, batch_rank, narrow), array in zip(form.operands, arrays, strict=True):
         if isinstance(array, np.ndarray):
             is_stretched |= 0 in array.strides
             array = _as_pivots(op, array) if dtype is INT32 else array
         elif dtype is INT32 and array.dtype not in (INT32, FLOAT64):
             raise _no_pivots(op, array.dtype)  # upload() makes float64 of most integers.
-        operands.append(Operand(name, array, dtype, batch_rank))
+        elif narrow is not None:
+            dtype = narrow
+        operands.append(Operand(name, array, dtype, batch_rank, narrow))
     if is_stretched:
         _undo_broadcasts(operands, form.batch)
     return Call(op, options, operands, form.batch, form.outputs, pack)
@@ -140,6 +148,11 @@ def describe(
 def only(output: Array) -> Array:
     """The `pack` of a call that has one output."""
     return output
+
+
+def is_half(dtype: DType) -> bool:
+    """Whether it is float16, or the bfloat16 of the package ml_dtypes."""
+    return dtype.char == "e" or dtype.type.__name__ == "bfloat16"
 
 
 @functools.cache
@@ -153,11 +166,13 @@ def _parse(signature: str) -> tuple[list[_Term], list[_Term]]:
 @functools.lru_cache(REMEMBERED_SHAPES)
 def _infer(op: str, signature: str, force_complex: bool, *arrays: tuple[Shape, DType]) -> _Form:
     inputs, results = _parse(signature)
-    is_double, is_complex = False, force_complex
-    for term, (_, dtype) in zip(inputs, arrays, strict=True):
-        if term.kind != "int":
-            is_double |= _needs_double(op, term.name, dtype)
-            is_complex |= dtype.kind == "c"
+    given = {t.name: dtype for t, (_, dtype) in zip(inputs, arrays, strict=True) if t.kind != "int"}
+    is_double = _needs_double(op, given)
+    is_complex = force_complex or any(dtype.kind == "c" for dtype in given.values())
+    narrow = {name: _little_endian(dtype) for name, dtype in given.items() if _is_narrow(dtype)}
+    # The server widens to the type of the other operands, and without any to a real one.
+    if is_complex and len(narrow) == len(given):
+        narrow = {}
     dtypes = {
         "": _SCALARS[is_double, is_complex],
         "real": _SCALARS[is_double, False],
@@ -172,23 +187,46 @@ def _infer(op: str, signature: str, force_complex: bool, *arrays: tuple[Shape, D
         for term, shape in zip(inputs, shapes, strict=True)
     }
     batch = _broadcast(op, batches)
-    operands = tuple((t.name, dtypes[t.kind], len(batches[t.name])) for t in inputs)
+    operands = tuple(
+        (t.name, dtypes[t.kind], len(batches[t.name]), narrow.get(t.name)) for t in inputs
+    )
     outputs = tuple(
         Output(t.name, tuple(sizes[axis] for axis in t.axes), dtypes[t.kind]) for t in results
     )
     return _Form(operands, batch, outputs)
 
 
-def _needs_double(op: str, name: str, dtype: DType) -> bool:
-    """The rule of numpy.linalg: only float32 and complex64 stay in single precision."""
-    if dtype.char in "fF":
-        return False
-    if dtype.char in "dD" or dtype.kind in "biu":
-        return True
-    raise ValueError(
-        f"{op}: `{name}` has dtype {dtype}; expected float32, float64, complex64, "
-        "complex128, integers or booleans"
-    )
+def _needs_double(op: str, given: dict[str, DType]) -> bool:
+    """In numpy.linalg any integer does. In NumPy's matmul and add, one of 16 bits may not."""
+    for name, dtype in given.items():
+        if not (dtype.char in "fFdD" or dtype.kind in "biu" or is_half(dtype)):
+            raise ValueError(
+                f"{op}: `{name}` has dtype {dtype}; expected float32, float64, complex64, "
+                "complex128, float16, bfloat16, integers or booleans"
+            )
+    others = [dtype for dtype in given.values() if dtype.char not in "fF"]
+    if op in ("matmul", "add") and len(others) < len(given):
+        return any(dtype.itemsize > 2 for dtype in others)
+    return not all(map(is_half, others))
+
+
+def _is_narrow(dtype: DType) -> bool:
+    """Whether the server can widen it. It takes int32 for pivots."""
+    return dtype.itemsize <= 2 or (dtype.kind, dtype.itemsize) == ("u", 4)
+
+
+def _little_endian(dtype: DType) -> DType:
+    return dtype.newbyteorder("<") if dtype.str.startswith(">") else dtype
+
+
+def _advice_on_vectors(op: str, signature: str, arrays: list[tuple[Shape, DType]]) -> str:
+    """For operands that do not fit the signature, but would with `vector=True`."""
+    vectors = re.sub(r"\b(b:[mn])r .*", r"\1 ->", signature)
+    try:
+        _infer(op, vectors, False, *arrays)
+    except ValueError:
+        return ""
+    return "; if `b` is a stack of vectors, pass `vector=True`"
 
 
 def _as_pivots(op: str, array: Array) -> Array:
@@ -249,7 +287,7 @@ def _undo_broadcasts(operands: list[Operand], batch: Shape) -> None:
     for from_end, size in enumerate(reversed(batch), start=1):
         holders = [
             (i, array, rank - from_end)
-            for i, (_, array, _, rank) in enumerate(operands)
+            for i, (_, array, _, rank, _) in enumerate(operands)
             if isinstance(array, np.ndarray) and rank >= from_end
             if array.shape[rank - from_end] == size > 1
         ]

@@ -111,7 +111,7 @@ def _chunk_bytes(part: Program, limits: Limits) -> int | None:
 
 
 def _find_axes(program: Program) -> _Axes:
-    batch = () if program.kept else program.steps[0].batch[: 1 if program.is_pipeline else None]
+    batch = () if program.kept else program.steps[0].batch[: 1 if program.steps[1:] else None]
     while (along := _follow(program, batch)) is None:
         batch = batch[:-1]
     return _Axes(batch, along)

@@ -17,7 +17,16 @@ import numpy as np
 from google.protobuf.message import DecodeError
 from google.protobuf.message_factory import GetMessageClass
 
-from linalgd._program.call import BFLOAT16, COMPLEX64, COMPLEX128, FLOAT32, FLOAT64, INT32
+from linalgd._program.call import (
+    BFLOAT16,
+    COMPLEX64,
+    COMPLEX128,
+    FLOAT32,
+    FLOAT64,
+    INT32,
+    DType,
+    is_half,
+)
 from linalgd._program.elements import Elements, join, runs
 from linalgd._program.fields import field, prefix
 from linalgd._program.program import Bindings, Input, Part, Program
@@ -114,9 +123,10 @@ class Encoding:
         number, message = operation(op)
         members, slots = message.DESCRIPTOR.fields_by_name, []
         in_order = sorted(inputs, key=lambda each: members[each.name].number)
-        for name, dtype, shape, _, source, view in in_order:
+        for each in in_order:
+            name, _, shape, _, source, view = each
             # An empty shape beside a dtype is that of a scalar, not the tensor's own.
-            tensor = Tensor(dtype=DTYPES[dtype], shape=shape)
+            tensor = Tensor(dtype=dtype_number(self.program.travels_as(each)), shape=shape)
             if view is not None:
                 tensor.view.SetInParent()  # The view of the first element has no other content.
                 tensor.view.MergeFrom(tensor_pb2.View(**view._asdict()))
@@ -146,20 +156,20 @@ class Request:
     def message(self, values: Sequence[Value] = (), reply_to: Place | None = None) -> bytes:
         """A ComputeRequest. `values` take the place of the part's own."""
         encoding, values = self.encoding, values or self.part.values
-        head = (_VERIFY if self.bindings.verify else b"") + (_REMEMBER if self.remember else b"")
+        tail = (_VERIFY if self.bindings.verify else b"") + (_REMEMBER if self.remember else b"")
         if reply_to:
-            head += field(ComputeRequest.REPLY_TO_FIELD_NUMBER, _place(reply_to))
+            tail += field(ComputeRequest.REPLY_TO_FIELD_NUMBER, _place(reply_to))
         if encoding.keep:
             names = () if self.digest else encoding.keep
             keep = Keep(outputs=names, ttl_seconds=self.bindings.ttl, key=self.key)
-            head += field(ComputeRequest.KEEP_FIELD_NUMBER, keep.SerializeToString())
-        items: list[bytes | Elements] = [head]
+            tail += field(ComputeRequest.KEEP_FIELD_NUMBER, keep.SerializeToString())
+        items: list[bytes | Elements] = []
         if self.digest:
             slots = [(Rerun.OPERANDS_FIELD_NUMBER, b"", source) for _, source in encoding.operands]
             digest = field(Rerun.PROGRAM_FIELD_NUMBER, self.digest)
             size = self._append(items, values, ComputeRequest.RERUN_FIELD_NUMBER, digest, slots)
         elif encoding.program.is_pipeline:
-            items += b"", encoding.fetch_fields
+            items.append(b"")
             size = len(encoding.fetch_fields)
             for step in encoding.steps:
                 start = len(items)
@@ -167,11 +177,14 @@ class Request:
                 length = self._append(items, values, *step)
                 items[start] = frame = prefix(Pipeline.STEPS_FIELD_NUMBER, length)
                 size += len(frame) + length
-            items[1] = frame = prefix(ComputeRequest.PIPELINE_FIELD_NUMBER, size)
+            items.append(encoding.fetch_fields)
+            items[0] = frame = prefix(ComputeRequest.PIPELINE_FIELD_NUMBER, size)
             size += len(frame)
         else:
             size = self._append(items, values, *encoding.steps[0])
-        return join(items, len(head) + size)
+        # Names follow the steps, since the server allows a message more of them for each step.
+        items.append(tail)
+        return join(items, size + len(tail))
 
     def stream(self, chunk_bytes: int) -> Iterator[bytes]:
         """ComputeStreamRequests, each made only when it is asked for."""
@@ -223,6 +236,10 @@ class Request:
         frame = prefix(number, size)
         items[start] = frame + fixed
         return len(frame) + size
+
+
+def dtype_number(dtype: DType) -> tensor_pb2.DType:
+    return DTYPES.get(dtype) or DTYPES[BFLOAT16 if is_half(dtype) else dtype]
 
 
 @functools.cache

@@ -11,7 +11,7 @@ import numpy as np
 
 from linalgd._program.arguments import choice, number
 from linalgd._program.arrays import Value, as_operand
-from linalgd._program.call import INT32, Call, describe, only
+from linalgd._program.call import INT32, Call, describe, is_half, only
 from linalgd._program.operations import TRANSPOSE
 from linalgd._program.remote import Remote
 from linalgd.results import Array
@@ -87,11 +87,18 @@ def download(h: Remote[Any]) -> Call[Array]:
 
 def _move(op: str, a: Array | Remote[Any]) -> Call[Array]:
     kind = "int" if a.dtype.newbyteorder("<") == INT32 else ""
-    return describe(op, f"a::{kind} -> a::{kind}", (a,), only)
+    call = describe(op, f"a::{kind} -> a::{kind}", (a,), only)
+    # The server keeps what arrives. That may be a 16-bit float, but integers become float64.
+    if (narrow := call.operands[0].narrow) is not None and (op == "download" or is_half(narrow)):
+        call.outputs = (call.outputs[0]._replace(dtype=narrow),)
+    else:
+        call.operands[0] = call.operands[0]._replace(narrow=None)
+    return call
 
 
 def _weaken(value: Value, array: Value, other: Array | Remote[Any]) -> Value:
     """As in NumPy, a Python number does not widen a single-precision array beside it."""
-    if other.dtype.char in "fF" and type(value) in (bool, int, float, complex):
+    is_single = other.dtype.char in "fF" or is_half(other.dtype)
+    if is_single and type(value) in (bool, int, float, complex):
         return np.asarray(value, np.complex64 if isinstance(value, complex) else np.float32)
     return array

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
 from linalgd._program.call import INT32, REMEMBERED_SHAPES, DType, Output, Shape
@@ -78,7 +78,14 @@ class Program:
         self.fetched: dict[OutputName, Parameter] = {}
         self.kept: dict[OutputName, Parameter] = {}
         self.output_bytes = 0
+        # What the server makes of the arrays that travel in a narrow type.
+        self.widened_bytes = 0
+        self.has_narrow = False
         for number, step in enumerate(steps):
+            for each in step.inputs:
+                if self.travels_as(each) != each.dtype:
+                    self.has_narrow = True
+                    self.widened_bytes += math.prod(each.shape) * each.dtype.itemsize
             for name, matrix_shape, dtype in step.outputs:
                 tensor = Parameter(dtype, step.batch + matrix_shape, False)
                 self.output_bytes += tensor.nbytes
@@ -92,9 +99,15 @@ class Program:
         self.sent_bytes = sum(each.nbytes for each in parameters if not each.is_handle)
         self.moved_bytes = self.sent_bytes + self.fetched_bytes
         # The most that the server holds for it.
-        self.held_bytes = self.sent_bytes + self.output_bytes + self.info_bytes
+        self.held_bytes = self.sent_bytes + self.widened_bytes + self.output_bytes + self.info_bytes
         self.is_resident = bool(self.kept) or any(each.is_handle for each in parameters)
         self._derived: dict[Hashable, Any] = {}
+
+    def travels_as(self, operand: Input) -> DType:
+        """Its dtype in a request. That of an array may be narrower than its step computes in."""
+        if isinstance(operand.source, tuple) or self.parameters[operand.source].is_handle:
+            return operand.dtype
+        return self.parameters[operand.source].dtype
 
     def derive(self, function: Callable[..., T], *arguments: Hashable) -> T:
         """`function(self, *arguments)`, which is computed only once."""
@@ -120,6 +133,8 @@ class Bindings:
     """Those that `values` name, which live as long as the call does."""
     will_repeat: bool = False
     """Has the server remember the program from its first call on."""
+    out: dict[OutputName, Array] = field(default_factory=dict)
+    """The caller's own arrays for some of the fetched outputs."""
 
 
 class Part(NamedTuple):

@@ -11,9 +11,10 @@ import grpc
 import numpy as np
 
 from linalgd._program import encoding
+from linalgd._program import out as outs
 from linalgd._program.arguments import flag
 from linalgd._program.assembly import Assembly
-from linalgd._program.call import Call, DType, Operand
+from linalgd._program.call import Call, Operand
 from linalgd._program.elements import Elements, join
 from linalgd._program.program import (
     Bindings,
@@ -34,13 +35,26 @@ from linalgd.results import Array
 _NAMED_STEPS = 3
 
 
-def one_step(call: Call[Any], keep: object, ttl: object, verify: bool) -> tuple[Program, Bindings]:
+def one_step(
+    call: Call[Any],
+    /,
+    keep: object = False,
+    ttl: object = None,
+    verify: bool = False,
+    out: object = None,
+    **unknown: object,
+) -> tuple[Program, Bindings]:
+    if unknown:
+        raise TypeError(f"{call.op}() got an unexpected keyword argument {next(iter(unknown))!r}")
     kept = call.kept_names(keep)
     if ttl is not None and not kept:
         raise ValueError(f"{call.op}: `ttl` is the lifetime of what is kept, and needs `keep`")
     binder = _Binder(ttl, verify)
     fetch = tuple([output.name for output in call.outputs if output.name not in kept])
     step = binder.step(call, fetch, kept)
+    if out is not None:
+        binder.bindings.out = outs.of_call(call, out, kept)
+        outs.check_apart(call.op, binder.bindings.out.values(), binder.bindings.values)
     return operation_program((step,), tuple(binder.parameters), False), binder.bindings
 
 
@@ -63,9 +77,11 @@ class _Binder:
         return Step(call.op, options, tuple(inputs), call.batch, call.outputs, fetch, keep)
 
     def _bind(self, call: Call[Any], operand: Operand) -> int | OutputName:
-        name, value, dtype, _ = operand
+        name, value, dtype, _, narrow = operand
         if isinstance(value, np.ndarray):
-            return self._add(Parameter(dtype, value.shape, False), value)
+            return self._add(
+                Parameter(dtype if narrow is None else narrow, value.shape, False), value
+            )
         if not isinstance(value, Handle):
             raise ValueError(
                 f"{call.op}: `{name}` is a pipeline's placeholder; call the pipeline's own "
@@ -123,8 +139,22 @@ class Recording(_Binder):
             )
         return slot
 
+    def fetch(self, placeholder: Placeholder, out: object) -> None:
+        slot = self.own_slot(placeholder, "fetch: `outputs`")
+        if out is not None:
+            what, step = f"fetch: `out` for `{slot.name}`", self._steps[slot.step].step
+            array = outs.checked(what, out, placeholder.shape, placeholder.dtype)
+            (shape,) = (step.batch + each[1] for each in step.outputs if each.name == slot.name)
+            if shape != array.shape and not array.flags.c_contiguous:
+                raise ValueError(f"{what} must be contiguous, since the placeholder is reshaped")
+            if (slot.step, slot.name) in self.bindings.out:
+                raise ValueError(f"{what} was given before")
+            self.bindings.out[slot.step, slot.name] = np.asarray(array).reshape(shape)
+        slot.is_fetched = True
+
     def program(self) -> Program | None:
         """None without steps."""
+        outs.check_apart("fetch", self.bindings.out.values(), self.bindings.values)
         steps = []
         for step, slots, _, _ in self._steps:
             fetch = tuple([slot.name for slot in slots if slot.is_fetched])
@@ -164,17 +194,18 @@ class Recording(_Binder):
             slot = self.own_slot(value, f"{call.op}: `{operand.name}`")
             return slot.step, slot.name
         if isinstance(value, np.ndarray):
-            return self._bind_array(value, operand.dtype)
+            return self._bind_array(value, operand)
         if isinstance(value, Handle):
             # Pinned before it is checked, since another thread may release it.
             resident_of(value).pin()
             self._pinned.append(value)
         return super()._bind(call, operand)
 
-    def _bind_array(self, array: Array, dtype: DType) -> int:
+    def _bind_array(self, array: Array, operand: Operand) -> int:
         """The same parameter as before, if this memory was bound last with the same bytes."""
         layout = array.size if array.flags.c_contiguous else (array.shape, array.strides)
-        memory = array.ctypes.data, layout, array.dtype, dtype
+        dtype = operand.dtype if operand.narrow is None else operand.narrow
+        memory = array.ctypes.data, layout, array.dtype, operand.dtype, dtype
         data = join([Elements(array, dtype)], array.size * dtype.itemsize) if self._copy else None
         if (seen := self._arrays.get(memory)) is None or seen[1] != data:
             value = array if data is None else np.ndarray(array.shape, dtype, data)

@@ -55,7 +55,7 @@ class Sharing:
         self.pool.close()
         self.owner.close()
 
-    def cut(self, whole: Part, limits: Limits) -> SharedCuts | None:
+    def cut(self, whole: Part, limits: Limits, may_lend: bool) -> SharedCuts | None:
         """None for a call that has a part which no buffer may hold."""
         program, budget = whole.program, limits.host_memory_bytes
         self.pool.capacity = min(POOL_BYTES, budget // 2)
@@ -67,7 +67,7 @@ class Sharing:
         homes = {home for array in arrays if (home := home_of(array))}
         while True:
             spare, layout = room - sum(home.size for home in homes), lay_out(whole, homes)
-            if self._is_lent(program, limits, layout, spare):
+            if may_lend and self._is_lent(program, limits, layout, spare):
                 return self._with_carriers(Cuts(program), homes, lends=True)
             if spare > 0 and (cuts := self._cut_within(whole, limits, homes, layout, spare)):
                 return self._with_carriers(cuts, homes, lends=False)
@@ -122,5 +122,5 @@ class Sharing:
 
 
 def _unshared_bytes(program: Program) -> int:
-    """What the server holds for the outputs that stay with it."""
-    return program.output_bytes - program.fetched_bytes
+    """What the server holds for widened operands, and for the outputs that stay with it."""
+    return program.widened_bytes + program.output_bytes - program.fetched_bytes

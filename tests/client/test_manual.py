@@ -67,6 +67,15 @@ def test_python_examples(shared_server, page):
     exec(source.replace("/run/linalgd/local", str(shared_server.socket)), {})
 
 
+@pytest.mark.parametrize("page", ["docs/numpy.md"])
+def test_python_examples_on_the_default_client(shared_server, page):
+    source = "\n".join(blocks(page, "python")).replace("localhost:50051", shared_server.address)
+    try:
+        exec(source, {})
+    finally:
+        linalgd.set_default(None)
+
+
 def test_grpcurl_examples(shared_server):
     script = "".join(blocks("docs/api.md", "sh")).replace("localhost:50051", shared_server.address)
     output = tools.run("bash", "-ec", script.replace("grpcurl", tools.tool("grpcurl"))).stdout

@@ -1,5 +1,6 @@
 """Batched dense linear algebra on a linalgd server, with the manners of numpy.linalg."""
 
+from linalgd import linalg
 from linalgd._default import set_default
 from linalgd.async_client import AsyncClient
 from linalgd.client import CallOptions, Client
@@ -46,5 +47,6 @@ __all__ = [
     "SlogdetResult",
     "Status",
     "WorkerStatus",
+    "linalg",
     "set_default",
 ]

@@ -9,12 +9,15 @@ from pathlib import Path
 import pytest
 
 from support.environment import ROOT
+from support.server import Server
 
 tools = pytest.importorskip("deploy.harness.tools", reason="needs the source tree")
 
 EXAMPLES = ROOT / "client/examples"
-# The filter has a test of its own, which also runs from the archive.
-SCRIPTS = sorted(path for path in EXAMPLES.glob("python/*.py") if path.name != "kalman.py")
+WITH_TESTS_OF_THEIR_OWN = ("kalman.py", "dask_replicas.py")
+SCRIPTS = sorted(
+    path for path in EXAMPLES.glob("python/*.py") if path.name not in WITH_TESTS_OF_THEIR_OWN
+)
 PYTHON_OUTPUTS = {
     "solve.py": "solve: 1 of 20000 matrices failed: matrix [7] is singular (info 1)\n"
     "19999 systems solved\n",
@@ -31,6 +34,15 @@ def with_path(*folders):
 def test_python(shared_server, script):
     output = tools.run(sys.executable, script, shared_server.address).stdout
     assert output == PYTHON_OUTPUTS[script.name]
+
+
+def test_dask_spreads_its_blocks_over_two_replicas():
+    with Server() as first, Server(devices="cpu") as second:
+        script = EXAMPLES / "python/dask_replicas.py"
+        output = tools.run(sys.executable, script, first.address, second.address).stdout
+        assert output == "16000 of 16000 matrices have the right singular values\n"
+        for server in (first, second):
+            assert server.metric("linalgd_matrices_total", op="svdvals", outcome="ok") == 8000
 
 
 def test_cpp(shared_server):

@@ -8,6 +8,7 @@ testbed    the servers and processes that the rows share
 ours       linalgd, timed from the Python client and from linalgctl
 served     checks that no recovery has hidden a fault
 peer       PyTorch in process, and the thin gRPC server around it
+pipeline   the row of a pipeline that is larger than the server's memory
 plain      plain grpcio: the callers of that server, and of one that does nothing
 problems   inputs, and the check of every answer
 timing     medians after a warm-up

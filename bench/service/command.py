@@ -22,7 +22,7 @@ from pathlib import Path
 
 from bench import flags
 from bench.kernels.measure import describe
-from bench.service import bulk, growth, small
+from bench.service import bulk, growth, pipeline, small
 from bench.service.report import Comparison, Report, Result
 from bench.service.testbed import Settings, Testbed
 
@@ -37,6 +37,7 @@ ROWS: dict[str, Callable[[Testbed], Iterator[Comparison]]] = {
     "socket": small.socket,
     "mixed": small.mixed,
     "growth": growth.growth,
+    "pipeline": pipeline.pipeline,
     "cpu": bulk.cpu,
 }
 

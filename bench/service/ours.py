@@ -50,8 +50,8 @@ class Service:
     def __init__(self, device: str, *flags: str) -> None:
         self.device = device
         self._folder = tempfile.TemporaryDirectory(prefix="linalgd-bench-")
-        self._socket = str(Path(self._folder.name, "socket"))
-        self.server = Server("--local-socket", self._socket, *flags, devices=device)
+        self.socket = str(Path(self._folder.name, "socket"))
+        self.server = Server("--local-socket", self.socket, *flags, devices=device)
         try:
             # A standby that is still starting would take cores from the first row.
             wait_until(lambda: self.server.metric("linalgd_standby_ready"), "the standby")
@@ -64,7 +64,7 @@ class Service:
             self.server.stop()
 
     def client(self, *, local: bool = False, token: str | None = None) -> linalgd.Client:
-        settings: dict[str, Any] = {"local_socket": self._socket} if local else {}
+        settings: dict[str, Any] = {"local_socket": self.socket} if local else {}
         return linalgd.Client(self.server.address, timeout=HANG_SECONDS, token=token, **settings)
 
     def model(self) -> str:
@@ -109,7 +109,7 @@ class Service:
             *("linalgctl", "--server", self.server.address, "bench", "solve", "--json"),
             *("--shape", ",".join(map(str, shape)), "--duration", f"{round(1000 * seconds)}ms"),
             *("--concurrency", callers, "--connections", CONNECTIONS),
-            *(("--local-socket", self._socket) if local else ()),
+            *(("--local-socket", self.socket) if local else ()),
         ) as running:
             yield running
 

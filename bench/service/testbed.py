@@ -54,8 +54,8 @@ class Testbed:
             self._services[device] = self._stack.enter_context(self.fresh_service(device))
         return self._services[device]
 
-    def fresh_service(self, device: str) -> contextlib.closing[Service]:
-        service = Service(device)
+    def fresh_service(self, device: str, *flags: str) -> contextlib.closing[Service]:
+        service = Service(device, *flags)
         self._stack.callback(service.close)
         self.used[device] = service.model()
         return contextlib.closing(service)

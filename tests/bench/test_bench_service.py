@@ -29,9 +29,9 @@ def test_every_row_is_measured_beside_its_baseline(tmp_path):
     assert [row[0] for row in figures] == [
         *("cpp", "python", "local", "empty", "rate", "rate", "latency", "latency"),
         *("socket", "socket", "mixed"),
-        *("growth", "growth", "cpu", "cpu", "cpu"),
+        *("growth", "growth", "pipeline", "cpu", "cpu", "cpu"),
     ]
-    assert {row[0] for row in stages} == set(command.ROWS)
+    assert {row[0] for row in stages} == set(command.ROWS) - {"pipeline"}
 
     results = json.loads((tmp_path / "figures.json").read_text())["results"]
     comparisons = [c for entry in results for c in entry["comparisons"]]

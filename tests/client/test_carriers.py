@@ -4,7 +4,9 @@ import asyncio
 import os
 import signal
 import tracemalloc
+import types
 
+import grpc
 import numpy as np
 import pytest
 from grpc import StatusCode
@@ -87,6 +89,16 @@ def test_a_proxy_without_compute_many(server, carried):
     with relayed(server) as relay:
         assert [relay.client.det(A) for _ in range(2)] == [8, 8]
         assert (relay.client.last_call.retries, carried) == (0, ["rpc", "rpc"])
+
+
+@pytest.mark.parametrize("missing", ["PropagationConstants", "SendMessageOperation"])
+def test_a_grpcio_whose_private_layer_has_changed(server, carried, monkeypatch, missing):
+    """Only the client's view of it changes, as grpcio's own modules have imported theirs."""
+    core = {name: value for name, value in vars(grpc._cython.cygrpc).items() if name != missing}
+    monkeypatch.setattr(grpc._cython, "cygrpc", types.SimpleNamespace(**core))
+    with StrictClient(server.address) as client:
+        assert [client.det(A) for _ in range(2)] == [8, 8]
+        assert (client.last_call.retries, carried) == (0, ["rpc", "rpc"])
 
 
 @each_way

@@ -42,7 +42,7 @@ class Corrupter(Operations):
         assembly = Assembly(program)
         assembly.allocate()
         assembly.receive(spoilt, reply, ())
-        self.last_call = assembly.report(retries=0, wall_seconds=0)
+        self.last_call = assembly.report(retries=0, wall_seconds=0)()
         return assembly.result(call, check)
 
 

@@ -68,10 +68,9 @@ class Link:
             program = program.derive(rewriting.widen)
         limits, assembly, shared = info.limits, Assembly(program, bindings.out), None
         # Shared memory is worth more than to send an array once.
-        if limits.max_pipeline_steps > 1 and (info.shares_any_call or not self.sharing):
-            merged, values, _ = rewriting.merge_repeats(program, bindings.values)
-            if merged is not program:
-                program, bindings = merged, dataclasses.replace(bindings, values=values)
+        may_merge = limits.max_pipeline_steps > 1 and (info.shares_any_call or not self.sharing)
+        if may_merge and (merged := rewriting.merge_repeats(program, bindings.values)):
+            program, bindings = merged.program, dataclasses.replace(bindings, values=merged.values)
         sharing = self._sharing_for(program, bindings, info)
         if sharing:
             tiny = PACKET_BYTES if sharing.owner.takes_any_call else TINY_BYTES

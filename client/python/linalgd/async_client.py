@@ -156,7 +156,8 @@ class AsyncClient(BaseClient, AsyncOperations):
     def last_call(self) -> CallReport | None:
         """How this task's last operation was served, or None if it was sent and not answered."""
         task = asyncio.current_task()
-        return None if task is None else self._last_calls.get(task)
+        report = None if task is None else self._last_calls.get(task)
+        return None if report is None else report()
 
     async def status(self, *, timeout: float | None = None) -> Status:
         """The workers of one replica: the first that can be reached, healthy or not."""
@@ -167,7 +168,8 @@ class AsyncClient(BaseClient, AsyncOperations):
         return await self._on_thread(self._server_info, self._scope(timeout, can_abandon=True))
 
     def _set_up(self) -> None:
-        self._last_calls: MutableMapping[object, CallReport | None] = weakref.WeakKeyDictionary()
+        self._last_calls: MutableMapping[object, Callable[[], CallReport] | None]
+        self._last_calls = weakref.WeakKeyDictionary()
 
     async def _run(
         self,

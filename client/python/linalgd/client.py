@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import threading
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
@@ -29,7 +30,7 @@ __all__ = ["CallOptions", "Client"]
 
 
 class _PerThread(threading.local):
-    last_call: CallReport | None = None
+    last_call: Callable[[], CallReport] | None = None
 
 
 class Client(BaseClient, Operations[Array]):
@@ -59,7 +60,8 @@ class Client(BaseClient, Operations[Array]):
     @property
     def last_call(self) -> CallReport | None:
         """How this thread's last operation was served, or None if it was sent and not answered."""
-        return self._per_thread.last_call
+        report = self._per_thread.last_call
+        return None if report is None else report()
 
     def status(self, *, timeout: float | None = None) -> Status:
         """The workers of one replica: the first that can be reached, healthy or not."""

@@ -2,10 +2,14 @@
 
 grpcio's public streams pass each message through two more threads, which makes an exchange slower
 than a unary RPC. So this uses the layer beneath them, as grpcio's own blocking calls do.
+
+That layer is private. It is the same from grpcio 1.62 to 1.86, and whatever is missing from it in
+another version raises UnsupportedError, upon which calls go as RPCs of their own.
 """
 
 from __future__ import annotations
 
+import contextlib
 import os
 import time
 import weakref
@@ -17,6 +21,8 @@ from linalgd._rpc.grpc_errors import CODES
 from linalgd._rpc.transport import Metadata
 
 _END, _MESSAGE = "end", "message"
+# What a layer that has changed would raise.
+_CHANGED = (AttributeError, TypeError, LookupError)
 
 
 class UnsupportedError(Exception):
@@ -46,9 +52,10 @@ class _Call:
 
     def close(self) -> None:
         if self._pid == os.getpid():
-            self.cancel()
-            while self.events_due:
-                self.next_event()
+            with contextlib.suppress(*_CHANGED):
+                self.cancel()
+                while self.events_due:
+                    self.next_event()
 
 
 class Duplex:
@@ -73,7 +80,7 @@ class Duplex:
                 None,
                 ((operations, _END),),
             )
-        except (AttributeError, TypeError) as error:
+        except _CHANGED as error:
             raise UnsupportedError from error
         self._call = _Call(call)
         self.cancel = self._call.cancel
@@ -87,6 +94,12 @@ class Duplex:
 
     def exchange(self, message: bytes | None) -> bytes | None:
         """Sends `message`, if any, and waits for the next one. None if the stream has ended."""
+        try:
+            return self._exchange(message)
+        except _CHANGED as error:
+            raise UnsupportedError from error
+
+    def _exchange(self, message: bytes | None) -> bytes | None:
         call, operations = self._call, [self._core.ReceiveMessageOperation(0)]
         if message is not None:
             operations.append(self._core.SendMessageOperation(message, 0))

@@ -58,6 +58,15 @@ class ManyCarrier:
         # A retry is an RPC of its own, which goes to whichever replica is healthy by then.
         if scope.retries or (now := time.monotonic()) < self._resting_until:
             raise DeclinedError
+        try:
+            return self._carry(request, route, assembly, scope, now)
+        except UnsupportedError:
+            self._resting_until = math.inf
+            raise DeclinedError from None
+
+    def _carry(
+        self, request: Request, route: Connection, assembly: Assembly, scope: Scope, now: float
+    ) -> ComputeResponse:
         if (idle := self._idle.get(route)) is None:
             idle = self._idle[route] = collections.deque(maxlen=_MOST_IDLE_STREAMS)
         deadline = math.inf if scope.deadline is None else scope.deadline
@@ -84,11 +93,7 @@ class ManyCarrier:
     def _open(self, route: Connection, now: float, deadline: float) -> _Stream:
         deadline += STREAM_SECONDS
         timeout = None if deadline == math.inf else deadline - now
-        try:
-            duplex = Duplex(route.channel, f"{SERVICE}/ComputeMany", self._metadata, timeout)
-        except UnsupportedError:
-            self._resting_until = math.inf
-            raise DeclinedError from None
+        duplex = Duplex(route.channel, f"{SERVICE}/ComputeMany", self._metadata, timeout)
         return _Stream(duplex, now + STREAM_SECONDS, deadline)
 
 

@@ -12,6 +12,8 @@ from linalgd._program.arrays import Value, as_array, as_operand
 
 T = TypeVar("T")
 
+_FLAGS = (int, np.bool_, np.integer)
+
 
 def right_hand_side(name: str, b: Value, vector: bool) -> tuple[Value, str]:
     """`b`, and the letter of its column axis, which vectors lack."""
@@ -25,7 +27,7 @@ def given(operand: Value | None) -> list[Value]:
 
 def flag(name: str, value: object) -> bool:
     """Refuses what is merely truthy: upper="L" would mean the opposite of what it says."""
-    if isinstance(value, int | np.bool_ | np.integer) and value in (0, 1):
+    if isinstance(value, _FLAGS) and value in (0, 1):
         return bool(value)
     raise ValueError(f"`{name}` is {value!r}; expected True or False")
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import mmap
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -40,19 +41,12 @@ _WORDS = {
 class _Sink:
     """Fills an array, which may be a strided view, with bytes that come in row-major order."""
 
-    def __init__(self, name: str, target: Array, tensor: Tensor) -> None:
-        if tensor.shape != list(target.shape) or tensor.dtype != dtype_number(target.dtype):
-            raise DecodeError(
-                f"`{name}` has shape {tuple(tensor.shape)} and dtype number {tensor.dtype}; "
-                f"expected {target.shape} of {target.dtype}"
-            )
+    def __init__(self, name: str, target: Array) -> None:
         self._name = name
         self._target = target
         self._dense = target if target.flags.c_contiguous else np.empty(target.shape, target.dtype)
         self._bytes = self._dense.reshape(-1).view(np.uint8)
         self._filled = 0
-        if data := tensor.data:
-            self.write(data)
 
     def write(self, data: bytes | memoryview) -> None:
         end = self._filled + len(data)
@@ -67,6 +61,21 @@ class _Sink:
             raise DecodeError(f"`{self._name}` has {self._filled} of its {len(self._bytes)} bytes")
         if self._dense is not self._target:
             self._target[...] = self._dense
+
+
+def _fill(name: str, target: Array, tensor: Tensor) -> _Sink | None:
+    """Takes the elements that `tensor` has. Returns where the rest go, if any are missing."""
+    if tensor.shape != list(target.shape) or tensor.dtype != dtype_number(target.dtype):
+        raise DecodeError(
+            f"`{name}` has shape {tuple(tensor.shape)} and dtype number {tensor.dtype}; "
+            f"expected {target.shape} of {target.dtype}"
+        )
+    if len(data := tensor.data) == target.nbytes > 0:
+        target[...] = np.ndarray(target.shape, target.dtype, data)
+        return None
+    sink = _Sink(name, target)
+    sink.write(data)
+    return sink
 
 
 class Assembly:
@@ -117,7 +126,8 @@ class Assembly:
         for name, ((step, own), array) in zip(encoding.fetch, self.arrays.items(), strict=True):
             if (tensor := steps[step].outputs.get(own)) is None:
                 raise DecodeError(f"`{name}` is missing")
-            sinks[name] = _Sink(name, array[box] if box else array, tensor)
+            if sink := _fill(name, array[box] if box else array, tensor):
+                sinks[name] = sink
         for step, own in program.kept:
             if not (handle := steps[step].outputs[own].handle):
                 raise DecodeError(f"`{own}` has no handle")
@@ -125,35 +135,27 @@ class Assembly:
         for step, answer in enumerate(steps if reply.failure_count else ()):
             if answer.failure_count:
                 infos[step] = np.empty(program.steps[step].batch, INT32)
-                sinks[encoding.name(step, "info")] = _Sink("info", infos[step], answer.info)
+                if sink := _fill("info", infos[step], answer.info):
+                    sinks[encoding.name(step, "info")] = sink
         for name, data in chunks:
             # A newer server may have outputs that this client does not know.
             if sink := sinks.get(name):
                 sink.write(data)
         for sink in sinks.values():
             sink.close()
-        # A view of the reply would keep all of it in memory until the call ends.
-        execution = Execution.FromString(reply.execution.SerializeToString())
+        execution = reply.execution
+        if box or program.is_pipeline:  # As a view it would keep all of the reply in memory.
+            execution = Execution.FromString(execution.SerializeToString())
         with self._lock:
             self._executions.append(execution)
             for step, info in infos.items():
                 self._add_failures(step, box, info, steps[step])
         return reply
 
-    def report(self, retries: int, wall_seconds: float) -> CallReport:
-        executions = self._executions
-        return CallReport(
-            devices=tuple(sorted({name for each in executions for name in each.devices[:]})),
-            attempts=max([each.attempts for each in executions]),
-            retries=retries,
-            parts=len(executions),
-            queue_seconds=sum([each.queue_seconds for each in executions]),
-            compute_seconds=sum([each.compute_seconds for each in executions]),
-            wall_seconds=wall_seconds,
-            request_ids=tuple([each.request_id for each in executions]),
-            info=self.infos[min(self.infos)] if self.infos else None,
-            verified=all(each.verified for each in executions),
-        )
+    def report(self, retries: int, wall_seconds: float) -> Callable[[], CallReport]:
+        """Makes the report when it is asked for, which is seldom. It holds none of the outputs."""
+        info = self.infos[min(self.infos)] if self.infos else None
+        return functools.partial(_report, self._executions, info, retries, wall_seconds)
 
     def result(self, call: Call[Any], check: bool) -> Any:
         """Of a program that is no pipeline. As in NumPy, an output without axes is a scalar."""
@@ -190,6 +192,23 @@ class Assembly:
             cause = _CAUSES.get(failure.cause, "unspecified")
             failures.append(Failure(position, cause, failure.info))
         self._failures[step] = sorted(failures)[:NAMED_FAILURES]
+
+
+def _report(
+    executions: list[Execution], info: NDArray[np.int32] | None, retries: int, wall_seconds: float
+) -> CallReport:
+    return CallReport(
+        devices=tuple(sorted({name for each in executions for name in each.devices})),
+        attempts=max(each.attempts for each in executions),
+        retries=retries,
+        parts=len(executions),
+        queue_seconds=sum(each.queue_seconds for each in executions),
+        compute_seconds=sum(each.compute_seconds for each in executions),
+        wall_seconds=wall_seconds,
+        request_ids=tuple(each.request_id for each in executions),
+        info=info,
+        verified=all(each.verified for each in executions),
+    )
 
 
 def _explain(op: str, info: NDArray[np.int32], failures: tuple[Failure, ...]) -> str:

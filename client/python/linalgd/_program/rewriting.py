@@ -24,10 +24,10 @@ def widen(program: Program) -> Program:
     return Program(tuple(steps), tuple(parameters), program.is_pipeline)
 
 
-def merge_repeats(program: Program, values: list[Array | str]) -> Part:
+def merge_repeats(program: Program, values: list[Array | str]) -> Part | None:
     """An operation that has one array as two operands becomes a pipeline, which sends it once."""
     if program.is_pipeline or program.sent_bytes < 2 * _LEAST_MERGED_BYTES:
-        return Part(program, values)
+        return None
     first: dict[Hashable, int] = {}
     firsts = []
     for number, (each, value) in enumerate(zip(program.steps[0].inputs, values, strict=True)):
@@ -37,7 +37,7 @@ def merge_repeats(program: Program, values: list[Array | str]) -> Part:
             key = value.ctypes.data, layout, each.dtype, each.batch_rank
         firsts.append(first.setdefault(key, number))
     if len(first) == len(values):
-        return Part(program, values)
+        return None
     return Part(program.derive(_merge, tuple(firsts)), [values[n] for n in first.values()])
 
 

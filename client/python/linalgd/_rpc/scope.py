@@ -18,6 +18,8 @@ from linalgd.errors import RpcError
 _LONGEST_TIMEOUT_SECONDS = 1e8
 # How often a call that waits outside gRPC looks at its deadline, and whether it is cancelled.
 POLL_SECONDS = 0.05
+# The last covers the others, but is slow to ask.
+_SECONDS = (float, int, numbers.Real)
 
 
 class Cancellable(Protocol):
@@ -41,7 +43,7 @@ class Scope:
     """
 
     def __init__(self, timeout: float | None, can_abandon: bool) -> None:
-        if timeout is not None and (not isinstance(timeout, numbers.Real) or math.isnan(timeout)):
+        if timeout is not None and (not isinstance(timeout, _SECONDS) or math.isnan(timeout)):
             raise ValueError(f"`timeout` is {timeout!r}; expected seconds, or None")
         self._start = time.monotonic()
         self.deadline: float | None = None

@@ -23,14 +23,14 @@ _MOST_BYTES = 192 << 20
 _CHECKED_AT_ONCE = 256
 
 
-def _extra_bytes(address: str, socket: str, device: str, batch: int, copy: bool) -> int:
+def _extra_bytes(address: str, socket: str, device: str, batch: int) -> int:
     """What this process grows by in a @ flip + a, beyond the result. The answer is exact."""
     a = np.arange(batch * BULK_ORDER**2, dtype=float).reshape(batch, BULK_ORDER, BULK_ORDER)
     flip, results = np.eye(BULK_ORDER)[::-1], []
     with linalgd.Client(address, local_socket=socket, timeout=HANG_SECONDS) as client:
 
         def run() -> None:
-            with client.pipeline(copy=copy) as p:
+            with client.pipeline(copy=False) as p:
                 total = p.fetch(p.add(p.matmul(a, flip), a))
             results.append(total.array)
             assert client.last_call is not None
@@ -46,16 +46,13 @@ def _extra_bytes(address: str, socket: str, device: str, batch: int, copy: bool)
 
 def pipeline(bed: Testbed) -> Iterator[Comparison]:
     """the client's extra memory for two steps on four times the batch, through the local socket"""
-    device, batch, extra = bed.settings.device, _BATCH_FACTOR * bed.settings.batch, {}
-    with bed.fresh_service(device, f"--host-memory={_HOST_MEMORY}") as service:
-        for copy in (False, True):
-            # A process that other calls have used would already hold the memory.
-            with contextlib.closing(Interpreter()) as caller:
-                address = service.server.address
-                caller.send(_extra_bytes, address, service.socket, device, batch, copy)
-                extra[copy] = caller.receive()
+    device, batch = bed.settings.device, _BATCH_FACTOR * bed.settings.batch
+    # This process, which other rows have used, would already hold the memory.
+    with (
+        contextlib.closing(Interpreter()) as caller,
+        bed.fresh_service(device, f"--host-memory={_HOST_MEMORY}") as service,
+    ):
+        caller.send(_extra_bytes, service.server.address, service.socket, device, batch)
+        extra = caller.receive()
     work = f"{8 * batch * BULK_ORDER**2 >> 20:,} MiB, copy=False, server of {_HOST_MEMORY}"
-    limit, also = _MOST_BYTES, {"with copy=True": extra[True]}
-    yield Comparison(
-        work, "bytes", extra[False], "a fixed limit", limit, Target("at most", 1), {}, also
-    )
+    yield Comparison(work, "bytes", extra, "a fixed limit", _MOST_BYTES, Target("at most", 1), {})

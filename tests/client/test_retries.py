@@ -127,7 +127,7 @@ def test_a_busy_server_is_retried_until_it_has_room(server, client):
     assert (total, retries) == (MIB // 4, refusals() - before)
 
 
-def test_patience_with_a_busy_server_ends(server):
+def test_retries_with_a_busy_server_end(server):
     with (
         linalgd.Client(server.address, busy_seconds=0.3) as client,
         holds.held_memory(server, 63 * MIB),

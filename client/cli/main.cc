@@ -164,7 +164,7 @@ void AddOperation(CLI::App& app, const Syntax& syntax, FileCall& call) {
     call.operation = &operation;
   });
   for (size_t k = 0; k < operation.operands.size(); ++k) {
-    const auto& [name, role] = operation.operands[k];
+    const auto& [name, role, reads_views] = operation.operands[k];
     command->add_option(std::string(name), call.files.at(k), syntax.operand_help.find(name)->second)
         ->type_name("FILE")
         ->check([](const std::string& path) { return path.empty() ? "the name is empty" : ""; })

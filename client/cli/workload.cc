@@ -68,7 +68,7 @@ Request MakeWorkload(const std::string& name, const Shape& shape, const std::str
   if (operation->op == Op::kMatmul) other[shape.size() - 2] = shape.back();
   const auto type = static_cast<v1::DType>(TypeNamed(dtype));
   std::minstd_rand random(1);
-  for (const auto& [operand, role] : operation->operands) {
+  for (const auto& [operand, role, reads_views] : operation->operands) {
     if (role == Role::kOptional) continue;
     Tensor tensor;
     if (role == Role::kPivots) {

@@ -15,7 +15,7 @@ _TERM = re.compile(r"(\w+)(\?)?:([a-z]{0,2})(?::(real|complex|int))?")
 
 
 def camel(name: str) -> str:
-    return name.title().replace("_", "")
+    return "".join(word.capitalize() for word in name.split("_"))
 
 
 @dataclass(frozen=True)

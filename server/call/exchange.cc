@@ -32,10 +32,15 @@ std::string NewRequestId() {
   return kPrefix + std::to_string(++last);
 }
 
-bool HasAnswersToCheck(const wire::Program& program) {
-  return std::ranges::any_of(program.computations, [](const wire::Computation& each) {
-    return each.plan.needs_worker() && each.plan.problem.kind.op != Op::kConvert;
-  });
+// Array steps have no check. Where nothing at all was computed, nothing can be wrong.
+bool IsVerified(const wire::Program& program, const Outcome& outcome, bool checks_all) {
+  bool has_array_step = false;
+  for (const wire::Computation& each : program.computations) {
+    if (!each.plan.needs_worker()) continue;
+    if (!each.plan.is_array_step()) return outcome.verified;
+    has_array_step = true;
+  }
+  return checks_all && !has_array_step;
 }
 
 }  // namespace
@@ -253,8 +258,9 @@ void Exchange::Submit(std::function<void(const Outcome&)> answer, size_t supplie
   call.steps.reserve(program().computations.size());
   for (const auto& [plan, values, number] : program().computations) {
     if (!plan.needs_worker()) {
-      std::fill_n(places_[values[kInfoTensor]].data(), plan.problem.BytesOf(kInfoTensor),
-                  std::byte{0});
+      if (const int info = values[kInfoTensor]; info >= 0) {
+        std::fill_n(places_[info].data(), plan.problem.BytesOf(kInfoTensor), std::byte{0});
+      }
       continue;
     }
     PlacedStep& step =
@@ -341,10 +347,8 @@ wire::Reply Exchange::Describe(const Outcome& outcome, v1::ComputeResponse& resp
   execution.set_queue_seconds(ToSeconds(outcome.queued));
   execution.set_compute_seconds(ToSeconds(outcome.computed));
   execution.set_request_id(call_.request_id);
-  // Where nothing was computed, nothing can be wrong.
-  execution.set_verified(HasAnswersToCheck(program())
-                             ? outcome.verified
-                             : request_.verify || services_.verify == Verify::kAll);
+  execution.set_verified(
+      IsVerified(program(), outcome, request_.verify || services_.verify == Verify::kAll));
   return reply;
 }
 

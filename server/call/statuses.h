@@ -13,6 +13,7 @@ constexpr grpc::StatusCode CodeOf(Reason reason) {
   switch (reason) {
     case Reason::kInvalidArgument:
     case Reason::kUnknownField:
+    case Reason::kIndexOutOfRange:
       return grpc::INVALID_ARGUMENT;
     case Reason::kCallTooLarge:
     case Reason::kTooManyMatrices:

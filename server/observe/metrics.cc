@@ -10,7 +10,7 @@
 #include <array>
 #include <map>
 
-#include "ops/operation.h"
+#include "ops/array_plans.h"
 #include "server/call/statuses.h"
 #include "server/observe/gauges.h"
 #include "server/observe/tenant_series.h"
@@ -154,6 +154,7 @@ Metrics::Metrics(std::vector<DeviceSpec> devices)
     return s.of_good_call.emplace(op, good).first->second;
   };
   std::ranges::for_each(wire::kMovingOperations, add);
+  std::ranges::for_each(AllArraySteps(), add, &Operation::name);
   for (const Operation& operation : AllOperations()) {
     add(operation.name).matrices = &s.matrices.Add(MatrixLabels(operation.name, Cause{}));
     for (size_t cause = 0; cause < kCauseNames.size(); ++cause) {

@@ -3,7 +3,7 @@
 #include <grpcpp/impl/server_callback_handlers.h>
 #include <grpcpp/support/method_handler.h>
 
-#include "ops/operation.h"
+#include "ops/array_plans.h"
 #include "server/call/statuses.h"
 #include "server/rpc/metadata.h"
 #include "server/rpc/parse.h"
@@ -187,6 +187,7 @@ v1::GetServerInfoResponse Service::GetServerInfo(const v1::GetServerInfoRequest&
     response.mutable_limits()->set_max_shared_buffers(Limits::kSharedBuffers);
   }
   for (const Operation& operation : AllOperations()) response.add_operations(operation.name);
+  for (const Operation& step : AllArraySteps()) response.add_array_steps(step.name);
   response.set_shares_any_call(true);
   response.set_advertise_address(around_.advertised_address());
   return response;

@@ -5,17 +5,18 @@ add_library(linalgd_checks STATIC checks/exam.cc)
 target_link_libraries(linalgd_checks PUBLIC linalgd_core)
 
 # The routines on LAPACK, which every worker has.
-add_library(linalgd_host STATIC cpu/backend.cc cpu/checks.cc cpu/lapack.cc)
+add_library(linalgd_host STATIC cpu/arrays.cc cpu/backend.cc cpu/checks.cc cpu/lapack.cc)
 target_include_directories(linalgd_host SYSTEM PRIVATE ${OPENBLAS_INCLUDE_DIR})
 target_link_libraries(linalgd_host PUBLIC linalgd_checks PRIVATE ${OPENBLAS_LIBRARY})
 add_library(linalgd_cpu_backend STATIC cpu/entry.cc)
 target_link_libraries(linalgd_cpu_backend PUBLIC linalgd_host)
+set_source_files_properties(cpu/arrays.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 linalgd_use_prelude(standard linalgd_checks linalgd_host linalgd_cpu_backend)
 
 # What needs no more of CUDA than cuda/context.h, and so runs under the tests' emulator too. The
 # slowest to compile come first.
 set(kernels
-  warp/lu block/strip_lu warp/substitution warp/cholesky block/strip_cholesky
+  grid/arrays warp/lu block/strip_lu warp/substitution warp/cholesky block/strip_cholesky
   block/eig block/eigh block/svd block/checks block/cholesky block/lstsq block/lu block/qr
   block/reflect block/streamed_substitution block/trsm
   block/tile_qr block/panel_lu block/sweep block/tile_reflect

@@ -16,6 +16,7 @@ namespace linalgd {
 
 enum class Trouble : uint8_t {
   kBadCall,      // This call failed, and the device is sound.
+  kBadIndex,     // An index among the call's operands is out of range.
   kOutOfMemory,  // A smaller call may succeed.
   kLostContext,  // Every later call would fail: the process must end.
   kBadHardware,  // As kLostContext, and the card is to blame.

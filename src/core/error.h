@@ -15,6 +15,7 @@ namespace linalgd {
 enum class Reason : uint8_t {
   kInvalidArgument,
   kUnknownField,
+  kIndexOutOfRange,
   kCallTooLarge,
   kTooManyMatrices,
   kTooMuchWork,
@@ -50,6 +51,7 @@ enum class Reason : uint8_t {
 inline constexpr auto kReasonNames = std::to_array<std::string_view>({
     "INVALID_ARGUMENT",
     "UNKNOWN_FIELD",
+    "INDEX_OUT_OF_RANGE",
     "CALL_TOO_LARGE",
     "TOO_MANY_MATRICES",
     "TOO_MUCH_WORK",

@@ -57,7 +57,7 @@ enum class Function : uint8_t {
   kExp,
   kExpm1,
   kLog,
-  kLog1P,
+  kLog1p,
   kLog2,
   kLog10,
   kLogaddexp,

@@ -33,7 +33,7 @@ enum class Op : uint8_t {
   kMatmul,
   kAdd,
   kSum,
-  kConvert,  // No caller names it: see ops/conversion.h.
+  kArray,  // Any array step: see core/array_work.h.
 };
 
 // The most that any operation has.
@@ -42,7 +42,7 @@ inline constexpr int kMaxOutputs = 3;
 
 // The others let NaN and Inf through, so their `info` is all zeros.
 constexpr bool CanFail(Op op) {
-  return op != Op::kMatmul && op != Op::kAdd && op != Op::kSum && op != Op::kConvert;
+  return op != Op::kMatmul && op != Op::kAdd && op != Op::kSum && op != Op::kArray;
 }
 
 // Those that always run an eigensolver or an SVD.

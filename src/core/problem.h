@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "core/array_work.h"
 #include "core/dtype.h"
 #include "core/op.h"
 #include "core/options.h"
@@ -31,11 +32,13 @@ struct MatrixSpec {
   bool operator==(const MatrixSpec&) const = default;
 };
 
-// Everything but the batch. Calls of one kind can run as one.
+// Everything but the batch. Calls of one kind can run as one, unless they are array steps. Those
+// have no `info` and a batch of one, in which each tensor is one column.
 struct Kind {
   Op op = Op::kSolve;
   Options options;
   PerTensor<MatrixSpec> matrices;
+  ArrayWork array;
 
   DType dtype() const { return matrices[0].dtype; }
   bool operator==(const Kind&) const = default;

@@ -5,8 +5,7 @@
 namespace linalgd::ipc {
 namespace {
 
-static_assert((kMostLaterSteps + 2) * sizeof(LaterStep) <= size_t{64} << 10,
-              "A packet holds a job.");
+static_assert((kMostLaterSteps + 2) * sizeof(LaterStep) <= kLargestPacket, "A packet holds a job.");
 
 template <class T>
 void Put(std::string& packet, const T& value) {
@@ -64,7 +63,7 @@ std::optional<Variant> DecodeVariant(std::string_view packet) {
 
 bool IsValid(const Ready& ready) { return ready.lanes >= 1 && ready.lanes <= 4096; }
 bool IsValid(const Heartbeat& beat) { return beat.total_memory >= 0 && beat.used_memory >= 0; }
-bool IsValid(const Done& done) { return done.result <= JobResult::kFailed; }
+bool IsValid(const Done& done) { return done.result <= JobResult::kBadIndex; }
 bool IsValid(const Faulted& faulted) { return faulted.fault < Fault::kUnkillable; }
 bool IsValid(const Recomputing& /*recomputing*/) { return true; }
 bool IsValid(const Missed& missed) { return missed.blame <= Blame::kDevice; }

@@ -24,6 +24,8 @@ inline constexpr int64_t kMostMergedBytes = int64_t{1} << 20;
 // So many steps of a pipeline fit the packet of one job.
 inline constexpr size_t kMostLaterSteps = 63;
 
+inline constexpr size_t kLargestPacket = size_t{128} << 10;
+
 using JobId = uint64_t;
 using SegmentId = uint64_t;
 using MirrorId = uint64_t;
@@ -110,7 +112,7 @@ struct Heartbeat {
   int64_t used_memory = 0;
 };
 
-enum class JobResult : uint8_t { kOk, kOutOfMemory, kFailed };
+enum class JobResult : uint8_t { kOk, kOutOfMemory, kFailed, kBadIndex };
 
 // The device no longer touches the job's memory.
 struct Done {

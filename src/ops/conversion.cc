@@ -2,24 +2,34 @@
 
 #include <algorithm>
 
-#include "ops/planner.h"
+#include "ops/array_plans.h"
 
 namespace linalgd {
 
 bool Widens(DType from, DType to) {
-  if (to == DType::kInt32 || (IsComplex(from) && !IsComplex(to))) return false;
-  return RealOf(to) == DType::kFloat64 || RealOf(from) == DType::kFloat32;
+  if (!IsScalar(to) || (IsComplex(from) && !IsComplex(to))) return false;
+  return RealOf(to) == DType::kFloat64 || RealOf(from) == DType::kFloat32 || SizeOf(from) <= 2;
 }
 
-Plan PlanConversion(const TensorSpec& tensor, DType to) {
-  static const Operation kOfNumbers{Op::kConvert, "convert", {{"a"}}, nullptr};
-  static const Operation kOfIntegers{Op::kConvert, "convert", {{"a", Role::kPivots}}, nullptr};
-  Planner call(tensor.dtype == DType::kInt32 ? kOfIntegers : kOfNumbers, {tensor}, {});
-  const int axes = std::min(static_cast<int>(tensor.shape.size()), 2);
-  const Shape matrix(tensor.shape.end() - axes, tensor.shape.end());
-  call.Declare(0, axes, {Product(matrix), 1});
-  call.Output("a", to, matrix);
-  return std::move(call).Finish();
+DType Promoted(std::span<const DType> dtypes) {
+  const auto any = [&](auto test) { return std::ranges::any_of(dtypes, test); };
+  if (any(IsFloating)) {
+    const bool wide = any([](DType dtype) { return !Widens(dtype, DType::kComplex64); });
+    const DType real = wide ? DType::kFloat64 : DType::kFloat32;
+    return any(IsComplex) ? ComplexOf(real) : real;
+  }
+  if (any([](DType dtype) { return SizeOf(dtype) == 8 || dtype == DType::kUint32; })) {
+    return DType::kInt64;
+  }
+  return any([](DType dtype) { return dtype != DType::kBool; }) ? DType::kInt32 : DType::kBool;
+}
+
+Plan PlanConversion(const Viewed& operand, DType to) {
+  return PlanMap(Function::kCopy, {operand}, to);
+}
+
+Plan PlanPivotConversion(const Viewed& operand) {
+  return PlanMap(Function::kToPivot, {operand}, DType::kInt32);
 }
 
 }  // namespace linalgd

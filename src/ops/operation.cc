@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ops/array_plans.h"
+
 namespace linalgd {
 
 int Operation::IndexOf(std::string_view operand) const {
@@ -12,9 +14,11 @@ int Operation::IndexOf(std::string_view operand) const {
 const Operation& OperationOf(Op op) { return AllOperations()[static_cast<size_t>(op)]; }
 
 const Operation* FindOperation(std::string_view name) {
-  const auto all = AllOperations();
-  const auto found = std::ranges::find(all, name, &Operation::name);
-  return found == all.end() ? nullptr : &*found;
+  for (const auto all : {AllOperations(), AllArraySteps()}) {
+    const auto found = std::ranges::find(all, name, &Operation::name);
+    if (found != all.end()) return &*found;
+  }
+  return nullptr;
 }
 
 }  // namespace linalgd

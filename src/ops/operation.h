@@ -20,6 +20,7 @@ enum class Role : uint8_t { kRequired, kOptional, kVector, kPivots };
 struct Parameter {
   std::string_view name;  // The field's name in the proto.
   Role role = Role::kRequired;
+  bool reads_views = false;  // Otherwise a view is copied first.
 };
 
 struct Operation {
@@ -38,7 +39,7 @@ struct Operation {
 
 std::span<const Operation> AllOperations();
 const Operation& OperationOf(Op op);
-// Null if there is none.
+// An operation or an array step, or null.
 const Operation* FindOperation(std::string_view name);
 
 }  // namespace linalgd

@@ -33,6 +33,7 @@ std::string_view Plan::NameOf(int tensor) const {
 }
 
 std::string Plan::Describe() const {
+  if (!tensors[0].present()) return Cat(problem.kind.array.count(), " elements");
   std::string text(Name(problem.kind.dtype()));
   for (int operand = 0; operand < kMaxOperands; ++operand) {
     if (tensors.at(operand).present()) text += ' ' + ToString(tensors.at(operand).shape);

@@ -25,6 +25,7 @@ struct Plan {
   std::vector<std::string_view> output_names;
   Cost cost;
 
+  bool is_array_step() const { return problem.kind.op == Op::kArray; }
   int output_count() const { return static_cast<int>(output_names.size()); }
   // False when there is nothing to read and nothing to write but an `info` of zeros.
   bool needs_worker() const;

@@ -14,7 +14,7 @@ Planner::Planner(const Operation& operation, const Operands& operands, const Opt
 }
 
 void Planner::CheckOperand(int operand) const {
-  const auto& [name, role] = plan_.operation->operands[operand];
+  const auto& [name, role, reads_views] = plan_.operation->operands[operand];
   const TensorSpec& tensor = plan_.tensors.at(operand);
   if (!tensor.present()) {
     if (role != Role::kOptional) Reject("the operand `", name, "` is missing");

@@ -13,6 +13,9 @@ constexpr double kChargeStepSeconds = 1e-3;
 
 Error Explain(const Call& call, const DeviceSpec& device, const ipc::Done& done) {
   const std::string what = Cat(call.plan().operation->name, " of ", call.plan().Describe());
+  if (done.result == ipc::JobResult::kBadIndex) {
+    return {Reason::kIndexOutOfRange, Cat(what, ": ", done.detail.str()), call.step().number};
+  }
   if (done.result == ipc::JobResult::kOutOfMemory) {
     return {Reason::kDeviceOutOfMemory,
             Cat(what, ": one matrix and its workspace do not fit in the free memory of ",
@@ -48,8 +51,8 @@ RecordPtr Scheduler::MakeRecord(Call call) {
   record->BeginStep(0);
   const Call& taken = record->call;
   record->anchor = ChooseAnchor(taken);
-  record->may_merge = !taken.is_pipeline() && !taken.plan().problem.broadcasts() &&
-                      taken.injection == Injection::kNone &&
+  record->may_merge = !taken.is_pipeline() && !taken.plan().is_array_step() &&
+                      !taken.plan().problem.broadcasts() && taken.injection == Injection::kNone &&
                       std::ranges::none_of(taken.steps[0].tensors, [](const Placement& place) {
                         return place.mirror != nullptr;
                       });
@@ -139,7 +142,9 @@ void Scheduler::OnDone(ProcessId process, const ipc::Done& done) {
   Flight flight = std::move(flights_.extract(done.job).mapped());
   Charge(flight);
   static_assert(static_cast<int>(JobEnd::kFailed) == static_cast<int>(ipc::JobResult::kFailed));
-  RecordJob(flight, static_cast<JobEnd>(done.result));
+  // A job that finds a bad index has done what it should.
+  const bool bad_index = done.result == ipc::JobResult::kBadIndex;
+  RecordJob(flight, bad_index ? JobEnd::kOk : static_cast<JobEnd>(done.result));
   if (done.fallbacks > 0) observer_.FellBack(flight.slot, done.fallbacks);
   for (size_t index = 0; index < flight.pieces.size(); ++index) Complete(flight, index, done);
 }

@@ -9,9 +9,13 @@
 namespace linalgd::wire {
 namespace {
 
-bool IsInt32(double value) {
-  return value == std::trunc(value) && value >= std::numeric_limits<int32_t>::min() &&
-         value <= std::numeric_limits<int32_t>::max();
+bool IsValueOf(DType integers, double value) {
+  if (integers == DType::kBool) return value == 0 || value == 1;
+  return VisitPlain(integers, [&]<class T>(T) {
+    using Limits = std::numeric_limits<T>;
+    return value == std::trunc(value) && value >= static_cast<double>(Limits::min()) &&
+           value < std::ldexp(1.0, Limits::digits);
+  });
 }
 
 TensorSpec AsGiven(std::string_view name, const v1::Tensor& tensor) {
@@ -51,7 +55,7 @@ TensorSpec SpecOf(std::string_view name, const v1::Tensor& tensor, Source source
   return spec;
 }
 
-TensorSpec ViewOf(std::string_view name, const v1::Tensor& tensor, const TensorSpec& own) {
+TensorSpec Reshaped(std::string_view name, const v1::Tensor& tensor, const TensorSpec& own) {
   TensorSpec view = AsGiven(name, tensor);
   if (!view.present() && view.shape.empty()) return own;
   view.dtype = own.dtype;
@@ -87,9 +91,13 @@ void CheckElements(std::string_view name, const v1::Tensor& tensor, const Tensor
     refuse(tensor.values_size(), " `values`; expected ", numbers,
            IsComplex(spec.dtype) ? ", two for each element" : "");
   }
-  if (spec.dtype != DType::kInt32) return;
-  const auto bad = std::ranges::find_if_not(tensor.values(), IsInt32);
-  if (bad != tensor.values().end()) refuse("the value ", *bad, "; expected 32-bit integers");
+  if (IsHalf(spec.dtype)) refuse("`values`; expected `data`");
+  if (IsFloating(spec.dtype)) return;
+  for (const double value : tensor.values()) {
+    if (IsValueOf(spec.dtype, value)) continue;
+    if (spec.dtype == DType::kBool) refuse("the value ", value, "; expected 0 or 1");
+    refuse("the value ", value, "; expected ", 8 * SizeOf(spec.dtype), "-bit integers");
+  }
 }
 
 Shared SharedAt(std::string_view name, const v1::SharedPlace& place, int64_t alignment) {

@@ -15,7 +15,7 @@ Source SourceOf(std::string_view name, const v1::Tensor& tensor, Form form);
 TensorSpec SpecOf(std::string_view name, const v1::Tensor& tensor, Source source, DType implied);
 
 // Of an operand that refers to a tensor, which it may reshape. The type stays the tensor's.
-TensorSpec ViewOf(std::string_view name, const v1::Tensor& tensor, const TensorSpec& own);
+TensorSpec Reshaped(std::string_view name, const v1::Tensor& tensor, const TensorSpec& own);
 
 // That no axis is negative, and the size does not overflow.
 void CheckShape(std::string_view name, const TensorSpec& spec);

@@ -7,6 +7,7 @@
 #include "core/problem.h"
 #include "ops/conversion.h"
 #include "ops/operation.h"
+#include "wire/array_steps.h"
 #include "wire/operands.h"
 #include "wire/outputs.h"
 
@@ -32,10 +33,10 @@ class Compiler {
   }
 
  private:
-  struct Operand {
-    TensorSpec spec;
+  struct Operand : Viewed {
     int value = -1;
   };
+  using StepOperands = std::array<Operand, kMaxOperands>;
 
   void AddSteps(const v1::Pipeline& pipeline) {
     if (pipeline.steps().empty() || pipeline.steps_size() > kMostSteps) {
@@ -62,30 +63,33 @@ class Compiler {
     if (call == nullptr) Reject("the request has no operation, such as `solve`");
     const std::string_view name = OperationName(message);
     if (const Operation* operation = FindOperation(name)) {
-      AddComputation(*operation, *call);
+      AddComputation(*operation, message);
     } else {
       Within([&] { AddMove(message); }, name);
     }
   }
 
-  void AddComputation(const Operation& operation, const Message& call) {
-    std::array<int, kMaxOperands> inputs{};
-    Operands specs;
+  void AddComputation(const Operation& operation, const v1::ComputeRequest& message) {
+    const Message& call = *OperationIn(message);
+    StepOperands operands;
     Options options;
     for (const FieldDescriptor* field : FieldsOf(call)) {
-      const int index = operation.IndexOf(field->name());
-      if (index < 0) {
+      if (const int index = operation.IndexOf(field->name()); index >= 0) {
+        const auto& tensor = google::protobuf::DownCastMessage<v1::Tensor>(
+            call.GetReflection()->GetMessage(call, field));
+        operands.at(index) =
+            Within([&] { return Take(operation.operands[index], tensor); }, operation.name);
+      } else if (operation.op != Op::kArray) {
         SetOption(options, field->name(), ReadOption(call, field));
-        continue;
       }
-      const auto& tensor = google::protobuf::DownCastMessage<v1::Tensor>(
-          call.GetReflection()->GetMessage(call, field));
-      const Parameter& parameter = operation.operands[index];
-      Operand operand = Within([&] { return Take(parameter, tensor); }, operation.name);
-      specs.at(index) = std::move(operand.spec);
-      inputs.at(index) = operand.value;
     }
-    const Computation& added = Compute(MakePlan(operation, specs, options), inputs);
+    const auto plan_array_step = [&] {
+      return PlanArrayStep(message, {operands[0], operands[1], operands[2]});
+    };
+    Plan plan = operation.op == Op::kArray
+                    ? Within(plan_array_step, operation.name)
+                    : MakePlan(operation, Widen(operation, operands), options);
+    const Computation& added = Compute(std::move(plan), operands);
     Measure();
     Step step{operation.name, static_cast<int>(program_.computations.size() - 1)};
     for (int tensor = kFirstOutput; tensor < kFirstOutput + added.plan.output_count(); ++tensor) {
@@ -95,11 +99,38 @@ class Compiler {
     program_.steps.push_back(std::move(step));
   }
 
-  const Computation& Compute(Plan plan, const std::array<int, kMaxOperands>& inputs) {
+  // Converts the operands of an operation on matrices that are of the types after int32.
+  Operands Widen(const Operation& operation, StepOperands& operands) {
+    DType common = DType::kFloat32;
+    for (size_t index = 0; index < operation.operands.size(); ++index) {
+      const DType dtype = operands.at(index).dtype();
+      if (operation.operands[index].role == Role::kPivots || dtype == DType::kNone) continue;
+      if (!IsHalf(dtype)) common = IsScalar(dtype) ? dtype : DType::kFloat64;
+      if (IsScalar(dtype)) break;
+    }
+    Operands specs;
+    for (size_t index = 0; index < operation.operands.size(); ++index) {
+      Operand& operand = operands.at(index);
+      if (operand.dtype() > DType::kInt32) {
+        const bool pivots = operation.operands[index].role == Role::kPivots;
+        operand = Convert(operand,
+                          pivots ? PlanPivotConversion(operand) : PlanConversion(operand, common));
+      }
+      specs.at(index) = operand.tensor;
+    }
+    return specs;
+  }
+
+  Operand Convert(const Operand& operand, Plan plan) {
+    const Computation& conversion = Compute(std::move(plan), {operand});
+    const TensorSpec& result = conversion.plan.tensors[kFirstOutput];
+    return {{result, View::Dense(result.shape)}, conversion.values[kFirstOutput]};
+  }
+
+  const Computation& Compute(Plan plan, const StepOperands& operands) {
     // An `info` that says nothing need neither leave the device nor have room of its own. A lone
     // operation's does both, so that it can be merged with others.
-    const Op op = plan.operation->op;
-    const bool tells = CanFail(op) || (!program_.is_pipeline() && op != Op::kConvert);
+    const bool tells = CanFail(plan.operation->op) || !program_.is_pipeline();
     PerTensor<int> values{};
     for (int tensor = 0; tensor < kTensors; ++tensor) {
       const TensorSpec& spec = plan.tensors.at(tensor);
@@ -107,7 +138,7 @@ class Compiler {
       if (!spec.present()) {
         value = -1;
       } else if (tensor < kFirstOutput) {
-        value = inputs.at(tensor);
+        value = operands.at(tensor).value;
         ++program_.values[value].readers;
       } else {
         value = AddValue(plan.NameOf(tensor), {.dtype = spec.dtype,
@@ -126,13 +157,24 @@ class Compiler {
     const v1::Tensor& tensor = up ? message.upload().a() : message.download().a();
     if (!up && tensor.handle().empty()) Reject("`a` must have a `handle`");
     Operand operand = Take({"a"}, tensor, false);
-    CheckShape("a", operand.spec);
+    CheckShape("a", operand.tensor);
     Measure();
     program_.steps.push_back({.operation = OperationName(message),
-                              .outputs = {{"a", std::move(operand.spec), operand.value}}});
+                              .outputs = {{"a", std::move(operand.tensor), operand.value}}});
   }
 
   Operand Take(const Parameter& parameter, const v1::Tensor& tensor, bool may_convert = true) {
+    Operand operand = TakeTensor(parameter, tensor, may_convert);
+    CheckShape(parameter.name, operand.tensor);
+    operand.view = View::Dense(operand.tensor.shape);
+    if (!tensor.has_view()) return operand;
+    operand.view = View::Checked(parameter.name, ToView(tensor.view()), operand.tensor.elements());
+    return parameter.reads_views ? operand
+                                 : Convert(operand, PlanConversion(operand, operand.dtype()));
+  }
+
+  // Without its view.
+  Operand TakeTensor(const Parameter& parameter, const v1::Tensor& tensor, bool may_convert) {
     const std::string_view name = parameter.name;
     const bool pivots = parameter.role == Role::kPivots;
     const Source source = SourceOf(name, tensor, form_);
@@ -141,18 +183,21 @@ class Compiler {
                       SpecOf(name, tensor, source, pivots ? DType::kInt32 : DType::kNone));
     }
     Operand operand = Within([&] { return Refer(name, tensor, source); }, '`', name, '`');
-    operand.spec = ViewOf(name, tensor, operand.spec);
-    const DType own = operand.spec.dtype;
+    operand.tensor = Reshaped(name, tensor, operand.tensor);
+    const DType own = operand.dtype();
     const auto wanted = static_cast<DType>(tensor.dtype());
     if (wanted == DType::kNone || wanted == own) return operand;
-    if (!may_convert ||
-        !(pivots ? own == DType::kFloat64 && wanted == DType::kInt32 : Widens(own, wanted))) {
+    const bool fits = pivots
+                          ? wanted == DType::kInt32 && (own == DType::kFloat64 || !IsFloating(own))
+                          : Widens(own, wanted);
+    if (!may_convert || !fits) {
       Reject('`', name, "` has dtype ", Name(wanted), "; expected ", Name(own),
              ", that of the tensor that it names",
              may_convert && !pivots ? ", or a wider one" : "");
     }
-    const Computation& conversion = Compute(PlanConversion(operand.spec, wanted), {operand.value});
-    return {conversion.plan.tensors[kFirstOutput], conversion.values[kFirstOutput]};
+    operand.view = View::Dense(operand.tensor.shape);
+    return Convert(operand,
+                   pivots ? PlanPivotConversion(operand) : PlanConversion(operand, wanted));
   }
 
   // A handle's tensor or an earlier output, as it is.
@@ -160,7 +205,7 @@ class Compiler {
     if (source == Source::kHandle) return AddInput(name, tensor, Origin::kHandle, lookup_(tensor));
     if (!program_.is_pipeline()) Reject("it has `earlier`, which needs a pipeline");
     const Output& output = FindOutput(program_, tensor.earlier());
-    return {output.spec, output.value};
+    return {{output.spec, {}}, output.value};
   }
 
   Operand AddInput(std::string_view name, const v1::Tensor& tensor, Origin origin,
@@ -168,7 +213,7 @@ class Compiler {
     const int value = AddValue(name, {.origin = origin, .dtype = spec.dtype});
     program_.inputs.push_back({value, step_number(), name, spec});
     tensors_.push_back(&tensor);
-    return {std::move(spec), value};
+    return {{std::move(spec), {}}, value};
   }
 
   // For the new inputs, once their shapes are known to be sound.
@@ -231,7 +276,7 @@ int64_t Program::kept_count() const {
 }
 
 int64_t Program::heap_bytes() const {
-  constexpr int64_t kForAStep = 3 << 10;
+  constexpr int64_t kForAStep = 4 << 10;
   constexpr int64_t kForAValue = 384;
   return (std::max(std::ssize(computations), std::ssize(steps)) * kForAStep) +
          (std::ssize(values) * kForAValue);

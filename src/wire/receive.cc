@@ -34,12 +34,8 @@ void CopyOperands(const Request& request, std::span<std::byte* const> places) {
     const DType number = RealOf(request.program->values[index].dtype);
     if (tensor.values().empty()) {
       CopyCord(tensor.data(), places[index]);
-    } else if (number == DType::kFloat64) {
-      CopyValues<double>(tensor, places[index]);
-    } else if (number == DType::kFloat32) {
-      CopyValues<float>(tensor, places[index]);
     } else {
-      CopyValues<int32_t>(tensor, places[index]);
+      VisitPlain(number, [&]<class T>(T) { CopyValues<T>(tensor, places[index]); });
     }
   }
 }

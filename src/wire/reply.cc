@@ -12,12 +12,6 @@ std::span<const T> As(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const T*>(bytes.data()), bytes.size() / sizeof(T)};
 }
 
-template <class T>
-void AddValues(const Payload& payload) {
-  const std::span<const T> numbers = As<T>(payload.bytes);
-  payload.tensor->mutable_values()->Assign(numbers.begin(), numbers.end());
-}
-
 void SetSpec(const TensorSpec& spec, v1::Tensor& tensor) {
   tensor.set_dtype(static_cast<v1::DType>(spec.dtype));
   tensor.mutable_shape()->Assign(spec.shape.begin(), spec.shape.end());
@@ -67,7 +61,7 @@ void DescribeStep(const Request& request, size_t index, std::span<std::byte* con
   }
   Tally& tally = reply.tallies.emplace_back();
   const Computation* computation = request.program->ComputationOf(index);
-  if (computation == nullptr) return;
+  if (computation == nullptr || computation->plan.is_array_step()) return;
   const int info = computation->values[kInfoTensor];
   tally[0] = computation->plan.problem.batch.count();
   if (!request.program->values[info].fetched) return;
@@ -95,13 +89,10 @@ Reply Describe(const Request& request, std::span<std::byte* const> places,
 }
 
 void WriteValues(const Payload& payload) {
-  if (payload.dtype == DType::kInt32) {
-    AddValues<int32_t>(payload);
-  } else if (RealOf(payload.dtype) == DType::kFloat32) {
-    AddValues<float>(payload);
-  } else {
-    AddValues<double>(payload);
-  }
+  VisitPlain(RealOf(payload.dtype), [&]<class T>(T) {
+    const std::span<const T> numbers = As<T>(payload.bytes);
+    payload.tensor->mutable_values()->Assign(numbers.begin(), numbers.end());
+  });
 }
 
 absl::Cord ToCord(std::span<const std::byte> bytes, std::shared_ptr<const void> owner) {

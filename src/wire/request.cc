@@ -29,6 +29,13 @@ void BindInput(Request& request, const Input& input, const v1::Tensor& tensor, F
   }
 }
 
+void RefuseHalves(const Program& program) {
+  for (const Value& value : program.values) {
+    if (!value.fetched || !IsHalf(value.dtype)) continue;
+    Reject('`', value.name, "` is ", Name(value.dtype), ", which needs ENCODING_DATA");
+  }
+}
+
 void BindKeep(Request& request, const v1::Keep& keep) {
   if (keep.has_ttl_seconds()) request.ttl_seconds = keep.ttl_seconds();
   request.key = keep.key();
@@ -81,6 +88,7 @@ Request Bind(const v1::ComputeRequest& message, std::shared_ptr<const Program> s
     request.reply_in_values = message.reply_encoding() == v1::ENCODING_VALUES;
   }
   const auto bind_outputs = [&] {
+    if (request.reply_in_values) RefuseHalves(program);
     BindKeep(request, message.keep());
     if (message.has_reply_to()) BindReplyTo(request, message.reply_to());
   };
@@ -93,8 +101,8 @@ void CheckStandIn(const Input& input, Origin origin, const v1::Tensor& tensor,
                   const Lookup& lookup) {
   RefuseUnknown(tensor);
   if (tensor.dtype() != v1::DTYPE_UNSPECIFIED || !tensor.shape().empty() ||
-      !tensor.earlier().empty()) {
-    Reject('`', input.name, "` must have no `dtype`, `shape` or `earlier` in `rerun`");
+      !tensor.earlier().empty() || tensor.has_view()) {
+    Reject('`', input.name, "` must have no `dtype`, `shape`, `view` or `earlier` in `rerun`");
   }
   if (tensor.handle().empty() == (origin == Origin::kHandle)) {
     Reject('`', input.name, origin == Origin::kHandle ? "` must have a" : "` must have no",

@@ -29,12 +29,17 @@ void Inject(Lane& lane, Injection injection) {
   }
 }
 
+ipc::JobResult ResultOf(Trouble trouble) {
+  if (trouble == Trouble::kBadIndex) return ipc::JobResult::kBadIndex;
+  return trouble == Trouble::kOutOfMemory ? ipc::JobResult::kOutOfMemory : ipc::JobResult::kFailed;
+}
+
 // Adds the report of one step, which had these pieces.
 void AddReport(const ipc::JobHeader& step, std::span<const ipc::JobPiece> pieces,
                const Report& report, ipc::Done& done) {
   done.fallbacks += static_cast<uint32_t>(report.fallbacks);
   done.used_cpu |= report.used_cpu;
-  if (step.problem.kind.op == Op::kConvert) return;  // It has no check.
+  if (step.problem.kind.op == Op::kArray) return;  // It has no check.
   int64_t first = 0;
   for (size_t piece = 0; piece < pieces.size(); ++piece) {
     const auto next = std::ranges::lower_bound(report.unverified, first);
@@ -95,8 +100,7 @@ void Worker::ServeLane(Lane& lane) {
       if (Now() - sampled_.load() > 1s) SampleMemory();
     } catch (const BackendError& error) {
       if (error.fatal()) Die(error.fault(), error.what());
-      const bool no_memory = error.trouble() == Trouble::kOutOfMemory;
-      done.result = no_memory ? ipc::JobResult::kOutOfMemory : ipc::JobResult::kFailed;
+      done.result = ResultOf(error.trouble());
       done.detail = ipc::Text(error.what());
     } catch (const std::exception& error) {
       Die(Fault::kCrash, error.what());

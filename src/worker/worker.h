@@ -22,7 +22,8 @@ class Worker {
  public:
   // After a job it looks for the next for the time `spin`, before it sleeps.
   Worker(Descriptor socket, Duration spin)
-      : socket_(std::move(socket), ipc::Socket::Mode::kBlocking), spin_(spin) {}
+      : socket_(std::move(socket), ipc::Socket::Mode::kBlocking, ipc::kLargestPacket),
+        spin_(spin) {}
 
   // Ends the process when the server goes, or when the device is lost.
   [[noreturn]] void Serve(const BackendOptions& options, Duration heartbeat_interval);

@@ -31,7 +31,7 @@ LINALGD_HD void RunCheck(Op op, Examiner<Team>& e) {
     case Op::kSolve: case Op::kSolveTriangular: CheckSolve(e); break;
     case Op::kSum: CheckSum(e); break;
     case Op::kSvd: case Op::kSvdvals: CheckSvd(e); break;
-    case Op::kConvert: break;
+    case Op::kArray: break;
   }
   // clang-format on
 }

@@ -35,7 +35,7 @@ bool IsAffordable(const Task& task, const Exam& exam) {
 std::optional<Exam> SetExam(const Task& task, const Checking& checking, bool untrusted) {
   const Coverage coverage =
       untrusted && checking.coverage != Coverage::kNone ? Coverage::kAll : checking.coverage;
-  if (coverage < Coverage::kSample || task.op() == Op::kConvert || task.count() == 0) return {};
+  if (coverage < Coverage::kSample || task.count() == 0) return {};
 
   Exam exam{.op = task.op(), .options = task.options(), .seed = Scramble(checking.seed)};
   for (int tensor = 0; tensor < kTensors; ++tensor) {

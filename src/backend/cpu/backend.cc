@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "backend/checks/inspect.h"
+#include "backend/cpu/arrays.h"
 #include "backend/cpu/device.h"
 #include "backend/routines/families/direct.h"
 #include "backend/routines/families/eigen.h"
@@ -50,11 +51,11 @@ class SharedThreads {
 // A routine may copy a broadcast operand for each matrix, which the size of a job does not show.
 // Beyond this, the worker cuts the job. What one matrix needs is a multiple of its own size.
 int64_t MostScratchFor(const Problem& problem) {
-  constexpr int64_t kForAnyArgs = int64_t{16} << 20;
+  constexpr int64_t kForAnyJob = int64_t{16} << 20;
   constexpr int64_t kForOneMatrix = 16;
   if (problem.batch.count() == 1 || !problem.broadcasts())
     return std::numeric_limits<int64_t>::max();
-  return kForAnyArgs + (kForOneMatrix * Slice(problem, 0, 1).problem.bytes()) +
+  return kForAnyJob + (kForOneMatrix * Slice(problem, 0, 1).problem.bytes()) +
          (2 * problem.bytes());
 }
 
@@ -68,6 +69,10 @@ class CpuLane : public Lane {
     if (SharedThreads::Suits(problem)) all_threads.lock();
     try {
       Device device(dirty_scratch_, MostScratchFor(problem));
+      if (problem.kind.op == Op::kArray) {
+        RunArrayStep(std::move(device), problem, buffers.tensors);
+        return {};
+      }
       const Task task = routines::MakeTask(device, problem, buffers.tensors);
       routines::Run(device, task);
       Findings findings;

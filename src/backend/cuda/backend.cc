@@ -85,9 +85,10 @@ class CudaLane : public Lane {
  private:
   Findings ComputeWithCopies(const Problem& problem, const Buffers& buffers,
                              const Attempt& attempt) {
-    // A check would read across the bus again and again.
+    // A check would read across the bus again and again, and so would a view that broadcasts.
     const bool direct = buffers.pinned && reaches_host_ && problem.bytes() <= kLargestDirectBytes &&
-                        attempt.checking.coverage < Coverage::kSample;
+                        attempt.checking.coverage < Coverage::kSample &&
+                        problem.kind.array.count() <= kLargestDirectBytes;
     PerTensor<std::byte*> device = buffers.on_device;
     for (int tensor = 0; tensor < kTensors; ++tensor) {
       std::byte*& place = device.at(tensor);

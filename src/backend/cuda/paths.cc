@@ -7,6 +7,7 @@
 
 #include "backend/checks/inspect.h"
 #include "backend/cuda/fused.h"
+#include "backend/cuda/kernels/arrays.h"
 #include "backend/cuda/kernels/checks.h"
 #include "backend/cuda/kernels/composed.h"
 
@@ -74,6 +75,10 @@ int64_t TakePaths(Context& context, const Task& task) {
 
 Findings Compute(Context& context, const Problem& problem, const PerTensor<std::byte*>& tensors,
                  const Attempt& attempt) {
+  if (problem.kind.op == Op::kArray) {
+    RunArrayStep(context, problem, tensors);
+    return {};
+  }
   context.fallback = context.untrusted = attempt.fallback;
   context.used_library = false;
   const Task task = MakeTask(context, problem, tensors);

@@ -3,7 +3,6 @@
 
 #include <cstdint>
 
-#include "backend/routines/convert.h"
 #include "backend/routines/families/arithmetic.h"
 #include "backend/routines/families/families.h"
 #include "backend/routines/staging.h"
@@ -55,7 +54,6 @@ Routine<Device> RoutineFor(Op op) {
                             EigenRoutine<T, Device>, ArithmeticRoutine<T, Device>}) {
     if (const Routine<Device> routine = family(op)) return routine;
   }
-  if (op == Op::kConvert) return RunConversion<Device>;
   throw BackendError(Trouble::kBadCall, "this worker does not know the operation");
 }
 

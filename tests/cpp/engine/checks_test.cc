@@ -59,7 +59,7 @@ TEST(Checks, ACallIsVerifiedOnlyIfEveryPieceIs) {
   }
 }
 
-TEST(Checks, APipelineIsVerifiedOnlyIfEveryStepButAConversionIs) {
+TEST(Checks, APipelineIsVerifiedOnlyIfEveryStepButAnArrayStepIs) {
   World world({Gpu(0)}, {}, kOff);
   const auto converting = world.Submit({.steps = 3, .verify = true, .converts = true});
   const auto unstable = world.Submit({.marker = kUnstable, .steps = 3, .verify = true});

@@ -86,7 +86,7 @@ std::shared_ptr<FakeCall> World::Submit(const CallOptions& options,
   }
   for (int number = 0; number < options.steps; ++number) {
     Plan plan = *steps[number].plan;
-    if (options.converts && number == 0) plan.problem.kind.op = Op::kConvert;
+    if (options.converts && number == 0) plan.problem.kind.op = Op::kArray;
     if (options.steps > 1 && !options.tiny_steps)
       plan.cost.factor_flops += kFlopsOfAStep / options.count;
     if (options.flops > 0) plan.cost = {.factor_flops = options.flops};
@@ -215,7 +215,7 @@ bool World::Execute(ProcessId id, Process& process, Running& running) {
 
 bool World::Check(ProcessId id, Process& process, Running& running, ipc::Done& done) {
   const ipc::Job& job = running.job;
-  done.verified[0] = job.problem.kind.op == Op::kConvert;
+  done.verified[0] = job.problem.kind.op == Op::kArray;
   if (job.checking.coverage != Coverage::kAll || done.verified[0]) return true;
   if (job.injection == Injection::kCorrupt || process.device->miscomputes) {
     scheduler.OnMissed(id, {job.id, Blame::kDevice, 1});

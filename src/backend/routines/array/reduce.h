@@ -1,0 +1,168 @@
+// Reductions. An item is one element of the result, and its terms are shared among `parts` threads,
+// which take its runs in turn. The order of the sums depends on the shapes alone.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+
+#include "backend/routines/array/array_task.h"
+#include "backend/routines/array/reducers.h"
+
+namespace linalgd::arrays {
+
+// A thread has this many loads under way at once.
+inline constexpr int kLoadsAtOnce = 4;
+
+struct Sharing {
+  int64_t items;
+  int64_t parts;  // A power of two.
+  // Neighbouring threads have the same item. Otherwise they have the same part of their items.
+  bool side_by_side;
+  int lanes;  // So many of them join their states at once.
+
+  template <class Device>
+  static Sharing For(int64_t items, int64_t loads, bool side_by_side) {
+    const int64_t wanted = std::max(Device::kThreads / items, side_by_side ? Device::kLanes : 1);
+    const auto parts = static_cast<int64_t>(
+        std::bit_floor<uint64_t>(std::clamp<int64_t>(loads / kLoadsAtOnce, 1, wanted)));
+    return {items, parts, side_by_side,
+            static_cast<int>(side_by_side ? std::min(parts, Device::kLanes) : 1)};
+  }
+
+  // The states that each item has after a pass.
+  LINALGD_HD int64_t states() const { return parts / lanes; }
+  LINALGD_HD int64_t ItemOf(uint64_t thread) const {
+    return side_by_side ? thread / parts : thread % items;
+  }
+  LINALGD_HD int64_t PartOf(uint64_t thread) const {
+    return side_by_side ? thread & (parts - 1) : thread / items;
+  }
+};
+
+// One thread's state of the operand's terms.
+template <class T, class Reducer, int kCount>
+struct ReduceTerms {
+  Reducer reducer;
+  Elements operand;
+  Walk<1> items;
+  Runs<1, kCount> terms;
+  int64_t run_count;
+
+  LINALGD_HD auto operator()(int64_t item, int64_t part, int64_t parts) const {
+    // Two levels, so that the rounding error of a long sum grows slowly.
+    constexpr int64_t kRunsInALevel = 4096 / kCount;
+    const int64_t origin = items[item][0];
+    auto total = reducer.Start();
+    for (int64_t next = part; next < run_count;) {
+      auto state = reducer.Start();
+      const int64_t end = std::min(run_count, next + (parts * kRunsInALevel));
+      for (; next < end; next += parts * kLoadsAtOnce) AddRuns(state, origin, next, parts);
+      total = reducer(total, state);
+    }
+    return total;
+  }
+
+  template <class State>
+  LINALGD_HD void AddRuns(State& state, int64_t origin, int64_t first, int64_t step) const {
+    Neighbours<T, kCount> values[kLoadsAtOnce];
+    int64_t places[kLoadsAtOnce] = {};
+    int counts[kLoadsAtOnce] = {};
+    ForEachOfRun<kLoadsAtOnce>(kLoadsAtOnce, [&](int load) {
+      if (first + (load * step) >= run_count) return;
+      const auto run = terms[first + (load * step)];
+      values[load] = operand.Load<T, kCount>(origin + run.places[0], terms.step(0), run.count);
+      places[load] = run.entry;
+      counts[load] = run.count;
+    });
+    ForEachOfRun<kLoadsAtOnce>(kLoadsAtOnce, [&](int load) {
+      ForEachOfRun<kCount>(
+          counts[load], [&](int k) { reducer.Add(state, values[load].at[k], places[load] + k); });
+    });
+  }
+};
+
+// One thread's join of the states that an earlier pass left.
+template <class Reducer, class State>
+struct ReduceStates {
+  Reducer reducer;
+  const State* states;
+  int64_t count;  // For each item.
+
+  LINALGD_HD State operator()(int64_t item, int64_t part, int64_t parts) const {
+    State total = states[(item * count) + part];
+    LINALGD_UNROLL(kLoadsAtOnce)
+    for (int64_t k = part + parts; k < count; k += parts) {
+      total = reducer(total, states[(item * count) + k]);
+    }
+    return total;
+  }
+};
+
+// Writes the result if one state is left for each item. Otherwise it returns those.
+template <class State, class Device, class Source>
+State* ReducePass(Device& device, const Source& source, Sharing sharing, Elements result) {
+  const auto reducer = source.reducer;
+  const int64_t count = sharing.states();
+  State* states = count > 1 ? NewScratch<State>(device, sharing.items * count) : nullptr;
+  device.ForEachJoined(
+      sharing.items * sharing.parts, sharing.lanes,
+      [=] LINALGD_HD(int64_t thread) -> State {
+        return source(sharing.ItemOf(thread), sharing.PartOf(thread), sharing.parts);
+      },
+      reducer,
+      [=] LINALGD_HD(int64_t thread, State state) {
+        const int64_t item = sharing.ItemOf(thread);
+        if (states == nullptr) return reducer.Finish(state, result, item);
+        states[(item * count) + (sharing.PartOf(thread) / sharing.lanes)] = state;
+      });
+  return states;
+}
+
+template <class T, class Device, class Reducer>
+void ReduceWith(Device& device, const ArrayTask& task, Reducer reducer) {
+  using State = decltype(reducer.Start());
+  constexpr int kCount = kRunLength<T, Device>;
+  const ArrayWork& work = task.work;
+  const auto items = Walk<1>::Of(work, {work.operands[0]}, ~work.axes);
+  auto walk = Walk<1>::Of(work, {Strides{.steps = work.operands[0].steps}}, work.axes);
+  if (work.reduction != Reduction::kArgmin && work.reduction != Reduction::kArgmax) {
+    walk = walk.InOrderOf(0);
+  }
+  const Runs<1, kCount> terms(walk);
+  const bool side_by_side =
+      items.rank == 0 || std::abs(terms.step(0)) < std::abs(items.axes.at(items.rank - 1).steps[0]);
+  Sharing sharing = Sharing::For<Device>(items.count(), terms.count(), side_by_side);
+  const ReduceTerms<T, Reducer, kCount> first{reducer, task.operands[0], items, terms,
+                                              terms.count()};
+  const State* states = ReducePass<State>(device, first, sharing, task.result);
+  while (states != nullptr) {
+    const ReduceStates<Reducer, State> next{reducer, states, sharing.states()};
+    sharing = Sharing::For<Device>(sharing.items, next.count, true);
+    states = ReducePass<State>(device, next, sharing, task.result);
+  }
+}
+
+template <class Device>
+void Reduce(Device& device, const ArrayTask& task) {
+  if (task.result_count == 0) return;
+  const ArrayWork& work = task.work;
+  const Reduction kind = work.reduction;
+  const int64_t terms = work.count() / task.result_count;
+  const bool gives_place = kind == Reduction::kArgmin || kind == Reduction::kArgmax;
+  VisitComputed(work.dtype, [&]<class T>(T) {
+    if (kind == Reduction::kSum || kind == Reduction::kProduct || kind == Reduction::kMean) {
+      const double divisor = kind == Reduction::kMean ? terms : 1;
+      ReduceWith<T>(device, task, Total<Accumulator<T>>{kind == Reduction::kProduct, divisor});
+    } else if (kind == Reduction::kVariance) {
+      if constexpr (std::is_floating_point_v<T>) {
+        ReduceWith<T>(device, task, Variance{std::max(terms - work.correction, 0.0)});
+      }
+    } else if constexpr (!kIsComplex<T>) {
+      const bool largest = kind == Reduction::kMax || kind == Reduction::kArgmax;
+      ReduceWith<T>(device, task, Extreme<T>{largest, gives_place});
+    }
+  });
+}
+
+}  // namespace linalgd::arrays

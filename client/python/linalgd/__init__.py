@@ -1,7 +1,8 @@
 """Batched dense linear algebra on a linalgd server, with the manners of numpy.linalg."""
 
-from linalgd import linalg
+from linalgd import array_api, linalg
 from linalgd._default import set_default
+from linalgd.array_api._compile import compile
 from linalgd.async_client import AsyncClient
 from linalgd.client import CallOptions, Client
 from linalgd.errors import InvalidArgumentError, LinAlgError, RpcError
@@ -47,6 +48,8 @@ __all__ = [
     "SlogdetResult",
     "Status",
     "WorkerStatus",
+    "array_api",
+    "compile",
     "linalg",
     "set_default",
 ]

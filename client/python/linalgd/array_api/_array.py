@@ -148,7 +148,9 @@ class Array:
         return int(self._item("an index", "iu"))
 
     def __format__(self, specification: str) -> str:
-        return format(self._item("a number", "biufc"), specification) if specification else str(self)
+        return (
+            format(self._item("a number", "biufc"), specification) if specification else str(self)
+        )
 
     def __repr__(self) -> str:
         start = f"Array(shape={self.shape}, dtype={self.dtype}"
@@ -236,7 +238,7 @@ class Array:
 
 
 class Number(Array):
-    """A Python number that compile() traces. Like that, it takes the dtype of an array beside it."""
+    """A Python number that compile() traces. It too takes the dtype of an array beside it."""
 
     __slots__ = ()
 

@@ -42,7 +42,7 @@ def compile(
     """
     if device is not None:
         _devices.choose(device)
-    traces: dict[Hashable, _Trace] = {}
+    traces: dict[object, _Trace] = {}
     lock = threading.Lock()
 
     @functools.wraps(function)
@@ -59,7 +59,9 @@ def compile(
         try:
             trace = traces.get(key)
         except TypeError as error:
-            raise TypeError(f"compile: an argument is no array, number or constant: {error}") from None
+            raise TypeError(
+                f"compile: an argument is no array, number or constant: {error}"
+            ) from None
         if trace is None:
             trace = _Trace(function, layout, arrays, client, fetch)
             with lock:

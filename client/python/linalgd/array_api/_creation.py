@@ -124,7 +124,9 @@ def arange(
     first, last, stride = map(int if is_whole else float, bounds)
     if not stride:
         raise ValueError("arange: `step` is 0")
-    count = max(int(-((first - last) // stride)) if is_whole else math.ceil((last - first) / stride), 0)
+    count = max(
+        int(-((first - last) // stride)) if is_whole else math.ceil((last - first) / stride), 0
+    )
     own = INT64 if is_whole else FLOAT64
     dtype = own if dtype is None else _dtypes.checked("arange", dtype)
     if (first, stride) == (0, 1):

@@ -64,7 +64,9 @@ def inv(x: Array, /) -> Array:
 def eigh(x: Array, /, *, b: Array | None = None) -> EighResult:
     """It reads lower triangles. With a positive definite `b` it solves x v = w b v."""
     operands = [x] if b is None else [x, b]
-    return EighResult(*_matrices.run("eigh", lambda a, b=None: operations.eigh(a, "L", b), operands))
+    return EighResult(
+        *_matrices.run("eigh", lambda a, b=None: operations.eigh(a, "L", b), operands)
+    )
 
 
 def eigvalsh(x: Array, /, *, b: Array | None = None) -> Array:

@@ -50,7 +50,7 @@ class Node:
         # The first failed operation that its elements depend on.
         self.failure: LinAlgError | None = None
         self.is_traced = False
-        # The ids of the arrays and the work that refer to it. A set needs no lock, as a count would.
+        # The ids of the arrays and the work that refer to it. Unlike a count, it needs no lock.
         self.readers: set[int] = set()
 
     @classmethod

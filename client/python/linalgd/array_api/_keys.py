@@ -43,8 +43,11 @@ def parse(x: Array, key: Any) -> Key:
             if item.dtype != BOOL:
                 check_known(item, axis, x.shape[axis])
             elif item.shape != x.shape[axis : axis + span]:
-                raise IndexError(f"a mask of shape {item.shape} does not fit {x.shape} at axis {axis}")
-            arrays[rank], added = (item, added) if span else (item[None], [None])
+                raise IndexError(
+                    f"a mask of shape {item.shape} does not fit {x.shape} at axis {axis}"
+                )
+            arrays[rank] = item if span else item[None]
+            added = added or [None]  # A mask without axes stands for a new one.
         elif item is not Ellipsis:
             added = [item]
         basic += added

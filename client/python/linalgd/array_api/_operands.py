@@ -46,7 +46,11 @@ def from_host(
         bits = Array(Node.of(elements.view(BFLOAT16).copy(), client))
         return _steps.convert(bits, dtype or _dtypes.FLOAT32)
     own = dtype or _dtypes.checked(name, elements.dtype)
-    if elements.dtype.isnative and elements.dtype.itemsize < own.itemsize and _widens(elements, own):
+    if (
+        elements.dtype.isnative
+        and elements.dtype.itemsize < own.itemsize
+        and _widens(elements, own)
+    ):
         return _steps.convert(from_host(name, elements, client, copy=copy), own)
     return Array(Node.of(elements.astype(own, order="C" if copy else "K", copy=copy), client))
 
@@ -54,7 +58,7 @@ def from_host(
 def promoted(name: str, values: Sequence[Any]) -> tuple[list[Any], DType]:
     """The values as arrays and Python numbers, and the dtype that they have in common."""
     client = _leader(name, values)._node.client
-    items, strong, weak = [], [], []
+    items, strong, weak = [], list[DType](), list[DType]()
     for value in values:
         if isinstance(value, np.generic):
             value = value.item()
@@ -84,7 +88,9 @@ def _constant(bits: bytes, dtype: DType) -> Node:
 
 def _widens(elements: Any, dtype: DType) -> bool:
     """Whether they should travel as they are, for the server to convert."""
-    return elements.size > 1 and elements.dtype.kind in "biufc" and np.can_cast(elements.dtype, dtype)
+    return (
+        elements.size > 1 and elements.dtype.kind in "biufc" and np.can_cast(elements.dtype, dtype)
+    )
 
 
 def _leader(name: str, values: Sequence[Any]) -> Array:

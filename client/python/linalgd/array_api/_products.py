@@ -23,7 +23,8 @@ def matmul(x1: Array, x2: Array, /) -> Array:
     x1, x2 = _operands.arrays("matmul", (x1, x2), NUMBERS)
     dtype = _dtypes.promote((x1.dtype, x2.dtype), ())
     # This has an error show the shapes that the caller gave.
-    irregular.matmul(*[Remote(None, x.shape, FLOAT64) for x in (x1, x2)], "N", "N", None, 1, 1)
+    left, right = (Remote(None, x.shape, FLOAT64) for x in (x1, x2))
+    irregular.matmul(left, right, "N", "N", None, 1, 1)
     if dtype.kind in "iu":
         return _integer_matmul(x1, x2)
     (a, trans_a), (b, trans_b) = _matrices.untransposed(x1), _matrices.untransposed(x2)

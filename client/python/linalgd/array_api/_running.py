@@ -103,7 +103,10 @@ class _Piece:
         ttl = min(_LIFETIME_SECONDS, limits.max_ttl_seconds)
         bindings, parameters = Bindings(ttl, False, [], [], will_repeat=self._is_compiled), []
         for node in self._draft.parameters:
-            host, handle = node.host, node.handle  # Another thread changes them the other way round.
+            host, handle = (
+                node.host,
+                node.handle,
+            )  # Another thread changes them the other way round.
             parameters.append(Parameter(node.dtype, node.shape, handle is not None))
             if handle is not None:
                 bindings.handles.append(handle)

@@ -19,7 +19,7 @@ _MOST_ELEMENTS = 2**59 - 1
 
 
 def integers(value: Any) -> tuple[int, ...]:
-    is_many = isinstance(value, Iterable) and getattr(value, "ndim", 1)
+    is_many = isinstance(value, Iterable) and getattr(value, "ndim", None) != 0
     return tuple(map(operator.index, value if is_many else (value,)))
 
 

@@ -152,7 +152,7 @@ def _recipe(
     for number, (name, dtype, size, view) in enumerate(operands):
         if len(view.shape) > _shapes.MOST_AXES:
             raise ValueError(
-                f"{label}: an array has {len(view.shape)} axes; expected {_shapes.MOST_AXES} at most"
+                f"{label}: an array has {len(view.shape)} axes, more than {_shapes.MOST_AXES}"
             )
         if view == _views.whole(view.shape) and math.prod(view.shape) == size:
             inputs.append(Input(name, dtype, view.shape, 0, number))
@@ -164,7 +164,7 @@ def _recipe(
 @functools.lru_cache(REMEMBERED_SHAPES)
 def _options(op: str, **fields: Any) -> bytes:
     if "dtype" in fields:
-        fields["dtype"] = encoding.DTYPES[fields["dtype"]]
+        fields["dtype"] = encoding.dtype_number(fields["dtype"])
     if "into" in fields:
         fields["into"] = tensor_pb2.View(**fields["into"]._asdict())
     options: bytes = encoding.operation(op)[1](**fields).SerializeToString()

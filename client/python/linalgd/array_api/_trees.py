@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 
-def flatten(tree: Any, is_leaf: Callable[[Any], bool], leaves: list[Any]) -> Hashable:
+def flatten(tree: Any, is_leaf: Callable[[Any], bool], leaves: list[Any]) -> Any:
     """Appends to `leaves`, and returns the layout, which holds all that is no leaf."""
     if is_leaf(tree):
         leaves.append(tree)
@@ -26,4 +26,6 @@ def rebuild(layout: Any, leaves: Iterator[Any]) -> Any:
     if kind is None:
         return own
     items = [rebuild(child, leaves) for child in children]
-    return dict(zip(own, items, strict=True)) if kind is dict else getattr(kind, "_make", kind)(items)
+    return (
+        dict(zip(own, items, strict=True)) if kind is dict else getattr(kind, "_make", kind)(items)
+    )

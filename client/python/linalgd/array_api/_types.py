@@ -69,7 +69,7 @@ def isdtype(dtype: DType, kind: Kind) -> bool:
 
 
 def result_type(*arrays_and_dtypes: Array | DType | complex) -> DType:
-    strong, weak = [], []
+    strong, weak = list[DType](), list[DType]()
     for each in arrays_and_dtypes:
         if isinstance(each, int | float | complex):
             weak.append(_dtypes.of_number(each))

@@ -5,6 +5,7 @@ import sys
 
 _USAGE = """usage: bench/run COMMAND [flags]
 
+  arrays     maps, reductions and transposes on the device, beside PyTorch
   checks     what checking answers costs on the device, for each value of --verify
   crowd      one tenant's calls beside another's, and how two tenants share a device
   kernels    our CUDA backend beside PyTorch, CuPy and JAX, with the data on the device
@@ -19,6 +20,7 @@ Each command has --help."""
 
 # Imported on demand: `kernels` and `checks` need no gRPC, and the others can do without PyTorch.
 _COMMANDS = {
+    "arrays": "bench.arrays",
     "checks": "bench.checks",
     "crowd": "bench.crowd.command",
     "kernels": "bench.kernels.command",

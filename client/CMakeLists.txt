@@ -1,7 +1,7 @@
 add_library(linalgd_client STATIC
-  cpp/assembly.cc cpp/client.cc cpp/connections.cc cpp/dispatch.cc cpp/encoding.cc cpp/operations.cc
-  cpp/parts.cc cpp/passes.cc cpp/pipeline.cc cpp/program.cc cpp/program_cache.cc cpp/replica.cc
-  cpp/results.cc cpp/retries.cc cpp/scope.cc cpp/tensor.cc
+  cpp/arrays.cc cpp/assembly.cc cpp/client.cc cpp/connections.cc cpp/dispatch.cc cpp/encoding.cc
+  cpp/operations.cc cpp/parts.cc cpp/passes.cc cpp/pipeline.cc cpp/program.cc cpp/program_cache.cc
+  cpp/replica.cc cpp/results.cc cpp/retries.cc cpp/scope.cc cpp/tensor.cc
   cpp/carriers/local.cc cpp/carriers/many.cc cpp/carriers/many_stream.cc
   cpp/carriers/packet_socket.cc cpp/carriers/stream.cc cpp/carriers/unary.cc)
 target_include_directories(linalgd_client

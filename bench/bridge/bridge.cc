@@ -9,6 +9,7 @@
 #include "backend/backend.h"
 #include "core/checking.h"
 #include "core/error.h"
+#include "ops/array_plans.h"
 #include "ops/operation.h"
 #include "ops/option_value.h"
 #include "ops/plan.h"
@@ -49,6 +50,15 @@ Options ParseOptions(const std::string& text) {
   return options;
 }
 
+// From its tensor's elements, its rank, its shape and its strides, in a row.
+Viewed ReadView(DType dtype, const int64_t*& layout) {
+  const int64_t elements = *layout++;
+  const int64_t rank = *layout++;
+  const View view{Shape(layout, layout + rank), Shape(layout + rank, layout + (2 * rank))};
+  layout += 2 * rank;
+  return {{dtype, {elements}}, View::Checked("a", view, elements)};
+}
+
 }  // namespace
 }  // namespace linalgd
 
@@ -78,6 +88,24 @@ Plan* linalgd_bench_plan(const char* name, int dtype, const char* options, int o
       axes += ranks[operand];
     }
     plan = std::make_unique<Plan>(MakePlan(*operation, operands, ParseOptions(options)));
+  });
+  return plan.release();
+}
+
+// A map, or else a reduction. Both have their numbers in the proto, and `layout` is as ReadView()
+// takes it for each operand, followed by the axes to reduce. Null on an error.
+Plan* linalgd_bench_array_plan(int function, int reduction, int dtype, int operand_count,
+                               int axis_count, const int64_t* layout) {
+  using namespace linalgd;  // NOLINT(google-build-using-namespace)
+  std::unique_ptr<Plan> plan;
+  Succeeds([&] {
+    ArrayOperands operands;
+    for (int k = 0; k < operand_count; ++k)
+      operands.at(k) = ReadView(static_cast<DType>(dtype), layout);
+    plan = std::make_unique<Plan>(
+        function != 0 ? PlanMap(static_cast<Function>(function), operands, DType::kNone)
+                      : PlanReduce(static_cast<Reduction>(reduction), operands[0],
+                                   {layout, layout + axis_count}, 0, DType::kNone));
   });
   return plan.release();
 }

@@ -4,6 +4,7 @@
 
 #include "client/cpp/remote.h"
 #include "core/error.h"
+#include "ops/conversion.h"
 #include "ops/operation.h"
 #include "wire/program.h"
 
@@ -17,7 +18,7 @@ v1::DType CommonType(const Request& request) {
     if (!tensor || name == "pivots") continue;
     const auto dtype = static_cast<DType>(tensor.dtype());
     complex |= IsComplex(dtype);
-    wide |= RealOf(dtype) != DType::kFloat32;
+    wide |= !Widens(dtype, DType::kComplex64);
   }
   const DType real = wide ? DType::kFloat64 : DType::kFloat32;
   return static_cast<v1::DType>(complex ? ComplexOf(real) : real);
@@ -28,8 +29,9 @@ Plan PlanOf(const v1::ComputeRequest& step) try {
     Reject("give it as a Tensor, not in the header");
   };
   std::vector<const v1::Tensor*> operands;
-  return std::move(
-      wire::Compile(step, wire::Form::kStreamHeader, no_handles, operands).computations[0].plan);
+  return std::move(wire::Compile(step, wire::Form::kStreamHeader, no_handles, operands)
+                       .computations.back()
+                       .plan);
 } catch (const Error& error) {
   throw std::invalid_argument(error.what());
 }
@@ -66,8 +68,11 @@ void Call::Add(const Request& request) {
       throw std::invalid_argument(Cat(operation->name, " has no operand `", name, '`'));
     if (!tensor) continue;
     const Parameter& operand = operation->operands[index];
-    slots.push_back(
-        OperandSlot(operand.name, tensor, operand.role == Role::kPivots ? tensor.dtype() : common));
+    // The server converts these, so that a narrow type travels as it is.
+    const bool stays =
+        operation->op == Op::kArray || operand.role == Role::kPivots ||
+        (tensor.dtype() > v1::DTYPE_INT32 && SizeOf(static_cast<DType>(tensor.dtype())) <= 2);
+    slots.push_back(OperandSlot(operand.name, tensor, stays ? tensor.dtype() : common));
     SetSpec(slots.back().spec, OperandIn(step, name));
   }
   const Plan plan = PlanOf(step);
@@ -88,7 +93,8 @@ void Call::Add(const Request& request) {
     program.slots.push_back(
         {Slot::kOutput, number, plan.NameOf(tensor), plan.tensors.at(tensor), by_rows ? 1 : axes});
   }
-  program.slots.push_back({Slot::kInfo, number, "info", plan.tensors[kInfoTensor], axes});
+  if (!plan.is_array_step())
+    program.slots.push_back({Slot::kInfo, number, "info", plan.tensors[kInfoTensor], axes});
   bindings.resize(program.slots.size());
   program.steps.push_back(std::move(step));
 }

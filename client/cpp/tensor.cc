@@ -13,18 +13,9 @@ namespace {
 
 template <class Visit>
 Tensor VisitType(v1::DType dtype, Visit visit) {
-  switch (dtype) {
-    case v1::DTYPE_FLOAT32:
-      return visit(float());
-    case v1::DTYPE_FLOAT64:
-      return visit(double());
-    case v1::DTYPE_COMPLEX64:
-      return visit(std::complex<float>());
-    case v1::DTYPE_COMPLEX128:
-      return visit(std::complex<double>());
-    default:
-      return visit(int32_t());
-  }
+  if (dtype == v1::DTYPE_COMPLEX64) return visit(std::complex<float>());
+  if (dtype == v1::DTYPE_COMPLEX128) return visit(std::complex<double>());
+  return dtype == v1::DTYPE_BOOL ? visit(bool()) : VisitPlain(static_cast<DType>(dtype), visit);
 }
 
 template <class To>
@@ -51,7 +42,8 @@ Tensor::Tensor(v1::DType dtype, Axes shape, std::span<const std::byte> bytes,
                std::shared_ptr<const void> owner)
     : dtype_(dtype), shape_(std::move(shape)), bytes_(bytes), owner_(std::move(owner)) {
   if (dtype == v1::DTYPE_UNSPECIFIED || !v1::DType_IsValid(dtype)) {
-    throw std::invalid_argument("a tensor holds float, double, their std::complex, or int32_t");
+    throw std::invalid_argument(
+        "a tensor holds float, double, their std::complex, bool or integers");
   }
   CheckShape(dtype, shape_, std::ssize(bytes));
 }
@@ -85,6 +77,9 @@ Tensor Tensor::As(v1::DType dtype) const {
   }
   if (dtype < v1::DTYPE_FLOAT32 || dtype > v1::DTYPE_COMPLEX128) {
     throw std::invalid_argument("a tensor can be converted only to a floating-point type");
+  }
+  if (IsHalf(static_cast<DType>(dtype_))) {
+    throw std::invalid_argument("only the server converts 16-bit floats: use op::Copy()");
   }
   return VisitType(dtype_, [&]<class From>(From) {
     return VisitType(dtype, [&]<class To>(To) {

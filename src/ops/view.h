@@ -22,6 +22,7 @@ struct View {
   View BroadcastTo(const Shape& wider) const;
   // True only if it picks no element twice. It may be false of a view whose axes interleave.
   bool IsOneToOne() const;
+  bool operator==(const View&) const = default;
 };
 
 // An operand of an array step.

@@ -1,5 +1,6 @@
 if(LINALGD_SANITIZER STREQUAL "fuzzer")
-  add_executable(linalgd-request-fuzzer fuzz/request_fuzzer.cc)
+  add_executable(linalgd-request-fuzzer
+    fuzz/request_fuzzer.cc ${PROJECT_SOURCE_DIR}/src/backend/cpu/arrays.cc)
   target_link_libraries(linalgd-request-fuzzer PRIVATE linalgd_engine linalgd_wire)
   foreach(extension IN ITEMS npy mtx csv)
     add_executable(linalgd-${extension}-fuzzer fuzz/file_fuzzer.cc)
@@ -17,7 +18,8 @@ add_executable(linalgd-unit-tests
   engine/arena_test.cc engine/call_groups_test.cc engine/checks_test.cc engine/crowd_test.cc
   engine/engine_test.cc engine/line_test.cc engine/pipeline_test.cc engine/quarantine_test.cc
   engine/recovery_test.cc engine/residents_test.cc engine/scheduling_test.cc engine/world.cc
-  unit/checking_test.cc unit/device_cache_test.cc unit/problem_test.cc unit/worker_test.cc)
+  unit/checking_test.cc unit/device_cache_test.cc unit/options_test.cc unit/problem_test.cc
+  unit/worker_test.cc)
 target_link_libraries(linalgd-unit-tests PRIVATE linalgd_engine linalgd_worker GTest::gmock_main)
 target_compile_options(linalgd-unit-tests PRIVATE -O0 -Wno-sign-compare)
 linalgd_use_prelude(gtest linalgd-unit-tests)
@@ -27,7 +29,8 @@ if(LINALGD_SANITIZER)
 endif()
 
 add_executable(linalgd-client-tests
-  client/call_path_test.cc client/cases_test.cc client/client_test.cc client/resident_test.cc)
+  client/arrays_test.cc client/call_path_test.cc client/cases_test.cc client/client_test.cc
+  client/resident_test.cc)
 target_link_libraries(linalgd-client-tests PRIVATE linalgd_client linalgd_engine GTest::gmock_main)
 target_compile_options(linalgd-client-tests PRIVATE -O0)
 
@@ -50,14 +53,14 @@ foreach(backend IN LISTS LINALGD_BACKENDS ITEMS emulated)
   target_link_libraries(linalgd-${backend}-tests
     PRIVATE linalgd_backend_suite linalgd_reference linalgd_${backend}_backend)
 endforeach()
-add_library(linalgd_gpu_suite OBJECT backend/gpu_paths_test.cc)
+add_library(linalgd_gpu_suite OBJECT backend/gpu_arrays_test.cc backend/gpu_paths_test.cc)
 target_link_libraries(linalgd_gpu_suite PUBLIC linalgd_ops GTest::gmock)
 target_compile_options(linalgd_gpu_suite PRIVATE -O0)
 linalgd_use_prelude(gtest linalgd_backend_suite linalgd_gpu_suite)
 target_link_libraries(linalgd-emulated-tests PRIVATE linalgd_gpu_suite)
 if(LINALGD_CUDA)
   target_sources(linalgd-cuda-tests PRIVATE backend/cuda_failures_test.cc)
-  target_link_libraries(linalgd-cuda-tests PRIVATE linalgd_gpu_suite)
+  target_link_libraries(linalgd-cuda-tests PRIVATE linalgd_gpu_suite linalgd_host)
   target_include_directories(linalgd-cuda-tests SYSTEM PRIVATE
     $<TARGET_PROPERTY:linalgd_cuda_libraries,INTERFACE_INCLUDE_DIRECTORIES>)
 endif()

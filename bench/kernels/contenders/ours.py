@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import math
 import weakref
+from collections.abc import Callable, Iterator, Sequence
 from ctypes import POINTER, c_char_p, c_int, c_int64, c_void_p
 from pathlib import Path
 from typing import Any
@@ -24,6 +26,7 @@ _ABSENT_OPERANDS = {"eigh": 1}
 _SIGNATURES: dict[str, tuple[Any, list[Any]]] = {
     "error": (c_char_p, []),
     "plan": (c_void_p, [c_char_p, c_int, c_char_p, c_int, POINTER(c_int), POINTER(c_int64)]),
+    "array_plan": (c_void_p, [c_int] * 5 + [POINTER(c_int64)]),
     "output_count": (c_int, [c_void_p]),
     "output": (c_int, [c_void_p, c_int, POINTER(c_int), POINTER(c_int64)]),
     "policy": (c_void_p, [c_char_p]),
@@ -45,6 +48,10 @@ def _c_array(kind: Any, values: list[Any]) -> Any:
     return (kind * len(values))(*values)
 
 
+def _error(library: ctypes.CDLL) -> RuntimeError:
+    return RuntimeError(library.linalgd_bench_error().decode(errors="replace"))
+
+
 class PlannedCall(Call):
     def __init__(self, library: ctypes.CDLL, torch: Any, op: str, inputs: Tensors) -> None:
         self._library = library
@@ -61,7 +68,7 @@ class PlannedCall(Call):
             _c_array(c_int64, [axis for operand in self._operands for axis in operand.shape]),
         )
         if not self._plan:
-            raise self._error()
+            raise _error(library)
         weakref.finalize(self, library.linalgd_bench_free, self._plan)
 
         self.check_as("standard")
@@ -87,7 +94,7 @@ class PlannedCall(Call):
     def run(self) -> None:
         checked = self._library.linalgd_bench_run(self._plan, self._policy, *self._arguments)
         if checked < 0:
-            raise self._error()
+            raise _error(self._library)
         self.checked_calls += checked
 
     def collect(self, result: None) -> tuple[Array, ...]:
@@ -110,9 +117,6 @@ class PlannedCall(Call):
         for tensor in (*self._outputs, self._info):
             tensor.fill_(-99 if tensor.dtype == self._torch.int32 else math.nan)
 
-    def _error(self) -> RuntimeError:
-        return RuntimeError(self._library.linalgd_bench_error().decode(errors="replace"))
-
 
 class Ours(Contender):
     def __init__(self) -> None:
@@ -128,3 +132,38 @@ class Ours(Contender):
 
     def bind(self, op: str, variant: str, inputs: Tensors) -> PlannedCall:
         return PlannedCall(self._library, self.arrays.xp, op, inputs)
+
+    @contextlib.contextmanager
+    def array_step(
+        self, step: str, operands: Sequence[Array], axes: Sequence[int], result: Array
+    ) -> Iterator[Callable[[], None]]:
+        """A function that runs the MapFunction `step`, or with `axes` the Reduction, and waits."""
+        from linalgd.v1 import arrays_pb2, functions_pb2  # The other benchmarks need no gRPC.
+
+        library = self._library
+        layout = []
+        for each in operands:
+            layout += [each.numel(), each.ndim, *each.shape, *each.stride()]
+        plan = library.linalgd_bench_array_plan(
+            0 if axes else functions_pb2.MapFunction.Value(f"MAP_FUNCTION_{step}"),
+            arrays_pb2.Reduction.Value(f"REDUCTION_{step}") if axes else 0,
+            _DTYPE_CODES[dtype_name(operands[0])],
+            len(operands),
+            len(axes),
+            _c_array(c_int64, [*layout, *axes]),
+        )
+        if not plan:
+            raise _error(library)
+        policy = library.linalgd_bench_policy(b"standard")
+        places = _c_array(c_void_p, [*(each.data_ptr() for each in operands), None, None])
+        output = _c_array(c_void_p, [result.data_ptr()])
+
+        def run() -> None:
+            if library.linalgd_bench_run(plan, policy, places, output, None) < 0:
+                raise _error(library)
+
+        try:
+            yield run
+        finally:
+            library.linalgd_bench_free(plan)
+            library.linalgd_bench_free_policy(policy)

@@ -194,12 +194,13 @@ void BackendTest::SetUp() {
 std::vector<Tensor> BackendTest::RunTensors(Op op, std::vector<Tensor> operands,
                                             const Options& options) {
   Operands specs;
+  std::ranges::transform(operands, specs.begin(), &Tensor::spec);
+  return RunPlan(MakePlan(OperationOf(op), specs, options), std::move(operands));
+}
+
+std::vector<Tensor> RunPlan(const Plan& plan, std::vector<Tensor> operands, Lane* lane) {
   Buffers buffers;
-  for (size_t k = 0; k < operands.size(); ++k) {
-    specs.at(k) = operands[k].spec;
-    buffers.tensors.at(k) = operands[k].bytes.data();
-  }
-  const Plan plan = MakePlan(OperationOf(op), specs, options);
+  for (size_t k = 0; k < operands.size(); ++k) buffers.tensors.at(k) = operands[k].bytes.data();
   std::vector<Tensor> results;
   for (int tensor = kFirstOutput; tensor < kTensors; ++tensor) {
     const TensorSpec& spec = plan.tensors.at(tensor);
@@ -211,10 +212,9 @@ std::vector<Tensor> BackendTest::RunTensors(Op op, std::vector<Tensor> operands,
   const Device& device = TheDevice();
   Manner* manner = device.manner;
   const bool impatient = manner != nullptr && manner->impatient;
-  const Findings findings =
-      (impatient ? device.impatient_lane : device.lane)
-          ->Run(plan.problem, buffers,
-                manner != nullptr ? manner->attempt : Attempt{{Coverage::kAll}});
+  if (lane == nullptr) lane = (impatient ? device.impatient_lane : device.lane).get();
+  const Findings findings = lane->Run(
+      plan.problem, buffers, manner != nullptr ? manner->attempt : Attempt{{Coverage::kAll}});
   SCOPED_TRACE(Cat(plan.operation->name, " of ", plan.Describe()));
   // The fallback path must not hide a fast one that is broken, nor a check doubt a good answer.
   EXPECT_TRUE(impatient || findings.fallbacks == 0);

@@ -78,6 +78,9 @@ std::vector<Case> SquareCases();
 std::vector<Case> RectangularCases();
 std::vector<Case> AllCases();
 
+// On the device under test, unless another lane is given. Returns the outputs, then any `info`.
+std::vector<Tensor> RunPlan(const Plan& plan, std::vector<Tensor> operands, Lane* lane = nullptr);
+
 class BackendTest : public testing::TestWithParam<DType> {
  protected:
   void SetUp() override;

@@ -1,4 +1,5 @@
 // Feeds the request decoder, and everything that runs on what it accepts before a worker does.
+// Array steps run too, since a view or an index that strays would show only there.
 // The input is split at each "\n\n\n" into the messages of a stream.
 #include <absl/log/globals.h>
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
@@ -9,6 +10,8 @@
 #include <string_view>
 #include <vector>
 
+#include "backend/backend.h"
+#include "backend/cpu/arrays.h"
 #include "core/error.h"
 #include "memory/layout.h"
 #include "schedule/pieces.h"
@@ -39,6 +42,18 @@ void CheckPieces(const Plan& plan) {
       }
     }
   }
+}
+
+void RunArraySteps(const wire::Program& program, std::span<std::byte* const> places) try {
+  for (const auto& [plan, values, step] : program.computations) {
+    if (!plan.is_array_step() || plan.problem.kind.array.count() > kLargestCall) continue;
+    PerTensor<std::byte*> tensors{};
+    std::ranges::transform(values, tensors.begin(),
+                           [&](int value) { return value < 0 ? nullptr : places[value]; });
+    if (plan.needs_worker()) cpu::RunArrayStep({true, int64_t{1} << 30}, plan.problem, tensors);
+  }
+} catch (const BackendError& error) {
+  Require(error.trouble() == Trouble::kBadIndex);
 }
 
 // Every handle names such a tensor.
@@ -76,6 +91,7 @@ void Serve(const v1::ComputeRequest& message, wire::Form form, std::string_view 
     if (v1::Chunk chunk; chunk.ParseFromString(bytes)) receiver.Take(chunk);
   }
   receiver.Finish();
+  RunArraySteps(program, places);
 
   v1::ComputeResponse response;
   std::ranges::for_each(wire::Describe(request, places, response).payloads, wire::WriteValues);

@@ -8,20 +8,46 @@ from pathlib import Path
 
 import numpy as np
 
-from linalgd.v1 import compute_pb2, tensor_pb2
+from linalgd.v1 import arrays_pb2, compute_pb2, functions_pb2, tensor_pb2
 
 SEPARATOR = b"\n\n\n"
 BATCHES = ([], [2, 1], [0], [1 << 20, 1 << 20])
 
 
 def request_seeds():
+    yield pipeline()
+    for step in array_steps():
+        yield compute_pb2.ComputeRequest(**step).SerializeToString()
     for field in compute_pb2.ComputeRequest.DESCRIPTOR.oneofs_by_name["operation"].fields:
-        if field.name == "pipeline":
-            yield pipeline()
+        if field.name in ("pipeline", "rerun") or field.message_type.file == arrays_pb2.DESCRIPTOR:
             continue
         for batch in BATCHES:
             for form in ("values", "data", "chunks", "shared"):
                 yield request_seed(field, batch, form)
+
+
+def array_steps():
+    turned = {"shape": [3, 2], "strides": [-1, 3], "offset": 2}
+    indices = {"dtype": "DTYPE_INT64", "shape": [3, 1], "values": [1, -2, 0]}
+    for name in ("FLOAT32", "COMPLEX128", "INT32", "INT64", "BOOL", "UINT8"):
+        values = [1, 0, 1, 1, 0, 0] * (2 if name == "COMPLEX128" else 1)
+        whole = {"dtype": f"DTYPE_{name}", "shape": [2, 3], "values": values}
+        a = whole | {"view": turned}
+        for function in functions_pb2.MapFunction.values():
+            for operands in ("a", "ab", "abc"):
+                yield {"map": {"function": function} | dict.fromkeys(operands, a)}
+        for dtype in tensor_pb2.DType.values():
+            yield {"map": {"function": "MAP_FUNCTION_COPY", "a": a, "dtype": dtype}}
+        for reduction in arrays_pb2.Reduction.values():
+            yield {"reduce": {"reduction": reduction, "a": a, "axes": [-1], "correction": 1}}
+        yield {"scan": {"reduction": "REDUCTION_SUM", "a": a, "axis": 1}}
+        yield {"sort": {"a": a, "axis": 1, "descending": True}}
+        yield {"take": {"a": a, "indices": indices, "axis": 1}}
+        yield {"put": {"a": a, "indices": indices, "values": indices, "axis": 1}}
+        yield {"assign": {"a": whole, "values": indices, "into": turned}}
+        yield {"join": {"a": a, "b": indices, "c": a, "axis": 1, "dtype": "DTYPE_FLOAT64"}}
+        yield {"svdvals": {"a": a}}
+    yield {"arange": {"count": 5}}
 
 
 def pipeline():

@@ -24,6 +24,22 @@ template <>
 inline constexpr v1::DType kDTypeOf<std::complex<double>> = v1::DTYPE_COMPLEX128;
 template <>
 inline constexpr v1::DType kDTypeOf<int32_t> = v1::DTYPE_INT32;
+template <>
+inline constexpr v1::DType kDTypeOf<bool> = v1::DTYPE_BOOL;
+template <>
+inline constexpr v1::DType kDTypeOf<int64_t> = v1::DTYPE_INT64;
+template <>
+inline constexpr v1::DType kDTypeOf<int8_t> = v1::DTYPE_INT8;
+template <>
+inline constexpr v1::DType kDTypeOf<int16_t> = v1::DTYPE_INT16;
+template <>
+inline constexpr v1::DType kDTypeOf<uint8_t> = v1::DTYPE_UINT8;
+template <>
+inline constexpr v1::DType kDTypeOf<uint16_t> = v1::DTYPE_UINT16;
+template <>
+inline constexpr v1::DType kDTypeOf<uint32_t> = v1::DTYPE_UINT32;
+template <>
+inline constexpr v1::DType kDTypeOf<uint64_t> = v1::DTYPE_UINT64;
 
 namespace detail {
 class Remote;
@@ -52,7 +68,8 @@ class Tensor {
     return {kDTypeOf<T>, std::move(shape), std::as_bytes(values), nullptr};
   }
 
-  // `owner` keeps the bytes alive, and may be kept a little longer than a call lasts.
+  // `owner` keeps the bytes alive, and may be kept a little longer than a call lasts. This is the
+  // way to make a tensor of 16-bit floats.
   Tensor(v1::DType dtype, Axes shape, std::span<const std::byte> bytes,
          std::shared_ptr<const void> owner);
 
@@ -78,8 +95,9 @@ class Tensor {
 
   // The same elements, wherever they are.
   Tensor Reshape(Axes shape) const;
-  // In a floating-point type. A real type drops imaginary parts. A tensor on the server can only be
-  // widened, which happens in each operation that uses it.
+  // In one of the four floating-point types, of which a real one drops imaginary parts. A tensor of
+  // 16-bit floats needs op::Copy(). One on the server can only be widened, which happens in each
+  // operation that uses it.
   Tensor As(v1::DType dtype) const;
 
  private:

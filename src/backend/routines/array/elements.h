@@ -38,6 +38,7 @@ struct Half {
     const int exponent = std::max(magnitude / kOne, 1);
     const int digits = magnitude - ((exponent - 1) * kOne);
     float size = std::ldexp(static_cast<float>(digits), exponent - kBias - kFraction);
+    if (magnitude == kInfinity) size = std::numeric_limits<float>::infinity();
     if (magnitude > kInfinity) size = std::numeric_limits<float>::quiet_NaN();
     return (bits & 0x8000) != 0 ? -size : size;
   }

@@ -51,7 +51,8 @@ struct ReduceTerms {
 
   LINALGD_HD auto operator()(int64_t item, int64_t part, int64_t parts) const {
     // Two levels, so that the rounding error of a long sum grows slowly.
-    constexpr int64_t kRunsInALevel = 4096 / kCount;
+    constexpr int64_t kRunsInALevel = 256 / kCount;
+    static_assert(kRunsInALevel % kLoadsAtOnce == 0);
     const int64_t origin = items[item][0];
     auto total = reducer.Start();
     for (int64_t next = part; next < run_count;) {

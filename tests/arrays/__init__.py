@@ -1,0 +1,1 @@
+"""Tests of linalgd.array_api and linalgd.compile."""

@@ -1,5 +1,6 @@
 import pytest
 
+import linalgd
 import linalgd.array_api as xp
 from support.clients import StrictClient
 from support.server import Server
@@ -17,6 +18,15 @@ class CountingClient(StrictClient):
     def _run_program(self, program, *args, **options):
         self.programs.append(program)
         return super()._run_program(program, *args, **options)
+
+
+@pytest.fixture(autouse=True)
+def _no_default(shared_server):
+    """An array that strays to the default device fails its test, since that client is closed."""
+    with linalgd.Client(shared_server.address) as closed:
+        linalgd.set_default(closed)
+    yield
+    linalgd.set_default(None)
 
 
 @pytest.fixture

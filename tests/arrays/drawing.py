@@ -107,6 +107,9 @@ class Draw:
         k = min(m, n)
         return ((left[..., :k] * np.linspace(3, 1, k)) @ right[..., :k, :]).astype(self.dtype)
 
+    def _wide(self, shape):
+        return self.array(shape, np.result_type(self.dtype, float), special=False)
+
     def positive(self, shape):
         a = self.matrices(shape)
         return a @ np.swapaxes(a, -1, -2).conj()

@@ -3,7 +3,7 @@
 import numpy as np
 
 from arrays.comparing import Case
-from arrays.drawing import ALL, FLOATING, INTEGERS, REALS
+from arrays.drawing import ALL, COMPLEX, FLOATING, INTEGERS, REALS
 
 
 def _of_array(more=lambda d, x: (), least=0, dtypes=ALL, **settings):
@@ -36,9 +36,7 @@ def _linspace(d):
 
 def _astype(d):
     """The standard leaves open what becomes of a floating number that an integer cannot hold."""
-    target = np.dtype(
-        d.choice(*(("bool", "complex64", "complex128") if d.dtype.kind == "c" else ALL))
-    )
+    target = np.dtype(d.choice(*(COMPLEX if d.dtype.kind == "c" else ALL)))
     if d.dtype.kind == "f" and target.kind in "iu":
         x = d.array(special=False)
         return np.asarray(abs(x)) if target.kind == "u" else x, target
@@ -214,7 +212,7 @@ CASES = {
     ),
     "argsort": _of_array(_sorting, 1, REALS, numpy=_argsort),
     "searchsorted": Case(_searchsorted, REALS),
-    "isin": Case(_isin),
+    "isin": Case(_isin, INTEGERS),
     "nonzero": _of_array(least=1),
     "unique_values": _unique(_by_value),
     "unique_counts": _unique(_by_value),

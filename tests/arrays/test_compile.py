@@ -10,8 +10,8 @@ import pytest
 import linalgd
 import linalgd.array_api as xp
 from arrays.comparing import assert_close, assert_same
+from faults.rig import Rig
 from linalgd._program.encoding import Request
-from support.server import Server
 
 A = np.arange(600, dtype=np.float32).reshape(200, 3)
 WEIGHTS = np.float32([[0, 1, 0], [0, 0, 1], [1, 0, 0]])
@@ -188,19 +188,20 @@ def test_a_failure_spoils_only_the_results_that_depend_on_it(client):
         linalgd.compile(xp.linalg.inv, device=client, fetch=True)(np.zeros((2, 2)))
 
 
-def test_killed_workers_change_no_result():
-    with Server() as server, linalgd.Client(server.address, timeout=120) as client:
-        step = linalgd.compile(smoother(xp, xp.asarray(WEIGHTS, device=client)))
-        state, expected, attempts = xp.asarray(A, device=client) * 1, A, []
-        for number in range(5):
-            if number == 1:
-                os.kill(client.status().workers[0].pid, signal.SIGKILL)
-            if number == 3:
-                server.wait_ready()
-                server.ctl("fault", "crash", check=True)
+def test_killed_workers_change_no_result(background):
+    with Rig(inject=False) as rig:
+        step = linalgd.compile(smoother(xp, xp.asarray(WEIGHTS, device=rig.client)))
+        state, expected = xp.asarray(A, device=rig.client) * 1, A
+        for number, moment in enumerate((None, "between", None, "during", None)):
+            (worker,) = rig.settle()
+            if moment:
+                os.kill(worker.pid, signal.SIGKILL if moment == "between" else signal.SIGSTOP)
             state, peaks = step(state, A + number, 0.5)
+            fetched = background(np.asarray, peaks)
+            if moment == "during":
+                rig.wait_for_held_call()
+                os.kill(worker.pid, signal.SIGKILL)
             expected, expected_peaks = smoother(np, WEIGHTS)(expected, A + number, 0.5)
-            assert_same(peaks, expected_peaks)
-            attempts.append(client.last_call.attempts)
+            assert_close(fetched.result(), expected_peaks)
         assert_same(state, expected)
-        assert attempts[3] == 2
+        assert rig.settle()[0].restarts == 2

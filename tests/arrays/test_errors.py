@@ -127,7 +127,8 @@ def test_a_huge_array_is_refused(client):
     for x in (huge, xp.arange(10**14, device=client)):
         with pytest.raises(linalgd.RpcError) as caught:
             xp.compute(x)
-        assert caught.value.reason in ("CALL_TOO_LARGE", "TOO_MANY_MATRICES", "TOO_MUCH_WORK")
+        assert caught.value.code is grpc.StatusCode.RESOURCE_EXHAUSTED
+        assert caught.value.retry_after < 0
 
 
 def test_a_server_without_array_steps_is_named(counted, monkeypatch):

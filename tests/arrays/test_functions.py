@@ -12,7 +12,8 @@ from arrays.comparing import hold
 CASES = elementwise_cases.CASES | structure_cases.CASES | reduction_cases.CASES | linalg_cases.CASES
 # These return no arrays, or are not the standard's. Each has tests of its own in these files.
 ELSEWHERE = {
-    "test_types.py": "__array_namespace_info__ broadcast_shapes can_cast finfo iinfo isdtype result_type",
+    "test_types.py": "__array_namespace_info__ broadcast_shapes can_cast finfo iinfo isdtype "
+    "result_type",
     "test_errors.py": "bitwise_left_shift bitwise_right_shift",
     "test_laziness.py": "compute to_numpy",
     "test_solvers.py": "linalg.cholesky_solve linalg.lstsq linalg.solve_triangular",

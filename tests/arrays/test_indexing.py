@@ -99,6 +99,19 @@ def test_assignment_changes_no_other_array(put):
     assert_same(x, np.array([[14.0, 2, 4], [6, 14, 14]]))
 
 
+def test_only_an_array_from_empty_is_filled_through_its_slices(client):
+    filled, zeros = xp.empty((2, 2, 2), device=client), xp.zeros((2, 2, 2), device=client)
+    for x in (filled, zeros):
+        x[...] = 0
+        first, second, earlier = x[0], x[1, :, :], x + 0
+        first[[0, 1], [0, 1]] = 1
+        second[1][::-1] = xp.asarray([2.0, 3.0], device=client)
+        assert_same(first, np.eye(2))
+        assert_same(earlier, np.zeros((2, 2, 2)))
+    assert_same(filled, np.array([np.eye(2), [[0, 0], [3, 2]]]))
+    assert_same(zeros, np.zeros((2, 2, 2)))
+
+
 def test_an_array_may_be_assigned_to_itself(put):
     x = put(np.arange(5))
     x[1:] = x[:-1]

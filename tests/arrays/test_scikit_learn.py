@@ -23,8 +23,7 @@ ESTIMATORS = {
     "pca by svd": (PCA(3, svd_solver="full", whiten=True), "components_", "transform"),
     "ridge": (Ridge(solver="svd"), "coef_ intercept_", "predict"),
     "lda": (LinearDiscriminantAnalysis(), "coef_ intercept_ means_", "predict predict_proba"),
-    # It adds reg_covar to full covariances through a view, which changes no other array here.
-    "full mixture": (mixture(reg_covar=0), *_MIXTURE),
+    "full mixture": (mixture(), *_MIXTURE),
     "tied mixture": (mixture(covariance_type="tied"), *_MIXTURE),
     "diagonal mixture": (mixture(covariance_type="diag"), *_MIXTURE),
 }
@@ -45,21 +44,12 @@ def results(estimator, attributes, methods, x, y):
     return found + [getattr(fitted, name)(x[:50, :]) for name in methods.split()]
 
 
-def assert_matches(ours, theirs, names, data, put, monkeypatch):
-    expected = results(theirs, *names, *data)
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_estimator(name, data, put, monkeypatch):
+    expected = results(*ESTIMATORS[name], *data)
     monkeypatch.setenv("SCIPY_ARRAY_API", "1")
     with sklearn.config_context(array_api_dispatch=True):
-        actual = results(ours, *names, *map(put, data))
+        actual = results(*ESTIMATORS[name], *map(put, data))
     for x, reference in zip(actual, expected, strict=True):
         assert isinstance(x, xp.Array)
         assert_close(np.asarray(x), reference, ulps=1e4, scale=abs(reference).max())
-
-
-@pytest.mark.parametrize("name", ESTIMATORS)
-def test_estimator(name, data, put, monkeypatch):
-    estimator, *names = ESTIMATORS[name]
-    assert_matches(estimator, estimator, names, data, put, monkeypatch)
-
-
-def test_the_default_mixture_is_the_one_without_reg_covar(data, put, monkeypatch):
-    assert_matches(mixture(), mixture(reg_covar=0), _MIXTURE, data, put, monkeypatch)

@@ -73,12 +73,9 @@ def test_the_namespace_describes_itself(client, put):
         theirs.default_dtypes()
     )
     linalgd.set_default(client)
-    try:
-        assert info.default_device() is client
-        assert info.devices() == (client,)
-        assert xp.ones(2).device is client
-    finally:
-        linalgd.set_default(None)
+    assert info.default_device() is client
+    assert info.devices() == (client,)
+    assert xp.ones(2).device is client
     assert put(1).__array_namespace__(api_version="2023.12") is xp
     with pytest.raises(ValueError, match="api_version"):
         put(1).__array_namespace__(api_version="1999.12")
@@ -91,6 +88,16 @@ def test_integers_become_float64_in_floating_functions(put):
         assert_close(np.asarray(xp.sqrt(put(a, name))), np.sqrt(wide), 1)
         assert_same(xp.mean(put(a, name)), wide.mean())
         assert_same(put(a, name) / 1024, wide / 1024)
+
+
+@pytest.mark.parametrize("dtype", ["bool", *FLOATING])
+def test_isin_and_truth_take_more_than_the_standard_asks(dtype, rng, put):
+    draw = Draw(rng, dtype)
+    a = draw.array((60,))
+    for others in (draw.array((5,)), draw.array((40,))):
+        assert_same(xp.isin(put(a), put(others)), (a[:, None] == others).any(axis=1))
+    assert_same(xp.astype(put(a), xp.bool), a != 0)
+    assert_same(xp.logical_not(put(a)), a == 0)
 
 
 def test_floating_numbers_are_held_to_an_integers_range(put):

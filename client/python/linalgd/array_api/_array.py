@@ -60,16 +60,19 @@ def _operators(name: str) -> tuple[_Operator, _Operator, _Operator]:
 class Array:
     """An array on a linalgd server. Make one with asarray(), and fetch it with numpy.asarray().
 
-    It is lazy: its work is sent when a value is needed. Assignment changes this object alone.
+    It is lazy: its work is sent when a value is needed. Assignment changes this object alone,
+    except that an array from empty() can be filled through its slices.
     """
 
-    __slots__ = ("__weakref__", "_node", "_view")
+    __slots__ = ("__weakref__", "_fills", "_node", "_view")
     # Has a NumPy array on the left of an operator leave the work to this one.
     __array_priority__ = 100
 
     def __init__(self, node: Node, view: View | None = None) -> None:
         self._node = node
         self._view = view or _views.whole(node.shape)
+        # Empty for an array from empty(). For a slice of one: what it was cut from, and where.
+        self._fills: tuple[Array, Any] | tuple[()] | None = None
         node.readers.add(id(self))
 
     def __del__(self) -> None:
@@ -174,7 +177,11 @@ class Array:
         return _indexing.read(self, key)
 
     def __setitem__(self, key: Any, value: Operand, /) -> None:
-        self._become(_indexing.written(self, key, value))
+        written = _indexing.written(self, key, value)
+        if self._fills:
+            whole, place = self._fills
+            whole[place] = _indexing.written(whole[place], key, value)
+        self._become(written)
 
     def __copy__(self) -> Array:
         return self._viewed(self._view)

@@ -80,8 +80,8 @@ def ones(shape: Sizes, *, dtype: DType | None = None, device: Client | None = No
 
 
 def empty(shape: Sizes, *, dtype: DType | None = None, device: Client | None = None) -> Array:
-    """The same as zeros()."""
-    return zeros(shape, dtype=dtype, device=device)
+    """Zeros that are to be replaced. An assignment to items of a slice of it changes it too."""
+    return _to_fill(zeros(shape, dtype=dtype, device=device))
 
 
 def full_like(
@@ -106,8 +106,7 @@ def ones_like(x: Array, /, *, dtype: DType | None = None, device: Client | None 
 
 
 def empty_like(x: Array, /, *, dtype: DType | None = None, device: Client | None = None) -> Array:
-    """The same as zeros_like()."""
-    return zeros_like(x, dtype=dtype, device=device)
+    return _to_fill(zeros_like(x, dtype=dtype, device=device))
 
 
 def arange(
@@ -191,6 +190,12 @@ def meshgrid(*arrays: Array, indexing: Literal["xy", "ij"] = "xy") -> tuple[Arra
         standing = _views.pick(line._view, [slice(None), *[None] * (len(lines) - 1 - axis)])
         grids.append(line._viewed(_views.broadcast(standing, shape)))
     return tuple(grids)
+
+
+def _to_fill(x: Array) -> Array:
+    """scikit-learn's GaussianMixture adds to its covariances through slices of such an array."""
+    x._fills = ()
+    return x
 
 
 def _grid(name: str, shape: tuple[int, ...], k: int, client: Client | None) -> tuple[Array, Array]:

@@ -39,6 +39,7 @@ def read(x: Array, index: Any) -> Array:
     key = _keys.parse(x, index)
     part = x._viewed(_views.pick(x._view, key.basic))
     if not key.arrays:
+        part._fills = None if x._fills is None else (x, tuple(key.basic))
         return part
     choice = _Choice(_READ, part, key)
     return _gather(_READ, choice.merged, choice.places, choice.axis)

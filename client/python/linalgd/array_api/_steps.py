@@ -26,7 +26,7 @@ def record(recipe: Recipe, operands: Sequence[Array], client: Client | None = No
     """The outputs of a recipe that has one step."""
     (step,), (label,) = recipe.steps, recipe.labels
     inputs = [operand._node for operand in operands]
-    client = _devices.choose(_devices.shared_by(label, inputs, client))
+    client = _devices.shared_by(label, inputs, client)
     work = Work(recipe, inputs)
     nodes = work.make([(step.batch + shape, dtype) for _, shape, dtype in step.outputs], client)
     outputs = [Array(node) for node in nodes]

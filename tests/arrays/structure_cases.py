@@ -134,8 +134,9 @@ def _searchsorted(d):
 
 
 def _isin(d):
+    """array-api-strict 2.6.1 ignores `invert`, so test_types.py holds that to NumPy alone."""
     x1, x2 = d.array(d.shape(most=2)), d.array(d.choice((0,), (3,), (5, 8)))
-    return *d.choice((x1, x2), (x1, x2), (d.scalar(), x2), (x1, d.scalar())), {"invert": d.flag()}
+    return d.choice((x1, x2), (x1, x2), (d.scalar(), x2), (x1, d.scalar()))
 
 
 def _unique(settle=None):

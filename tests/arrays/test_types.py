@@ -96,6 +96,7 @@ def test_isin_and_truth_take_more_than_the_standard_asks(dtype, rng, put):
     a = draw.array((60,))
     for others in (draw.array((5,)), draw.array((40,))):
         assert_same(xp.isin(put(a), put(others)), (a[:, None] == others).any(axis=1))
+        assert_same(xp.isin(put(a), put(others), invert=True), (a[:, None] != others).all(axis=1))
     assert_same(xp.astype(put(a), xp.bool), a != 0)
     assert_same(xp.logical_not(put(a)), a == 0)
 

@@ -16,6 +16,7 @@ dependencies:
   - yaml-cpp=0.8
   - openblas=0.3
   - zlib=1
+  - libzip=1
   - gtest=1
   - gmock=1
   - python=3.12

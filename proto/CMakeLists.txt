@@ -20,7 +20,8 @@ add_custom_command(
           --plugin=protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin> ${with_services}
   DEPENDS ${all_protos}
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-add_custom_target(linalgd_generate DEPENDS ${message_headers} ${stub_headers})
+add_custom_target(linalgd_generate
+  DEPENDS ${message_headers} ${stub_headers} ${generated}/descriptors.inc)
 
 add_library(linalgd_messages STATIC ${message_sources})
 target_include_directories(linalgd_messages SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)
@@ -30,8 +31,28 @@ add_dependencies(linalgd_messages linalgd_generate)
 add_library(linalgd_grpc STATIC ${stub_sources})
 target_link_libraries(linalgd_grpc PUBLIC linalgd_messages gRPC::grpc++)
 
+# Reflection is the server's alone: a client may link gRPC's own, which has the same names.
+set(reflection_protos grpc/reflection/v1/reflection grpc/reflection/v1alpha/reflection)
+list(TRANSFORM reflection_protos REPLACE ".+" "${generated}/\\0.pb.cc;${generated}/\\0.grpc.pb.cc"
+  OUTPUT_VARIABLE reflection_sources)
+list(TRANSFORM reflection_protos APPEND .proto)
+add_custom_command(
+  OUTPUT ${reflection_sources} ${generated}/descriptors.inc
+  COMMAND protobuf::protoc --cpp_out=${generated} --grpc_out=${generated}
+          --plugin=protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin> ${reflection_protos}
+  COMMAND protobuf::protoc --descriptor_set_out=${generated}/descriptors.binpb --include_imports
+          --include_source_info ${all_protos} ${reflection_protos}
+  COMMAND ${CMAKE_COMMAND} -DFROM=${generated}/descriptors.binpb -DTO=${generated}/descriptors.inc
+          -P ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake
+  DEPENDS ${all_protos} ${reflection_protos}
+  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+add_library(linalgd_reflection STATIC ${reflection_sources})
+target_link_libraries(linalgd_reflection PUBLIC linalgd_grpc)
+target_compile_options(linalgd_reflection PRIVATE -w -Og)
+add_dependencies(linalgd_reflection linalgd_generate)
+
 # Their files define the same private names.
-set_target_properties(linalgd_messages PROPERTIES UNITY_BUILD OFF)
+set_target_properties(linalgd_messages linalgd_reflection PROPERTIES UNITY_BUILD OFF)
 target_compile_options(linalgd_messages PRIVATE -w)
 # Stubs only forward calls, so they are not worth the compiler's time.
 target_compile_options(linalgd_grpc PRIVATE -w -Og)
@@ -41,4 +62,4 @@ linalgd_use_prelude(protobuf linalgd_messages)
 linalgd_add_prelude(grpc protobuf::libprotobuf gRPC::grpc++)
 target_include_directories(linalgd_grpc_prelude SYSTEM PRIVATE ${generated})
 add_dependencies(linalgd_grpc_prelude linalgd_generate)
-linalgd_use_prelude(grpc linalgd_grpc)
+linalgd_use_prelude(grpc linalgd_grpc linalgd_reflection)

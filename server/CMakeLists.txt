@@ -10,14 +10,12 @@ add_executable(linalgd
   local/local_call.cc local/local_socket.cc local/tickets.cc
   observe/gauges.cc observe/log.cc observe/log_outlet.cc observe/metrics.cc observe/telemetry.cc
   observe/tenant_series.cc
-  rpc/intake.cc rpc/listener.cc rpc/many_call.cc rpc/many_stream.cc rpc/rpc_call.cc
-  rpc/service.cc rpc/stream_call.cc rpc/unary_calls.cc rpc/watchdog.cc
+  rpc/intake.cc rpc/listener.cc rpc/many_call.cc rpc/many_stream.cc rpc/reflection.cc
+  rpc/rpc_call.cc rpc/service.cc rpc/stream_call.cc rpc/unary_calls.cc rpc/watchdog.cc
   sockets/connection.cc sockets/connections.cc sockets/page_server.cc sockets/port.cc)
 target_link_libraries(linalgd PRIVATE
-  linalgd_engine linalgd_wire absl::log_globals absl::log_initialize
-  absl::log_sink_registry CLI11::CLI11 gRPC::grpc++ gRPC::grpc++_reflection OpenSSL::SSL prometheus-cpp::core
+  linalgd_engine linalgd_reflection linalgd_wire absl::log_globals absl::log_initialize
+  absl::log_sink_registry CLI11::CLI11 gRPC::grpc++ OpenSSL::SSL prometheus-cpp::core
   spdlog::spdlog yaml-cpp::yaml-cpp)
-# Reflection gives out descriptors that no code refers to, which the linker would drop.
-set_property(TARGET linalgd PROPERTY LINK_LIBRARY_OVERRIDE_linalgd_messages WHOLE_ARCHIVE)
 add_dependencies(linalgd linalgd-cpu-worker)
 linalgd_use_prelude(grpc linalgd)

@@ -21,7 +21,8 @@ constexpr const char* kFooter = R"(Examples:
 Exit status: 0 done; 1 the call or a write failed; 2 bad usage or a bad file; 3 a matrix failed.)";
 
 constexpr const char* kOperationFooter =
-    "Reads .npy, Matrix Market, CSV and plain text, also packed by gzip; - is standard input. In "
+    "Reads .npy, FILE.npz[:NAME], Matrix Market, CSV and plain text, also packed by gzip; - is "
+    "standard input. In "
     "shapes, ... is the batch and k is min(m, n). A right-hand side is (..., n, r) or a vector. "
     "`linalgctl --help` has the exit statuses.";
 

@@ -22,7 +22,7 @@ class Gate {
   explicit Gate(const Security& security);
 
   std::shared_ptr<grpc::ServerCredentials> MakeCredentials() const;
-  // Closes the services that gRPC itself provides, such as reflection.
+  // Closes the services that do not ask the gate themselves, such as reflection.
   std::unique_ptr<grpc::experimental::ServerInterceptorFactoryInterface> MakeInterceptor(
       Refusals& refusals);
 

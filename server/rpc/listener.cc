@@ -1,12 +1,12 @@
 #include "server/rpc/listener.h"
 
-#include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/resource_quota.h>
 #include <grpcpp/server_builder.h>
 #include <sys/socket.h>
 
 #include "base/text.h"
+#include "server/rpc/reflection.h"
 #include "server/rpc/service.h"
 #include "server/sockets/unix_socket.h"
 
@@ -27,14 +27,6 @@ int Milliseconds(Duration duration) {
   return static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(duration).count());
 }
 
-// Like a plugin that gRPC installs everywhere, but only where we add it.
-class Reflection : public grpc::ServerBuilderOption {
-  void UpdateArguments(grpc::ChannelArguments* /*arguments*/) override {}
-  void UpdatePlugins(std::vector<std::unique_ptr<grpc::ServerBuilderPlugin>>* plugins) override {
-    plugins->push_back(std::make_unique<grpc::reflection::ProtoServerReflectionPlugin>());
-  }
-};
-
 class NoPlugins : public grpc::ServerBuilderOption {
   void UpdateArguments(grpc::ChannelArguments* /*arguments*/) override {}
   void UpdatePlugins(std::vector<std::unique_ptr<grpc::ServerBuilderPlugin>>* plugins) override {
@@ -52,7 +44,8 @@ Listener::Listener(const Config& config, Gate& gate, grpc::Service& service, Met
   grpc::ServerBuilder builder;
   builder.RegisterService(&service);
   builder.SetOption(std::make_unique<NoPlugins>());
-  builder.SetOption(std::make_unique<Reflection>());
+  reflection_ = MakeReflectionServices();
+  for (const auto& version : reflection_) builder.RegisterService(version.get());
   if (gate.checks_callers()) {
     std::vector<std::unique_ptr<grpc::experimental::ServerInterceptorFactoryInterface>> guards;
     guards.push_back(gate.MakeInterceptor(refusals));

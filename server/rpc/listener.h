@@ -6,6 +6,7 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "server/auth/gate.h"
 #include "server/config.h"
@@ -38,6 +39,7 @@ class Listener {
 
   std::string address_;
   std::unique_ptr<grpc::CallbackGenericService> nothing_else_;
+  std::vector<std::unique_ptr<grpc::Service>> reflection_;
   std::shared_ptr<Connections> connections_;
   std::unique_ptr<grpc::Server> server_;
   std::unique_ptr<Port> port_;  // Of the API. gRPC listens for health by itself.

@@ -85,3 +85,25 @@ def test_a_whole_file_larger_than_memory_is_refused_at_once(shell):
     assert time.monotonic() - start < 5
     (shell.folder / "a.npy").unlink()
     assert "needs 8 TiB of memory" in message
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_an_archive_gives_its_only_array_or_the_one_that_is_named(shell, rng, save):
+    a, b = rng.standard_normal((2, 3, 4, 4))
+    save(shell.folder / "one.npz", a)
+    save(shell.folder / "two.npz", a=a, **{"b:1": b})
+    assert_array_equal(shell.read("one.npz"), a)
+    assert_array_equal(shell.read("two.npz:b:1"), b)
+    for name in ("two.npz", "two.npz:c"):
+        assert 'has the arrays "a", "b:1"; choose one' in shell.refusal("det", name)
+
+
+def test_a_damaged_archive_is_refused(shell, rng):
+    file = io.BytesIO()
+    np.savez(file, a=rng.standard_normal((20, 20)))
+    whole = file.getvalue()
+    flipped = whole[:1000] + bytes([whole[1000] ^ 1]) + whole[1001:]
+    for content in (whole[:-30], flipped):
+        assert "damaged or cut short" in shell.refusal("det", shell.write("a.npz", content))
+    shell.write("a.npz", saved(np.eye(2)))
+    assert "it is no zip archive" in shell.refusal("det", "a.npz:a")

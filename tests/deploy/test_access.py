@@ -71,7 +71,7 @@ def outcomes(server, caller, methods):
 
 
 def unauthenticated():
-    """Reflection is gRPC's own code, so its refusal has no reason."""
+    """An interceptor closes reflection, so its refusal has no reason."""
     return {
         method: Outcome(
             StatusCode.UNAUTHENTICATED, None if method in REFLECTION else "UNAUTHENTICATED", []

@@ -77,6 +77,11 @@ def test_reflection_lists_and_describes_every_service(grpcurl):
     assert "bool vector" in grpcurl("describe", "linalgd.v1.Solve")
 
 
+def test_reflection_has_the_shapes_and_knows_what_it_lacks(grpcurl):
+    assert "// (..., n, n)." in grpcurl("describe", "linalgd.v1.Solve")
+    assert "not found" in grpcurl("describe", "linalgd.v1.Dissolve", check=False).lower()
+
+
 @pytest.mark.parametrize("service", ["", SERVICE, "liveness"])
 def test_health(grpcurl, service):
     reply = grpcurl("grpc.health.v1.Health/Check", data=json.dumps({"service": service}))

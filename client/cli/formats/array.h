@@ -47,6 +47,7 @@ struct Source {
   std::string name;
   std::string_view bytes;
   int64_t memory = 0;  // The most bytes that its array may take.
+  std::string member;  // Which array of an archive.
 
   template <class... Parts>
   [[noreturn]] void Refuse(const Parts&... cause) const {

@@ -13,9 +13,16 @@ namespace linalgd::formats {
 
 FileContents::FileContents(const std::string& path, int64_t memory)
     : source_{path == "-" ? "standard input" : path, {}, memory} {
+  constexpr std::string_view kArchive = ".npz";
+  std::string whole = path;
+  if (const size_t end = path.rfind(Cat(kArchive, ':'));
+      end != std::string::npos && access(path.c_str(), F_OK) != 0) {
+    whole.resize(end + kArchive.size());
+    source_.member = path.substr(whole.size() + 1);
+  }
   try {
     const Descriptor file(CheckSystem(
-        path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC), "open"));
+        path == "-" ? dup(STDIN_FILENO) : open(whole.c_str(), O_RDONLY | O_CLOEXEC), "open"));
     if (!Map(file.get())) Unpack(file.get());
   } catch (const std::system_error& error) {
     source_.Refuse("cannot read it: ", error.code().message());

@@ -12,8 +12,8 @@ namespace linalgd::formats {
 // can be judged before the rest is read.
 class FileContents {
  public:
-  // `path` is "-" for standard input. `memory` bounds these bytes and the array that is made from
-  // them. Throws BadFile.
+  // `path` is "-" for standard input, and may be FILE.npz:NAME. `memory` bounds these bytes and the
+  // array that is made from them. Throws BadFile.
   FileContents(const std::string& path, int64_t memory);
 
   // Its bytes last as long as this does.

@@ -9,6 +9,7 @@
 #include "client/cli/formats/matrix_market.h"
 #include "client/cli/formats/npy.h"
 #include "client/cli/formats/npy_header.h"
+#include "client/cli/formats/npz.h"
 
 namespace linalgd::formats {
 namespace {
@@ -58,9 +59,8 @@ Reading Read(Source source, const TableOptions& options) {
   if (source.bytes.starts_with(kNpyMagic) || named == Format::kNpy) {
     return {{ReadNpy(source)}, Format::kNpy};
   }
-  if (source.bytes.starts_with("PK\3\4")) {
-    source.Refuse("it is a zip archive, such as .npz or .xlsx; save the matrix as .npy or CSV");
-  }
+  if (source.bytes.starts_with("PK\3\4")) return {{ReadNpz(source)}, Format::kNpy};
+  if (!source.member.empty()) source.Refuse("it is no zip archive, as an .npz file is");
   std::string converted;
   if (source.bytes.starts_with("\xff\xfe") || source.bytes.starts_with("\xfe\xff")) {
     converted = FromUtf16(source);

@@ -67,7 +67,7 @@ def test_python_examples(shared_server, page):
     exec(source.replace("/run/linalgd/local", str(shared_server.socket)), {})
 
 
-@pytest.mark.parametrize("page", ["docs/numpy.md"])
+@pytest.mark.parametrize("page", ["docs/numpy.md", "docs/tutorial.md"])
 def test_python_examples_on_the_default_client(shared_server, page):
     source = "\n".join(blocks(page, "python")).replace("localhost:50051", shared_server.address)
     try:

@@ -80,7 +80,9 @@ def test_process_gives_the_normal_density_and_its_derivatives(rng):
 
     for *data, at, found in zip(*problem.fixed, parameters, results, strict=True):
         assert found[0] == pytest.approx(density(*data, at), rel=1e-10, abs=1e-9)
-        slopes = [(density(*data, at + h) - density(*data, at - h)) / 2e-5 for h in 1e-5 * np.eye(3)]
+        slopes = [
+            (density(*data, at + h) - density(*data, at - h)) / 2e-5 for h in 1e-5 * np.eye(3)
+        ]
         assert_allclose(found[1:], slopes, rtol=0, atol=1e-5)
 
 

@@ -20,8 +20,8 @@ from workloads.running import difference, on_linalgd, on_numpy
 
 each_program = pytest.mark.parametrize("name", WORKLOADS)
 
-# The bytes of the Python numbers in each program's source, which travel with every step.
-CONSTANT_BYTES = dict.fromkeys(WORKLOADS, 0)
+# The numbers in a program's source travel with every step.
+MOST_CONSTANT_BYTES = 32
 
 
 def assert_match(problem, outputs, expected):
@@ -62,11 +62,13 @@ def test_a_step_is_one_request_that_moves_its_inputs_and_outputs(shared_server, 
 
     problem = small(name)
     run = on_linalgd(problem, client)
-    for step in range(4):
+    for _ in range(4):
         inputs, before = problem.draw(rng), counts()
         outputs = run(inputs)
-        bytes_in, bytes_out = (sum(a.nbytes for a in part) for part in (inputs, outputs))
-        print(name, step, counts() - before - [1, bytes_in, bytes_out])
+        requests, bytes_in, bytes_out = counts() - before
+        assert requests == 1
+        assert 0 <= bytes_in - sum(a.nbytes for a in inputs) <= MOST_CONSTANT_BYTES
+        assert bytes_out == sum(a.nbytes for a in outputs)
 
 
 @pytest.fixture(scope="module")

@@ -20,7 +20,7 @@ from workloads.running import difference, on_linalgd, on_numpy
 
 each_program = pytest.mark.parametrize("name", WORKLOADS)
 
-# The numbers in a program's source travel with every step.
+# Numbers travel with every step: those in the source, and a 0 and a NaN for `solve`.
 MOST_CONSTANT_BYTES = 32
 
 

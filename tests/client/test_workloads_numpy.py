@@ -1,5 +1,7 @@
 """The six example programs on NumPy, each against another way to its answer."""
 
+from itertools import chain
+
 import numpy as np
 import pytest
 import scipy.linalg
@@ -116,6 +118,19 @@ def test_imaging_recovers_a_known_tensor():
     signals = np.exp(np.float32([[1, 1, 1, 0, 0, 0, 0], [0.6, 0.6, 0, 0.6, 0, 0, 1]]) @ design.T)
     _, outputs = imaging.step(np, (design, signals), (), (np.float32(0),))
     assert_allclose(outputs, [[0, 1], [1, 0.4]], rtol=0, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", WORKLOADS)
+def test_a_step_needs_only_the_standard_and_changes_no_argument(rng, name):
+    strict = pytest.importorskip("array_api_strict")
+    problem = small(name)
+    given = (problem.fixed, problem.state, problem.draw(rng))
+    copies = [tuple(strict.asarray(a, copy=True) for a in part) for part in given]
+    found = problem.step(strict, *copies)
+    for a, b in zip(chain(*copies), chain(*given), strict=True):
+        assert_array_equal(np.from_dlpack(a), b)
+    for a, b in zip(chain(*found), chain(*problem.step(np, *given)), strict=True):
+        assert_array_equal(np.from_dlpack(a), b, strict=True)
 
 
 @pytest.mark.parametrize("name", WORKLOADS)

@@ -117,7 +117,6 @@ class BaseClient(abc.ABC):
             "retry_seconds": retry_seconds,
             "busy_seconds": busy_seconds,
         }
-        self._address = address
         self._open_link = open_link
         self._last_link = open_link()
         self._timeout = timeout
@@ -125,7 +124,7 @@ class BaseClient(abc.ABC):
         self._set_up()
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({self._address!r})"
+        return f"{type(self).__name__}({self._settings['address']!r})"
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle has the settings, with the token, and nothing of connections or handles."""

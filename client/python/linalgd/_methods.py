@@ -6,20 +6,92 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Literal
+import abc
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar, overload
 
 from linalgd import results
 from linalgd._keepable import keepable
-from linalgd._overloaded import CallOptions, OverloadedOperations, T
+from linalgd._options import CallOptions, KeepOptions
 from linalgd._program import irregular, operations
+from linalgd._program.arguments import flag
 from linalgd._program.arrays import Value
+from linalgd._program.call import Call, Keep
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+T = TypeVar("T")
 
-class Operations(OverloadedOperations[T]):
+
+class Operations(abc.ABC, Generic[T]):
     """Each output is a T. In shapes, `...` is the batch and k is min(m, n)."""
+
+    @abc.abstractmethod
+    def _run(self, call: Call[Any], /, *args: Any, **options: Any) -> Any: ...
+
+    @overload
+    def qr(
+        self,
+        a: Value,
+        mode: Literal["reduced", "complete"] = "reduced",
+        **options: Unpack[CallOptions],
+    ) -> results.QRResult[T]: ...
+    @overload
+    def qr(self, a: Value, mode: Literal["r"], **options: Unpack[CallOptions]) -> T: ...
+    @overload
+    def qr(
+        self, a: Value, mode: str = "reduced", *, keep: Keep, **options: Unpack[KeepOptions]
+    ) -> Any: ...
+    def qr(self, a: Value, mode: str = "reduced", **options: Any) -> Any:
+        """a = Q R for `a` (..., m, n).
+
+        "reduced" gives (..., m, k) and (..., k, n), "complete" gives (..., m, m) and (..., m, n),
+        and "r" gives R (..., k, n) alone.
+        """
+        return self._run(operations.qr(a, mode), **options)
+
+    @overload
+    def svd(
+        self,
+        a: Value,
+        full_matrices: bool = True,
+        compute_uv: Literal[True] = True,
+        **options: Unpack[CallOptions],
+    ) -> results.SVDResult[T]: ...
+    @overload
+    def svd(
+        self,
+        a: Value,
+        full_matrices: bool = True,
+        *,
+        compute_uv: Literal[False],
+        **options: Unpack[CallOptions],
+    ) -> T: ...
+    @overload
+    def svd(
+        self, a: Value, full_matrices: bool, compute_uv: bool, **options: Unpack[CallOptions]
+    ) -> results.SVDResult[T] | T: ...
+    @overload
+    def svd(
+        self,
+        a: Value,
+        full_matrices: bool = True,
+        compute_uv: bool = True,
+        *,
+        keep: Keep,
+        **options: Unpack[KeepOptions],
+    ) -> Any: ...
+    def svd(
+        self, a: Value, full_matrices: bool = True, compute_uv: bool = True, **options: Any
+    ) -> Any:
+        """a = U diag(S) Vh for `a` (..., m, n), with S (..., k) descending.
+
+        U and Vh are square, or (..., m, k) and (..., k, n) without `full_matrices`. Without
+        `compute_uv`, the result is S alone.
+        """
+        if not flag("compute_uv", compute_uv):
+            return self._run(operations.svdvals(a), **options)
+        return self._run(operations.svd(a, full_matrices), **options)
 
     @keepable
     def solve(

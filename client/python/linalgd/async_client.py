@@ -6,30 +6,26 @@ import asyncio
 import functools
 import weakref
 from collections.abc import Callable, MutableMapping
-from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from numpy.typing import ArrayLike
 
 from linalgd import handle
 from linalgd._async_methods import AsyncOperations
 from linalgd._base import BaseClient
-from linalgd._keepable import awaitable
-from linalgd._overloaded import CallOptions, KeepOptions
 from linalgd._program import irregular
-from linalgd._program.arrays import Value
 from linalgd._program.assembly import Assembly
-from linalgd._program.call import Call, Keep
+from linalgd._program.call import Call
 from linalgd._program.program import Bindings, Program
 from linalgd._program.recording import one_step
 from linalgd._rpc.scope import Scope, deadline_exceeded
-from linalgd.client import Client
 from linalgd.handle import Handle
 from linalgd.pipeline import AsyncPipeline
 from linalgd.reports import CallReport, Progress, ServerInfo, Status
-from linalgd.results import Array, QRResult, SVDResult
+from linalgd.results import Array
 
 if TYPE_CHECKING:
-    from typing_extensions import Self, Unpack
+    from typing_extensions import Self
 
 T = TypeVar("T")
 
@@ -45,66 +41,6 @@ class AsyncClient(BaseClient, AsyncOperations):
     Cancelling a task cancels its call on the server. Calls run on the client's own threads, so the
     loop stays free while arrays are copied. Any number of tasks and loops may share one client.
     """
-
-    # A ParamSpec keeps only the first of a function's overloads.
-    if TYPE_CHECKING:
-
-        @overload
-        async def qr(
-            self,
-            a: Value,
-            mode: Literal["reduced", "complete"] = "reduced",
-            **options: Unpack[CallOptions],
-        ) -> QRResult: ...
-        @overload
-        async def qr(
-            self, a: Value, mode: Literal["r"], **options: Unpack[CallOptions]
-        ) -> Array: ...
-        @overload
-        async def qr(
-            self, a: Value, mode: str = "reduced", *, keep: Keep, **options: Unpack[KeepOptions]
-        ) -> Any: ...
-        async def qr(self, *args: Any, **kwargs: Any) -> Any: ...
-
-        @overload
-        async def svd(
-            self,
-            a: Value,
-            full_matrices: bool = True,
-            compute_uv: Literal[True] = True,
-            **options: Unpack[CallOptions],
-        ) -> SVDResult: ...
-        @overload
-        async def svd(
-            self,
-            a: Value,
-            full_matrices: bool = True,
-            *,
-            compute_uv: Literal[False],
-            **options: Unpack[CallOptions],
-        ) -> Array: ...
-        @overload
-        async def svd(
-            self,
-            a: Value,
-            full_matrices: bool,
-            compute_uv: bool,
-            **options: Unpack[CallOptions],
-        ) -> SVDResult | Array: ...
-        @overload
-        async def svd(
-            self,
-            a: Value,
-            full_matrices: bool = True,
-            compute_uv: bool = True,
-            *,
-            keep: Keep,
-            **options: Unpack[KeepOptions],
-        ) -> Any: ...
-        async def svd(self, *args: Any, **kwargs: Any) -> Any: ...
-    else:
-        qr = awaitable(Client.qr)
-        svd = awaitable(Client.svd)
 
     async def __aenter__(self) -> Self:
         return self

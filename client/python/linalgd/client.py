@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from linalgd import handle
 from linalgd._base import BaseClient
 from linalgd._methods import Operations
-from linalgd._overloaded import CallOptions
+from linalgd._options import CallOptions
 from linalgd._program import irregular
 from linalgd._program.assembly import Assembly
 from linalgd._program.call import Call

@@ -19,11 +19,6 @@ from google.protobuf.message_factory import GetMessageClass
 
 from linalgd._program.call import (
     BFLOAT16,
-    COMPLEX64,
-    COMPLEX128,
-    FLOAT32,
-    FLOAT64,
-    INT32,
     DType,
     is_half,
 )
@@ -44,23 +39,11 @@ from linalgd.v1.compute_pb2 import (
 from linalgd.v1.resident_pb2 import Keep
 from linalgd.v1.tensor_pb2 import SharedPlace, Tensor
 
+# The wire names its types as NumPy does.
 DTYPES = {
-    FLOAT32: tensor_pb2.DTYPE_FLOAT32,
-    FLOAT64: tensor_pb2.DTYPE_FLOAT64,
-    COMPLEX64: tensor_pb2.DTYPE_COMPLEX64,
-    COMPLEX128: tensor_pb2.DTYPE_COMPLEX128,
-    INT32: tensor_pb2.DTYPE_INT32,
-    np.dtype("?"): tensor_pb2.DTYPE_BOOL,
-    np.dtype("<i8"): tensor_pb2.DTYPE_INT64,
-    np.dtype("<f2"): tensor_pb2.DTYPE_FLOAT16,
-    BFLOAT16: tensor_pb2.DTYPE_BFLOAT16,
-    np.dtype("i1"): tensor_pb2.DTYPE_INT8,
-    np.dtype("<i2"): tensor_pb2.DTYPE_INT16,
-    np.dtype("u1"): tensor_pb2.DTYPE_UINT8,
-    np.dtype("<u2"): tensor_pb2.DTYPE_UINT16,
-    np.dtype("<u4"): tensor_pb2.DTYPE_UINT32,
-    np.dtype("<u8"): tensor_pb2.DTYPE_UINT64,
-}
+    dtype: tensor_pb2.DType.Value(f"DTYPE_{dtype.name.upper()}")
+    for dtype in (np.dtype(f"<{code}") for code in "?bBhHiIqQefdFD")
+} | {BFLOAT16: tensor_pb2.DTYPE_BFLOAT16}
 
 # The server's name for a shared buffer, and an offset in it.
 Place = tuple[bytes, int]
@@ -238,7 +221,7 @@ class Request:
         return len(frame) + size
 
 
-def dtype_number(dtype: DType) -> tensor_pb2.DType:
+def dtype_number(dtype: DType) -> Any:
     return DTYPES.get(dtype) or DTYPES[BFLOAT16 if is_half(dtype) else dtype]
 
 

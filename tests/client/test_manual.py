@@ -95,7 +95,7 @@ def test_the_cpp_program_with_resident_tensors(shared_server):
     if not example:
         tools.unavailable("needs the example, which scripts/test builds")
     output = tools.run(Path(example).with_name("resident"), shared_server.address).stdout
-    assert output == "x: 2 3\nx: 2 3\nfactor: 2 0 1 2\n"
+    assert output == "x: 2 3\nx: 2 3\nfactor: 2 0 1 2\nthe root of the determinant: 4\n"
 
 
 def test_balancing_examples(shared_server):

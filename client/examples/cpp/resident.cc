@@ -31,6 +31,12 @@ int main(int argc, char** argv) try {
   const linalgd::PipelineResult result = client.Run(pipeline);
   Print("x", result.Fetched(x));
   Print("factor", client.Download(result.Kept(factor)));
+
+  linalgd::Pipeline chain;
+  const linalgd::Tensor lower = chain.Add(linalgd::op::Cholesky(a)).at("factor");
+  const linalgd::Strided diagonal = linalgd::Strided(lower).Diagonal();
+  chain.Add(linalgd::op::Reduce(linalgd::v1::REDUCTION_PRODUCT, diagonal, {-1}));
+  Print("the root of the determinant", client.Run(chain).steps[1]["result"]);
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;

@@ -13,6 +13,7 @@
 #include <string>
 #include <vector>
 
+#include "linalgd/arrays.h"
 #include "linalgd/operations.h"
 #include "linalgd/pipeline.h"
 #include "linalgd/v1/admin.pb.h"

@@ -112,6 +112,13 @@ def test_an_eager_call_keeps_no_reference_to_its_arguments(client):
     assert_same(same, A)
 
 
+def test_a_constant_may_be_fetched(put):
+    constants = put(2.0), put([1.0, 2.0]), put([1.0, 2.0]) + 1
+    fetching = linalgd.compile(lambda x: (x + 1, *constants), fetch=True)
+    for _ in range(2):
+        assert [each.tolist() for each in fetching(4)] == [5, 2, [1, 2], [2, 3]]
+
+
 def test_the_device_may_come_from_what_is_closed_over(counted):
     weights = xp.asarray(WEIGHTS, device=counted)
 

@@ -184,6 +184,6 @@ def test_a_computed_index_out_of_range_is_named(put, use, bad):
     x = put(np.zeros((30, 40))) + 1
     result = use(x, put([1, bad - 1]) + 1)
     for _ in range(2):
-        with pytest.raises(IndexError, match=f" {bad}"):
+        with pytest.raises(IndexError, match=rf"^\w+: the index {bad} is out of range"):
             np.asarray(result)
     assert float(xp.sum(x)) == 1200

@@ -20,7 +20,7 @@ def test_binary_operators(put, name):
         assert_same(apply(left, right), apply(A, B))
     for number in (3, np.int64(3)):
         assert_same(apply(put(A), number), apply(A, 3))
-    assert_same(apply(3, put(A)), apply(3, A))
+        assert_same(apply(number, put(A)), apply(3, A))
 
 
 @pytest.mark.parametrize("name", [*ARITHMETIC, "matmul"])

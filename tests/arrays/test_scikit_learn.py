@@ -53,3 +53,13 @@ def test_estimator(name, data, put, monkeypatch):
     for x, reference in zip(actual, expected, strict=True):
         assert isinstance(x, xp.Array)
         assert_close(np.asarray(x), reference, ulps=1e4, scale=abs(reference).max())
+
+
+def test_discriminants_match_up_to_their_signs(data, put, monkeypatch):
+    """They are singular vectors, whose signs scikit-learn does not settle as it does for PCA."""
+    (expected,) = results(LinearDiscriminantAnalysis(), "", "transform", *data)
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")
+    with sklearn.config_context(array_api_dispatch=True):
+        (x,) = results(LinearDiscriminantAnalysis(), "", "transform", *map(put, data))
+    signs = np.sign((np.asarray(x) * expected).sum(axis=0))
+    assert_close(np.asarray(x) * signs, expected, ulps=1e4, scale=abs(expected).max())

@@ -99,7 +99,7 @@ class _Trace:
             returned = function(*args, **kwargs)
             results: list[Array] = []
             self._layout = _trees.flatten(returned, _is_array, results)
-            self._is_fetched = _fetched(returned, fetch)
+            self._is_eager, self._is_fetched = bool(fetch), _fetched(returned, fetch)
             # The places of the arguments that it has assigned to. Their values follow the results.
             self._changed = [n for n, x in enumerate(given) if x._node is not stand_ins[n]]
             outputs = [_output(x) for x in results + [given[n] for n in self._changed]]
@@ -128,7 +128,8 @@ class _Trace:
             Array(made[source] if isinstance(source, int) else source._node, view)
             for source, view in self._outputs
         ]
-        if places := [place for place, is_fetched in enumerate(self._is_fetched) if is_fetched]:
+        if self._is_eager:
+            places = [place for place, is_fetched in enumerate(self._is_fetched) if is_fetched]
             wanted = [(_steps.dense(outputs[p])._node, outputs[p].shape) for p in places]
             for place in places:
                 outputs[place] = None

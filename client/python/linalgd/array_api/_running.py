@@ -92,7 +92,7 @@ class _Piece:
                     draft.source(node)
             for node in fetch:
                 if node not in draft.made:
-                    draft.move("download", node)
+                    draft.move("upload" if node.handle is None else "download", node)
         self._fetch = [node for node in fetch if node in draft.made]
         numbers = {node for node in self._fetch if node.size <= 1} - wanted
         self._keep = [node for node in draft.made if must_stay(node) and node not in numbers]
@@ -121,7 +121,9 @@ class _Piece:
             if error.reason != "INDEX_OUT_OF_RANGE":
                 raise
             label = "take" if error.step is None else labels[error.step]
-            raise IndexError(f"{label}: {error.details}") from None
+            # What comes before these words describes steps that the caller never saw.
+            start = max(error.details.find("the index"), 0)
+            raise IndexError(f"{label}: {error.details[start:]}") from None
         if assembly.infos or any(node.failure for node in self._draft.parameters):
             self._spread_failures(assembly, labels)
         return self._settle(assembly, client)

@@ -14,7 +14,7 @@ constexpr double kChargeStepSeconds = 1e-3;
 Error Explain(const Call& call, const DeviceSpec& device, const ipc::Done& done) {
   const std::string what = Cat(call.plan().operation->name, " of ", call.plan().Describe());
   if (done.result == ipc::JobResult::kBadIndex) {
-    return {Reason::kIndexOutOfRange, Cat(what, ": ", done.detail.str()), call.step().number};
+    return {Reason::kIndexOutOfRange, done.detail.str(), call.step().number};
   }
   if (done.result == ipc::JobResult::kOutOfMemory) {
     return {Reason::kDeviceOutOfMemory,

@@ -121,9 +121,7 @@ class _Piece:
             if error.reason != "INDEX_OUT_OF_RANGE":
                 raise
             label = "take" if error.step is None else labels[error.step]
-            # What comes before these words describes steps that the caller never saw.
-            start = max(error.details.find("the index"), 0)
-            raise IndexError(f"{label}: {error.details[start:]}") from None
+            raise IndexError(f"{label}: {error.details}") from None
         if assembly.infos or any(node.failure for node in self._draft.parameters):
             self._spread_failures(assembly, labels)
         return self._settle(assembly, client)

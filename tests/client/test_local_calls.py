@@ -15,7 +15,7 @@ import linalgd
 from linalgd._carriers.local import owner, packets
 from linalgd._carriers.local.connection import Lease
 from linalgd._rpc.transport import Transport
-from linalgd.v1.local_pb2 import GetLocalTicketResponse, LocalComputeResponse
+from linalgd.v1.local_pb2 import GetLocalTicketResponse, LocalComputeRequest, LocalComputeResponse
 from support import holds, raw
 from support.clients import connect, failing
 from support.processes import freeze, thaw
@@ -92,6 +92,25 @@ def test_a_repeated_call_on_empty_arrays_needs_no_rpc_and_no_look_at_a_lease(cli
     x = client.solve(a, b)
     assert (x == 0.5).all()
     assert not x.flags.owndata
+
+
+def test_a_socket_that_knows_no_call_groups_takes_every_part(client, ways, monkeypatch):
+    class OlderResponse:
+        @staticmethod
+        def FromString(message):
+            ticket = GetLocalTicketResponse.FromString(message).ticket
+            return GetLocalTicketResponse(ticket=ticket, takes_calls=True)
+
+    groups, call = [], Lease.call
+
+    def noting(lease, packet, *others):
+        groups.append(LocalComputeRequest.FromString(packet).call_group)
+        return call(lease, packet, *others)
+
+    monkeypatch.setattr(owner, "GetLocalTicketResponse", OlderResponse)
+    monkeypatch.setattr(Lease, "call", noting)
+    test_every_part_takes_the_socket(client, ways)
+    assert groups == [""] * client.last_call.parts
 
 
 def test_an_older_server_gets_no_packet(client, ways, monkeypatch):

@@ -14,10 +14,10 @@ LARGEST_REQUEST_BYTES = 16 << 10
 LARGEST_ANSWER_BYTES = 64 << 10
 
 
-def encode_call(ticket: bytes, request: bytes, scope: Scope) -> bytes:
+def encode_call(ticket: bytes, request: bytes, scope: Scope, group: str = "") -> bytes:
     """The LocalComputeRequest around a ComputeRequest."""
     timeout = scope.remaining()
-    head = LocalComputeRequest(ticket=ticket, timeout_seconds=timeout, call_group=scope.group)
+    head = LocalComputeRequest(ticket=ticket, timeout_seconds=timeout, call_group=group)
     packet = head.SerializeToString() + fields.field(LocalComputeRequest.CALL_FIELD_NUMBER, request)
     if len(packet) > LARGEST_REQUEST_BYTES:
         raise DeclinedError

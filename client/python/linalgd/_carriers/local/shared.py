@@ -101,7 +101,9 @@ class SharedCarrier:
                 )
             else:
                 scope.check()
-                packet = packets.encode_call(way, message, scope)
+                # An older socket declines a packet that names its group.
+                group = scope.group if self.owner.takes_any_call else ""
+                packet = packets.encode_call(way, message, scope, group)
                 answer = packets.decode_answer(lease.call(packet, scope, touch))
                 if isinstance(answer, RpcError):
                     is_reusable = self._note_failure(answer.reason)

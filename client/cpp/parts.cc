@@ -44,6 +44,11 @@ Size Measure(const Program& program, const Part& part) {
     if (slot.kind == Slot::kSent) size.sent = SumOfSizes(size.sent, bytes);
     if (slot.fetched || is_info) size.returned = SumOfSizes(size.returned, bytes);
     if (!is_view) size.memory = SumOfSizes(size.memory, Aligned(bytes));
+    // The server widens a narrow operand, at most to this.
+    if (slot.kind != Slot::kOutput && slot.spec.dtype > DType::kInt32) {
+      const int64_t elements = std::min(bytes / SizeOf(slot.spec.dtype), int64_t{1} << 56);
+      size.memory = SumOfSizes(size.memory, Aligned(elements * SizeOf(DType::kComplex128)));
+    }
     if (is_info) size.matrices = SumOfSizes(size.matrices, bytes / SizeOf(DType::kInt32));
   }
   return size;

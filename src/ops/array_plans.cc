@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/costly.h"
 #include "core/error.h"
 #include "ops/conversion.h"
 
@@ -16,11 +17,13 @@ static_assert(ArrayWork::kOperands <= kMaxOperands);
 
 // Working out where an element lies costs more than most of what is done to it.
 constexpr double kFlopsForAnElement = 16;
+// The remainder of a huge number by a tiny one takes a CPU over a microsecond.
+constexpr double kPassesOfACostlyFunction = 16;
 
 // A step is one job, which must end in its time. Memory bounds most steps, but a view that
-// broadcasts can give these two any number of elements.
-constexpr int64_t kMostTerms = int64_t{1} << 36;
-constexpr int64_t kMostPuts = int64_t{1} << 32;
+// broadcasts can give these two many more elements than their operands have.
+constexpr int64_t kMostTerms = int64_t{1} << 33;
+constexpr int64_t kMostPuts = int64_t{1} << 30;
 
 // One step's plan, as it is put together.
 class ArrayPlanner {
@@ -98,6 +101,7 @@ class ArrayPlanner {
   }
 
   void RequireAtMost(int64_t most) {
+    for (const Viewed& operand : operands_) most = std::max(most, operand.tensor.elements());
     if (work().count() <= most) return;
     Fail(Reason::kTooMuchWork, "it goes through ", work().count(), " elements; the most is ", most);
   }
@@ -209,7 +213,7 @@ Plan PlanMap(Function function, const ArrayOperands& operands, DType dtype) {
     step.work().dtype = traits.gives == Gives::kComplex ? own : computed;
   }
   step.Output("result", {Or(dtype, own), shape});
-  return std::move(step).Finish();
+  return std::move(step).Finish(IsCostly(function) ? kPassesOfACostlyFunction : 1);
 }
 
 Plan PlanReduce(Reduction reduction, const Viewed& a, std::span<const int64_t> axes,

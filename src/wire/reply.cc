@@ -1,7 +1,9 @@
 #include "wire/reply.h"
 
 #include <algorithm>
+#include <type_traits>
 
+#include "core/error.h"
 #include "core/shape.h"
 
 namespace linalgd::wire {
@@ -91,6 +93,13 @@ Reply Describe(const Request& request, std::span<std::byte* const> places,
 void WriteValues(const Payload& payload) {
   VisitPlain(RealOf(payload.dtype), [&]<class T>(T) {
     const std::span<const T> numbers = As<T>(payload.bytes);
+    if constexpr (std::is_integral_v<T> && sizeof(T) == sizeof(double)) {
+      const auto rounds = [](T x) { return static_cast<long double>(x) != static_cast<double>(x); };
+      if (const auto found = std::ranges::find_if(numbers, rounds); found != numbers.end()) {
+        Reject('`', payload.name, "` holds ", *found,
+               ", which is no double; it needs ENCODING_DATA");
+      }
+    }
     payload.tensor->mutable_values()->Assign(numbers.begin(), numbers.end());
   });
 }

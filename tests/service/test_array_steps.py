@@ -94,6 +94,15 @@ def test_a_variance_survives_a_large_mean_and_a_far_first_term(caller, rng):
         assert variance == pytest.approx(float((a.astype(np.longdouble) - a[1]).var()), rel=1e-12)
 
 
+def test_results_in_range_come_of_terms_whose_squares_are_not(caller):
+    for a in (np.r_[1e153, np.zeros(255)], np.array([9e153, -9e153])):
+        variance = result(caller, "reduce", reduction="REDUCTION_VARIANCE", a=a, axes=[0])
+        assert variance == pytest.approx(a.var(), rel=1e-12)
+    z = np.array([complex(np.inf, 1), complex(2, -np.inf), 1.5e308 + 1.5e308j, 0])
+    signs = result(caller, "map", function="MAP_FUNCTION_SIGN", a=z)
+    assert signs == pytest.approx([1, -1j, (1 + 1j) / 2**0.5, 0], abs=1e-15)
+
+
 def test_numbers_travel_as_values(caller):
     a = {"dtype": "DTYPE_INT16", "shape": [2], "values": [-3, 4]}
     reply = caller.compute(raw.request("map", function="MAP_FUNCTION_SQUARE", a=a))
@@ -157,6 +166,7 @@ REFUSALS = [
     (copy({"dtype": "DTYPE_UINT8", "values": [256]}), INVALID, "8-bit integers"),
     (copy({"dtype": "DTYPE_FLOAT16", "values": [1]}), INVALID, "expected `data`"),
     (copy({"values": [1]}, dtype="DTYPE_FLOAT16"), INVALID, "needs ENCODING_DATA"),
+    (add(a=np.array(2**53), b={"dtype": "DTYPE_INT8", "values": [1]}), INVALID, f"{2**53 + 1}, "),
 ]
 
 

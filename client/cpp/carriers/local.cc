@@ -16,8 +16,8 @@ constexpr auto kTicketAge = std::chrono::seconds(15);
 // How soon after a mishap the client asks for another.
 constexpr auto kTicketPause = std::chrono::seconds(1);
 constexpr auto kProbeTime = std::chrono::seconds(10);
-// Room in an answer for what is neither an output nor `info`.
-constexpr int64_t kAnswerFramingBytes = 4096;
+// The server leaves the other half of a packet for what is neither an output nor `info`.
+constexpr int64_t kMostReplyBytes = (kLargestAnswerPacket / 2) - 8;
 
 class LocalCalls {
  public:
@@ -31,7 +31,7 @@ class LocalCalls {
 
   std::optional<v1::ComputeResponse> Carry(Scope& scope, const Parcel& parcel) {
     if (path_.empty() || !parcel.is_small || scope.token() != token_ ||
-        parcel.reply_bytes + kAnswerFramingBytes > static_cast<int64_t>(kLargestAnswerPacket)) {
+        parcel.reply_bytes > kMostReplyBytes) {
       return std::nullopt;
     }
     v1::LocalComputeRequest request;

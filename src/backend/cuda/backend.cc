@@ -55,7 +55,9 @@ class CudaLane : public Lane {
       context_.Finish();
       throw BackendError(Trouble::kOutOfMemory, "the worker is out of host memory");
     }
-    if (!attempt.may_lag || !findings.missed.empty() || !findings.unsolved.empty())
+    // A later step's copy from memory that is not pinned need not wait for this one's copy to it.
+    if (!attempt.may_lag || !buffers.pinned || !findings.missed.empty() ||
+        !findings.unsolved.empty())
       context_.Finish();
     return findings;
   }

@@ -56,6 +56,14 @@ TEST_F(ArraysTest, APipelineMixesThemWithOperationsOnMatrices) {
   EXPECT_THAT(test::Values(client.Run(pipeline).Fetched(product)), Is({8}));
 }
 
+TEST_F(ArraysTest, ANarrowBatchIsCutSoThatItsWideCopyFitsTheServer) {
+  constexpr int64_t kCount = 300;
+  std::vector<int8_t> entries(kCount * 64 * 64);
+  for (size_t k = 0; k < entries.size(); ++k) entries[k] = k % 4096 % 65 == 0 ? 1 : 0;
+  const Request request = op::Det(Tensor({kCount, 64, 64}, std::move(entries)));
+  EXPECT_THAT(test::Values(client.Run(request)["det"]), Is(std::vector<double>(kCount, 1)));
+}
+
 TEST_F(ArraysTest, ABadShapeIsRefusedAtOnceAndABadIndexByTheServer) {
   EXPECT_THROW(Pipeline().Add(op::Map(v1::MAP_FUNCTION_ADD, a, Strided(a).Transposed())),
                std::invalid_argument);

@@ -21,11 +21,6 @@ using LibraryComplex = ::cuda::std::complex<double>;
 using LibraryComplex = std::complex<double>;
 #endif
 
-constexpr bool IsCostly(Function function) {
-  return (function >= Function::kFloorDivide && function <= Function::kPow) ||
-         (function >= Function::kNextafter && function <= Function::kAtanh);
-}
-
 template <class T>
 LINALGD_HD T WholePower(T base, uint64_t exponent) {
   T power = T(1);

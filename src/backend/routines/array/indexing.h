@@ -84,25 +84,33 @@ void Take(Device& device, const ArrayTask& task) {
   indexing.Conclude(device);
 }
 
-// Of the entries that name one element, the last claims it, and only that one writes.
+// Has the last of the entries that name an element claim it. One thread needs no claims, since it
+// writes in order.
 template <class Device>
-void Put(Device& device, const ArrayTask& task) {
-  const Indexing indexing(device, task, task.work.result, task.work.operands[2]);
-  const Elements values = task.operands[2];
-  const Elements result = task.result;
-  auto* claims = NewScratch<int64_t>(device, task.result_count);
-  CopyFirstOperand(device, task);
+const int64_t* Claim(Device& device, const Indexing& indexing, int64_t elements) {
+  if (Device::kThreads == 1) return nullptr;
+  auto* claims = NewScratch<int64_t>(device, elements);
   device.ForEachIndex(indexing.count(), [=] LINALGD_HD(int64_t entry) {
     indexing.Follow(entry, [&](int64_t to, int64_t) { claims[to] = 0; });
   });
   device.ForEachIndex(indexing.count(), [=] LINALGD_HD(int64_t entry) {
     indexing.Follow(entry, [&](int64_t to, int64_t) { RaiseTo(claims + to, entry); });
   });
+  return claims;
+}
+
+template <class Device>
+void Put(Device& device, const ArrayTask& task) {
+  const Indexing indexing(device, task, task.work.result, task.work.operands[2]);
+  const Elements values = task.operands[2];
+  const Elements result = task.result;
+  CopyFirstOperand(device, task);
+  const int64_t* claims = Claim(device, indexing, task.result_count);
   const bool as_integer =
       !IsFloating(values.dtype) && !(values.dtype == DType::kUint64 && IsFloating(result.dtype));
   device.ForEachIndex(indexing.count(), [=] LINALGD_HD(int64_t entry) {
     indexing.Follow(entry, [&](int64_t to, int64_t from) {
-      if (claims[to] != entry) return;
+      if (claims != nullptr && claims[to] != entry) return;
       as_integer ? result.Set(to, values.Get<int64_t>(from))
                  : result.Set(to, values.Get<Complex<double>>(from));
     });

@@ -5,6 +5,7 @@
 
 #include "backend/routines/array/array_task.h"
 #include "backend/routines/array/costly_functions.h"
+#include "core/costly.h"
 
 namespace linalgd::arrays {
 

@@ -50,6 +50,16 @@ LINALGD_HD T Quotient(T a, T b) {
   return a / b;
 }
 
+// z / |z|, also where that modulus overflows or one part is infinite.
+template <class R>
+LINALGD_HD Complex<R> Direction(Complex<R> z) {
+  if (z == Complex<R>(0)) return {0};
+  if (std::isinf(z.re) && !std::isinf(z.im)) return {std::copysign(R(1), z.re), 0};
+  if (std::isinf(z.im) && !std::isinf(z.re)) return {0, std::copysign(R(1), z.im)};
+  z = z / LargerPart(z);
+  return z / std::sqrt(Square(z));
+}
+
 // These two give NaN if either is.
 template <class T>
 LINALGD_HD T Larger(T a, T b) {
@@ -119,7 +129,7 @@ LINALGD_HD T PlainFunction(Function function, T a, T b, T c) {
     case Function::kIsfinite: return truth(!IsNan(a) && !IsInf(a));
     case Function::kSign:
       if constexpr (kIsComplex<T>) {
-        return a == T(0) ? T(0) : a / Abs(a);
+        return Direction(a);
       } else {
         return IsNan(a) ? a : truth(a > 0) - truth(a < 0);
       }

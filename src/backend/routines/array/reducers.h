@@ -77,10 +77,15 @@ struct Variance {
     LINALGD_HD double deviation() const { return squares - (sum * shift()); }
   };
 
+  // The squares about a far first term may be 256 times those about the mean, and must not overflow
+  // sooner.
+  static constexpr double kScale = 0x1p-5;
+
   double divisor;
 
   LINALGD_HD static State Start() { return {}; }
   LINALGD_HD static void Add(State& state, double term, int64_t /*place*/) {
+    term *= kScale;
     if (state.count == 0) state.origin = term;
     const double gap = term - state.origin;
     state = {state.count + 1, state.origin, state.sum + gap, state.squares + (gap * gap)};
@@ -98,7 +103,7 @@ struct Variance {
     return {count, origin, rest * count, deviation + (rest * rest * count)};
   }
   LINALGD_HD void Finish(State state, Elements result, int64_t k) const {
-    result.Set(k, Larger(state.deviation(), 0.0) / divisor);
+    result.Set(k, Larger(state.deviation(), 0.0) / divisor / (kScale * kScale));
   }
 };
 

@@ -145,7 +145,8 @@ Request Put(const Strided& a, const Strided& indices, const Strided& values, int
 Request Assign(const Strided& target, const Strided& values) {
   Request request;
   *request.header.mutable_assign()->mutable_into() = target.view();
-  return WithOperands(std::move(request), {{"a", target.tensor()}, {"values", values}});
+  const Strided whole = target.tensor();
+  return WithOperands(std::move(request), {{"a", whole}, {"values", values}});
 }
 
 Request Join(int64_t axis, const Strided& a, const Strided& b, const Strided& c, v1::DType dtype) {

@@ -82,12 +82,16 @@ Tensor Tensor::As(v1::DType dtype) const {
     throw std::invalid_argument("only the server converts 16-bit floats: use op::Copy()");
   }
   return VisitType(dtype_, [&]<class From>(From) {
-    return VisitType(dtype, [&]<class To>(To) {
+    const auto convert = [&]<class To>(To) {
       std::vector<To> converted(values<From>().size());
       std::ranges::transform(values<From>(), converted.begin(),
                              [](From value) { return Narrowed<To>(std::complex<double>(value)); });
       return Tensor(shape_, std::move(converted));
-    });
+    };
+    if (dtype == v1::DTYPE_FLOAT32) return convert(float());
+    if (dtype == v1::DTYPE_FLOAT64) return convert(double());
+    return dtype == v1::DTYPE_COMPLEX64 ? convert(std::complex<float>())
+                                        : convert(std::complex<double>());
   });
 }
 

@@ -18,7 +18,8 @@ using google::protobuf::FieldDescriptor;
 using google::protobuf::internal::WireFormatLite;
 using google::protobuf::io::CodedInputStream;
 
-// A list whose items each add to the framing that a message may have.
+// A list whose items each add to the framing that a message may have. The names of outputs have
+// room of their own, since they may come before their steps.
 struct LongList {
   std::string_view name;
   int most_items;
@@ -26,7 +27,9 @@ struct LongList {
 };
 constexpr auto kLongLists = std::to_array<LongList>({{"steps", kMostSteps, 512},
                                                      {"operands", kMaxOperands * kMostSteps, 128},
-                                                     {"calls", kMostCallsInAMessage, 256}});
+                                                     {"calls", kMostCallsInAMessage, 256},
+                                                     {"fetch", kMaxOutputs * kMostSteps, 24},
+                                                     {"outputs", kMaxOutputs * kMostSteps, 24}});
 
 struct Count {
   int64_t framing = 0;
@@ -58,8 +61,8 @@ bool Scan(const Descriptor& type, const std::string& path, CodedInputStream& inp
     const bool values = field->name() == "values";
     const int start = input.CurrentPosition();
 
+    if (delimited && field->is_repeated()) CountItem(field->name(), path, count);
     if (delimited && field->message_type() != nullptr) {
-      CountItem(field->name(), path, count);
       int length = 0;
       if (!input.ReadVarintSizeAsInt(&length)) return false;
       const auto outer = input.PushLimit(length);

@@ -39,7 +39,8 @@ struct Count {
 void CountItem(std::string_view field, const std::string& path, Count& count) {
   const auto* list = std::ranges::find(kLongLists, field, &LongList::name);
   if (list == kLongLists.end()) return;
-  if (path.find("`steps`") != std::string::npos) Reject(path, "a step cannot be a pipeline");
+  if (field == "steps" && path.find("`steps`") != std::string::npos)
+    Reject(path, "a step cannot be a pipeline");
   if (++count.items.at(list - kLongLists.begin()) > list->most_items) {
     Reject(path, "it has more than ", list->most_items, " `", field, '`');
   }
@@ -92,7 +93,7 @@ int CheckLengths(const Descriptor& type, google::protobuf::io::ZeroCopyInputStre
   CodedInputStream input(&bytes);
   Count count;
   if (!Scan(type, "", input, count)) Reject("the request is not a valid ", type.full_name());
-  return count.items[0];
+  return std::max(count.items[0], (count.items[3] + count.items[4]) / (2 * kMaxOutputs));
 }
 
 }  // namespace linalgd::wire

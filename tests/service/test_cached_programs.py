@@ -127,3 +127,13 @@ def test_a_failed_matrix_is_reported_by_its_step_within_a_job(caller):
     steps = [request("inv", a=A), request("inv", a=np.zeros((2, 2))), request("inv", a=A)]
     reply = caller.compute(raw.pipeline(*steps))
     assert [step.failure_count for step in reply.steps] == [0, 1, 0]
+
+
+def test_a_long_list_of_outputs_may_come_before_its_steps(shared_server):
+    steps = chain(3000)
+    names = raw.request("pipeline", fetch=[f"{step}.inverse" for step in range(3000)])
+    with raw.Caller(shared_server.address) as caller:
+        reply = caller.compute_bytes(names.SerializeToString() + steps.SerializeToString())
+    assert [len(step.outputs) for step in compute_pb2.ComputeResponse.FromString(reply).steps] == [
+        1
+    ] * 3000

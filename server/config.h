@@ -32,7 +32,7 @@ struct Limits {
   // What a stream may send before it is read. A whole chunk fits, and needs no word from us.
   static constexpr int kStreamWindow = 1088 << 10;
   static constexpr int kSharedBuffers = 1024;
-  static constexpr int64_t kProgramCacheBytes = int64_t{64} << 20;
+  static constexpr int64_t kProgramCacheBytes = int64_t{80} << 20;
   // One request or reply in ComputeMany.
   int64_t many_call_bytes() const { return std::min(max_message_bytes / 4, int64_t{256} << 10); }
   // What gRPC may hold of messages before they are admitted.

@@ -77,7 +77,7 @@ def test_the_server_tells_its_limits(caller):
         max_ttl_seconds=7 * 24 * 3600,
         max_pipeline_steps=16384,
         max_many_call_bytes=MIB // 4,
-        program_cache_bytes=64 * MIB,
+        program_cache_bytes=80 * MIB,
     )
     operations = compute_pb2.ComputeRequest.DESCRIPTOR.oneofs_by_name["operation"].fields
     computing = {field.name for field in operations} - {"upload", "download", "pipeline", "rerun"}

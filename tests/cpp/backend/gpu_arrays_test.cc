@@ -94,8 +94,9 @@ TEST_P(GpuArrays, EveryFunctionOnWholeRunsViewsAndBroadcasts) {
 
 TEST_P(GpuArrays, CopiesTurnTilesAndConvertToEveryType) {
   const Array a = Draw(GetParam(), {3, 45, 67});
-  for (const View& view : {View{{3, 67, 45}, {3015, 1, 67}},
-                           View{{67, 3, 45}, {1, -3015, 67}, 6030}, View{{9044}, {1}, 1}}) {
+  for (const View& view :
+       {View{{3, 67, 45}, {3015, 1, 67}}, View{{67, 3, 45}, {1, -3015, 67}, 6030},
+        View{{3, 2, 33, 45}, {3015, 34, 1, 67}}, View{{9044}, {1}, 1}}) {
     ExpectAsOnTheHost(PlanMap(Function::kCopy, {a.Seen(view).viewed}, DType::kNone), {a});
   }
   for (int number = 1; number <= static_cast<int>(DType::kUint64); ++number) {

@@ -44,7 +44,8 @@ template <class Device>
 void MapIn(Device& device, DType dtype, Function function, const MapTensors& tensors,
            const Walk<kMapTensors>& walk) {
   VisitComputed(dtype, [&]<class T>(T) {
-    constexpr int kCount = kRunLength<T, Device>;
+    // A map spends more on finding its places than a reduction, so wide types take longer runs.
+    constexpr int kCount = kRunLength<T, Device> * (sizeof(T) > 4 ? 2 : 1);
     const Runs<kMapTensors, kCount> runs(walk);
     if (IsCostly(function)) {
       device.ForEachIndex(runs.count(), MapRun<T, true, kCount>{function, tensors, runs});
@@ -54,25 +55,43 @@ void MapIn(Device& device, DType dtype, Function function, const MapTensors& ten
   });
 }
 
-// The operand is contiguous along the axis `across`, and the result along the last.
+// A walk of two axes, whose places a compiler can work out once for many entries.
+struct TwoAxes {
+  Walk<kMapTensors>::Axis outer;
+  Walk<kMapTensors>::Axis inner;
+  Walk<kMapTensors>::Places offsets;
+
+  LINALGD_HD int64_t operator()(int tensor, int64_t entry) const {
+    const int64_t row = outer.extent == 1 ? 0 : static_cast<uint64_t>(entry) / inner.extent;
+    return offsets[tensor] + (row * outer.steps[tensor]) +
+           ((entry - (row * inner.extent)) * inner.steps[tensor]);
+  }
+};
+
+// The operand is contiguous along the axis `across`, and the result along the last. There are at
+// most two other axes.
 template <class Word, class Device>
 void CopyCrosswise(Device& device, const Word* from, Word* to, Walk<kMapTensors> walk, int across) {
   const auto down = walk.RemoveLast();
   const auto right = walk.Remove(across);
+  const auto inner = walk.RemoveLast();
+  const auto outer = walk.RemoveLast();
+  const TwoAxes start{outer, inner, walk.offsets};
   device.template Move<Word>(
-      walk.count(), down.extent, right.extent, true,
+      outer.extent * inner.extent, down.extent, right.extent, true,
       [=] LINALGD_HD(int64_t b, int64_t i, int64_t j) {
-        return from[walk[b][0] + (i * down.steps[0]) + j];
+        return from[start(0, b) + (i * down.steps[0]) + j];
       },
       [=] LINALGD_HD(int64_t b, int64_t i, int64_t j, Word word) {
-        to[walk[b][kResult] + i + (j * right.steps[kResult])] = word;
+        to[start(kResult, b) + i + (j * right.steps[kResult])] = word;
       });
 }
 
 template <class Device>
 bool TryCopyCrosswise(Device& device, Elements from, Elements to, const Walk<kMapTensors>& walk) {
   constexpr int64_t kLeastSide = 24;
-  if (walk.rank < 2 || from.dtype != to.dtype || SizeOf(to.dtype) < 4) return false;
+  if (walk.rank < 2 || walk.rank > 4 || from.dtype != to.dtype || SizeOf(to.dtype) < 4)
+    return false;
   const auto& last = walk.axes.at(walk.rank - 1);
   const auto across = std::find_if(walk.axes.data(), &last, [](const auto& axis) {
     return axis.steps[0] == 1 && axis.extent >= kLeastSide;

@@ -48,6 +48,8 @@ struct ReduceTerms {
   Walk<1> items;
   Runs<1, kCount> terms;
   int64_t run_count;
+  // So many runs are whole, of the type T, and evenly spaced. They are loaded several at once.
+  int64_t even_runs;
 
   LINALGD_HD auto operator()(int64_t item, int64_t part, int64_t parts) const {
     // Two levels, so that the rounding error of a long sum grows slowly.
@@ -58,27 +60,41 @@ struct ReduceTerms {
     for (int64_t next = part; next < run_count;) {
       auto state = reducer.Start();
       const int64_t end = std::min(run_count, next + (parts * kRunsInALevel));
-      for (; next < end; next += parts * kLoadsAtOnce) AddRuns(state, origin, next, parts);
+      const int64_t even_end = std::min(end, even_runs - ((kLoadsAtOnce - 1) * parts));
+      for (; next < even_end; next += parts * kLoadsAtOnce) {
+        AddEvenRuns(state, operand.As<T>() + origin, next * kCount, parts * kCount);
+      }
+      LINALGD_UNROLL(1)
+      for (; next < end; next += parts) {
+        const auto run = terms[next];
+        reducer.Add(state,
+                    operand.Load<T, kCount>(origin + run.places[0], terms.step(0), run.count),
+                    run.count, run.entry);
+      }
       total = reducer(total, state);
     }
     return total;
   }
 
+  // Those that start at the terms `first`, `first` + `gap` and so on.
   template <class State>
-  LINALGD_HD void AddRuns(State& state, int64_t origin, int64_t first, int64_t step) const {
-    Neighbours<T, kCount> values[kLoadsAtOnce];
-    int64_t places[kLoadsAtOnce] = {};
-    int counts[kLoadsAtOnce] = {};
+  LINALGD_HD void AddEvenRuns(State& state, const T* all, int64_t first, int64_t gap) const {
+    using Run = Neighbours<T, kCount>;
+    const int64_t step = terms.step(0);
+    const T* from = all + (first * step);
+    Run runs[kLoadsAtOnce];
+    if (step == 1 && reinterpret_cast<uintptr_t>(all) % alignof(Run) == 0) {
+      ForEachOfRun<kLoadsAtOnce>(kLoadsAtOnce, [&](int load) {
+        runs[load] = *reinterpret_cast<const Run*>(from + (load * gap));
+      });
+    } else {
+      ForEachOfRun<kLoadsAtOnce>(kLoadsAtOnce, [&](int load) {
+        const T* start = from + (load * gap * step);
+        ForEachOfRun<kCount>(kCount, [&](int k) { runs[load].at[k] = start[k * step]; });
+      });
+    }
     ForEachOfRun<kLoadsAtOnce>(kLoadsAtOnce, [&](int load) {
-      if (first + (load * step) >= run_count) return;
-      const auto run = terms[first + (load * step)];
-      values[load] = operand.Load<T, kCount>(origin + run.places[0], terms.step(0), run.count);
-      places[load] = run.entry;
-      counts[load] = run.count;
-    });
-    ForEachOfRun<kLoadsAtOnce>(kLoadsAtOnce, [&](int load) {
-      ForEachOfRun<kCount>(
-          counts[load], [&](int k) { reducer.Add(state, values[load].at[k], places[load] + k); });
+      reducer.Add(state, runs[load], kCount, first + (load * gap));
     });
   }
 };
@@ -134,8 +150,9 @@ void ReduceWith(Device& device, const ArrayTask& task, Reducer reducer) {
   const bool side_by_side =
       items.rank == 0 || std::abs(terms.step(0)) < std::abs(items.axes.at(items.rank - 1).steps[0]);
   Sharing sharing = Sharing::For<Device>(items.count(), terms.count(), side_by_side);
-  const ReduceTerms<T, Reducer, kCount> first{reducer, task.operands[0], items, terms,
-                                              terms.count()};
+  const bool is_even = walk.rank == 1 && task.operands[0].dtype == kDTypeOf<T>;
+  const ReduceTerms<T, Reducer, kCount> first{
+      reducer, task.operands[0], items, terms, terms.count(), is_even ? walk.count() / kCount : 0};
   const State* states = ReducePass<State>(device, first, sharing, task.result);
   while (states != nullptr) {
     const ReduceStates<Reducer, State> next{reducer, states, sharing.states()};

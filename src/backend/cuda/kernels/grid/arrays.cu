@@ -12,9 +12,9 @@ __global__ void ForEachIndexKernel(int64_t count, const LINALGD_GRID_CONSTANT Vi
 
 // A thread beyond the end repeats the last one's work, so that its whole warp can exchange values.
 template <class Compute, class Join, class Finish>
-__global__ void ForEachJoinedKernel(int64_t count, int lanes,
-                                    const LINALGD_GRID_CONSTANT Compute compute, const Join join,
-                                    const Finish finish) {
+__global__ __launch_bounds__(kBlock, 4) void ForEachJoinedKernel(
+    int64_t count, int lanes, const LINALGD_GRID_CONSTANT Compute compute, const Join join,
+    const Finish finish) {
   const int lane = threadIdx.x % kWarp;
   for (int64_t k = ThreadNumber(); k - lane < count; k += ThreadCount()) {
     auto value = compute(min(k, count - 1));

@@ -122,8 +122,9 @@ void ManyStream::OnReadDone(bool ok) {
   can_write_ &= ok;
   is_retired_ |= !ok || message.closing();
   Advance(std::move(lock));
-  for (auto& [promise, answer] : answered) promise.set_value(std::move(*answer));
+  // First, since waking the callers takes long.
   if (ok) StartRead(&incoming_);
+  for (auto& [promise, answer] : answered) promise.set_value(std::move(*answer));
 }
 
 void ManyStream::OnDone(const grpc::Status& /*status*/) {

@@ -15,7 +15,7 @@ namespace linalgd::detail {
 namespace {
 
 // One connection carries only so many small calls a second, but they share its messages.
-constexpr int kSmallCallsPerConnection = 4;
+constexpr int kSmallCallsPerConnection = 16;
 
 std::string ReadFile(const std::string& path) {
   if (path.empty()) return "";

@@ -43,7 +43,8 @@ void ManyStream::OnReadDone(bool came) {
   if (takes_calls_) {
     taking_ = true;
     lock.unlock();
-    const std::optional<Error> error = Attempt([&] { TakeMessage(); });
+    const std::optional<Error> error =
+        Attempt([&] { services_.engine.Gather([&] { TakeMessage(); }); });
     lock.lock();
     taking_ = false;
     error_ = error;
@@ -107,11 +108,11 @@ void ManyStream::Advance(Lock lock) {
   }
   if (writing_) return;
   if (!outbox_.empty()) {
+    transfer_->Expect(outbox_.front().bytes);
     Letter& letter = writing_.emplace(std::move(outbox_.front()));
     outbox_.pop_front();
     unsent_answers_ -= letter.message.answers_size();
     if (letter.bytes <= kLargestSeatlessLetter) letter.seats.clear();
-    transfer_->Expect(letter.bytes);
     lock.unlock();
     StartWrite(&letter.message);
   } else if (!takes_calls_ && !taking_ && calls_.empty()) {

@@ -10,6 +10,8 @@ constexpr int kHeartbeatsPerTimeout = 8;
 // Sending a reply takes about as long as waking a thread, so each woken thread sends a few.
 constexpr ptrdiff_t kRepliesPerThread = 4;
 
+thread_local bool is_gathering = false;
+
 }  // namespace
 
 bool EngineStatus::AnyIs(WorkerState state) const {
@@ -114,8 +116,27 @@ CallId Engine::Submit(Call call) {
     const std::scoped_lock lock(inbox_mutex_);
     inbox_.push_back(std::move(record));
   }
-  if (std::unique_lock lock(mutex_, std::try_to_lock); lock) Unlock(lock);
+  if (!is_gathering) HandOver();
   return id;
+}
+
+void Engine::Gather(const std::function<void()>& submit) {
+  const auto end = [this] {
+    is_gathering = false;
+    HandOver();
+  };
+  is_gathering = true;
+  try {
+    submit();
+  } catch (...) {
+    end();
+    throw;
+  }
+  end();
+}
+
+void Engine::HandOver() {
+  if (std::unique_lock lock(mutex_, std::try_to_lock); lock) Unlock(lock);
 }
 
 void Engine::Supply(CallId call, size_t unsupplied) {

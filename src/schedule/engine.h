@@ -46,6 +46,8 @@ class Engine {
 
   // The call's `finish` runs outside the lock, on any thread.
   CallId Submit(Call call);
+  // The calls that `submit` submits reach the scheduler together, and so can share one job.
+  void Gather(const std::function<void()>& submit);
   void Supply(CallId call, size_t unsupplied);
   void Cancel(CallId call, const Error& error);
   void NoteLackOfMemory(const Account* own);
@@ -66,6 +68,8 @@ class Engine {
   // have ended.
   void Unlock(std::unique_lock<std::mutex>& lock);
   void TakeInbox();
+  // Whoever has the lock empties the inbox on leaving, so nobody need wait for it.
+  void HandOver();
   void Command(bool (Supervisor::*command)(const std::string&), const std::string& device);
 
   const std::function<void(Task)> post_;

@@ -67,7 +67,7 @@ LINALGD_HD inline Pair Acosh(Pair z) {
 
 LINALGD_HD inline Pair Acos(Pair z) {
   const Pair turned = Acosh(z);
-  return {std::abs(turned.im), std::copysign(turned.re, -z.im)};
+  return {std::abs(turned.im), std::signbit(z.im) ? turned.re : -turned.re};
 }
 
 LINALGD_HD inline Pair Tanh(Pair z) {

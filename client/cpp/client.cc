@@ -34,13 +34,14 @@ PipelineResult RunIn(Connections& connections, Scope& scope, const Pipeline& pip
 }
 
 template <class Work>
-auto RunLater(const std::shared_ptr<Connections>& connections, Work work,
+auto RunLater(const std::shared_ptr<Connections>& connections, Work&& work,
               const RunOptions& options) {
   auto scope = std::make_shared<Scope>(connections->options(), options);
-  return PendingOf(
-      scope, std::async(std::launch::async, [connections, scope, work = std::move(work), options] {
-        return RunIn(*connections, *scope, work, options);
-      }));
+  return PendingOf(scope,
+                   std::async(std::launch::async,
+                              [connections, scope, work = std::forward<Work>(work), options] {
+                                return RunIn(*connections, *scope, work, options);
+                              }));
 }
 
 template <class AnyStub, class Question, class Answer>
@@ -72,8 +73,8 @@ Pending Client::Start(Request request, const RunOptions& options) const {
   return RunLater(connections_, std::move(request), options);
 }
 
-PendingOf<PipelineResult> Client::Start(Pipeline pipeline, const RunOptions& options) const {
-  return RunLater(connections_, std::move(pipeline), options);
+PendingOf<PipelineResult> Client::Start(const Pipeline& pipeline, const RunOptions& options) const {
+  return RunLater(connections_, pipeline, options);
 }
 
 Tensor Client::Upload(const Tensor& tensor, const RunOptions& options) const {

@@ -100,6 +100,7 @@ void ManyStream::Answer(v1::ManyAnswer answer, Admission::Seat seat) {
 
 void ManyStream::Advance(Lock lock) {
   if (finished_ || !transfer_) return;
+  auto& transfer = *transfer_;
   if (gone_) outbox_.clear();
   // A client that leaves its answers unread gets no further call in.
   if (takes_calls_ && !reading_ && !taking_ && unsent_answers_ <= wire::kMostCallsInAMessage) {
@@ -108,7 +109,7 @@ void ManyStream::Advance(Lock lock) {
   }
   if (writing_) return;
   if (!outbox_.empty()) {
-    transfer_->Expect(outbox_.front().bytes);
+    transfer.Expect(outbox_.front().bytes);
     Letter& letter = writing_.emplace(std::move(outbox_.front()));
     outbox_.pop_front();
     unsent_answers_ -= letter.message.answers_size();

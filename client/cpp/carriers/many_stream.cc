@@ -10,6 +10,10 @@ constexpr int kMostEntries = 128;
 constexpr int64_t kMostManyBytes = int64_t{1} << 20;
 // What an entry takes besides its data, at most.
 constexpr size_t kEntryFramingBytes = 80;
+// A message costs the server far more than a further call in it. So while it has some still to
+// read, calls gather for the next. Long calls look the same, so none is held for long.
+constexpr size_t kMostUnreadMessages = 2;
+constexpr auto kLongestHold = std::chrono::milliseconds(2);
 
 }  // namespace
 
@@ -40,9 +44,14 @@ std::optional<v1::ManyAnswer> ManyStream::Ask(const Scope& scope, v1::ManyCall c
   call.set_id(id);
   unanswered_.emplace(id, std::move(promise));
   unsent_.push_back(std::move(call));
+  bool is_waiting = is_writing_ || unsent_.size() > 1 || HoldsCallsBack();
   Advance(std::move(lock));
 
   const std::stop_callback cancel(scope.cancellation(), [&] { Withdraw(id); });
+  while (is_waiting && Clock::now() + kLongestHold < scope.deadline()) {
+    is_waiting = answer.wait_for(kLongestHold) == std::future_status::timeout && Hurry(id);
+  }
+  if (is_waiting) Hurry(id);
   if (scope.deadline() != Clock::time_point::max() &&
       answer.wait_until(scope.deadline()) == std::future_status::timeout) {
     Withdraw(id);
@@ -66,15 +75,28 @@ void ManyStream::Withdraw(uint64_t id) {
   Advance(std::move(lock));
 }
 
+bool ManyStream::Hurry(uint64_t id) {
+  std::unique_lock lock(mutex_);
+  if (unsent_.empty() || unsent_.front().id() > id) return false;
+  unread_.clear();
+  Advance(std::move(lock));
+  return true;
+}
+
+bool ManyStream::HoldsCallsBack() const {
+  return unread_.size() >= kMostUnreadMessages && !is_retired_ && unsent_.size() < kMostEntries;
+}
+
 void ManyStream::Advance(std::unique_lock<std::mutex> lock) {
   if (is_writing_ || !has_hold_) return;
   if (!can_write_) {
     has_hold_ = false;
     lock.unlock();
     RemoveHold();
-  } else if (!unsent_.empty() || !withdrawn_.empty()) {
+  } else if ((!unsent_.empty() && !HoldsCallsBack()) || !withdrawn_.empty()) {
     is_writing_ = true;
     FillMessage();
+    if (outgoing_.calls_size() > 0) unread_.push_back(outgoing_.calls(0).id());
     lock.unlock();
     StartWrite(&outgoing_);
   } else if (is_retired_ && unanswered_.empty()) {
@@ -116,6 +138,7 @@ void ManyStream::OnReadDone(bool ok) {
   answered.reserve(message.answers_size());
   std::unique_lock lock(mutex_);
   for (v1::ManyAnswer& answer : *message.mutable_answers()) {
+    while (!unread_.empty() && unread_.front() <= answer.id()) unread_.pop_front();
     if (auto call = unanswered_.extract(answer.id()))
       answered.emplace_back(std::move(call.mapped()), &answer);
   }

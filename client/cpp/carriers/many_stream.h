@@ -32,6 +32,9 @@ class ManyStream
   using Promise = std::promise<std::optional<v1::ManyAnswer>>;
 
   void Withdraw(uint64_t id);
+  // Stops holding calls back, if this one is still unsent. Returns whether it was.
+  bool Hurry(uint64_t id);
+  bool HoldsCallsBack() const;
   // Starts whatever is due, after it has let go of the lock.
   void Advance(std::unique_lock<std::mutex> lock);
   void FillMessage();
@@ -53,6 +56,8 @@ class ManyStream
   std::unordered_map<uint64_t, Promise> unanswered_;
   std::deque<v1::ManyCall> unsent_;
   std::vector<uint64_t> withdrawn_;
+  // The first id of each message that no answer has yet shown the server to have read.
+  std::deque<uint64_t> unread_;
   bool is_retired_ = false;
   bool is_writing_ = false;
   bool can_write_ = true;

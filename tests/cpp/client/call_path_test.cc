@@ -6,6 +6,7 @@
 
 #include <csignal>
 #include <numeric>
+#include <semaphore>
 
 #include "base/ids.h"
 #include "base/text.h"
@@ -56,14 +57,15 @@ class CallPath : public testing::Test {
  protected:
   Traffic& traffic = Traffic::Watch();
   const std::string path = NewSocketPath();
-  std::optional<test::Server> server{std::in_place, std::vector{"--local-socket=" + path}};
+  std::unique_ptr<test::Server> server =
+      std::make_unique<test::Server>(std::vector{"--local-socket=" + path});
   const Client client{server->address()};
   const Client local{server->address(), {.local_socket = path}};
 
   void Restart() {
     const std::string address = server->address();
     server.reset();
-    server.emplace(std::vector{"--local-socket=" + path}, address);
+    server = std::make_unique<test::Server>(std::vector{"--local-socket=" + path}, address);
   }
   void TearDown() override { std::filesystem::remove(path); }
 };
@@ -253,6 +255,35 @@ RpcError ErrorFrom(const std::string& address, const v1::ComputeRequest& request
   const ClientOptions options{.timeout = 30s};
   detail::Stub stub(detail::MakeChannel(address, options, detail::Reach::kAllHealthy));
   return ErrorOf([&] { detail::Scope(options).Ask(stub, &detail::Stub::Compute, request); });
+}
+
+// It takes calls and never answers, as if each were long.
+class BusyReplica : public OlderReplica {
+ public:
+  using OlderReplica::OlderReplica;
+
+  grpc::Status ComputeMany(
+      grpc::ServerContext*,
+      grpc::ServerReaderWriter<v1::ComputeManyResponse, v1::ComputeManyRequest>* stream) override {
+    for (v1::ComputeManyRequest message; stream->Read(&message);)
+      calls.release(message.calls_size());
+    return grpc::Status::OK;
+  }
+
+  std::counting_semaphore<> calls{0};
+};
+
+TEST_F(CallPath, ASmallCallIsNotHeldBackByOthersThatHaveNoAnswer) {
+  BusyReplica service(server->address());
+  std::string address;
+  const auto replica = Serve(service, address);
+  const Client crowd(address, {.connections = 1});
+  std::vector<Pending> pending;
+  for (int call = 0; call < 6; ++call) {
+    pending.push_back(crowd.Start(op::Inv(From(1, {1, 1}))));
+    EXPECT_TRUE(service.calls.try_acquire_for(60s));
+  }
+  for (Pending& each : pending) each.Cancel();
 }
 
 TEST(TextOfGrpc, ForAnOversizedMessage) {

@@ -34,8 +34,9 @@ class LineTest : public testing::Test {
     return *answer && std::holds_alternative<Reservation>(**answer);
   }
   static std::optional<Shortage> ShortageOf(const Answer& answer) {
-    if (!*answer || IsAdmitted(answer)) return std::nullopt;
-    return std::get<Shortage>(answer->value());
+    const std::optional<Grant>& grant = *answer;
+    if (!grant || !std::holds_alternative<Shortage>(*grant)) return std::nullopt;
+    return std::get<Shortage>(*grant);
   }
 
   Time now = Time() + 1000h;

@@ -26,7 +26,7 @@ namespace {
 constexpr std::string_view kSeparator = "\n\n\n";
 constexpr int64_t kLargestCall = 1 << 16;
 
-void Require(bool condition) {
+void Insist(bool condition) {
   if (!condition) std::abort();
 }
 
@@ -37,8 +37,8 @@ void CheckPieces(const Plan& plan) {
     for (const int64_t begin : {int64_t{0}, count / 3, count - 1}) {
       const Piece piece = Slice(plan.problem, begin, PieceLimit(plan, processor));
       for (int tensor = 0; tensor < kTensors; ++tensor) {
-        Require(piece.offsets.at(tensor) + piece.problem.BytesOf(tensor) <=
-                plan.tensors.at(tensor).bytes());
+        Insist(piece.offsets.at(tensor) + piece.problem.BytesOf(tensor) <=
+               plan.tensors.at(tensor).bytes());
       }
     }
   }
@@ -53,7 +53,7 @@ void RunArraySteps(const wire::Program& program, std::span<std::byte* const> pla
     if (plan.needs_worker()) cpu::RunArrayStep({true, int64_t{1} << 30}, plan.problem, tensors);
   }
 } catch (const BackendError& error) {
-  Require(error.trouble() == Trouble::kBadIndex);
+  Insist(error.trouble() == Trouble::kBadIndex);
 }
 
 // Every handle names such a tensor.
@@ -62,12 +62,12 @@ TensorSpec LookUp(const v1::Tensor& /*operand*/) { return {DType::kComplex64, {2
 void Serve(const v1::ComputeRequest& message, wire::Form form, std::string_view chunks) {
   const wire::Request request = wire::Decode(message, form, LookUp);
   const wire::Program& program = *request.program;
-  Require(!wire::CanonicalForm(message, program).empty());
+  Insist(!wire::CanonicalForm(message, program).empty());
   for (const auto& [plan, values, step] : program.computations) {
     CheckPieces(plan);
     for (int tensor = 0; tensor < kTensors; ++tensor) {
       const int value = values.at(tensor);
-      Require(plan.problem.BytesOf(tensor) == (value < 0 ? 0 : program.values.at(value).bytes));
+      Insist(plan.problem.BytesOf(tensor) == (value < 0 ? 0 : program.values.at(value).bytes));
     }
   }
   Layout layout;
@@ -122,7 +122,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     try {
       linalgd::Serve(message, form, input.substr(header.size()));
     } catch (const linalgd::Error& error) {
-      linalgd::Require(error.reason() != linalgd::Reason::kInternal);
+      linalgd::Insist(error.reason() != linalgd::Reason::kInternal);
     }
   }
   return 0;

@@ -171,7 +171,7 @@ class Client {
   Result Run(const Request& request, const RunOptions& options = {}) const;
   Pending Start(Request request, const RunOptions& options = {}) const;
   PipelineResult Run(const Pipeline& pipeline, const RunOptions& options = {}) const;
-  PendingOf<PipelineResult> Start(Pipeline pipeline, const RunOptions& options = {}) const;
+  PendingOf<PipelineResult> Start(const Pipeline& pipeline, const RunOptions& options = {}) const;
 
   // A resident tensor serves as any operand. A client keeps all of them on one replica.
   Tensor Upload(const Tensor& tensor, const RunOptions& options = {}) const;

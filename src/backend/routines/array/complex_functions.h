@@ -73,7 +73,7 @@ LINALGD_HD inline Pair Acos(Pair z) {
 LINALGD_HD inline Pair Tanh(Pair z) {
   // Beyond this, the real part rounds to 1.
   constexpr double kFar = 20;
-  if (!std::isfinite(z.im) && z.re == 0) return {z.re, z.im - z.im};
+  if (!std::isfinite(z.im) && z.re == 0) return {z.re, Blank<double>()};
   if (!IsFinite(z)) return OfLibrary(Function::kTanh, z);
   if (std::abs(z.re) > kFar) {
     return {std::copysign(1.0, z.re),

@@ -3,7 +3,7 @@ add_library(linalgd_client STATIC
   cpp/operations.cc cpp/parts.cc cpp/passes.cc cpp/pipeline.cc cpp/program.cc cpp/program_cache.cc
   cpp/replica.cc cpp/results.cc cpp/retries.cc cpp/scope.cc cpp/tensor.cc
   cpp/carriers/local.cc cpp/carriers/many.cc cpp/carriers/many_stream.cc
-  cpp/carriers/packet_socket.cc cpp/carriers/stream.cc cpp/carriers/unary.cc)
+  cpp/carriers/packet_socket.cc cpp/carriers/rpc.cc)
 target_include_directories(linalgd_client
   PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/cpp/include> $<INSTALL_INTERFACE:include>)
 target_compile_features(linalgd_client PUBLIC cxx_std_20)

@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "base/text.h"
-#include "client/cpp/program.h"
 #include "wire/array_steps.h"
+#include "wire/fields.h"
 
 namespace linalgd {
 namespace {
@@ -27,7 +27,7 @@ Request WithOperands(Request request,
     if (!operand.tensor()) continue;
     request.operands.emplace(name, operand.tensor());
     if (wire::ToView(operand.view()) == View::Dense(operand.tensor().shape())) continue;
-    *detail::OperandIn(request.header, name).mutable_view() = operand.view();
+    *wire::OperandIn(request.header, name).mutable_view() = operand.view();
   }
   return request;
 }

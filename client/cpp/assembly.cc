@@ -8,10 +8,8 @@
 namespace linalgd::detail {
 namespace {
 
-const v1::ComputeResponse& StepIn(const v1::ComputeResponse* reply, const Program& program,
-                                  int step) {
-  if (reply->steps_size() != (program.is_pipeline ? std::ssize(program.steps) : 0)) RefuseReply();
-  return program.is_pipeline ? reply->steps(step) : *reply;
+const v1::ComputeResponse& StepIn(const v1::ComputeResponse* reply, int step) {
+  return reply->steps().empty() ? *reply : reply->steps(step);
 }
 
 void AddFailures(const Part& part, const v1::ComputeResponse& reply, Result& result) {
@@ -37,11 +35,12 @@ Assembly::Assembly(const Call& call) : call_(call), elements_(call.program.slots
 Receiver Assembly::Expect(const Part& part, const v1::ComputeResponse& reply,
                           const std::shared_ptr<Replica>& replica) {
   const Program& program = call_.program;
+  if (reply.steps_size() != (program.is_pipeline ? std::ssize(program.steps) : 0)) RefuseReply();
   Receiver receiver;
   const std::scoped_lock lock(mutex_);
   for (size_t index = 0; index < program.slots.size(); ++index) {
     const Slot& slot = program.slots[index];
-    const v1::ComputeResponse& step = StepIn(&reply, program, slot.step);
+    const v1::ComputeResponse& step = StepIn(&reply, slot.step);
     const bool is_info = slot.kind == Slot::kInfo && step.failure_count() > 0;
     if (!is_info && !slot.fetched && !slot.kept) continue;
     if (!is_info && !step.outputs().contains(slot.name)) RefuseReply();
@@ -72,8 +71,7 @@ Receiver Assembly::Expect(const Part& part, const v1::ComputeResponse& reply,
 void Assembly::Count(const Part& part, const v1::ComputeResponse& reply) {
   const std::scoped_lock lock(mutex_);
   for (int step = 0; step < std::ssize(result_.steps); ++step) {
-    AddFailures(part, StepIn(&reply, call_.program, call_.program.added_steps + step),
-                result_.steps[step]);
+    AddFailures(part, StepIn(&reply, call_.program.added_steps + step), result_.steps[step]);
   }
   const v1::Execution& one = reply.execution();
   v1::Execution& all = result_.execution;

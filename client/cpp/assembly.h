@@ -4,7 +4,7 @@
 #include <memory>
 #include <mutex>
 
-#include "client/cpp/carriers/receiver.h"
+#include "client/cpp/carriers/carrier.h"
 #include "client/cpp/parts.h"
 #include "client/cpp/remote.h"
 

@@ -17,7 +17,6 @@ Result RunIn(Connections& connections, Scope& scope, const Request& request,
              const RunOptions& options) {
   Call call;
   call.Add(request);
-  call.ChooseOutputs(options);
   Result result = std::move(Dispatch(connections, scope, std::move(call), options).steps[0]);
   if (options.check && result.failure_count > 0) throw LinAlgError(std::move(result));
   return result;
@@ -25,12 +24,19 @@ Result RunIn(Connections& connections, Scope& scope, const Request& request,
 
 PipelineResult RunIn(Connections& connections, Scope& scope, const Pipeline& pipeline,
                      const RunOptions& options) {
-  Call call = pipeline.call();
-  call.ChooseOutputs(options);
-  PipelineResult result = Dispatch(connections, scope, std::move(call), options);
+  PipelineResult result = Dispatch(connections, scope, pipeline.call(), options);
   if (options.check && std::ranges::any_of(result.steps, &Result::failure_count))
     throw LinAlgError(std::move(result));
   return result;
+}
+
+Tensor Move(Connections& connections, const Tensor& tensor, RunOptions options) {
+  Call call;
+  call.AddMove(tensor);
+  options.keep.clear();
+  options.keep_all = !tensor.remote();
+  Scope scope(connections.options(), options);
+  return Dispatch(connections, scope, std::move(call), options).steps[0]["a"];
 }
 
 template <class Work>
@@ -78,19 +84,13 @@ PendingOf<PipelineResult> Client::Start(const Pipeline& pipeline, const RunOptio
 }
 
 Tensor Client::Upload(const Tensor& tensor, const RunOptions& options) const {
-  Call call;
-  call.AddUpload(tensor);
-  call.ChooseOutputs({.keep_all = true});
-  Scope scope(connections_->options(), options);
-  return Dispatch(*connections_, scope, std::move(call), options).steps[0]["a"];
+  if (tensor && !tensor.remote()) return Move(*connections_, tensor, options);
+  throw std::invalid_argument("Upload() takes a tensor that has its elements");
 }
 
 Tensor Client::Download(const Tensor& resident, const RunOptions& options) const {
-  Call call;
-  call.AddDownload(resident);
-  call.ChooseOutputs({});
-  Scope scope(connections_->options(), options);
-  return Dispatch(*connections_, scope, std::move(call), options).steps[0]["a"];
+  if (resident.handle().empty()) throw std::invalid_argument("Download() takes a resident tensor");
+  return Move(*connections_, resident, options);
 }
 
 void Client::Release(const Tensor& resident) const {

@@ -59,16 +59,16 @@ std::shared_ptr<grpc::Channel> MakeChannel(const std::string& address, const Cli
   return grpc::CreateCustomChannel(address, credentials, arguments);
 }
 
-Connection::Connection(const std::shared_ptr<grpc::Channel>& channel, const std::string& token,
-                       Carrier local)
+Connection::Connection(const std::shared_ptr<grpc::Channel>& channel, const ClientOptions& options,
+                       const Carrier& local)
     : stub_(channel),
-      carriers_{std::move(local), ManyCarrier(stub_, token), UnaryCarrier(stub_),
-                StreamCarrier(stub_)} {}
+      local_(local ? local : LocalCarrier(options, channel)),
+      many_(ManyCarrier(stub_, options.token)) {}
 
-v1::ComputeResponse Connection::Carry(Scope& scope, const Parcel& parcel) const {
-  for (size_t next = 0;; ++next) {
-    if (auto reply = carriers_.at(next)(scope, parcel)) return *std::move(reply);
-  }
+v1::ComputeResponse Connection::Carry(Scope& scope, const Parcel& parcel) {
+  if (auto reply = local_(scope, parcel)) return *std::move(reply);
+  if (auto reply = many_(scope, parcel)) return *std::move(reply);
+  return CarryByRpc(stub_, scope, parcel);
 }
 
 Connections::Connections(const std::string& address, const ClientOptions& options)
@@ -80,8 +80,8 @@ Connections::Connections(const std::string& address, const ClientOptions& option
   const Carrier local =
       LocalCarrier(options, [this] { return MakeChannel(address_, options_, Reach::kAnyOne); });
   for (int k = 0; k < options.connections; ++k) {
-    small_.emplace_back(MakeChannel(address, options, Reach::kAllHealthy), options.token, local);
-    bulk_.emplace_back(MakeChannel(address, options, Reach::kAllHealthy), options.token, local);
+    small_.emplace_back(MakeChannel(address, options, Reach::kAllHealthy), options, local);
+    bulk_.emplace_back(MakeChannel(address, options, Reach::kAllHealthy), options, local);
   }
 }
 

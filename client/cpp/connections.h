@@ -1,7 +1,6 @@
 // A client's channels, and what it knows of the servers behind them.
 #pragma once
 
-#include <array>
 #include <atomic>
 #include <deque>
 #include <mutex>
@@ -23,16 +22,18 @@ std::shared_ptr<grpc::Channel> MakeChannel(const std::string& address, const Cli
 // A channel with its carriers. Thread-safe.
 class Connection {
  public:
-  Connection(const std::shared_ptr<grpc::Channel>& channel, const std::string& token,
-             Carrier local);
+  // Without a `local` carrier, it uses the socket only if this channel's replica has that.
+  Connection(const std::shared_ptr<grpc::Channel>& channel, const ClientOptions& options,
+             const Carrier& local = {});
 
   Stub& stub() { return stub_; }
   // Offers the parcel to each carrier, the cheapest first.
-  v1::ComputeResponse Carry(Scope& scope, const Parcel& parcel) const;
+  v1::ComputeResponse Carry(Scope& scope, const Parcel& parcel);
 
  private:
   Stub stub_;
-  const std::array<Carrier, 4> carriers_;
+  const Carrier local_;
+  const Carrier many_;
 };
 
 // Channels connect when they are first used. Thread-safe.

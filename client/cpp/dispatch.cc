@@ -49,7 +49,7 @@ class Dispatcher {
       if (error_) std::rethrow_exception(error_);
     } catch (const RpcError& error) {
       // With a reason the server has answered, and kept nothing.
-      if (error.reason().empty()) Abandon();
+      if (error.reason().empty() && replica_ && !key_.empty()) replica_->Abandon(key_, true);
       // The server may have come back with lower limits than those that the call was cut to.
       if (error.code() == grpc::RESOURCE_EXHAUSTED) connections_.ForgetLimits();
       const int step = error.step().value_or(-1) - call_.program.added_steps;
@@ -81,7 +81,7 @@ class Dispatcher {
     if (goes_home_) {
       const std::shared_ptr<Replica> home = connections_.Home(scope_);
       if (replica_ && home != replica_) {
-        Abandon();
+        replica_->Abandon(key_, true);
         key_ = NewToken();  // The new connection may lead to the server that has released the old.
       }
       replica_ = home;
@@ -117,12 +117,6 @@ class Dispatcher {
     return reply;
   }
 
-  void Abandon() {
-    v1::ReleaseRequest request;
-    request.add_keys(key_);
-    if (replica_ && !key_.empty()) replica_->Abandon(request);
-  }
-
   Connections& connections_;
   Scope& scope_;
   const Call& call_;
@@ -143,6 +137,7 @@ class Dispatcher {
 
 PipelineResult Dispatch(Connections& connections, Scope& scope, Call call,
                         const RunOptions& options) {
+  call.ChooseOutputs(options);
   const v1::Limits limits = connections.Limits(scope);
   Shape batch = FindBatch(call.program);
   SendRepeatsOnce(call, limits.max_pipeline_steps());

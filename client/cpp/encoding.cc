@@ -5,9 +5,8 @@ namespace {
 
 v1::Tensor& MessageOf(const Slot& slot, v1::ComputeRequest& request) {
   if (request.has_rerun()) return *request.mutable_rerun()->add_operands();
-  return OperandIn(
-      request.has_pipeline() ? *request.mutable_pipeline()->mutable_steps(slot.step) : request,
-      slot.name);
+  if (!request.has_pipeline()) return wire::OperandIn(request, slot.name);
+  return wire::OperandIn(*request.mutable_pipeline()->mutable_steps(slot.step), slot.name);
 }
 
 }  // namespace
@@ -27,7 +26,7 @@ v1::ComputeRequest Encode(const Program& program, const Part& part) {
       request.mutable_pipeline()->add_fetch(program.NameOf(slot));
     if (slot.kind == Slot::kOutput || slot.kind == Slot::kInfo) continue;
     v1::Tensor& message = MessageOf(slot, request);
-    SetSpec(part.SpecOf(slot), message);
+    wire::SetSpec(part.SpecOf(slot), message);
     if (slot.kind == Slot::kEarlier)
       message.set_earlier(program.NameOf(program.slots[slot.earlier]));
   }

@@ -1,6 +1,7 @@
 #include "client/cpp/parts.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace linalgd::detail {
 namespace {
@@ -73,9 +74,8 @@ Parts::Parts(const Program& program, Shape batch, const v1::Limits& limits)
     if (first(half).traffic() * parts(half) > most_traffic) break;
   }
   // Half of the budget is left to other callers.
-  useful_lanes_ =
-      std::max<int64_t>(1, std::min({CeilDiv(count, Product(At(0, most_).extents)),
-                                     budget / 2 / first(most_).memory, limits.max_calls()}));
+  const int64_t fitting = std::min(budget / 2 / first(most_).memory, limits.max_calls());
+  useful_lanes_ = std::clamp<int64_t>(fitting, 1, std::ceil(parts(most_)));
 }
 
 Part Parts::At(int64_t begin, int64_t most) const {

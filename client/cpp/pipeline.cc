@@ -25,7 +25,7 @@ Pipeline::Outputs Pipeline::Add(const Request& request) {
 Tensor Pipeline::Input(const Tensor& tensor) {
   if (!tensor) throw std::invalid_argument("there is no tensor to send");
   if (tensor.remote()) return tensor;
-  Edit().AddUpload(tensor);
+  Edit().AddMove(tensor);
   return Output(std::ssize(call_->program.slots) - 1);
 }
 
@@ -44,11 +44,10 @@ detail::Call& Pipeline::Edit() {
 
 Tensor Pipeline::Output(int index) const {
   const detail::Slot& slot = call_->program.slots[index];
+  const detail::Remote remote{
+      call_->program.NameOf(slot), {}, {}, call_->pipeline, slot.step, index};
   return {static_cast<v1::DType>(slot.spec.dtype), slot.spec.shape,
-          std::make_shared<detail::Remote>(detail::Remote{.name = call_->program.NameOf(slot),
-                                                          .pipeline = call_->pipeline,
-                                                          .step = slot.step,
-                                                          .slot = index})};
+          std::make_shared<detail::Remote>(remote)};
 }
 
 }  // namespace linalgd

@@ -12,20 +12,15 @@ namespace linalgd::detail {
 namespace {
 
 v1::DType CommonType(const Request& request) {
-  bool complex = false;
-  bool wide = false;
+  std::vector<DType> dtypes = {DType::kFloat32};
   for (const auto& [name, tensor] : request.operands) {
-    if (!tensor || name == "pivots") continue;
-    const auto dtype = static_cast<DType>(tensor.dtype());
-    complex |= IsComplex(dtype);
-    wide |= !Widens(dtype, DType::kComplex64);
+    if (tensor && name != "pivots") dtypes.push_back(static_cast<DType>(tensor.dtype()));
   }
-  const DType real = wide ? DType::kFloat64 : DType::kFloat32;
-  return static_cast<v1::DType>(complex ? ComplexOf(real) : real);
+  return static_cast<v1::DType>(Promoted(dtypes));
 }
 
 Plan PlanOf(const v1::ComputeRequest& step) try {
-  const auto no_handles = [](const v1::Tensor&) -> TensorSpec {
+  const auto no_handles = [](auto&) -> TensorSpec {
     Reject("give it as a Tensor, not in the header");
   };
   std::vector<const v1::Tensor*> operands;
@@ -37,19 +32,6 @@ Plan PlanOf(const v1::ComputeRequest& step) try {
 }
 
 }  // namespace
-
-v1::Tensor& OperandIn(v1::ComputeRequest& step, std::string_view name) {
-  const auto* chosen = v1::ComputeRequest::descriptor()->FindFieldByNumber(step.operation_case());
-  auto* call = v1::ComputeRequest::GetReflection()->MutableMessage(&step, chosen);
-  const auto* field = call->GetDescriptor()->FindFieldByName(name);
-  return *google::protobuf::DownCastMessage<v1::Tensor>(
-      call->GetReflection()->MutableMessage(call, field));
-}
-
-void SetSpec(const TensorSpec& spec, v1::Tensor& message) {
-  message.set_dtype(static_cast<v1::DType>(spec.dtype));
-  message.mutable_shape()->Assign(spec.shape.begin(), spec.shape.end());
-}
 
 std::string Program::NameOf(const Slot& slot) const {
   return (is_pipeline ? std::to_string(slot.step) + '.' : "").append(slot.name);
@@ -73,7 +55,7 @@ void Call::Add(const Request& request) {
         operation->op == Op::kArray || operand.role == Role::kPivots ||
         (tensor.dtype() > v1::DTYPE_INT32 && SizeOf(static_cast<DType>(tensor.dtype())) <= 2);
     slots.push_back(OperandSlot(operand.name, tensor, stays ? tensor.dtype() : common));
-    SetSpec(slots.back().spec, OperandIn(step, name));
+    wire::SetSpec(slots.back().spec, wire::OperandIn(step, name));
   }
   const Plan plan = PlanOf(step);
   // `add` takes operands of one shape for one matrix, though each of their rows stands alone.
@@ -99,19 +81,11 @@ void Call::Add(const Request& request) {
   program.steps.push_back(std::move(step));
 }
 
-void Call::AddUpload(const Tensor& tensor) {
-  if (!tensor || tensor.remote())
-    throw std::invalid_argument("Upload() takes a tensor that has its elements");
+void Call::AddMove(const Tensor& tensor) {
   program.slots.push_back(OperandSlot("a", tensor, tensor.dtype()));
   bindings.push_back(tensor);
-  program.steps.emplace_back().mutable_upload();
-}
-
-void Call::AddDownload(const Tensor& resident) {
-  if (resident.handle().empty()) throw std::invalid_argument("Download() takes a resident tensor");
-  program.slots.push_back(OperandSlot("a", resident, resident.dtype()));
-  bindings.push_back(resident);
-  program.steps.emplace_back().mutable_download();
+  v1::ComputeRequest& step = program.steps.emplace_back();
+  tensor.remote() ? step.mutable_download()->Clear() : step.mutable_upload()->Clear();
 }
 
 Slot Call::OperandSlot(std::string_view name, const Tensor& tensor, v1::DType dtype) const {

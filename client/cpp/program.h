@@ -42,8 +42,8 @@ struct Call {
 
   // Checks an operation as the server will, and appends it with its operands promoted.
   void Add(const Request& request);
-  void AddUpload(const Tensor& tensor);
-  void AddDownload(const Tensor& resident);
+  // A `download` of a resident tensor, or an `upload` of any other.
+  void AddMove(const Tensor& tensor);
   // The slot of an output of this pipeline.
   int SlotOf(const Tensor& output) const;
   // Settles which outputs are kept and which come back.
@@ -52,9 +52,5 @@ struct Call {
  private:
   Slot OperandSlot(std::string_view name, const Tensor& tensor, v1::DType dtype) const;
 };
-
-// The message of the operand that has this name.
-v1::Tensor& OperandIn(v1::ComputeRequest& step, std::string_view name);
-void SetSpec(const TensorSpec& spec, v1::Tensor& message);
 
 }  // namespace linalgd::detail

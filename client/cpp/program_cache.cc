@@ -29,28 +29,24 @@ v1::ComputeResponse ProgramCache::Send(
   rerun.set_verify(request.verify());
   if (const std::scoped_lock lock(mutex_); digests_.contains(key))
     rerun.mutable_rerun()->set_program(digests_.at(key));
-  try {
-    try {
-      if (rerun.has_rerun()) return send(std::move(rerun));
+  for (request.set_remember(true);;) try {
+      if (rerun.has_rerun()) return send(rerun);
+      v1::ComputeResponse reply = send(request);
+      const std::scoped_lock lock(mutex_);
+      if ((bytes_ += key.size()) > kMostCacheBytes) {
+        digests_.clear();
+        bytes_ = key.size();
+      }
+      if (!reply.program().empty()) digests_[key] = reply.program();
+      return reply;
     } catch (const RpcError& error) {
-      if (error.reason() != "UNKNOWN_PROGRAM") throw;
+      // With the second, this replica is older than the one whose limits the client has.
+      const bool is_unknown =
+          error.reason() == "UNKNOWN_PROGRAM" || error.reason() == "UNKNOWN_FIELD";
+      if (!is_unknown || !request.remember()) throw;
+      request.set_remember(rerun.has_rerun());
+      rerun.clear_rerun();
     }
-    request.set_remember(true);
-    v1::ComputeResponse reply = send(request);
-    const std::scoped_lock lock(mutex_);
-    if (bytes_ > kMostCacheBytes) {
-      digests_.clear();
-      bytes_ = 0;
-    }
-    if (!reply.program().empty() && digests_.insert_or_assign(key, reply.program()).second)
-      bytes_ += key.size();
-    return reply;
-  } catch (const RpcError& error) {
-    // This replica is older than the one whose limits the client has.
-    if (error.reason() != "UNKNOWN_FIELD") throw;
-  }
-  request.clear_remember();
-  return send(std::move(request));
 }
 
 }  // namespace linalgd::detail

@@ -1,6 +1,5 @@
 #include "client/cpp/replica.h"
 
-#include <absl/strings/str_split.h>
 #include <absl/strings/strip.h>
 #include <netdb.h>
 
@@ -8,7 +7,7 @@
 #include <array>
 #include <vector>
 
-#include "client/cpp/carriers/local.h"
+#include "base/text.h"
 #include "client/cpp/remote.h"
 
 namespace linalgd::detail {
@@ -69,19 +68,14 @@ bool ResolverLists(const std::string& target, const std::string& address) {
   };
   if (const auto name = DnsName(target)) return lists(*name, 0);
   if (!IsList(target)) return false;
-  const std::vector<std::string> entries =
-      absl::StrSplit(absl::StripPrefix(std::string_view(target).substr(5), "///"), ',');
-  return std::ranges::any_of(
-      entries, [&](const std::string& entry) { return lists(entry, AI_NUMERICHOST); });
+  return std::ranges::any_of(Split(absl::StripPrefix(target.substr(5), "///"), ','),
+                             [&](std::string_view entry) { return lists(entry, AI_NUMERICHOST); });
 }
 
 Replica::Replica(const std::string& target, const std::string& advertised,
                  const ClientOptions& options)
-    : Replica(Dial(target, advertised, options), options) {}
-
-Replica::Replica(const std::shared_ptr<grpc::Channel>& channel, const ClientOptions& options)
     : brief_{.token = options.token, .timeout = std::chrono::seconds(2)},
-      connection_(channel, options.token, LocalCarrier(options, channel)) {}
+      connection_(Dial(target, advertised, options), options) {}
 
 bool Replica::IsServing() try {
   return Scope(brief_).Ask(connection_.stub(), &Stub::GetStatus).serving();
@@ -89,7 +83,9 @@ bool Replica::IsServing() try {
   return false;
 }
 
-void Replica::Abandon(const v1::ReleaseRequest& request) noexcept try {
+void Replica::Abandon(const std::string& name, bool is_key) noexcept try {
+  v1::ReleaseRequest request;
+  *(is_key ? request.add_keys() : request.add_handles()) = name;
   if (Clock::now() >= silent_until_.load())
     Scope(brief_).Ask(connection_.stub(), &Stub::Release, request);
 } catch (const RpcError& error) {
@@ -99,9 +95,7 @@ void Replica::Abandon(const v1::ReleaseRequest& request) noexcept try {
 Tensor Resident(const std::shared_ptr<Replica>& replica, const std::string& handle,
                 const TensorSpec& spec) {
   const auto release = [](const Remote* remote) {
-    v1::ReleaseRequest request;
-    request.add_handles(remote->name);
-    remote->replica->Abandon(request);
+    remote->replica->Abandon(remote->name, false);
     delete remote;
   };
   return {static_cast<v1::DType>(spec.dtype), spec.shape,

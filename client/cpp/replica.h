@@ -17,12 +17,11 @@ class Replica {
   Connection& connection() { return connection_; }
   // Asks once and briefly.
   bool IsServing();
-  // Tries once and briefly, and not at all just after a silence: what is left behind expires.
-  void Abandon(const v1::ReleaseRequest& request) noexcept;
+  // Releases a handle, or what was kept under a key. It tries once and briefly, and not at all just
+  // after a silence: what is left behind expires.
+  void Abandon(const std::string& name, bool is_key) noexcept;
 
  private:
-  Replica(const std::shared_ptr<grpc::Channel>& channel, const ClientOptions& options);
-
   const ClientOptions brief_;
   Connection connection_;
   std::atomic<Clock::time_point> silent_until_{};

@@ -11,8 +11,6 @@
 namespace linalgd {
 namespace {
 
-bool HasFailed(const Result& result) { return result.failure_count > 0; }
-
 std::string DescribeFailures(const Result& result) {
   std::vector<std::string> items;
   for (const v1::Failure& failure : result.failures) {
@@ -29,7 +27,7 @@ std::string DescribeFailures(const PipelineResult& result) {
   constexpr size_t kMostStepsNamed = 4;
   std::vector<std::string> items;
   for (size_t step = 0; step < result.steps.size() && items.size() < kMostStepsNamed; ++step) {
-    if (HasFailed(result.steps[step]))
+    if (result.steps[step].failure_count > 0)
       items.push_back(Cat("step ", step, ": ", DescribeFailures(result.steps[step])));
   }
   return Join(items, ". ");
@@ -61,7 +59,7 @@ LinAlgError::LinAlgError(Result result)
 LinAlgError::LinAlgError(PipelineResult result)
     : runtime_error(DescribeFailures(result)),
       pipeline_(std::make_shared<PipelineResult>(std::move(result))),
-      result_(pipeline_, &*std::ranges::find_if(pipeline_->steps, HasFailed)) {}
+      result_(pipeline_, &*std::ranges::find_if(pipeline_->steps, &Result::failure_count)) {}
 
 Tensor PipelineResult::Fetched(const Tensor& output) const {
   const detail::Remote& remote = OutputOf(pipeline, output);

@@ -18,15 +18,6 @@ Tensor VisitType(v1::DType dtype, Visit visit) {
   return dtype == v1::DTYPE_BOOL ? visit(bool()) : VisitPlain(static_cast<DType>(dtype), visit);
 }
 
-template <class To>
-To Narrowed(std::complex<double> value) {
-  if constexpr (std::is_arithmetic_v<To>) {
-    return static_cast<To>(value.real());
-  } else {
-    return To(value);
-  }
-}
-
 void CheckShape(v1::DType dtype, const Tensor::Axes& shape, int64_t bytes) {
   const TensorSpec spec{static_cast<DType>(dtype), shape};
   if (std::ranges::any_of(shape, [](int64_t axis) { return axis < 0; }) || !Fits(spec) ||
@@ -84,8 +75,12 @@ Tensor Tensor::As(v1::DType dtype) const {
   return VisitType(dtype_, [&]<class From>(From) {
     const auto convert = [&]<class To>(To) {
       std::vector<To> converted(values<From>().size());
-      std::ranges::transform(values<From>(), converted.begin(),
-                             [](From value) { return Narrowed<To>(std::complex<double>(value)); });
+      std::ranges::transform(values<From>(), converted.begin(), [](From value) {
+        if constexpr (std::is_arithmetic_v<To>)
+          return To(std::real(value));
+        else
+          return To(std::real(value), std::imag(value));
+      });
       return Tensor(shape_, std::move(converted));
     };
     if (dtype == v1::DTYPE_FLOAT32) return convert(float());

@@ -28,6 +28,18 @@ const Message* OperationIn(const v1::ComputeRequest& message) {
                           : nullptr;
 }
 
+v1::Tensor& OperandIn(v1::ComputeRequest& message, std::string_view name) {
+  Message* call =
+      v1::ComputeRequest::GetReflection()->MutableMessage(&message, OperationField(message));
+  return *google::protobuf::DownCastMessage<v1::Tensor>(
+      call->GetReflection()->MutableMessage(call, call->GetDescriptor()->FindFieldByName(name)));
+}
+
+void SetSpec(const TensorSpec& spec, v1::Tensor& tensor) {
+  tensor.set_dtype(static_cast<v1::DType>(spec.dtype));
+  tensor.mutable_shape()->Assign(spec.shape.begin(), spec.shape.end());
+}
+
 std::vector<const FieldDescriptor*> FieldsOf(const Message& message) {
   std::vector<const FieldDescriptor*> fields;
   message.GetReflection()->ListFields(message, &fields);

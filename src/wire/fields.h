@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/shape.h"
 #include "linalgd/v1/compute.pb.h"
 #include "ops/option_value.h"
 
@@ -16,6 +17,9 @@ using google::protobuf::Message;
 std::string_view OperationName(const v1::ComputeRequest& message);
 // Null if there is none.
 const Message* OperationIn(const v1::ComputeRequest& message);
+// The message of the operand that has this name, in a request that has an operation.
+v1::Tensor& OperandIn(v1::ComputeRequest& message, std::string_view name);
+void SetSpec(const TensorSpec& spec, v1::Tensor& tensor);
 
 // Those that are set.
 std::vector<const FieldDescriptor*> FieldsOf(const Message& message);

@@ -242,12 +242,9 @@ class Compiler {
 // Copies a step without its elements, its handles and its places in buffers.
 void Strip(const v1::ComputeRequest& step, v1::ComputeRequest& bare) {
   bare = step;
-  Message& call = *v1::ComputeRequest::GetReflection()->MutableMessage(
-      &bare, v1::ComputeRequest::descriptor()->FindFieldByNumber(bare.operation_case()));
-  for (const FieldDescriptor* field : FieldsOf(call)) {
+  for (const FieldDescriptor* field : FieldsOf(*OperationIn(step))) {
     if (field->message_type() != v1::Tensor::descriptor()) continue;
-    auto& tensor = google::protobuf::DownCastMessage<v1::Tensor>(
-        *call.GetReflection()->MutableMessage(&call, field));
+    v1::Tensor& tensor = OperandIn(bare, field->name());
     tensor.clear_data();
     tensor.clear_values();
     tensor.clear_shared();

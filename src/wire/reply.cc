@@ -14,11 +14,6 @@ std::span<const T> As(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const T*>(bytes.data()), bytes.size() / sizeof(T)};
 }
 
-void SetSpec(const TensorSpec& spec, v1::Tensor& tensor) {
-  tensor.set_dtype(static_cast<v1::DType>(spec.dtype));
-  tensor.mutable_shape()->Assign(spec.shape.begin(), spec.shape.end());
-}
-
 Tally CountFailures(const Plan& plan, std::span<const int32_t> infos,
                     v1::ComputeResponse& message) {
   Tally tally{};

@@ -50,7 +50,7 @@ Number At(const Tensor& tensor, int64_t k) {
 Request MakeWorkload(const std::string& name, const Shape& shape, const std::string& dtype,
                      int64_t columns) {
   const Operation* operation = FindOperation(name);
-  if (operation == nullptr)
+  if (operation == nullptr || operation->op == Op::kArray)
     throw std::invalid_argument(Cat("there is no operation ", Excerpt(name)));
   if (shape.size() < 2 || std::ranges::min(shape) < 1 || !Fits({DType::kFloat64, shape})) {
     throw std::invalid_argument("--shape needs two or more positive axes, such as 1000,8,8");

@@ -141,7 +141,7 @@ class Lu {
         const int width = min(kWarp, x.rows - first);
         const Mat<T> l = u.Reversed().Block(first, first, x.rows - first, width);
         SolveByWarp(l, y.From(first), false);
-        team.Crew().Each(width, l.rows, [&](int i) {
+        team.OwnWarp().Each(width, l.rows, [&](int i) {
           y[first + i] = y[first + i] - Dot(l.Row(i), y.From(first), width);
         });
         __syncwarp();

@@ -85,7 +85,7 @@ __device__ void StoreDeterminant(const Team<true>& team, const LuArgs<T>& args,
                                  const Sheet<T, kSlots>& sheet, int info) {
   if (team.lane >= kWarp) return;
   auto det = Determinant<T>::Of(T(1));
-  team.Crew().Each(0, info == 0 ? sheet.rows : 0, [&](int k) {
+  team.OwnWarp().Each(0, info == 0 ? sheet.rows : 0, [&](int k) {
     const T pivot = sheet.RowAt(k)[k];
     det = det * Determinant<T>::Of(sheet.record->pivots[k] == k ? pivot : -pivot);
   });

@@ -34,7 +34,7 @@ class Band {
   __device__ bool Iterate(Team& team, R largest, int sweeps_per_row, const Mat<T>& right,
                           const Mat<T>& left) {
     Progress progress{.hi = n_ - 1, .sweeps_left = sweeps_per_row * n_};
-    auto crew = team.Crew();
+    auto lanes = team.OwnWarp();
     const int idle = Team::kBlock ? kWarp : 0;
 #pragma unroll 1
     for (int turn = 0;; turn = Team::kBlock ? 1 - turn : 0) {
@@ -42,7 +42,7 @@ class Band {
       const Vec<Rotation<R>> of_left = of_right.From(n_);
       Span span{};
       if (!Team::kBlock || team.lane < kWarp)
-        span = Sweep(crew, progress, largest, of_right, of_left);
+        span = Sweep(lanes, progress, largest, of_right, of_left);
       if (Team::kBlock && team.leads()) spans_[turn] = span;
       team.Sync();
       if (Team::kBlock) span = spans_[turn];
@@ -92,8 +92,8 @@ class Band {
     short zero;
   };
 
-  template <class Crew>
-  __device__ Span Sweep(Crew& crew, Progress& progress, R largest, Vec<Rotation<R>> right,
+  template <class Lanes>
+  __device__ Span Sweep(Lanes& lanes, Progress& progress, R largest, Vec<Rotation<R>> right,
                         Vec<Rotation<R>> left) const {
     const R floor = progress.sweeps_here < kSweepsBeforeStall ? kFloor<R> : kEpsilon<R> * largest;
     const auto splits = [&](int k) {
@@ -107,7 +107,7 @@ class Band {
     ++progress.sweeps_here;
 
     Finds finds{};
-    crew.Each(0, hi, [&](int k) {
+    lanes.Each(0, hi, [&](int k) {
       if (splits(k)) {
         finds.split = static_cast<short>(k + 1);
       } else if (kBidiagonal && std::fmin(std::abs(d[k]), std::abs(d[k + 1])) <=
@@ -115,11 +115,11 @@ class Band {
         finds.zero = static_cast<short>(k + 1);
       }
     });
-    finds = crew.Join(finds, [](Finds a, Finds b) {
+    finds = lanes.Join(finds, [](Finds a, Finds b) {
       return Finds{Larger()(a.split, b.split), Larger()(a.zero, b.zero)};
     });
     const int lo = finds.split;
-    if (crew.leads() && lo < hi) {
+    if (lanes.leads() && lo < hi) {
       if (lo > 0) e[lo - 1] = 0;
       const Chase<R> chase{d, e, lo, hi, right, left};
       if constexpr (!kBidiagonal) {

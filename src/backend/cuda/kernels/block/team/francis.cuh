@@ -185,7 +185,7 @@ class Francis {
       }
 #pragma unroll 1
       for (int k = first; k < end && team.lane < kWarp; ++k) {
-        const BulgeStep<T> step = Step(team.Crew(), window, x, k - corner, k == lo, hi - corner,
+        const BulgeStep<T> step = Step(team.OwnWarp(), window, x, k - corner, k == lo, hi - corner,
                                        {first - corner, size, 0});
         if (team.leads()) room_.steps[k] = step;
       }

@@ -159,7 +159,7 @@ struct Team {
   __device__ bool Any(bool condition) { return Join(condition ? 1 : 0, Larger()) != 0; }
 
   // The team itself, or else the warp of the block that this thread is in.
-  __device__ Team<false> Crew() const {
+  __device__ Team<false> OwnWarp() const {
     return {kBlock ? lane % kWarp : lane, kBlock ? kWarp : size, kBlock ? 1 : ways, b, live};
   }
 };

@@ -2,6 +2,7 @@
 
 from linalgd import array_api, linalg
 from linalgd._default import set_default
+from linalgd._serve import serve
 from linalgd.array_api._compile import compile
 from linalgd.async_client import AsyncClient
 from linalgd.client import CallOptions, Client
@@ -51,5 +52,6 @@ __all__ = [
     "array_api",
     "compile",
     "linalg",
+    "serve",
     "set_default",
 ]

@@ -47,6 +47,9 @@ class Client(BaseClient, Operations[Array]):
     RpcError if the call fails as a whole.
     """
 
+    # Ends the server of a client from serve(). A pickle does not have it.
+    _after_close: Callable[[], None] | None = None
+
     def __enter__(self) -> Self:
         return self
 
@@ -55,7 +58,11 @@ class Client(BaseClient, Operations[Array]):
 
     def close(self) -> None:
         """Releases its handles and hangs up. Calls of other threads fail with CANCELLED."""
-        self._close()
+        try:
+            self._close()
+        finally:
+            if self._after_close:
+                self._after_close()
 
     @property
     def last_call(self) -> CallReport | None:

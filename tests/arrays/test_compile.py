@@ -3,6 +3,7 @@
 import collections
 import os
 import signal
+import types
 
 import numpy as np
 import pytest
@@ -75,7 +76,7 @@ def test_only_shapes_types_and_constants_make_a_new_trace(put):
         return -x * factor if negate else x * factor
 
     x = put(A)
-    for rows, factor in [(x[:2], 2), (x[5:9:2], 3), (x[1:3] + 0, np.int64(4))]:
+    for rows, factor in [(x[:2], 2), (x[5:9:2], 3), (x[1:3] + 0, 4)]:
         assert_same(scale(rows, factor), np.asarray(rows) * int(factor))
     assert len(traces) == 1
     assert_same(scale(x[:3], 2), A[:3] * 2)
@@ -212,3 +213,44 @@ def test_killed_workers_change_no_result(background):
             assert_close(fetched.result(), expected_peaks)
         assert_same(state, expected)
         assert rig.settle()[0].restarts == 2
+
+
+def test_an_argument_may_be_assigned_a_view_of_itself(put):
+    def reverse(x):
+        x[...] = xp.flip(x)
+
+    x = put([1.0, 2.0, 3.0])
+    linalgd.compile(reverse)(x)
+    assert_same(x, np.array([3.0, 2.0, 1.0]))
+
+
+def test_an_integer_argument_does_not_wrap_into_a_narrow_type(put):
+    u = put([10, 100, 200], "uint8")
+    below = linalgd.compile(lambda u, k: u < k)
+    assert_same(below(u, 150), np.array([True, True, False]))
+    with pytest.raises(OverflowError, match="300 does not fit uint8"):
+        below(u, 300)
+    assert_same(linalgd.compile(lambda u, k: xp.clip(u, 20, k))(u, 300), np.uint8([20, 100, 200]))
+    for times in (lambda u, k: u * k, linalgd.compile(lambda u, k: u * k)):
+        assert_same(times(u, np.int64(2)), np.array([20, 200, 400]))
+
+
+def test_what_a_trace_cannot_repeat_is_refused_and_spoils_nothing(put):
+    x, total = put([1.0, 2.0]), put([5.0, 5.0])
+    with pytest.raises(TypeError, match="power of two integers"):
+        linalgd.compile(lambda x, k: x * 10**-k)(x, 3)
+    with pytest.raises(TypeError, match="closes over"):
+        linalgd.compile(total.__iadd__)(x)
+    with pytest.raises(TypeError, match="returns a SimpleNamespace"):
+        linalgd.compile(lambda x: types.SimpleNamespace(y=x + 1))(x)
+    with pytest.raises(ValueError, match="given twice"):
+        linalgd.compile(lambda a, b: a.__iadd__(b))(x, x)
+    assert_same(x + total, np.array([6.0, 7.0]))
+
+
+def test_a_compiled_function_and_its_arrays_can_be_pickled(put):
+    cloudpickle = pytest.importorskip("cloudpickle")
+    x, twice = put([1.0, 2.0]), linalgd.compile(lambda x: x + x)
+    twice(x)
+    again, y = (cloudpickle.loads(cloudpickle.dumps(each)) for each in (twice, x))
+    assert_same(again(y) + x, np.array([3.0, 6.0]))

@@ -105,7 +105,8 @@ def test_only_an_array_from_empty_is_filled_through_its_slices(client):
         x[...] = 0
         first, second, earlier = x[0], x[1, :, :], x + 0
         first[[0, 1], [0, 1]] = 1
-        second[1][::-1] = xp.asarray([2.0, 3.0], device=client)
+        second[[1, 1], [1, 0]] = xp.asarray([2.0, 3.0], device=client)
+        second[second > 0] = second[:] = second[0, 0] = 9.0
         assert_same(first, np.eye(2))
         assert_same(earlier, np.zeros((2, 2, 2)))
     assert_same(filled, np.array([np.eye(2), [[0, 0], [3, 2]]]))

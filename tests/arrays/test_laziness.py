@@ -144,12 +144,13 @@ def test_wide_work_goes_in_bounded_pieces(alone, monkeypatch):
     assert_holds(alone, 3)
 
 
-def test_a_chain_does_not_hoard_operands(counted, monkeypatch):
+@pytest.mark.parametrize("through", [lambda x: x, lambda x: abs(x.T).T], ids=["as is", "a step"])
+def test_a_chain_does_not_hoard_operands(counted, monkeypatch, through):
     monkeypatch.setattr(_steps, "LARGEST_BACKLOG_BYTES", 10 * A.nbytes)
     total = xp.zeros(A.shape, device=counted)
     for _ in range(100):
-        total += xp.asarray(A, device=counted)
-    assert_same(total, 100 * A)
+        total += through(xp.asarray(A, device=counted))
+    assert_same(total, 100 * through(A))
     assert max(program.sent_bytes for program in counted.programs) < 13 * A.nbytes
 
 

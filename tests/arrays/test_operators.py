@@ -6,6 +6,7 @@ import pickle
 import numpy as np
 import pytest
 
+import linalgd
 import linalgd.array_api as xp
 from arrays.comparing import assert_close, assert_same
 
@@ -19,8 +20,8 @@ def test_binary_operators(put, name):
     for left, right in [(put(A), put(B)), (put(A), B), (A, put(B))]:
         assert_same(apply(left, right), apply(A, B))
     for number in (3, np.int64(3)):
-        assert_same(apply(put(A), number), apply(A, 3))
-        assert_same(apply(number, put(A)), apply(3, A))
+        assert_same(apply(put(A), number), apply(A, number))
+        assert_same(apply(number, put(A)), apply(number, A))
 
 
 @pytest.mark.parametrize("name", [*ARITHMETIC, "matmul"])
@@ -86,10 +87,14 @@ def test_a_handle_becomes_an_array(client):
     assert_same(xp.asarray(client.upload(A * 1.0), device=client).T + 1, A.T + 1.0)
 
 
-def test_pickling(put):
-    restored = pickle.loads(pickle.dumps(put(A) + 1))
-    with restored.device:
-        assert_same(restored * 2, (A + 1) * 2)
+def test_unpickled_arrays_share_an_open_client_of_their_settings(shared_server):
+    with linalgd.Client(shared_server.address, timeout=77) as first:
+        x = xp.asarray(A, device=first) + 1
+        pickled = pickle.dumps(x)
+        assert_same(pickle.loads(pickled) + x, (A + 1) * 2)
+    one, other = pickle.loads(pickled), pickle.loads(pickled)
+    with one.device:
+        assert_same(one + other, (A + 1) * 2)
 
 
 def test_repr_fetches_nothing_large(counted):

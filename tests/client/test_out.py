@@ -5,6 +5,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from numpy.lib.stride_tricks import as_strided
 from numpy.testing import assert_array_equal
 
 import linalgd
@@ -112,6 +113,7 @@ REFUSED = {
     "shape": (lambda c, o: c.inv([A], out=o), r"has shape \(2, 2\); expected \(1, 2, 2\)"),
     "dtype": (lambda c, o: c.inv(A, out=o.astype("f4")), "has dtype float32; expected float64"),
     "read-only": (lambda c, o: c.inv(A, out=np.broadcast_to(o, o.shape)), "is read-only"),
+    "stride 0": (lambda c, o: c.inv(A, out=as_strided(o, strides=[0] * o.ndim)), "stride of 0"),
     "too few": (lambda c, o: c.qr(A, out=o), "expected a tuple of 2"),
     "too many": (lambda c, o: c.inv(A, out=(o, o)), "is a tuple of 2; expected one array"),
     "kept": (lambda c, o: c.inv(A, out=o, keep=True), "kept on the server"),

@@ -13,6 +13,11 @@ def default_client() -> Client:
     return _chosen.get(None) or _chosen.setdefault(None, Client())
 
 
+def chosen_default() -> Client | None:
+    """The default client, if there is one yet."""
+    return _chosen.get(None)
+
+
 def set_default(client: Client | None) -> None:
     """Chooses the client of linalgd.linalg, and of arrays that are made without a device.
 

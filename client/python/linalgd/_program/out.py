@@ -48,6 +48,11 @@ def checked(what: str, array: object, shape: Shape, dtype: DType) -> Array:
         raise ValueError(f"{what} has dtype {array.dtype}; expected {dtype}")
     if not array.flags.writeable:
         raise ValueError(f"{what} is read-only")
+    if (
+        any(size > 1 and not step for size, step in zip(shape, array.strides, strict=True))
+        and array.size
+    ):
+        raise ValueError(f"{what} has a stride of 0, so its entries would overwrite each other")
     return array
 
 

@@ -115,7 +115,7 @@ class Transport:
         self._retry_seconds = retry_seconds
         self._has_answered = False
         self._busy_until = 0.0
-        self._closed = False
+        self.is_closed = False
 
     def next_bulk(self) -> Connection:
         return self.bulk[next(self._turns) % len(self.bulk)]
@@ -206,16 +206,16 @@ class Transport:
             route = self._detour(route, connection, error)
 
     def check_open(self) -> None:
-        if self._closed:
+        if self.is_closed:
             raise ValueError("the client is closed")
 
     def check_not_closed_in_mid_call(self) -> None:
-        if self._closed:
+        if self.is_closed:
             raise RpcError(grpc.StatusCode.CANCELLED, "the client was closed in mid-call")
 
     def close(self) -> None:
         with self._extra_lock:
-            self._closed = True
+            self.is_closed = True
         for connection in (self.quick, self.direct, *self.bulk, *self._extra):
             connection.close()
         self.threads.close()

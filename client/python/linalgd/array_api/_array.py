@@ -61,10 +61,10 @@ class Array:
     """An array on a linalgd server. Make one with asarray(), and fetch it with numpy.asarray().
 
     It is lazy: its work is sent when a value is needed. Assignment changes this object alone,
-    except that an array from empty() can be filled through its slices.
+    except that an array from empty() can be filled through its slices, by arrays of indices.
     """
 
-    __slots__ = ("__weakref__", "_fills", "_node", "_view")
+    __slots__ = ("__weakref__", "_fills", "_is_local", "_node", "_view")
     # Has a NumPy array on the left of an operator leave the work to this one.
     __array_priority__ = 100
 
@@ -73,6 +73,7 @@ class Array:
         self._view = view or _views.whole(node.shape)
         # Empty for an array from empty(). For a slice of one: what it was cut from, and where.
         self._fills: tuple[Array, Any] | tuple[()] | None = None
+        self._is_local = _devices.is_tracing()  # A compiled function has made it.
         node.readers.add(id(self))
 
     def __del__(self) -> None:
@@ -178,7 +179,7 @@ class Array:
 
     def __setitem__(self, key: Any, value: Operand, /) -> None:
         written = _indexing.written(self, key, value)
-        if self._fills:
+        if self._fills and _keys.lists_elements(self, key):
             whole, place = self._fills
             whole[place] = _indexing.written(whole[place], key, value)
         self._become(written)
@@ -190,7 +191,8 @@ class Array:
         return self.__copy__()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (self.__array__(), self.device)
+        device = self.device
+        return _restore, (self.__array__(), device and _devices.for_pickle(device))
 
     def __abs__(self) -> Array:
         return xp.abs(self)
@@ -230,6 +232,11 @@ class Array:
         return Array(self._node, view)
 
     def _become(self, other: Array) -> None:
+        if other._node.is_traced and not (self._node.is_traced or self._is_local):
+            raise TypeError(
+                "compile: the function assigns to an array that it closes over; make that array "
+                "an argument"
+            )
         self._node.readers.discard(id(self))
         self._node, self._view = other._node, other._view
         self._node.readers.add(id(self))
@@ -251,8 +258,8 @@ class Number(Array):
 
 
 def _restore(elements: HostArray, device: Client) -> Array:
-    return xp.asarray(elements, device=device)
+    return xp.asarray(elements, device=_devices.for_pickle(device))
 
 
-# It needs the class above.
-from linalgd.array_api import _indexing  # noqa: E402
+# They need the class above.
+from linalgd.array_api import _indexing, _keys  # noqa: E402

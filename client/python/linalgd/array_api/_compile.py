@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import functools
-import threading
 from collections.abc import Callable, Collection, Hashable
 from typing import Any
 
 import numpy as np
 
 from linalgd._default import default_client
-from linalgd.array_api import _devices, _operands, _running, _steps, _trees, _values
+from linalgd.array_api import _devices, _operands, _running, _steps, _trees, _values, _views
 from linalgd.array_api._array import Array, Number
 from linalgd.array_api._graph import Node, Work, waiting_work
 from linalgd.array_api._linking import Draft
@@ -42,8 +41,7 @@ def compile(
     """
     if device is not None:
         _devices.choose(device)
-    traces: dict[object, _Trace] = {}
-    lock = threading.Lock()
+    traces = _Traces()
 
     @functools.wraps(function)
     def compiled(*args: Any, **kwargs: Any) -> Any:
@@ -64,16 +62,22 @@ def compile(
             ) from None
         if trace is None:
             trace = _Trace(function, layout, arrays, client, fetch)
-            with lock:
-                traces[key] = trace
-                if len(traces) > _REMEMBERED_TRACES:
-                    del traces[next(iter(traces))]
+            traces[key] = trace
+            for old in list(traces)[:-_REMEMBERED_TRACES]:
+                traces.pop(old, None)
         # Joined to an earlier call, this one would be a program that the server does not know.
         if earlier := [node for node in given if (work := node.work) and work.follows_call]:
             _running.run(keep=earlier)
         return trace.call(leaves, arrays)
 
     return compiled
+
+
+class _Traces(dict[object, "_Trace"]):
+    """A pickled function leaves its traces behind, since they belong to this process's clients."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Traces, ()
 
 
 class _Trace:
@@ -94,15 +98,22 @@ class _Trace:
         for node in stand_ins:
             node.is_traced = True
         given = [type(x)(node) for x, node in zip(arrays, stand_ins, strict=True)]
-        with _devices.tracing_on(client):
+        with _devices.tracing_on(client) as tracing:
             args, kwargs = _trees.rebuild(layout, iter(given))
             returned = function(*args, **kwargs)
             results: list[Array] = []
-            self._layout = _trees.flatten(returned, _is_array, results)
+            self._layout = _trees.flatten(returned, _is_result, results)
             self._is_eager, self._is_fetched = bool(fetch), _fetched(returned, fetch)
             # The places of the arguments that it has assigned to. Their values follow the results.
-            self._changed = [n for n, x in enumerate(given) if x._node is not stand_ins[n]]
+            self._changed = [
+                n
+                for n, (x, node) in enumerate(zip(given, stand_ins, strict=True))
+                if x._node is not node or x._view != _views.whole(node.shape)
+            ]
             outputs = [_output(x) for x in results + [given[n] for n in self._changed]]
+        self._narrowed = [
+            (stand_ins.index(n), dtype) for n, dtype in tracing.narrowed if n in stand_ins
+        ]
         made = list(dict.fromkeys(x._node for x in outputs if x._node.is_traced))
         draft = Draft()
         for node in stand_ins:
@@ -121,6 +132,11 @@ class _Trace:
         self._outputs = [(places.get(x._node, x), x._view) for x in outputs]
 
     def call(self, leaves: list[Any], arrays: list[Array]) -> Any:
+        for number, dtype in self._narrowed:
+            _operands.check_fits(leaves[number], dtype)
+        for number in self._changed:
+            if sum(leaf is leaves[number] for leaf in leaves) > 1 and _is_array(leaves[number]):
+                raise ValueError("compile: the function assigns to an array that it is given twice")
         inputs = [_steps.dense(x)._node for x in arrays] + [x._node for x in self._constants]
         arrays.clear()  # Or the NumPy arguments would be kept on the server for their sake.
         made = Work(self._recipe, inputs).make(self._tensors, self._client)
@@ -147,6 +163,18 @@ def _is_array(value: object) -> bool:
     return isinstance(value, Array)
 
 
+def _is_result(value: object) -> bool:
+    """Whether it is an array. Refuses an object that may hide some."""
+    if isinstance(value, Array | tuple | list | dict | str | int | float | complex | None):
+        return isinstance(value, Array)
+    if isinstance(value, np.ndarray | np.generic | np.dtype):
+        return False
+    raise TypeError(
+        f"compile: the function returns a {type(value).__name__}; expected arrays, in tuples, "
+        "lists or dicts"
+    )
+
+
 def _is_data(value: object) -> bool:
     if isinstance(value, bool | np.bool_):
         return False
@@ -158,8 +186,8 @@ def _is_data(value: object) -> bool:
 def _argument(leaf: Any, client: Client | None, copy: bool) -> Array:
     if isinstance(leaf, Array):
         return leaf
-    if isinstance(leaf, np.number | int | float | complex):
-        number = leaf.item() if isinstance(leaf, np.number) else leaf
+    if isinstance(leaf, np.inexact | int | float | complex):
+        number = leaf.item() if isinstance(leaf, np.inexact) else leaf
         return Number(_operands.from_host("compile", number, client)._node)
     return _operands.from_host("compile", leaf, client, copy=copy)
 

@@ -4,29 +4,58 @@ from __future__ import annotations
 
 import contextlib
 import contextvars
+import weakref
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 
-from linalgd._default import default_client
+from linalgd._default import chosen_default, default_client
+from linalgd._program.call import DType
 from linalgd.array_api._graph import Node
 from linalgd.client import Client
 
-# While compile() traces: the call's device, or None if its arguments do not tell.
-_traced: contextvars.ContextVar[tuple[Client | None, ...]] = contextvars.ContextVar(
-    "linalgd_traced_device", default=()
+
+@dataclass(slots=True)
+class Tracing:
+    """What compile() knows while it traces."""
+
+    client: Client | None
+    """The call's device, or None if its arguments do not tell."""
+    narrowed: list[tuple[Node, DType]] = field(default_factory=list)
+    """Each integer that has been given a narrower type, which its values must fit."""
+
+
+_tracing: contextvars.ContextVar[Tracing | None] = contextvars.ContextVar(
+    "linalgd_tracing", default=None
 )
+# The clients of the arrays that this process has pickled or unpickled.
+_pickled: weakref.WeakSet[Client] = weakref.WeakSet()
 
 
 @contextlib.contextmanager
-def tracing_on(client: Client | None) -> Iterator[None]:
-    token = _traced.set((client,))
+def tracing_on(client: Client | None) -> Iterator[Tracing]:
+    token = _tracing.set(tracing := Tracing(client))
     try:
-        yield
+        yield tracing
     finally:
-        _traced.reset(token)
+        _tracing.reset(token)
 
 
 def is_tracing() -> bool:
-    return bool(_traced.get())
+    return _tracing.get() is not None
+
+
+def note_narrowing(node: Node, dtype: DType) -> None:
+    if tracing := _tracing.get():
+        tracing.narrowed.append((node, dtype))
+
+
+def for_pickle(client: Client) -> Client:
+    """An open client with these settings, so that arrays which were together can meet again."""
+    for known in (chosen_default(), *_pickled, client):
+        if known and known._settings == client._settings and not known._link.transport.is_closed:
+            _pickled.add(known)
+            return known
+    return client
 
 
 def choose(device: object) -> Client | None:
@@ -35,7 +64,7 @@ def choose(device: object) -> Client | None:
         return device
     if device is not None:
         raise ValueError(f"`device` is {device!r}; expected a linalgd.Client, or None")
-    return traced[0] if (traced := _traced.get()) else default_client()
+    return tracing.client if (tracing := _tracing.get()) else default_client()
 
 
 def shared_by(name: str, nodes: Iterable[Node], client: Client | None = None) -> Client | None:

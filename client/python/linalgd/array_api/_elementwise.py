@@ -158,7 +158,16 @@ def pow(x1: Operand, x2: Operand, /) -> Array:
     """`x1` to the power `x2`. For integers, a negative power is cut toward 0."""
     if type(x2) is int and x2 == 2:
         return _apply("pow", "square", _ARITHMETIC, (x1,))
+    if all(map(_is_whole_number, (x1, x2))) and not (isinstance(x2, int) and x2 >= 0):
+        raise TypeError(
+            "pow: compile() cannot know whether this power of two integers is one; make either "
+            "a float"
+        )
     return _apply("pow", "pow", _ARITHMETIC, (x1, x2))
+
+
+def _is_whole_number(value: Operand) -> bool:
+    return isinstance(value, int) or (isinstance(value, Number) and value.dtype.kind == "i")
 
 
 def where(condition: Array, x1: Operand, x2: Operand, /) -> Array:
@@ -189,7 +198,9 @@ def clip(x: Array, /, min: Operand | None = None, max: Operand | None = None) ->
 
 
 def _within(bound: Operand, dtype: DType) -> Operand:
-    if not (isinstance(bound, int) and dtype.kind in "iu"):
+    if not (_is_whole_number(bound) and dtype.kind in "iu"):
         return bound
     limits = np.iinfo(dtype)
-    return builtins.min(builtins.max(bound, limits.min), limits.max)
+    if isinstance(bound, int):
+        return builtins.min(builtins.max(bound, limits.min), limits.max)
+    return minimum(maximum(bound, limits.min), builtins.min(limits.max, 2**63 - 1))

@@ -110,21 +110,26 @@ class Work:
         self.inputs = inputs
         self.outputs: list[weakref.ref[Node]] = []
         self.serial = next(_serials)
-        earlier = [work for node in inputs if (work := node.work)]
-        # The longest chain that ends here, and the bytes of the operands that have joined it.
-        self.depth, self.backlog = 1, 0
-        self.follows_call = recipe.is_compiled
-        if earlier:
-            self.depth += max([work.depth for work in earlier])
-            joining = [node.nbytes for node in inputs if not node.work and len(node.readers) < 2]
-            self.backlog = max([work.backlog for work in earlier]) + sum(joining)
-            self.follows_call |= any(work.follows_call for work in earlier)
+        earlier = {work for node in inputs if (work := node.work)}
+        # The longest chain that ends here, and a bound on the bytes of all that it reads.
+        self.depth: int = 1 + max([work.depth for work in earlier], default=0)
+        self.backlog: int = sum([work.backlog for work in earlier])
+        self.backlog += sum([node.nbytes for node in inputs if not node.work])
+        self.follows_call: bool = recipe.is_compiled or any(work.follows_call for work in earlier)
         for node in inputs:
             node.readers.add(id(self))
 
     def __del__(self) -> None:
         for node in self.inputs:
             node.readers.discard(id(self))
+
+    def count_hoard(self, outputs: Iterable[Node]) -> int:
+        """The bytes that only this chain keeps alive. It also makes `backlog` exact."""
+        works = waiting_work(outputs)
+        chain = {id(work) for work in works}
+        sources = {node for work in works for node in work.inputs if not node.work}
+        self.backlog = sum(node.nbytes for node in sources)
+        return sum(node.nbytes for node in sources if node.readers <= chain)
 
     def make(self, tensors: Iterable[tuple[Shape, DType]], client: Client | None) -> list[Node]:
         """The nodes of the recipe's outputs."""

@@ -23,6 +23,13 @@ class Key(NamedTuple):
     """Whether slices part the arrays and integers. NumPy then puts the arrays' axes first."""
 
 
+def lists_elements(x: Array, key: Any) -> bool:
+    """Whether it has an array of integers for each of two or more axes."""
+    items = [_item(x, item) for item in (key if isinstance(key, tuple) else (key,))]
+    is_list = [isinstance(item, Array) and item.dtype.kind in "iu" for item in items]
+    return len(items) == x.ndim > 1 and all(is_list)
+
+
 def parse(x: Array, key: Any) -> Key:
     items = [_item(x, item) for item in (key if isinstance(key, tuple) else (key,))]
     used = sum(map(_span, items))

@@ -10,7 +10,7 @@ import numpy as np
 
 from linalgd._program.arrays import as_array
 from linalgd._program.call import BFLOAT16, REMEMBERED_SHAPES, DType
-from linalgd.array_api import _dtypes, _steps
+from linalgd.array_api import _devices, _dtypes, _steps
 from linalgd.array_api._array import Array, Number
 from linalgd.array_api._graph import Node
 from linalgd.client import Client
@@ -60,7 +60,7 @@ def promoted(name: str, values: Sequence[Any]) -> tuple[list[Any], DType]:
     client = _leader(name, values)._node.client
     items, strong, weak = [], list[DType](), list[DType]()
     for value in values:
-        if isinstance(value, np.generic):
+        if isinstance(value, np.inexact):
             value = value.item()
         if isinstance(value, int | float | complex):
             weak.append(_dtypes.of_number(value))
@@ -74,10 +74,18 @@ def promoted(name: str, values: Sequence[Any]) -> tuple[list[Any], DType]:
 def typed(item: Array | complex, dtype: DType) -> Array:
     """Gives a number this dtype, to be a step's operand. The server promotes arrays itself."""
     if not isinstance(item, Array):
-        if dtype.kind in "iu" and not np.iinfo(dtype).min <= item.real <= np.iinfo(dtype).max:
-            raise OverflowError(f"the Python number {item} does not fit {dtype}")
+        check_fits(item, dtype)
         return Array(_constant(np.array(item, dtype).tobytes(), dtype))
-    return _steps.convert(item, dtype) if isinstance(item, Number) else item
+    if not isinstance(item, Number):
+        return item
+    if dtype.kind in "iu" and dtype != item.dtype:
+        _devices.note_narrowing(item._node, dtype)
+    return _steps.convert(item, dtype)
+
+
+def check_fits(number: complex, dtype: DType) -> None:
+    if dtype.kind in "iu" and not np.iinfo(dtype).min <= number.real <= np.iinfo(dtype).max:
+        raise OverflowError(f"the Python number {number} does not fit {dtype}")
 
 
 @functools.lru_cache(REMEMBERED_SHAPES)

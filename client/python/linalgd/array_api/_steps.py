@@ -17,7 +17,7 @@ from linalgd.array_api._graph import Recipe, Work
 from linalgd.client import Client
 from linalgd.v1 import tensor_pb2
 
-# A chain is sent once it is this long, or holds this much in the operands that have joined it.
+# A chain is sent once it is this long, or alone keeps this much of its operands alive.
 LONGEST_CHAIN = 1000
 LARGEST_BACKLOG_BYTES = 512 << 20
 
@@ -30,7 +30,9 @@ def record(recipe: Recipe, operands: Sequence[Array], client: Client | None = No
     work = Work(recipe, inputs)
     nodes = work.make([(step.batch + shape, dtype) for _, shape, dtype in step.outputs], client)
     outputs = [Array(node) for node in nodes]
-    is_long = work.depth >= LONGEST_CHAIN or work.backlog > LARGEST_BACKLOG_BYTES
+    is_long = work.depth >= LONGEST_CHAIN or (
+        work.backlog > LARGEST_BACKLOG_BYTES and work.count_hoard(nodes) > LARGEST_BACKLOG_BYTES
+    )
     if is_long and not (nodes[0].is_traced or _devices.is_tracing()):
         _running.run(keep=nodes)
     return outputs

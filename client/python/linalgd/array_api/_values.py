@@ -22,7 +22,8 @@ def compute(*arrays: Array) -> None:
     nodes = [x._node for x in wholes]
     _run_by_device([], [node for node in nodes if node.handle is None])
     for x, whole in zip(arrays, wholes, strict=True):
-        x._become(whole)
+        if whole is not x:
+            x._become(whole)
     _running.check(nodes)
 
 

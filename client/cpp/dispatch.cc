@@ -86,7 +86,7 @@ class Dispatcher {
       }
       replica_ = home;
     }
-    const auto send = [&](v1::ComputeRequest&& request) { return Send(part, bulk, request); };
+    const auto send = [&](v1::ComputeRequest request) { return Send(part, bulk, request); };
     const bool caches = call_.pipeline != 0 && limits_.program_cache_bytes() > 0;
     try {
       v1::ComputeRequest request = Encode(call_.program, part);

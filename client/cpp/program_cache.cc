@@ -33,7 +33,8 @@ v1::ComputeResponse ProgramCache::Send(
       if (rerun.has_rerun()) return send(rerun);
       v1::ComputeResponse reply = send(request);
       const std::scoped_lock lock(mutex_);
-      if ((bytes_ += key.size()) > kMostCacheBytes) {
+      bytes_ += key.size();
+      if (bytes_ > kMostCacheBytes) {
         digests_.clear();
         bytes_ = key.size();
       }

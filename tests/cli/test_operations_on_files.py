@@ -141,7 +141,7 @@ def test_factors_go_back_in_from_every_format(shell, rng, extension):
         ("inv a.csv --thin", "--thin"),
         ("qr a.csv --mode full", "--mode"),
         ("pinv a.csv --rcond -1", "`rcond` is -1"),
-        ("sum a.csv --axis 99", "`axis` is 99"),
+        ("sum a.csv --axis 99", "`axis` 99 is out of range"),
         ("solve_triangular a.csv a.csv", "`upper` has no default"),
         ("lu_solve a.csv b.csv a.csv", "b.csv: pivots must be 32-bit integers, but entry 2 is 2.5"),
         ("inv a.csv --dtype int32", "--dtype"),

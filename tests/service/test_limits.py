@@ -81,7 +81,7 @@ def test_the_server_tells_its_limits(caller):
     )
     operations = compute_pb2.ComputeRequest.DESCRIPTOR.oneofs_by_name["operation"].fields
     computing = {field.name for field in operations} - {"upload", "download", "pipeline", "rerun"}
-    assert sorted(info.operations) == sorted(computing)
+    assert sorted([*info.operations, *info.array_steps]) == sorted(computing)
 
 
 def test_host_memory_to_the_byte(server, caller):

@@ -12,7 +12,7 @@ from support import processes
 OVERHEAD = 896 * 2**20
 
 _MAPPING = re.compile(
-    r"^\w+-\w+ \S+ (\w+) (\S+) (\d+) *(.*)\nSize: +(\d+)"
+    r"^(\w+)-\w+ \S+ (\w+) (\S+) (\d+) *(.*)\nSize: +(\d+)"
     r"(?s:.*?)^Rss: +(\d+)(?s:.*?)^Anonymous: +(\d+)",
     re.MULTILINE,
 )
@@ -22,7 +22,9 @@ def footprint(pids):
     """Resident bytes. A file's pages count once, and a memfd in full, touched or not."""
     private, files = 0, {}
     for pid in pids:
-        for match in _MAPPING.findall(Path(f"/proc/{pid}/smaps").read_text()):
+        # The kernel lists a mapping once more if it grows while the file is read.
+        listed = _MAPPING.findall(Path(f"/proc/{pid}/smaps").read_text())
+        for match in {start: rest for start, *rest in listed}.values():
             offset, device, inode, name = match[:4]
             size, resident, anonymous = map(int, match[4:])
             if inode == "0":

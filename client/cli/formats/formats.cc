@@ -56,11 +56,11 @@ std::string FromUtf16(const Source& source) {
 Reading Read(Source source, const TableOptions& options) {
   if (source.bytes.empty()) source.Refuse("the file is empty");
   const std::optional<Format> named = FormatNamed(source.name);
+  if (source.bytes.starts_with("PK\3\4")) return {{ReadNpz(source)}, Format::kNpy};
+  if (!source.member.empty()) source.Refuse("it is no zip archive, as an .npz file is");
   if (source.bytes.starts_with(kNpyMagic) || named == Format::kNpy) {
     return {{ReadNpy(source)}, Format::kNpy};
   }
-  if (source.bytes.starts_with("PK\3\4")) return {{ReadNpz(source)}, Format::kNpy};
-  if (!source.member.empty()) source.Refuse("it is no zip archive, as an .npz file is");
   std::string converted;
   if (source.bytes.starts_with("\xff\xfe") || source.bytes.starts_with("\xfe\xff")) {
     converted = FromUtf16(source);

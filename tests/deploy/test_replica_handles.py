@@ -135,8 +135,13 @@ def test_each_handle_remembers_its_own_replica(replicas):
         first.wait_ready()
         assert (client.det(old), client.det(new)) == (8, 0.125)
         assert client.det(client.matmul(old, old, keep=True)) == 64
-        with not_found("WRONG_REPLICA"):
+        # pytest.raises would keep the frames, and so the handle, until the next collection.
+        reason = None
+        try:
             client.add(old, new)
+        except linalgd.RpcError as error:
+            reason = error.reason
+        assert reason == "WRONG_REPLICA"
         del old
         wait_until_kept(first, 0)
     assert holders(replicas) == []

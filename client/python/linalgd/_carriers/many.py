@@ -83,6 +83,9 @@ class ManyCarrier:
         if answer is not None and answer.HasField("reply"):
             idle.append(stream)
             return assembly.receive(request, answer.reply, ())
+        if answer is not None and answer.error.reason == "UNKNOWN_PROGRAM":
+            idle.appendleft(stream)  # The whole program follows, and this replica needs it.
+            raise from_message(answer.error)
         stream.duplex.close()
         if stream.duplex.code is grpc.StatusCode.UNIMPLEMENTED:
             self._resting_until = max(self._resting_until, now + _REST_SECONDS)

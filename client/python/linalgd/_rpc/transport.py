@@ -202,7 +202,10 @@ class Transport:
             backoff = backoff or Backoff(self._retry_seconds, scope.deadline)
             delay = backoff.delay(error, now, self._has_answered, now < self._busy_until)
             if delay is None or not scope.wait_to_retry(delay):
-                raise _explain(last_answer or error, describe_loss or self._describe_loss)
+                try:
+                    raise _explain(last_answer or error, describe_loss or self._describe_loss)
+                finally:
+                    del error, last_answer  # Else they and this frame keep each other alive.
             route = self._detour(route, connection, error)
 
     def check_open(self) -> None:

@@ -27,18 +27,25 @@ v1::ComputeResponse ProgramCache::Send(
   const std::string key = KeyOf(call, request);
   v1::ComputeRequest rerun;
   rerun.set_verify(request.verify());
-  if (const std::scoped_lock lock(mutex_); digests_.contains(key))
-    rerun.mutable_rerun()->set_program(digests_.at(key));
+  if (const std::scoped_lock lock(mutex_); entries_.contains(key)) {
+    Entry& entry = entries_.at(key);
+    if (entry.whole_calls == 0) rerun.mutable_rerun()->set_program(entry.digest);
+    if (entry.whole_calls > 0) --entry.whole_calls;
+  }
+  const bool missed = rerun.has_rerun();  // By the time that it goes whole.
   for (request.set_remember(true);;) try {
       if (rerun.has_rerun()) return send(rerun);
       v1::ComputeResponse reply = send(request);
       const std::scoped_lock lock(mutex_);
-      bytes_ += key.size();
+      if (reply.program().empty()) return reply;
+      if (!entries_.contains(key)) bytes_ += key.size();
       if (bytes_ > kMostCacheBytes) {
-        digests_.clear();
+        entries_.clear();
         bytes_ = key.size();
       }
-      if (!reply.program().empty()) digests_[key] = reply.program();
+      Entry& entry = entries_[key];
+      entry.digest = reply.program();
+      if (missed) entry.whole_calls = entry.misses++;
       return reply;
     } catch (const RpcError& error) {
       // With the second, this replica is older than the one whose limits the client has.

@@ -19,8 +19,16 @@ class ProgramCache {
                            absl::FunctionRef<v1::ComputeResponse(v1::ComputeRequest)> send);
 
  private:
+  // The call after a miss may go to the next replica, and leave this one as it was. So each further
+  // miss sends one more call whole, until they reach all the way round.
+  struct Entry {
+    std::string digest;
+    int64_t misses = 0;
+    int64_t whole_calls = 0;  // Still to go before the next rerun.
+  };
+
   std::mutex mutex_;  // Guards these two.
-  std::unordered_map<std::string, std::string> digests_;
+  std::unordered_map<std::string, Entry> entries_;
   size_t bytes_ = 0;
 };
 

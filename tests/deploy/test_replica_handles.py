@@ -168,3 +168,18 @@ def test_a_dialled_replica_is_verified_by_its_name(tmp_path, server_name):
             h = client.upload(A)
             assert client.det(h) == 8
             assert resident_of(h).claim.replica.advertised == server.address
+
+
+@pytest.mark.parametrize("matrices", [1, 100_000])
+def test_a_repeated_pipeline_reaches_every_replica(replicas, matrices):
+    a = np.tile(A, (matrices, 1, 1))
+    target = "ipv4:" + ",".join(replica.address for replica in replicas)
+    with linalgd.Client(target, timeout=HANG_SECONDS, connections=1) as client:
+
+        def answered():
+            with client.pipeline() as p:
+                det = p.fetch(p.det(a))
+            assert_array_equal(det.array, 8)
+            return [replica.metric("linalgd_requests_total", op="pipeline") for replica in replicas]
+
+        wait_until(lambda: min(answered()) >= 8, "each replica to answer again and again")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from linalgd._program.encoding import Encoding, Request
 from linalgd.errors import RpcError
@@ -13,24 +14,38 @@ from linalgd.v1.compute_pb2 import ComputeResponse
 _MISSES = ("UNKNOWN_PROGRAM", "UNKNOWN_FIELD")
 
 
+@dataclass(slots=True)
+class _Entry:
+    digest: bytes = b""  # Empty until the server has given one.
+    misses: int = 0
+    whole_calls: int = 0  # Still to go before the next rerun.
+
+
 class ProgramCache:
-    """A pipeline goes plainly the first time, so that one which never comes again evicts none."""
+    """A pipeline goes plainly the first time, so that one which never comes again evicts none.
+
+    The call after a miss may go to the next replica, and leave this one as it was. So each further
+    miss sends one more call whole, until they reach all the way round.
+    """
 
     def __init__(self) -> None:
-        # A digest is empty until the server has given one.
-        self._digests: weakref.WeakKeyDictionary[Encoding, bytes] = weakref.WeakKeyDictionary()
+        self._entries: weakref.WeakKeyDictionary[Encoding, _Entry] = weakref.WeakKeyDictionary()
 
     def send(self, request: Request, carry: Callable[[Request], ComputeResponse]) -> None:
-        digest = self._digests.get(request.encoding)
-        if digest is None and request.bindings.will_repeat:
-            digest = b""
-        request.digest, request.remember = digest or b"", digest == b""
+        entry = self._entries.get(request.encoding)
+        is_cached = entry is not None or request.bindings.will_repeat
+        entry = entry or _Entry()
+        request.digest = b"" if entry.whole_calls else entry.digest
+        request.remember = is_cached and not request.digest
+        entry.whole_calls = max(entry.whole_calls - 1, 0)
         try:
             reply = carry(request)
         except RpcError as error:
-            if digest is None or error.reason not in _MISSES:
+            if not is_cached or error.reason not in _MISSES:
                 raise
+            entry.whole_calls, entry.misses = entry.misses, entry.misses + 1
             request.digest, request.remember = b"", error.reason == "UNKNOWN_PROGRAM"
             reply = carry(request)
         if not request.digest:
-            self._digests[request.encoding] = reply.program
+            entry.digest = reply.program
+            self._entries[request.encoding] = entry

@@ -89,9 +89,9 @@ class Dispatcher {
     const auto send = [&](v1::ComputeRequest request) { return Send(part, bulk, request); };
     const bool caches = call_.pipeline != 0 && limits_.program_cache_bytes() > 0;
     try {
-      v1::ComputeRequest request = Encode(call_.program, part);
-      assembly_.Count(part, caches ? connections_.programs().Send(call_, std::move(request), send)
-                                   : send(std::move(request)));
+      ProgramCache& programs = connections_.programs();
+      assembly_.Count(part, caches ? programs.Send(call_, Encode(call_.program, part), send)
+                                   : send(Encode(call_.program, part)));
     } catch (const RpcError& error) {
       if (goes_home_ && error.code() == grpc::UNAVAILABLE && !replica_->IsServing())
         connections_.GiveUpHome(replica_);

@@ -167,9 +167,8 @@ def test_a_rerun_tells_handles_apart_by_their_own_tensors(client, carried):
 def test_a_program_that_the_server_lacks_is_sent_again(client, carried):
     for _ in range(2):
         doubled_twice(client, A)
-    digests = client._link._cache._digests
-    ((encoding, digest),) = digests.items()
-    digests[encoding] = bytes(len(digest))
+    (entry,) = client._link._cache._entries.values()
+    entry.digest = bytes(len(entry.digest))
     for _ in range(2):
         assert_array_equal(doubled_twice(client, A), 4 * A)
         assert client.last_call.retries == 0

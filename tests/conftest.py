@@ -1,5 +1,6 @@
 """Shared fixtures. Skips, saying why, the tests that this machine is not set up for."""
 
+import os
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 
@@ -44,6 +45,15 @@ def pytest_collection_modifyitems(config, items):
             groups["only" if item.get_closest_marker("alone") else "omit"].append(item)
         items[:] = groups.pop(alone)
         config.hook.pytest_deselected(items=groups.popitem()[1])
+
+
+@pytest.fixture(autouse=True)
+def _environment_is_left_as_found():
+    """A variable that a test leaves behind would fail some later one, by the luck of their order."""
+    before = dict(os.environ)
+    yield
+    changed = {name for name, _ in before.items() ^ os.environ.items()} - {"PYTEST_CURRENT_TEST"}
+    assert not changed, f"the test left these variables changed: {changed}"
 
 
 @pytest.fixture(scope="session")

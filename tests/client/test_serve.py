@@ -97,8 +97,8 @@ def site_of(venv):
 @pytest.fixture
 def scratch(monkeypatch):
     """Where servers make their folders. pytest's own paths are too long for sockets."""
-    with tempfile.TemporaryDirectory(dir="/tmp") as name, monkeypatch.context() as patch:
-        patch.setenv("TMPDIR", name)
+    with tempfile.TemporaryDirectory(dir="/tmp") as name:
+        monkeypatch.setenv("TMPDIR", name)
         yield Path(name)
 
 

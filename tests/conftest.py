@@ -49,7 +49,7 @@ def pytest_collection_modifyitems(config, items):
 
 @pytest.fixture(autouse=True)
 def _environment_is_left_as_found():
-    """A variable that a test leaves behind would fail some later one, by the luck of their order."""
+    """A variable that a test leaves behind would fail whichever test happens to follow."""
     before = dict(os.environ)
     yield
     changed = {name for name, _ in before.items() ^ os.environ.items()} - {"PYTEST_CURRENT_TEST"}

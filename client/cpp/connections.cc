@@ -91,32 +91,21 @@ std::shared_ptr<Connection> Connections::ForSmallCall() {
   return {&small_[small_turn_++ % used], [this](Connection*) { --small_calls_; }};
 }
 
-v1::Limits Connections::Limits(Scope& scope) {
-  if (const std::scoped_lock lock(mutex_); limits_) return *limits_;
+std::shared_ptr<const v1::Limits> Connections::Limits(Scope& scope) {
+  if (auto known = limits_.load()) return known;
   Stub stub(first_);
-  v1::GetServerInfoResponse info;
-  scope.Retry([&] { info = scope.Ask(stub, &Stub::GetServerInfo); });
-  const std::scoped_lock lock(mutex_);
-  return limits_.emplace(info.limits());
+  const auto limits = std::make_shared<v1::Limits>();
+  scope.Retry([&] { *limits = scope.Ask(stub, &Stub::GetServerInfo).limits(); });
+  limits_ = limits;
+  return limits;
 }
 
 std::shared_ptr<Replica> Connections::Home(Scope& scope) {
-  if (const std::scoped_lock lock(mutex_); home_) return home_;
+  std::shared_ptr<Replica> home = home_;
+  if (home) return home;
   const auto info = scope.Ask(ForSmallCall()->stub(), &Stub::GetServerInfo);
   auto chosen = std::make_shared<Replica>(address_, info.advertise_address(), options_);
-  const std::scoped_lock lock(mutex_);
-  if (!home_) home_ = std::move(chosen);
-  return home_;
-}
-
-void Connections::GiveUpHome(const std::shared_ptr<Replica>& home) {
-  const std::scoped_lock lock(mutex_);
-  if (home_ == home) home_.reset();
-}
-
-void Connections::ForgetLimits() {
-  const std::scoped_lock lock(mutex_);
-  limits_.reset();
+  return home_.compare_exchange_strong(home, chosen) ? chosen : home;
 }
 
 }  // namespace linalgd::detail

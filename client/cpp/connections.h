@@ -3,7 +3,6 @@
 
 #include <atomic>
 #include <deque>
-#include <mutex>
 
 #include "client/cpp/carriers/carrier.h"
 #include "client/cpp/program_cache.h"
@@ -50,12 +49,12 @@ class Connections {
   const std::shared_ptr<grpc::Channel>& first() const { return first_; }
 
   // The server's, which are asked for once.
-  v1::Limits Limits(Scope& scope);
-  void ForgetLimits();
+  std::shared_ptr<const v1::Limits> Limits(Scope& scope);
+  void ForgetLimits() { limits_.store(nullptr); }
 
   // The replica for new resident tensors: a healthy one, and the same until it is given up.
   std::shared_ptr<Replica> Home(Scope& scope);
-  void GiveUpHome(const std::shared_ptr<Replica>& home);
+  void GiveUpHome(std::shared_ptr<Replica> home) { home_.compare_exchange_strong(home, nullptr); }
 
  private:
   const std::string address_;
@@ -67,10 +66,8 @@ class Connections {
   std::atomic<size_t> bulk_turn_ = 0;
   std::atomic<int> small_calls_ = 0;
   ProgramCache programs_;
-
-  std::mutex mutex_;  // Guards these two.
-  std::optional<v1::Limits> limits_;
-  std::shared_ptr<Replica> home_;
+  std::atomic<std::shared_ptr<const v1::Limits>> limits_;
+  std::atomic<std::shared_ptr<Replica>> home_;
 };
 
 }  // namespace linalgd::detail

@@ -19,42 +19,47 @@ std::string KeyOf(const Call& call, const v1::ComputeRequest& request) {
   return key;
 }
 
+// Nothing if the replica lacks the program, or is older than the one whose limits the client has.
+std::optional<v1::ComputeResponse> IfKnown(auto send, const v1::ComputeRequest& request) try {
+  return send(request);
+} catch (const RpcError& error) {
+  if (error.reason() != "UNKNOWN_PROGRAM" && error.reason() != "UNKNOWN_FIELD") throw;
+  return std::nullopt;
+}
+
 }  // namespace
 
 v1::ComputeResponse ProgramCache::Send(
     const Call& call, v1::ComputeRequest request,
     absl::FunctionRef<v1::ComputeResponse(v1::ComputeRequest)> send) {
   const std::string key = KeyOf(call, request);
+  const std::string digest = DigestFor(key);
   v1::ComputeRequest rerun;
   rerun.set_verify(request.verify());
-  if (const std::scoped_lock lock(mutex_); entries_.contains(key)) {
-    Entry& entry = entries_.at(key);
-    if (entry.whole_calls == 0) rerun.mutable_rerun()->set_program(entry.digest);
-    if (entry.whole_calls > 0) --entry.whole_calls;
+  rerun.mutable_rerun()->set_program(digest);
+  if (auto reply = digest.empty() ? std::nullopt : IfKnown(send, rerun)) return *std::move(reply);
+  request.set_remember(true);
+  auto reply = IfKnown(send, request);
+  if (reply && !reply->program().empty()) Learn(key, reply->program(), !digest.empty());
+  request.clear_remember();
+  return reply ? *std::move(reply) : send(request);
+}
+
+std::string ProgramCache::DigestFor(const std::string& key) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = entries_.find(key);
+  return found == entries_.end() || found->second.whole_calls-- > 0 ? "" : found->second.digest;
+}
+
+void ProgramCache::Learn(const std::string& key, const std::string& digest, bool missed) {
+  const std::scoped_lock lock(mutex_);
+  if (!entries_.contains(key) && (bytes_ += key.size()) > kMostCacheBytes) {
+    entries_.clear();
+    bytes_ = key.size();
   }
-  const bool missed = rerun.has_rerun();  // By the time that it goes whole.
-  for (request.set_remember(true);;) try {
-      if (rerun.has_rerun()) return send(rerun);
-      v1::ComputeResponse reply = send(request);
-      const std::scoped_lock lock(mutex_);
-      if (reply.program().empty()) return reply;
-      if (!entries_.contains(key)) bytes_ += key.size();
-      if (bytes_ > kMostCacheBytes) {
-        entries_.clear();
-        bytes_ = key.size();
-      }
-      Entry& entry = entries_[key];
-      entry.digest = reply.program();
-      if (missed) entry.whole_calls = entry.misses++;
-      return reply;
-    } catch (const RpcError& error) {
-      // With the second, this replica is older than the one whose limits the client has.
-      const bool is_unknown =
-          error.reason() == "UNKNOWN_PROGRAM" || error.reason() == "UNKNOWN_FIELD";
-      if (!is_unknown || !request.remember()) throw;
-      request.set_remember(rerun.has_rerun());
-      rerun.clear_rerun();
-    }
+  Entry& entry = entries_[key];
+  entry.digest = digest;
+  if (missed) entry.whole_calls = entry.misses++;
 }
 
 }  // namespace linalgd::detail

@@ -27,6 +27,10 @@ class ProgramCache {
     int64_t whole_calls = 0;  // Still to go before the next rerun.
   };
 
+  // Empty if this call shall go whole.
+  std::string DigestFor(const std::string& key);
+  void Learn(const std::string& key, const std::string& digest, bool missed);
+
   std::mutex mutex_;  // Guards these two.
   std::unordered_map<std::string, Entry> entries_;
   size_t bytes_ = 0;

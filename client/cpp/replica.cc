@@ -4,7 +4,6 @@
 #include <netdb.h>
 
 #include <algorithm>
-#include <array>
 #include <vector>
 
 #include "base/text.h"
@@ -16,7 +15,7 @@ namespace {
 // Many tensors may be destroyed in a row, and a silent server shall not hold up each of them.
 constexpr auto kSilence = std::chrono::seconds(10);
 
-// Each as a numeric HOST:PORT in one spelling.
+// Each as the bytes of its socket address.
 std::vector<std::string> Resolve(std::string_view address, int flags) {
   const size_t colon = address.rfind(':');
   const bool has_port = colon != std::string_view::npos && !address.ends_with(']');
@@ -28,14 +27,8 @@ std::vector<std::string> Resolve(std::string_view address, int flags) {
   if (getaddrinfo(host.c_str(), port.c_str(), &hints, &list) != 0) return {};
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(list, freeaddrinfo);
   std::vector<std::string> found;
-  for (const addrinfo* entry = list; entry != nullptr; entry = entry->ai_next) {
-    std::array<char, NI_MAXHOST> number{};
-    std::array<char, NI_MAXSERV> service{};
-    if (getnameinfo(entry->ai_addr, entry->ai_addrlen, number.data(), number.size(), service.data(),
-                    service.size(), NI_NUMERICHOST | NI_NUMERICSERV) == 0) {
-      found.push_back(std::string(number.data()) + ':' + service.data());
-    }
-  }
+  for (const addrinfo* entry = list; entry != nullptr; entry = entry->ai_next)
+    found.emplace_back(reinterpret_cast<const char*>(entry->ai_addr), entry->ai_addrlen);
   return found;
 }
 

@@ -139,6 +139,26 @@ TEST_F(CallPath, ARepeatedPipelineIsRerunAndSentAgainToAServerThatLacksIt) {
   EXPECT_LT(bytes_for(4), whole / 10);
 }
 
+TEST(ProgramCache, EveryReplicaInARotationLearnsTheProgram) {
+  for (const size_t replicas : {1, 2, 3, 5}) {
+    detail::ProgramCache cache;
+    std::vector<bool> knows(replicas);
+    size_t turn = 0;
+    const auto send = [&](const v1::ComputeRequest& request) {
+      auto known = knows[turn++ % replicas];
+      if (request.has_rerun() && !known) throw RpcError({grpc::NOT_FOUND, ""}, "UNKNOWN_PROGRAM");
+      known = true;
+      v1::ComputeResponse reply;
+      reply.set_program(request.has_rerun() ? "" : "digest");
+      return reply;
+    };
+    for (int call = 0; call < 30; ++call) cache.Send({}, {}, send);
+    const size_t before = turn;
+    for (int call = 0; call < 10; ++call) EXPECT_EQ(cache.Send({}, {}, send).program(), "");
+    EXPECT_EQ(turn - before, 10) << replicas;
+  }
+}
+
 TEST_F(CallPath, ARerunKeepsOutputsAndTakesHandlesOfAnyOwnShape) {
   for (const Shape& own : {Shape{4}, Shape{4}, Shape{2, 2}}) {
     const double first = NewId();

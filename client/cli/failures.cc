@@ -15,7 +15,8 @@ constexpr int64_t kMostListed = 20;
 // In the order of Cause.
 constexpr auto kCauseTexts = std::to_array<std::string_view>(
     {"ok", "singular", "not positive definite", "no convergence", "not finite: it holds NaN or Inf",
-     "invalid pivots: pivot i, counted from 1, must lie in i..n"});
+     "invalid pivots: pivot i, counted from 1, must lie in i..n",
+     "overflow: the answer is too large for its type"});
 static_assert(kCauseTexts.size() == kCauseNames.size());
 
 std::string_view TextOf(Cause cause) { return kCauseTexts.at(static_cast<size_t>(cause)); }

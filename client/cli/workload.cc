@@ -60,6 +60,7 @@ Request MakeWorkload(const std::string& name, const Shape& shape, const std::str
       &request.header, v1::ComputeRequest::descriptor()->FindFieldByName(name));
   if (operation->op == Op::kSolveTriangular)
     request.header.mutable_solve_triangular()->set_upper(false);
+  if (operation->op == Op::kPowh) request.header.mutable_powh()->set_p(0.5);
   if (operation->op == Op::kSum) request.header.mutable_sum()->set_axis(-1);
 
   const int64_t rows = shape[shape.size() - 2];

@@ -14,19 +14,21 @@ void MakeComplex(Tensor& a) {
 
 }  // namespace
 
-Request Solve(Tensor a, Tensor b, bool vector) {
+Request Solve(Tensor a, Tensor b, bool vector, bool condition) {
   Request request;
   v1::Solve& message = *request.header.mutable_solve();
   request.operands.emplace("a", std::move(a));
   request.operands.emplace("b", std::move(b));
   message.set_vector(vector);
+  message.set_condition(condition);
   return request;
 }
 
-Request Inv(Tensor a) {
+Request Inv(Tensor a, bool condition) {
   Request request;
-  request.header.mutable_inv();
+  v1::Inv& message = *request.header.mutable_inv();
   request.operands.emplace("a", std::move(a));
+  message.set_condition(condition);
   return request;
 }
 
@@ -44,11 +46,12 @@ Request Slogdet(Tensor a) {
   return request;
 }
 
-Request Cholesky(Tensor a, bool upper) {
+Request Cholesky(Tensor a, bool upper, const std::vector<double>& jitter) {
   Request request;
   v1::Cholesky& message = *request.header.mutable_cholesky();
   request.operands.emplace("a", std::move(a));
   message.set_upper(upper);
+  message.mutable_jitter()->Assign(jitter.begin(), jitter.end());
   return request;
 }
 
@@ -101,11 +104,12 @@ Request SolveTriangular(Tensor a, Tensor b, bool upper, const SolveOptions& opti
   return request;
 }
 
-Request Qr(Tensor a, v1::QrMode mode) {
+Request Qr(Tensor a, v1::QrMode mode, bool pivoting) {
   Request request;
   v1::Qr& message = *request.header.mutable_qr();
   request.operands.emplace("a", std::move(a));
   message.set_mode(mode);
+  message.set_pivoting(pivoting);
   return request;
 }
 
@@ -135,21 +139,25 @@ Request Ormqr(Tensor h, Tensor tau, Tensor c, bool left, bool adjoint) {
   return request;
 }
 
-Request Eigh(Tensor a, bool upper, Tensor b) {
+Request Eigh(Tensor a, bool upper, Tensor b, const std::vector<int64_t>& subset_by_index,
+             std::optional<double> rcond) {
   Request request;
   v1::Eigh& message = *request.header.mutable_eigh();
   request.operands.emplace("a", std::move(a));
   request.operands.emplace("b", std::move(b));
   message.set_upper(upper);
+  message.mutable_subset_by_index()->Assign(subset_by_index.begin(), subset_by_index.end());
+  if (rcond) message.set_rcond(*rcond);
   return request;
 }
 
-Request Eigvalsh(Tensor a, bool upper, Tensor b) {
+Request Eigvalsh(Tensor a, bool upper, Tensor b, const std::vector<int64_t>& subset_by_index) {
   Request request;
   v1::Eigvalsh& message = *request.header.mutable_eigvalsh();
   request.operands.emplace("a", std::move(a));
   request.operands.emplace("b", std::move(b));
   message.set_upper(upper);
+  message.mutable_subset_by_index()->Assign(subset_by_index.begin(), subset_by_index.end());
   return request;
 }
 
@@ -167,18 +175,20 @@ Request Eigvals(Tensor a) {
   return request;
 }
 
-Request Svd(Tensor a, bool full_matrices) {
+Request Svd(Tensor a, bool full_matrices, std::optional<int64_t> k) {
   Request request;
   v1::Svd& message = *request.header.mutable_svd();
   request.operands.emplace("a", std::move(a));
   message.set_thin(!full_matrices);
+  if (k) message.set_k(*k);
   return request;
 }
 
-Request Svdvals(Tensor a) {
+Request Svdvals(Tensor a, std::optional<int64_t> k) {
   Request request;
-  request.header.mutable_svdvals();
+  v1::Svdvals& message = *request.header.mutable_svdvals();
   request.operands.emplace("a", std::move(a));
+  if (k) message.set_k(*k);
   return request;
 }
 
@@ -233,6 +243,57 @@ Request Sum(Tensor a, int64_t axis) {
   v1::Sum& message = *request.header.mutable_sum();
   request.operands.emplace("a", std::move(a));
   message.set_axis(axis);
+  return request;
+}
+
+Request Expm(Tensor a) {
+  Request request;
+  request.header.mutable_expm();
+  request.operands.emplace("a", std::move(a));
+  return request;
+}
+
+Request Powh(Tensor a, double p, std::optional<double> rcond, bool upper) {
+  Request request;
+  v1::Powh& message = *request.header.mutable_powh();
+  request.operands.emplace("a", std::move(a));
+  message.set_p(p);
+  if (rcond) message.set_rcond(*rcond);
+  message.set_upper(upper);
+  return request;
+}
+
+Request Logh(Tensor a, bool upper) {
+  Request request;
+  v1::Logh& message = *request.header.mutable_logh();
+  request.operands.emplace("a", std::move(a));
+  message.set_upper(upper);
+  return request;
+}
+
+Request Polar(Tensor a) {
+  Request request;
+  request.header.mutable_polar();
+  request.operands.emplace("a", std::move(a));
+  return request;
+}
+
+Request LdlFactor(Tensor a, bool hermitian) {
+  Request request;
+  v1::LdlFactor& message = *request.header.mutable_ldl_factor();
+  request.operands.emplace("a", std::move(a));
+  message.set_symmetric(!hermitian);
+  return request;
+}
+
+Request LdlSolve(Tensor ld, Tensor pivots, Tensor b, bool hermitian, bool vector) {
+  Request request;
+  v1::LdlSolve& message = *request.header.mutable_ldl_solve();
+  request.operands.emplace("ld", std::move(ld));
+  request.operands.emplace("pivots", std::move(pivots));
+  request.operands.emplace("b", std::move(b));
+  message.set_symmetric(!hermitian);
+  message.set_vector(vector);
   return request;
 }
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from generator.description import Form, Operation, Option, Parameter, Term
+from generator.description import Condition, Form, Operation, Option, Parameter, Term
 
 
 class Spelling(NamedTuple):
@@ -63,15 +63,40 @@ def python_spelling(each: Parameter) -> Spelling:
     return plain._replace(default=default)
 
 
-def python_signature(op: Operation, typed: bool = True) -> str:
+def python_signature(op: Operation, typed: bool = True, **narrowed: Spelling) -> str:
     spelled = []
     for each in python_parameters(op):
-        annotation, default, _ = python_spelling(each)
+        annotation, default, _ = narrowed.get(each.name) or python_spelling(each)
         name = f"{each.name}: {annotation}" if typed else each.name
         spelled.append(f"{name}={default}" if default else name)
     if "*" in op.signature:
         spelled.insert(_words(op.signature).index("*"), "*")
     return ", ".join(spelled)
+
+
+def python_overloads(op: Operation) -> list[tuple[str, Form]]:
+    """The signatures without and with the option that adds an output, if there is one."""
+    default = op.forms[-1]
+    longer = [form for form in op.forms if len(form.outputs) > len(default.outputs)]
+    if op.overloaded or not longer:
+        return []
+    (form,) = longer
+    option = form.when[0].option
+    off, on = Spelling("None", "None"), _PYTHON[option.type]._replace(default="")
+    if option.type == "flag":
+        off, on = Spelling("Literal[False]", "False"), Spelling("Literal[True]", "")
+    return [
+        (python_signature(op, True, **{option.name: spelling}), gives)
+        for spelling, gives in ((off, default), (on, form))
+    ]
+
+
+def python_condition(each: Condition) -> str:
+    option = each.option
+    value = f'fields["{option.name}"]'
+    if option.choice is not None:
+        return f"{value} == pb.{option.choice.constant(each.word)}"
+    return value if option.type == "flag" else f"{value} is not None"
 
 
 def python_field(each: Parameter) -> str:
@@ -102,10 +127,13 @@ def python_shapes(op: Operation, form: Form) -> str:
     return f'{"f" if "{" in text else ""}"{text}"'
 
 
-def python_result(op: Operation, element: str = "") -> str:
-    """The type of what the operation returns, where each output is an `element`."""
-    several = f"results.{op.result}" + (f"[{element}]" if element else "")
-    types = [several if len(form.outputs) > 1 else element or "Array" for form in op.forms]
+def python_result(forms: list[Form], element: str = "") -> str:
+    """The type of what one of the forms returns, where each output is an `element`."""
+    generic = f"[{element}]" if element else ""
+    types = [
+        f"results.{form.result_name}{generic}" if form.result_name else element or "Array"
+        for form in reversed(forms)
+    ]
     return " | ".join(dict.fromkeys(types))
 
 
@@ -131,7 +159,7 @@ def _cpp_spelling(each: Parameter) -> Spelling:
     plain = _CPP[option.type]
     if option.required:
         return plain._replace(default="")
-    if option.default is None:
+    if option.default is None and option.type not in ("integers", "numbers"):
         return Spelling(f"std::optional<{plain.type}>", "{}")
     if each.is_complex:
         return Spelling("std::complex<double>", str(option.default))

@@ -46,6 +46,8 @@ class Option:
     default: float | None = 0
     opposite: str = ""
     """The clients' name for the negation of a flag."""
+    most: int | None = None
+    """The items of a list, if that is not 16."""
     choice: Choice | None = None
     required: bool = False
 
@@ -62,14 +64,44 @@ class Term:
 
 
 @dataclass(frozen=True)
+class Condition:
+    """That an option is set, or that a choice has the value `word`."""
+
+    option: Option
+    word: str = ""
+
+
+@dataclass(frozen=True)
+class Variant:
+    """What runs in place of an operation, and of its fused kernels, when some option is set."""
+
+    name: str
+    routine: str
+    check: str
+
+
+@dataclass(frozen=True)
 class Form:
-    """The shapes and the cost of an operation, when the option `when` has the value `word`."""
+    """The shapes and the cost of an operation, when all of `when` hold."""
 
     operands: list[Term]
     outputs: list[Term]
-    flops: dict[str, str]
-    when: Option | None = None
-    word: str = ""
+    flops: dict[str, str] = field(default_factory=dict)
+    result: str | None = None
+    """The name of Python's tuple, and then those of its fields unless they are the outputs'."""
+    when: tuple[Condition, ...] = ()
+    rules: list[str] = field(default_factory=list)
+    j: str = ""
+    """C++ for the size of the axis j, which the first option of `when` chooses."""
+    variant: Variant | None = None
+
+    @property
+    def result_name(self) -> str | None:
+        return self.result.split()[0] if self.result and len(self.outputs) > 1 else None
+
+    @property
+    def result_fields(self) -> list[str]:
+        return (self.result or "").split()[1:] or [term.name for term in self.outputs]
 
 
 @dataclass(frozen=True)
@@ -93,12 +125,12 @@ class Operation:
     check: str
     signature: str = ""
     cpp_signature: str = ""
-    result: str | None = None
     failure: dict[str, str] = field(default_factory=dict)
     rules: list[str] = field(default_factory=list)
     gpu_loop_seconds: str = ""
     can_fail: bool = True
     spectral: bool = False
+    keeps_singular_factors: bool = False
     irregular: bool = False
     overloaded: bool = False
 
@@ -109,6 +141,10 @@ class Operation:
     @property
     def options(self) -> list[Option]:
         return [each for each in self.fields if isinstance(each, Option)]
+
+    @property
+    def has_second_cause(self) -> bool:
+        return len(self.failure) > 1
 
     @property
     def parameters(self) -> dict[str, Parameter]:
@@ -145,6 +181,23 @@ class Description:
     operations: list[Operation]
     functions: list[Function]
 
+    @property
+    def runnable(self) -> list[Operation]:
+        """The operations, and then each variant with the traits of its operation."""
+        variants = {
+            form.variant.name: replace(op, **vars(form.variant))
+            for op in self.operations
+            for form in op.forms
+            if form.variant
+        }
+        return [*self.operations, *variants.values()]
+
+    @property
+    def results(self) -> dict[str, list[str]]:
+        """The fields of each of Python's tuples."""
+        forms = [form for op in self.operations for form in op.forms]
+        return {form.result_name: form.result_fields for form in forms if form.result_name}
+
 
 def read(operations_yaml: str, functions_yaml: str) -> Description:
     source = yaml.safe_load(operations_yaml)
@@ -167,12 +220,13 @@ def read(operations_yaml: str, functions_yaml: str) -> Description:
 
 
 def _operation(name: str, keys: dict[str, Any], options: dict[str, Option]) -> Operation:
-    default = _form(keys.pop("shapes"), keys.pop("flops", {}))
+    shared = {"flops": keys.pop("flops", {}), "result": keys.pop("result", None)}
+    default = _form(keys.pop("shapes"), **shared)
     forms = []
-    for condition, other in keys.pop("unless", {}).items():
-        option, _, word = condition.partition(" ")
-        form = _form(other["shapes"], other.get("flops", default.flops))
-        forms.append(replace(form, when=options[option], word=word))
+    for conditions, other in keys.pop("unless", {}).items():
+        words = (condition.split() for condition in conditions.split(","))
+        when = tuple(Condition(options[option], *word) for option, *word in words)
+        forms.append(_form(**shared | other, when=when))
 
     operands = {term.name: term for term in default.operands}
     required = keys.pop("required", [])
@@ -190,16 +244,17 @@ def _operation(name: str, keys: dict[str, Any], options: dict[str, Option]) -> O
     return operation
 
 
-def _form(shapes: str, flops: dict[str, str]) -> Form:
+def _form(shapes: str, variant: dict[str, str] | None = None, **keys: Any) -> Form:
     operands, outputs = ([_term(word) for word in side.split()] for side in shapes.split("->"))
     if len(operands) > MOST_OPERANDS:
         raise ValueError(f"it has more than {MOST_OPERANDS} operands")
     known = {axis for term in operands for axis in term.axes}
     known |= {"k"} if {"m", "n"} <= known else set()
+    known |= {"j"} if "j" in keys else set()
     for term in outputs:
         if not known.issuperset(term.axes):
             raise ValueError(f"no operand gives the size of each axis of `{term.name}`")
-    return Form(operands, outputs, flops)
+    return Form(operands, outputs, variant=Variant(**variant) if variant else None, **keys)
 
 
 def _term(word: str) -> Term:

@@ -31,6 +31,8 @@ _FILES = {
     "client/python/linalgd/_program/operations.py": "operations.py",
     "client/python/linalgd/_methods.py": "methods.py",
     "client/python/linalgd/_async_methods.py": "async_methods.py",
+    "client/python/linalgd/results.py": "results.py",
+    "client/python/linalgd/results.pyi": "results.pyi",
     "docs/operations.md": "operations.md",
 }
 # The operations' fields are the generated part of this file.
@@ -49,7 +51,12 @@ def render(description: Description, root: Path) -> dict[str, str]:
     )
     environment.filters |= {"camel": camel, "wrap": _wrap}
     environment.filters |= {"cpp_operand": server.operand, "routine": server.routine}
+    environment.filters |= {
+        "cpp_condition": server.condition,
+        "python_condition": clients.python_condition,
+    }
     environment.globals |= vars(description) | {"notice": _NOTICE}
+    environment.globals |= {"runnable": description.runnable, "results": description.results}
     environment.globals |= {"clients": clients, "prose": prose, "proto": proto, "server": server}
 
     def fill(template: str, **values: object) -> str:
@@ -58,14 +65,14 @@ def render(description: Description, root: Path) -> dict[str, str]:
     texts = {path: fill(template) for path, template in _FILES.items()}
     texts[_REQUEST] = _ONEOF.sub(lambda _: fill("oneof.proto"), (root / _REQUEST).read_text())
     for family in {server.routine(op).family for op in description.operations}:
-        members = [op for op in description.operations if server.routine(op).family == family]
+        members = [op for op in description.runnable if server.routine(op).family == family]
         path = f"src/backend/routines/families/{family}.h"
         texts[path] = fill("family.h", family=family, members=members)
     return texts
 
 
 def formatted(path: str, text: str) -> str:
-    if path.endswith(".py"):
+    if path.endswith((".py", ".pyi")):
         command = ["ruff", "format", "--stdin-filename", path]
     elif path.endswith((".h", ".cc")):
         command = ["clang-format", "--assume-filename", path]

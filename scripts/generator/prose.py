@@ -80,8 +80,7 @@ def function(each: Function) -> str:
 
 
 def _condition(form: Form) -> str:
-    assert form.when is not None
-    return f"`{form.when.name}` {form.word}".strip()
+    return " and ".join(f"`{each.option.name}` {each.word}".strip() for each in form.when)
 
 
 def _terms(terms: list[Term]) -> str:

@@ -20,5 +20,6 @@ def type_of(field: Term | Option) -> str:
     if isinstance(field, Term):
         return "Tensor"
     # Without `optional`, a field that is not set could not be told from one that is 0.
-    presence = "optional " if field.required or field.default != 0 else ""
-    return presence + _TYPES.get(field.type, field.type)
+    spelled = _TYPES.get(field.type, field.type)
+    has_presence = (field.required or field.default != 0) and not spelled.startswith("repeated")
+    return f"optional {spelled}" if has_presence else spelled

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from generator.description import Form, Operation, Option, Term, camel
+from generator.description import Condition, Form, Operation, Option, Term, camel
 
 _TYPES = {
     "flag": "bool",
@@ -36,13 +36,14 @@ def routine(op: Operation) -> Routine:
 def member(option: Option) -> str:
     """Its declaration in Options."""
     spelled = _TYPES.get(option.type, option.type)
+    if spelled.startswith("OptionList"):
+        room = f", {option.most}" if option.most else ""
+        return f"{spelled[:-1]}{room}> {option.name};"
     if option.required or option.default is None:
         return f"std::optional<{spelled}> {option.name};"
     if option.choice is not None:
         first = option.choice.values[option.choice.default]["member"]
         return f"{spelled} {option.name} = {spelled}::{first};"
-    if spelled.startswith("OptionList"):
-        return f"{spelled} {option.name};"
     return f"{spelled} {option.name} = {'false' if option.type == 'flag' else option.default};"
 
 
@@ -55,17 +56,19 @@ def operand(term: Term) -> str:
     return f'{{"{term.name}"}}'
 
 
-def condition(form: Form) -> str:
-    assert form.when is not None
-    option = f"call.options().{form.when.name}"
-    if form.when.choice is None:
-        return option
-    return f"{option} == {form.when.type}::{form.when.choice.values[form.word]['member']}"
+def condition(each: Condition) -> str:
+    option = each.option
+    value = f"call.options().{option.name}"
+    if option.choice is not None:
+        return f"{value} == {option.type}::{option.choice.values[each.word]['member']}"
+    return f"{value}.size > 0" if option.type in ("integers", "numbers") else value
 
 
 def plan(op: Operation, form: Form) -> list[str]:
     """The statements that check the operands of one form, and declare its outputs and its cost."""
-    rest = [f"{rule};" for rule in op.rules]
+    rest = [f"{rule};" for rule in [*op.rules, *form.rules]]
+    rest += [f"const int64_t j = {form.j};"] if form.j else []
+    rest += [f"call.Become(Op::k{camel(form.variant.name)});"] if form.variant else []
     for term in form.outputs:
         axes = f"{{{', '.join(term.axes)}}}"
         if op.has_columns(term):

@@ -170,6 +170,13 @@ LINALGD_HD T Scaled(T value, T factor) {
   return Im(factor) == 0 ? value * Re(factor) : value * factor;
 }
 
+template <class T>
+LINALGD_HD void Swap(T& a, T& b) {
+  const T first = a;
+  a = b;
+  b = first;
+}
+
 // What the outputs of a failed matrix hold: NaN, or 0 in an integer.
 template <class T>
 LINALGD_HD T Blank() {

@@ -33,6 +33,20 @@ enum class Op : uint8_t {
   kMatmul,
   kAdd,
   kSum,
+  kExpm,
+  kPowh,
+  kLogh,
+  kPolar,
+  kLdlFactor,
+  kLdlSolve,
+  // The variants, which run in place of one of those when an option is set.
+  kSolveWithCondition,
+  kInvWithCondition,
+  kCholeskyWithJitter,
+  kPivotedQr,
+  kTruncatedEigh,
+  kEighSubset,
+  kLargestSvd,
   kArray,  // Any array step: see core/array_work.h.
 };
 
@@ -48,7 +62,18 @@ constexpr bool CanFail(Op op) {
 // Those that always run an eigensolver or an SVD.
 constexpr bool IsSpectral(Op op) {
   return op == Op::kEigh || op == Op::kEigvalsh || op == Op::kEig || op == Op::kEigvals ||
-         op == Op::kSvd || op == Op::kSvdvals || op == Op::kPinv;
+         op == Op::kSvd || op == Op::kSvdvals || op == Op::kPinv || op == Op::kPowh ||
+         op == Op::kLogh || op == Op::kPolar || op == Op::kTruncatedEigh || op == Op::kEighSubset ||
+         op == Op::kLargestSvd;
 }
+
+// Those in which an `info` above the order has a cause of its own.
+constexpr bool HasSecondCause(Op op) {
+  return op == Op::kEigh || op == Op::kEigvalsh || op == Op::kPowh || op == Op::kLogh ||
+         op == Op::kTruncatedEigh || op == Op::kEighSubset;
+}
+
+// Those that have an answer for a singular matrix, beside its `info`.
+constexpr bool KeepsSingularFactors(Op op) { return op == Op::kLuFactor || op == Op::kLdlFactor; }
 
 }  // namespace linalgd

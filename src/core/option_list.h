@@ -5,9 +5,9 @@
 
 namespace linalgd {
 
-template <class T>
+template <class T, int kRoom = 16>
 struct OptionList {
-  static constexpr int kMost = 16;
+  static constexpr int kMost = kRoom;
 
   int size = 0;
   std::array<T, kMost> items{};

@@ -32,6 +32,13 @@ struct Options {
   double alpha_imag = 0;
   double beta = 1;
   double beta_imag = 0;
+  bool condition = false;
+  bool pivoting = false;
+  bool symmetric = false;
+  std::optional<double> p;
+  std::optional<int64_t> k;
+  OptionList<int64_t, 2> subset_by_index;
+  OptionList<double> jitter;
 
   constexpr bool is_upper() const { return upper.value_or(false); }
   bool operator==(const Options&) const = default;

@@ -15,6 +15,10 @@ constexpr double LuFlops(int64_t n) { return Volume(n, n, n) * 2 / 3; }
 
 constexpr double QrFlops(int64_t m, int64_t n) { return 2 * Volume(m, n, std::min(m, n)); }
 
+// Of a factorization that goes through all that is left at each column. Memory bounds that, so it
+// counts as this many times its arithmetic.
+constexpr double ColumnwiseFlops(int64_t m, int64_t n) { return 10 * QrFlops(m, n); }
+
 // Of the thin SVD.
 constexpr double SvdFlops(int64_t m, int64_t n) {
   const int64_t k = std::min(m, n);

@@ -90,11 +90,49 @@ void CheckRcond(const Planner& call) {
   }
 }
 
+void CheckTruncation(const Planner& call) {
+  CheckRcond(call);
+  if (!call.Has(1)) Reject("`rcond` needs `b`, whose directions it leaves out");
+  if (call.options().subset_by_index.size > 0)
+    Reject("`rcond` and `subset_by_index` exclude each other");
+}
+
+void CheckPower(const Planner& call) {
+  const double p = call.options().p.value_or(0);
+  if (!std::isfinite(p)) Reject("`p` is ", p, "; expected a finite number");
+}
+
+void CheckJitter(const Planner& call) {
+  for (const double share : call.options().jitter.items) {
+    if (!std::isfinite(share) || share < 0)
+      Reject("`jitter` has ", share, "; expected finite numbers that are not negative");
+  }
+}
+
 void CheckReflectors(const Planner& call, int64_t count, int64_t most) {
   if (count > most) {
     call.Refuse(1, "have at most ", most, " entries in its last axis, one for each reflector in ",
                 call.Mention(0));
   }
+}
+
+int64_t CountSubset(const Planner& call, int64_t most) {
+  const auto& subset = call.options().subset_by_index;
+  if (subset.size != 2) Reject("`subset_by_index` has one item; expected the first and the last");
+  const auto [first, last] = subset.items;
+  if (first < 0 || first > last || last >= most) {
+    Reject("`subset_by_index` is (", first, ", ", last, "); expected 0 <= first <= last < ", most,
+           ", the order of ", call.Mention(0));
+  }
+  return last - first + 1;
+}
+
+int64_t CountLargest(const Planner& call, int64_t most) {
+  const int64_t k = call.options().k.value_or(0);
+  if (k < 1 || k > most) {
+    Reject("`k` is ", k, "; expected 1 <= k <= ", most, ", the shorter side of ", call.Mention(0));
+  }
+  return k;
 }
 
 }  // namespace linalgd

@@ -38,6 +38,7 @@ struct Operation {
 };
 
 std::span<const Operation> AllOperations();
+// Not of a variant.
 const Operation& OperationOf(Op op);
 // An operation or an array step, or null.
 const Operation* FindOperation(std::string_view name);

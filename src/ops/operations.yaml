@@ -42,24 +42,67 @@ options:
   alpha_imag: {type: number, doc: "The imaginary part of `alpha`, for complex operands."}
   beta: {type: number, default: 1}
   beta_imag: {type: number, doc: "The imaginary part of `beta`, for complex operands."}
+  condition:
+    type: flag
+    doc: >-
+      Also return the reciprocal of the condition number in the 1-norm. Below the dtype's machine
+      epsilon, no digit of the answer can be trusted.
+  pivoting:
+    type: flag
+    doc: >-
+      Take the longest column that is left at each step, so that the diagonal of `r` descends. Then
+      q r is a[..., permutation], counted from 0.
+  symmetric:
+    type: flag
+    doc: The matrix is its own transpose, not its own adjoint. That matters only if it is complex.
+    opposite: hermitian
+  p: {type: number}
+  k:
+    type: integer
+    default: null
+    doc: Return only so many of the largest, from 1 to min(m, n). Their number is j.
+  subset_by_index:
+    type: integers
+    default: null
+    most: 2
+    doc: >-
+      The first and the last to return, counted from 0 in ascending order. Their number is j.
+  jitter:
+    type: numbers
+    default: null
+    doc: >-
+      A matrix that fails is tried again with each of these in turn, times its mean diagonal entry,
+      added to its diagonal. `added` is the amount, and 0 for a matrix that needed none.
 
 operations:
   solve:
     doc: Solves a x = b by LU with partial pivoting.
     shapes: a:nn b:nr -> x:nr
-    fields: {a: , b: , vector: }
-    signature: a, b, *, vector
+    fields: {a: , b: , vector: , condition: }
+    signature: a, b, *, vector, condition
     failure: {singular: "pivot i is zero, so `a` is singular"}
     flops: {factor: LuFlops(n), apply: "2 * Volume(n, n, r)"}
+    unless:
+      condition:
+        shapes: a:nn b:nr -> x:nr rcond::real
+        result: SolveResult
+        flops: {factor: "LuFlops(n) + (40 * Volume(n, n))", apply: "2 * Volume(n, n, r)"}
+        variant: {name: solve_with_condition, routine: direct condition.h SolveWithCondition, check: CheckCondition}
     routine: direct lu.h Solve
     check: CheckSolve
 
   inv:
     doc: Inverts a by LU with partial pivoting.
     shapes: a:nn -> inverse:nn
-    fields: {a: }
+    fields: {a: , condition: }
+    signature: a, *, condition
     failure: {singular: pivot i is zero}
     flops: {factor: 4 * LuFlops(n)}
+    unless:
+      condition:
+        shapes: a:nn -> inverse:nn rcond::real
+        result: InvResult
+        variant: {name: inv_with_condition, routine: direct condition.h InvWithCondition, check: CheckCondition}
     routine: direct lu.h Inv
     check: CheckInv
 
@@ -88,8 +131,17 @@ operations:
     fields:
       a: One triangle is read, and the real part of the diagonal.
       upper: Read the upper triangle and return U.
+      jitter:
+    signature: a, upper, *, jitter
     failure: {not_positive_definite: the leading minor of order i is not positive definite}
     flops: {factor: LuFlops(n) / 2}
+    unless:
+      jitter:
+        shapes: a:nn -> factor:nn added::real
+        result: CholeskyResult
+        rules: [CheckJitter(call)]
+        flops: {factor: "LuFlops(n) * (1 + call.options().jitter.size) / 2"}
+        variant: {name: cholesky_with_jitter, routine: direct jitter.h CholeskyWithJitter, check: CheckCholesky}
     routine: direct cholesky.h Cholesky
     check: CheckCholesky
 
@@ -120,6 +172,7 @@ operations:
     result: LUResult
     fields: {a: , no_pivot: }
     failure: {singular: pivot i is zero. The factors are returned all the same}
+    keeps_singular_factors: true
     flops: {factor: "Volume(m, n, k)"}
     routine: direct lu.h LuFactor
     check: CheckLuFactor
@@ -161,10 +214,25 @@ operations:
   qr:
     doc: Factors a = q r by Householder reflections.
     shapes: a:mn -> q:mk r:kn
-    result: QRResult
-    fields: {a: , mode: }
+    result: QRResult Q R
+    fields: {a: , mode: , pivoting: }
+    signature: a, mode, *, pivoting
     flops: {factor: "QrFlops(m, n) + (4 * Volume(m, k, k))"}
     unless:
+      pivoting, mode complete: &pivoted
+        shapes: a:mn -> q:mm r:mn permutation:n:int
+        result: PivotedQRResult Q R permutation
+        flops: {factor: "ColumnwiseFlops(m, n) + (4 * Volume(m, m, k))"}
+        variant: {name: pivoted_qr, routine: orthogonal pivoted_qr.h PivotedQr, check: CheckPivotedQr}
+      pivoting, mode r:
+        <<: *pivoted
+        shapes: a:mn -> r:kn permutation:n:int
+        result: PivotedRResult R permutation
+        flops: &columnwise {factor: "ColumnwiseFlops(m, n)"}
+      pivoting:
+        <<: *pivoted
+        shapes: a:mn -> q:mk r:kn permutation:n:int
+        flops: *columnwise
       mode complete:
         shapes: a:mn -> q:mm r:mn
         flops: {factor: "QrFlops(m, n) + (4 * Volume(m, m, k))"}
@@ -214,16 +282,33 @@ operations:
     shapes: a:nn b?:nn -> eigenvalues:n:real eigenvectors:nn
     result: EighResult
     fields:
-      a: One triangle is read, and the real part of the diagonal.
-      b: Positive definite, and read like `a`.
-      upper: Read the upper triangles.
-    signature: a, UPLO, *, b
-    cpp_signature: a, upper, b
+      <<: &pencil
+        a: One triangle is read, and the real part of the diagonal.
+        b: Positive definite, and read like `a`.
+        upper: Read the upper triangles.
+        subset_by_index:
+      rcond: >-
+        Lets `b` be semidefinite, by leaving out its eigenvectors whose eigenvalues are at most
+        `rcond` times the largest. The places after `rank` hold +Inf and zero vectors. If `b` has an
+        eigenvalue as far below zero, and beyond rounding, `info` is n + 1.
+    signature: a, UPLO, *, b, subset_by_index, rcond
+    cpp_signature: a, upper, b, subset_by_index, rcond
     failure:
       no_convergence: no convergence
       not_positive_definite: the leading minor of order i of `b` is not positive definite
     flops: {apply: "10 * Volume(n, n, n + 50)"}
     spectral: true
+    unless:
+      rcond:
+        shapes: a:nn b?:nn -> eigenvalues:n:real eigenvectors:nn rank::int
+        result: TruncatedEighResult
+        rules: [CheckTruncation(call)]
+        flops: {apply: "26 * Volume(n, n, n + 50)"}
+        variant: {name: truncated_eigh, routine: eigen truncated_eigh.h TruncatedEigh, check: CheckTruncatedEigh}
+      subset_by_index: &subset
+        shapes: a:nn b?:nn -> eigenvalues:j:real eigenvectors:nj
+        j: CountSubset(call, n)
+        variant: {name: eigh_subset, routine: eigen eigh.h Eigh, check: CheckEigh}
     routine: eigen eigh.h Eigh
     check: CheckEigh
 
@@ -232,6 +317,11 @@ operations:
     doc: The eigenvalues of `eigh` alone.
     shapes: a:nn b?:nn -> eigenvalues:n:real
     result:
+    fields: *pencil
+    signature: a, UPLO, *, b, subset_by_index
+    cpp_signature: a, upper, b, subset_by_index
+    unless:
+      subset_by_index: {<<: *subset, shapes: "a:nn b?:nn -> eigenvalues:j:real"}
 
   eig: &eig
     doc: >-
@@ -262,10 +352,16 @@ operations:
       spectral: true
     doc: Factors a = u diag(s) vh, where `s` descends.
     shapes: a:mn -> u:mm s:k:real vh:nn
-    result: SVDResult
-    fields: {a: , thin: }
+    result: SVDResult U S Vh
+    fields: {a: , thin: , k: }
+    signature: a, full_matrices, *, k
     flops: {factor: "SvdFlops(m, n)", apply: "4 * Volume(m, n, std::max(m, n))"}
     unless:
+      k: &largest
+        shapes: a:mn -> u:mj s:j:real vh:jn
+        j: CountLargest(call, k)
+        flops: {factor: "SvdFlops(m, n)"}
+        variant: {name: largest_svd, routine: orthogonal svd.h Svd, check: CheckLargestSvd}
       thin:
         shapes: a:mn -> u:mk s:k:real vh:kn
         flops: {factor: "SvdFlops(m, n)"}
@@ -277,7 +373,10 @@ operations:
     <<: *through_svd
     doc: The singular values alone, descending. In Python, svd(a, compute_uv=False) is the same.
     shapes: a:mn -> s:k:real
-    fields: {a: }
+    fields: {a: , k: }
+    signature: a, *, k
+    unless:
+      k: {<<: *largest, shapes: "a:mn -> s:j:real"}
     routine: orthogonal svd.h Svd
     check: CheckSvd
 
@@ -348,3 +447,89 @@ operations:
     can_fail: false
     routine: arithmetic arithmetic.h Sum
     check: CheckSum
+
+  expm:
+    doc: The exponential of any square matrix. If it overflows, `info` is -3.
+    shapes: a:nn -> exponential:nn
+    fields: {a: }
+    # Seven products for the series, and some squarings.
+    flops: {factor: "32 * Volume(n, n, n + 8)"}
+    routine: direct expm.h Expm
+    check: CheckExpm
+
+  powh:
+    <<: &through_eigh
+      flops: {factor: "12 * Volume(n, n, n + 50)"}
+      spectral: true
+      check: CheckHermitianFunction
+    doc: A power of a positive semidefinite matrix. If it overflows, `info` is -3.
+    shapes: a:nn -> power:nn
+    fields:
+      a: One triangle is read, and the real part of the diagonal.
+      p: Any finite number.
+      rcond: >-
+        Eigenvalues of a modulus up to `rcond` times the largest count as zero, and stay zero for any
+        `p`. The default is the dtype's machine epsilon times n, where n counts as 8 to 2048.
+      upper: Read the upper triangle.
+    required: [p]
+    signature: a, p, *, rcond, UPLO
+    rules: [CheckPower(call), CheckRcond(call)]
+    failure:
+      no_convergence: no convergence
+      not_positive_definite: an eigenvalue is negative and does not count as zero, and i is 1
+    routine: eigen hermitian_functions.h Powh
+
+  logh:
+    <<: *through_eigh
+    doc: The logarithm of a positive definite matrix.
+    shapes: a:nn -> logarithm:nn
+    fields:
+      a: One triangle is read, and the real part of the diagonal.
+      upper: Read the upper triangle.
+    signature: a, *, UPLO
+    failure:
+      no_convergence: no convergence
+      not_positive_definite: an eigenvalue is at most 8 machine epsilons times the largest, and i is 1
+    routine: eigen hermitian_functions.h Logh
+
+  polar:
+    <<: *through_svd
+    doc: >-
+      Factors a = u p, for any shape and rank. `u` has orthonormal columns, or rows if it is wide,
+      and `p` is positive semidefinite. If `p` overflows, `info` is -3.
+    shapes: a:mn -> u:mn p:nn
+    result: PolarResult
+    fields: {a: }
+    flops: {factor: "SvdFlops(m, n) + (2 * Volume(m + n, n, k))"}
+    routine: orthogonal polar.h Polar
+    check: CheckPolar
+
+  ldl_factor:
+    doc: >-
+      Factors an indefinite a = L D L^H by Bunch and Kaufman's pivoting, in the form of LAPACK's hetrf
+      and sytrf. `ld` has D and the multipliers in its lower triangle, and zeros above. A positive
+      pivot i is the row, from 1, that was exchanged with row i. Two equal negative ones mark a block
+      of order 2, and name the row that was exchanged with its second.
+    shapes: a:nn -> ld:nn pivots:n:int
+    result: LDLResult
+    fields: {a: The lower triangle is read., symmetric: }
+    failure: {singular: diagonal entry i of D is zero. The factors are returned all the same}
+    keeps_singular_factors: true
+    flops: {factor: "ColumnwiseFlops(n, n) / 4"}
+    routine: direct ldl_factor.h LdlFactor
+    check: CheckLdlFactor
+
+  ldl_solve:
+    doc: Solves a x = b from the outputs of `ldl_factor`.
+    shapes: ld:nn pivots:n:int b:nr -> x:nr
+    fields:
+      ld: The lower triangle is read.
+      pivots: If they are not such as `ldl_factor` gives, `info` is -2.
+      b:
+      symmetric:
+      vector:
+    signature: ld, pivots, b, hermitian, *, vector
+    failure: {singular: the block of D at row i is singular}
+    flops: {apply: "2 * Volume(n, n, r + 8)"}
+    routine: direct ldl_solve.h LdlSolve
+    check: CheckLdlSolve

@@ -33,8 +33,8 @@ void Assign(std::optional<T>& option, std::string_view name, const OptionValue& 
   Assign(option.emplace(), name, value);
 }
 
-template <class T>
-void Assign(OptionList<T>& option, std::string_view name, const OptionValue& value) {
+template <class T, int kRoom>
+void Assign(OptionList<T, kRoom>& option, std::string_view name, const OptionValue& value) {
   std::vector<T> items;
   Assign(items, name, value);
   if (std::ssize(items) > option.kMost) {

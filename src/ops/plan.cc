@@ -17,6 +17,7 @@ Cause Plan::CauseOf(int32_t info) const {
   if (info == 0) return Cause::kNone;
   if (info == kInfoNotFinite) return Cause::kNotFinite;
   if (info == kInfoInvalidPivots) return Cause::kInvalidPivots;
+  if (info == kInfoOverflow) return Cause::kOverflow;
   const Cause cause =
       info > problem.kind.matrices[0].rows && operation->beyond_order != Cause::kNone
           ? operation->beyond_order

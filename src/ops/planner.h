@@ -63,6 +63,8 @@ class Planner {
   // `axes` follow those of the batch.
   void Output(std::string_view name, DType dtype, const Shape& axes);
   void Output(std::string_view name, const Shape& axes) { Output(name, dtype(), axes); }
+  // Has a variant of the operation run in its place.
+  void Become(Op variant) { plan_.problem.kind.op = variant; }
   void SetCost(const Cost& cost) { plan_.cost = cost; }
 
   Plan Finish() &&;

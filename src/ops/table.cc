@@ -14,6 +14,17 @@ namespace linalgd {
 namespace {
 
 void PlanSolve(Planner& call) {
+  if (call.options().condition) {
+    const int64_t n = call.Square(0);
+    const Columns columns = call.RightHandSide(1, n);
+    const int64_t r = columns.count;
+    call.Become(Op::kSolveWithCondition);
+    call.Output("x", columns.After({n}));
+    call.Output("rcond", RealOf(call.dtype()), {});
+    call.SetCost(
+        {.factor_flops = LuFlops(n) + (40 * Volume(n, n)), .apply_flops = 2 * Volume(n, n, r)});
+    return;
+  }
   const int64_t n = call.Square(0);
   const Columns columns = call.RightHandSide(1, n);
   const int64_t r = columns.count;
@@ -22,6 +33,14 @@ void PlanSolve(Planner& call) {
 }
 
 void PlanInv(Planner& call) {
+  if (call.options().condition) {
+    const int64_t n = call.Square(0);
+    call.Become(Op::kInvWithCondition);
+    call.Output("inverse", {n, n});
+    call.Output("rcond", RealOf(call.dtype()), {});
+    call.SetCost({.factor_flops = 4 * LuFlops(n)});
+    return;
+  }
   const int64_t n = call.Square(0);
   call.Output("inverse", {n, n});
   call.SetCost({.factor_flops = 4 * LuFlops(n)});
@@ -41,6 +60,15 @@ void PlanSlogdet(Planner& call) {
 }
 
 void PlanCholesky(Planner& call) {
+  if (call.options().jitter.size > 0) {
+    const int64_t n = call.Square(0);
+    CheckJitter(call);
+    call.Become(Op::kCholeskyWithJitter);
+    call.Output("factor", {n, n});
+    call.Output("added", RealOf(call.dtype()), {});
+    call.SetCost({.factor_flops = LuFlops(n) * (1 + call.options().jitter.size) / 2});
+    return;
+  }
   const int64_t n = call.Square(0);
   call.Output("factor", {n, n});
   call.SetCost({.factor_flops = LuFlops(n) / 2});
@@ -86,6 +114,35 @@ void PlanSolveTriangular(Planner& call) {
 }
 
 void PlanQr(Planner& call) {
+  if (call.options().pivoting && call.options().mode == QrMode::kComplete) {
+    const auto [m, n] = call.Matrix(0);
+    const int64_t k = std::min(m, n);
+    call.Become(Op::kPivotedQr);
+    call.Output("q", {m, m});
+    call.Output("r", {m, n});
+    call.Output("permutation", DType::kInt32, {n});
+    call.SetCost({.factor_flops = ColumnwiseFlops(m, n) + (4 * Volume(m, m, k))});
+    return;
+  }
+  if (call.options().pivoting && call.options().mode == QrMode::kR) {
+    const auto [m, n] = call.Matrix(0);
+    const int64_t k = std::min(m, n);
+    call.Become(Op::kPivotedQr);
+    call.Output("r", {k, n});
+    call.Output("permutation", DType::kInt32, {n});
+    call.SetCost({.factor_flops = ColumnwiseFlops(m, n)});
+    return;
+  }
+  if (call.options().pivoting) {
+    const auto [m, n] = call.Matrix(0);
+    const int64_t k = std::min(m, n);
+    call.Become(Op::kPivotedQr);
+    call.Output("q", {m, k});
+    call.Output("r", {k, n});
+    call.Output("permutation", DType::kInt32, {n});
+    call.SetCost({.factor_flops = ColumnwiseFlops(m, n)});
+    return;
+  }
   if (call.options().mode == QrMode::kComplete) {
     const auto [m, n] = call.Matrix(0);
     const int64_t k = std::min(m, n);
@@ -146,6 +203,27 @@ void PlanOrmqr(Planner& call) {
 }
 
 void PlanEigh(Planner& call) {
+  if (call.options().rcond) {
+    const int64_t n = call.Square(0);
+    if (call.Has(1)) call.SquareOfOrder(1, n);
+    CheckTruncation(call);
+    call.Become(Op::kTruncatedEigh);
+    call.Output("eigenvalues", RealOf(call.dtype()), {n});
+    call.Output("eigenvectors", {n, n});
+    call.Output("rank", DType::kInt32, {});
+    call.SetCost({.apply_flops = 26 * Volume(n, n, n + 50)});
+    return;
+  }
+  if (call.options().subset_by_index.size > 0) {
+    const int64_t n = call.Square(0);
+    if (call.Has(1)) call.SquareOfOrder(1, n);
+    const int64_t j = CountSubset(call, n);
+    call.Become(Op::kEighSubset);
+    call.Output("eigenvalues", RealOf(call.dtype()), {j});
+    call.Output("eigenvectors", {n, j});
+    call.SetCost({.apply_flops = 10 * Volume(n, n, n + 50)});
+    return;
+  }
   const int64_t n = call.Square(0);
   if (call.Has(1)) call.SquareOfOrder(1, n);
   call.Output("eigenvalues", RealOf(call.dtype()), {n});
@@ -154,6 +232,15 @@ void PlanEigh(Planner& call) {
 }
 
 void PlanEigvalsh(Planner& call) {
+  if (call.options().subset_by_index.size > 0) {
+    const int64_t n = call.Square(0);
+    if (call.Has(1)) call.SquareOfOrder(1, n);
+    const int64_t j = CountSubset(call, n);
+    call.Become(Op::kEighSubset);
+    call.Output("eigenvalues", RealOf(call.dtype()), {j});
+    call.SetCost({.apply_flops = 10 * Volume(n, n, n + 50)});
+    return;
+  }
   const int64_t n = call.Square(0);
   if (call.Has(1)) call.SquareOfOrder(1, n);
   call.Output("eigenvalues", RealOf(call.dtype()), {n});
@@ -174,6 +261,17 @@ void PlanEigvals(Planner& call) {
 }
 
 void PlanSvd(Planner& call) {
+  if (call.options().k) {
+    const auto [m, n] = call.Matrix(0);
+    const int64_t k = std::min(m, n);
+    const int64_t j = CountLargest(call, k);
+    call.Become(Op::kLargestSvd);
+    call.Output("u", {m, j});
+    call.Output("s", RealOf(call.dtype()), {j});
+    call.Output("vh", {j, n});
+    call.SetCost({.factor_flops = SvdFlops(m, n), .gpu_loop_seconds = LoopSeconds(k)});
+    return;
+  }
   if (call.options().thin) {
     const auto [m, n] = call.Matrix(0);
     const int64_t k = std::min(m, n);
@@ -194,6 +292,15 @@ void PlanSvd(Planner& call) {
 }
 
 void PlanSvdvals(Planner& call) {
+  if (call.options().k) {
+    const auto [m, n] = call.Matrix(0);
+    const int64_t k = std::min(m, n);
+    const int64_t j = CountLargest(call, k);
+    call.Become(Op::kLargestSvd);
+    call.Output("s", RealOf(call.dtype()), {j});
+    call.SetCost({.factor_flops = SvdFlops(m, n), .gpu_loop_seconds = LoopSeconds(k)});
+    return;
+  }
   const auto [m, n] = call.Matrix(0);
   const int64_t k = std::min(m, n);
   call.Output("s", RealOf(call.dtype()), {k});
@@ -220,6 +327,51 @@ void PlanLstsq(Planner& call) {
   call.SetCost({.factor_flops = QrFlops(m, n) + (SvdFlops(k, k) / 10),
                 .apply_flops = 6 * Volume(m, n + 1, r),
                 .gpu_loop_seconds = LoopSeconds(k) / 10});
+}
+
+void PlanExpm(Planner& call) {
+  const int64_t n = call.Square(0);
+  call.Output("exponential", {n, n});
+  call.SetCost({.factor_flops = 32 * Volume(n, n, n + 8)});
+}
+
+void PlanPowh(Planner& call) {
+  const int64_t n = call.Square(0);
+  CheckPower(call);
+  CheckRcond(call);
+  call.Output("power", {n, n});
+  call.SetCost({.factor_flops = 12 * Volume(n, n, n + 50)});
+}
+
+void PlanLogh(Planner& call) {
+  const int64_t n = call.Square(0);
+  call.Output("logarithm", {n, n});
+  call.SetCost({.factor_flops = 12 * Volume(n, n, n + 50)});
+}
+
+void PlanPolar(Planner& call) {
+  const auto [m, n] = call.Matrix(0);
+  const int64_t k = std::min(m, n);
+  call.Output("u", {m, n});
+  call.Output("p", {n, n});
+  call.SetCost({.factor_flops = SvdFlops(m, n) + (2 * Volume(m + n, n, k)),
+                .gpu_loop_seconds = LoopSeconds(k)});
+}
+
+void PlanLdlFactor(Planner& call) {
+  const int64_t n = call.Square(0);
+  call.Output("ld", {n, n});
+  call.Output("pivots", DType::kInt32, {n});
+  call.SetCost({.factor_flops = ColumnwiseFlops(n, n) / 4});
+}
+
+void PlanLdlSolve(Planner& call) {
+  const int64_t n = call.Square(0);
+  call.VectorOfLength(1, n);
+  const Columns columns = call.RightHandSide(2, n);
+  const int64_t r = columns.count;
+  call.Output("x", columns.After({n}));
+  call.SetCost({.apply_flops = 2 * Volume(n, n, r + 8)});
 }
 
 // In the order of Op.
@@ -276,6 +428,16 @@ const std::vector<Operation>& Table() {
       {Op::kMatmul, "matmul", {{"a"}, {"b"}, {"c", Role::kOptional}}, PlanMatmul},
       {Op::kAdd, "add", {{"a"}, {"b"}}, PlanAdd},
       {Op::kSum, "sum", {{"a"}}, PlanSum},
+      {Op::kExpm, "expm", {{"a"}}, PlanExpm},
+      {Op::kPowh, "powh", {{"a"}}, PlanPowh, Cause::kNoConvergence, Cause::kNotPositiveDefinite},
+      {Op::kLogh, "logh", {{"a"}}, PlanLogh, Cause::kNoConvergence, Cause::kNotPositiveDefinite},
+      {Op::kPolar, "polar", {{"a"}}, PlanPolar, Cause::kNoConvergence},
+      {Op::kLdlFactor, "ldl_factor", {{"a"}}, PlanLdlFactor, Cause::kSingular},
+      {Op::kLdlSolve,
+       "ldl_solve",
+       {{"ld"}, {"pivots", Role::kPivots}, {"b"}},
+       PlanLdlSolve,
+       Cause::kSingular},
   };
   return kTable;
 }
@@ -287,6 +449,7 @@ std::span<const Operation> AllOperations() { return Table(); }
 void CheckRequiredOptions(Op op, const Options& options) {
   if (op == Op::kSolveTriangular) Require(options.upper, "upper");
   if (op == Op::kSum) Require(options.axis, "axis");
+  if (op == Op::kPowh) Require(options.p, "p");
 }
 
 void SetOption(Options& options, std::string_view name, const OptionValue& value) {
@@ -307,6 +470,13 @@ void SetOption(Options& options, std::string_view name, const OptionValue& value
   if (name == "alpha_imag") return Assign(options.alpha_imag, name, value);
   if (name == "beta") return Assign(options.beta, name, value);
   if (name == "beta_imag") return Assign(options.beta_imag, name, value);
+  if (name == "condition") return Assign(options.condition, name, value);
+  if (name == "pivoting") return Assign(options.pivoting, name, value);
+  if (name == "symmetric") return Assign(options.symmetric, name, value);
+  if (name == "p") return Assign(options.p, name, value);
+  if (name == "k") return Assign(options.k, name, value);
+  if (name == "subset_by_index") return Assign(options.subset_by_index, name, value);
+  if (name == "jitter") return Assign(options.jitter, name, value);
   Reject("there is no option ", Excerpt(name));
 }
 

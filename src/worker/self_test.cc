@@ -133,6 +133,7 @@ bool PassesOnEasyMatrices(Lane& lane, Problem problem, Attempt attempt) {
   // The caller's numbers could make any matrix hard.
   Options& options = problem.kind.options;
   options.rcond.reset();
+  options.p.reset();
   options.alpha = options.beta = 1;
   options.alpha_imag = options.beta_imag = 0;
   const HostTensors tensors(problem);

@@ -43,8 +43,9 @@ target_compile_options(linalgd_reference PRIVATE -fcx-limited-range)
 # One suite, linked with each backend.
 add_library(linalgd_backend_suite OBJECT
   backend/arithmetic_test.cc backend/batch_test.cc backend/blocked_test.cc backend/checks_test.cc
-  backend/cholesky_test.cc backend/clusters_test.cc
-  backend/large_test.cc backend/lu_test.cc backend/qr_test.cc backend/spectral_test.cc)
+  backend/cholesky_test.cc backend/clusters_test.cc backend/functions_test.cc
+  backend/large_test.cc backend/ldl_test.cc backend/lu_test.cc backend/qr_test.cc
+  backend/spectral_test.cc backend/variants_test.cc)
 target_link_libraries(linalgd_backend_suite PUBLIC linalgd_ops GTest::gmock_main)
 target_compile_options(linalgd_backend_suite PRIVATE -O0)
 add_subdirectory(emulator)

@@ -9,6 +9,8 @@ from linalgd._keepable import awaitable
 from linalgd.client import Client
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from typing_extensions import Unpack
 
     from linalgd import results
@@ -18,11 +20,8 @@ if TYPE_CHECKING:
 
 
 class AsyncOperations:
-    solve = awaitable(Client.solve)
-    inv = awaitable(Client.inv)
     det = awaitable(Client.det)
     slogdet = awaitable(Client.slogdet)
-    cholesky = awaitable(Client.cholesky)
     cholesky_solve = awaitable(Client.cholesky_solve)
     cholesky_inverse = awaitable(Client.cholesky_inverse)
     lu_factor = awaitable(Client.lu_factor)
@@ -31,7 +30,6 @@ class AsyncOperations:
     geqrf = awaitable(Client.geqrf)
     orgqr = awaitable(Client.orgqr)
     ormqr = awaitable(Client.ormqr)
-    eigh = awaitable(Client.eigh)
     eigvalsh = awaitable(Client.eigvalsh)
     eig = awaitable(Client.eig)
     eigvals = awaitable(Client.eigvals)
@@ -41,8 +39,105 @@ class AsyncOperations:
     matmul = awaitable(Client.matmul)
     add = awaitable(Client.add)
     sum = awaitable(Client.sum)
+    expm = awaitable(Client.expm)
+    powh = awaitable(Client.powh)
+    logh = awaitable(Client.logh)
+    polar = awaitable(Client.polar)
+    ldl_factor = awaitable(Client.ldl_factor)
+    ldl_solve = awaitable(Client.ldl_solve)
 
     # A ParamSpec keeps only the first of a function's overloads.
+    if TYPE_CHECKING:
+
+        @overload
+        async def solve(
+            self,
+            a: Value,
+            b: Value,
+            *,
+            vector: bool = False,
+            condition: Literal[False] = False,
+            **options: Unpack[CallOptions],
+        ) -> results.Array: ...
+        @overload
+        async def solve(
+            self,
+            a: Value,
+            b: Value,
+            *,
+            vector: bool = False,
+            condition: Literal[True],
+            **options: Unpack[CallOptions],
+        ) -> results.SolveResult: ...
+        @overload
+        async def solve(
+            self,
+            a: Value,
+            b: Value,
+            *,
+            vector: bool = False,
+            condition: bool = False,
+            keep: Keep = None,
+            **options: Unpack[KeepOptions],
+        ) -> Any: ...
+        async def solve(self, *args: Any, **kwargs: Any) -> Any: ...
+    else:
+        solve = awaitable(Client.solve)
+    if TYPE_CHECKING:
+
+        @overload
+        async def inv(
+            self, a: Value, *, condition: Literal[False] = False, **options: Unpack[CallOptions]
+        ) -> results.Array: ...
+        @overload
+        async def inv(
+            self, a: Value, *, condition: Literal[True], **options: Unpack[CallOptions]
+        ) -> results.InvResult: ...
+        @overload
+        async def inv(
+            self,
+            a: Value,
+            *,
+            condition: bool = False,
+            keep: Keep = None,
+            **options: Unpack[KeepOptions],
+        ) -> Any: ...
+        async def inv(self, *args: Any, **kwargs: Any) -> Any: ...
+    else:
+        inv = awaitable(Client.inv)
+    if TYPE_CHECKING:
+
+        @overload
+        async def cholesky(
+            self,
+            a: Value,
+            upper: bool = False,
+            *,
+            jitter: None = None,
+            **options: Unpack[CallOptions],
+        ) -> results.Array: ...
+        @overload
+        async def cholesky(
+            self,
+            a: Value,
+            upper: bool = False,
+            *,
+            jitter: Sequence[float],
+            **options: Unpack[CallOptions],
+        ) -> results.CholeskyResult: ...
+        @overload
+        async def cholesky(
+            self,
+            a: Value,
+            upper: bool = False,
+            *,
+            jitter: Sequence[float] | None = None,
+            keep: Keep = None,
+            **options: Unpack[KeepOptions],
+        ) -> Any: ...
+        async def cholesky(self, *args: Any, **kwargs: Any) -> Any: ...
+    else:
+        cholesky = awaitable(Client.cholesky)
     if TYPE_CHECKING:
 
         @overload
@@ -50,19 +145,89 @@ class AsyncOperations:
             self,
             a: Value,
             mode: Literal["reduced", "complete"] = "reduced",
+            *,
+            pivoting: Literal[False] = False,
             **options: Unpack[CallOptions],
         ) -> results.QRResult: ...
         @overload
         async def qr(
-            self, a: Value, mode: Literal["r"], **options: Unpack[CallOptions]
+            self,
+            a: Value,
+            mode: Literal["reduced", "complete"] = "reduced",
+            *,
+            pivoting: Literal[True],
+            **options: Unpack[CallOptions],
+        ) -> results.PivotedQRResult: ...
+        @overload
+        async def qr(
+            self,
+            a: Value,
+            mode: Literal["r"],
+            *,
+            pivoting: Literal[True],
+            **options: Unpack[CallOptions],
+        ) -> results.PivotedRResult: ...
+        @overload
+        async def qr(
+            self,
+            a: Value,
+            mode: Literal["r"],
+            *,
+            pivoting: Literal[False] = False,
+            **options: Unpack[CallOptions],
         ) -> results.Array: ...
         @overload
         async def qr(
-            self, a: Value, mode: str = "reduced", *, keep: Keep, **options: Unpack[KeepOptions]
+            self,
+            a: Value,
+            mode: str = "reduced",
+            *,
+            pivoting: bool = False,
+            keep: Keep = None,
+            **options: Unpack[KeepOptions],
         ) -> Any: ...
         async def qr(self, *args: Any, **kwargs: Any) -> Any: ...
     else:
         qr = awaitable(Client.qr)
+    if TYPE_CHECKING:
+
+        @overload
+        async def eigh(
+            self,
+            a: Value,
+            UPLO: Literal["L", "U"] = "L",
+            *,
+            b: Value | None = None,
+            subset_by_index: Sequence[int] | None = None,
+            rcond: None = None,
+            **options: Unpack[CallOptions],
+        ) -> results.EighResult: ...
+        @overload
+        async def eigh(
+            self,
+            a: Value,
+            UPLO: Literal["L", "U"] = "L",
+            *,
+            b: Value | None = None,
+            subset_by_index: Sequence[int] | None = None,
+            rcond: float,
+            **options: Unpack[CallOptions],
+        ) -> results.TruncatedEighResult: ...
+        @overload
+        async def eigh(
+            self,
+            a: Value,
+            UPLO: Literal["L", "U"] = "L",
+            *,
+            b: Value | None = None,
+            subset_by_index: Sequence[int] | None = None,
+            rcond: float | None = None,
+            keep: Keep = None,
+            **options: Unpack[KeepOptions],
+        ) -> Any: ...
+        async def eigh(self, *args: Any, **kwargs: Any) -> Any: ...
+    else:
+        eigh = awaitable(Client.eigh)
     if TYPE_CHECKING:
 
         @overload
@@ -71,6 +236,8 @@ class AsyncOperations:
             a: Value,
             full_matrices: bool = True,
             compute_uv: Literal[True] = True,
+            *,
+            k: int | None = None,
             **options: Unpack[CallOptions],
         ) -> results.SVDResult: ...
         @overload
@@ -80,11 +247,18 @@ class AsyncOperations:
             full_matrices: bool = True,
             *,
             compute_uv: Literal[False],
+            k: int | None = None,
             **options: Unpack[CallOptions],
         ) -> results.Array: ...
         @overload
         async def svd(
-            self, a: Value, full_matrices: bool, compute_uv: bool, **options: Unpack[CallOptions]
+            self,
+            a: Value,
+            full_matrices: bool,
+            compute_uv: bool,
+            *,
+            k: int | None = None,
+            **options: Unpack[CallOptions],
         ) -> results.SVDResult | results.Array: ...
         @overload
         async def svd(
@@ -93,6 +267,7 @@ class AsyncOperations:
             full_matrices: bool = True,
             compute_uv: bool = True,
             *,
+            k: int | None = None,
             keep: Keep,
             **options: Unpack[KeepOptions],
         ) -> Any: ...

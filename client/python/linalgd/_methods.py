@@ -7,6 +7,7 @@
 from __future__ import annotations
 
 import abc
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar, overload
 
 from linalgd import results
@@ -19,6 +20,9 @@ from linalgd._program.call import Call, Keep
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+
+    from linalgd.handle import Handle
+    from linalgd.placeholder import Placeholder
 
 T = TypeVar("T")
 
@@ -34,21 +38,55 @@ class Operations(abc.ABC, Generic[T]):
         self,
         a: Value,
         mode: Literal["reduced", "complete"] = "reduced",
+        *,
+        pivoting: Literal[False] = False,
         **options: Unpack[CallOptions],
     ) -> results.QRResult[T]: ...
     @overload
-    def qr(self, a: Value, mode: Literal["r"], **options: Unpack[CallOptions]) -> T: ...
+    def qr(
+        self,
+        a: Value,
+        mode: Literal["reduced", "complete"] = "reduced",
+        *,
+        pivoting: Literal[True],
+        **options: Unpack[CallOptions],
+    ) -> results.PivotedQRResult[T]: ...
     @overload
     def qr(
-        self, a: Value, mode: str = "reduced", *, keep: Keep, **options: Unpack[KeepOptions]
+        self,
+        a: Value,
+        mode: Literal["r"],
+        *,
+        pivoting: Literal[True],
+        **options: Unpack[CallOptions],
+    ) -> results.PivotedRResult[T]: ...
+    @overload
+    def qr(
+        self,
+        a: Value,
+        mode: Literal["r"],
+        *,
+        pivoting: Literal[False] = False,
+        **options: Unpack[CallOptions],
+    ) -> T: ...
+    @overload
+    def qr(
+        self,
+        a: Value,
+        mode: str = "reduced",
+        *,
+        pivoting: bool = False,
+        keep: Keep = None,
+        **options: Unpack[KeepOptions],
     ) -> Any: ...
-    def qr(self, a: Value, mode: str = "reduced", **options: Any) -> Any:
+    def qr(self, a: Value, mode: str = "reduced", *, pivoting: bool = False, **options: Any) -> Any:
         """a = Q R for `a` (..., m, n).
 
         "reduced" gives (..., m, k) and (..., k, n), "complete" gives (..., m, m) and (..., m, n),
-        and "r" gives R (..., k, n) alone.
+        and "r" gives R (..., k, n) alone. With `pivoting`, the diagonal of R descends, and a
+        `permutation` (..., n) follows, counted from 0, with which Q R is a[..., permutation].
         """
-        return self._run(operations.qr(a, mode), **options)
+        return self._run(operations.qr(a, mode, pivoting), **options)
 
     @overload
     def svd(
@@ -56,6 +94,8 @@ class Operations(abc.ABC, Generic[T]):
         a: Value,
         full_matrices: bool = True,
         compute_uv: Literal[True] = True,
+        *,
+        k: int | None = None,
         **options: Unpack[CallOptions],
     ) -> results.SVDResult[T]: ...
     @overload
@@ -65,11 +105,18 @@ class Operations(abc.ABC, Generic[T]):
         full_matrices: bool = True,
         *,
         compute_uv: Literal[False],
+        k: int | None = None,
         **options: Unpack[CallOptions],
     ) -> T: ...
     @overload
     def svd(
-        self, a: Value, full_matrices: bool, compute_uv: bool, **options: Unpack[CallOptions]
+        self,
+        a: Value,
+        full_matrices: bool,
+        compute_uv: bool,
+        *,
+        k: int | None = None,
+        **options: Unpack[CallOptions],
     ) -> results.SVDResult[T] | T: ...
     @overload
     def svd(
@@ -78,47 +125,146 @@ class Operations(abc.ABC, Generic[T]):
         full_matrices: bool = True,
         compute_uv: bool = True,
         *,
+        k: int | None = None,
         keep: Keep,
         **options: Unpack[KeepOptions],
     ) -> Any: ...
     def svd(
-        self, a: Value, full_matrices: bool = True, compute_uv: bool = True, **options: Any
+        self,
+        a: Value,
+        full_matrices: bool = True,
+        compute_uv: bool = True,
+        *,
+        k: int | None = None,
+        **options: Any,
     ) -> Any:
         """a = U diag(S) Vh for `a` (..., m, n), with S (..., k) descending.
 
         U and Vh are square, or (..., m, k) and (..., k, n) without `full_matrices`. Without
-        `compute_uv`, the result is S alone.
+        `compute_uv`, the result is S alone. With `k`, only so many of the largest come back.
         """
         if not flag("compute_uv", compute_uv):
-            return self._run(operations.svdvals(a), **options)
-        return self._run(operations.svd(a, full_matrices), **options)
+            return self._run(operations.svdvals(a, k), **options)
+        return self._run(operations.svd(a, full_matrices, k), **options)
 
-    @keepable
+    @overload
     def solve(
-        self, a: Value, b: Value, *, vector: bool = False, **options: Unpack[CallOptions]
-    ) -> T:
+        self,
+        a: Value,
+        b: Value,
+        *,
+        vector: bool = False,
+        condition: Literal[False] = False,
+        **options: Unpack[CallOptions],
+    ) -> T: ...
+    @overload
+    def solve(
+        self: Operations[results.Array],
+        a: Value,
+        b: Value,
+        *,
+        vector: bool = False,
+        condition: Literal[False] = False,
+        keep: Literal[True],
+        **options: Unpack[KeepOptions],
+    ) -> Handle: ...
+    @overload
+    def solve(
+        self: Operations[Placeholder],
+        a: Value,
+        b: Value,
+        *,
+        vector: bool = False,
+        condition: Literal[False] = False,
+        keep: Keep,
+        **options: Unpack[KeepOptions],
+    ) -> Placeholder: ...
+    @overload
+    def solve(
+        self,
+        a: Value,
+        b: Value,
+        *,
+        vector: bool = False,
+        condition: Literal[True],
+        **options: Unpack[CallOptions],
+    ) -> results.SolveResult[T]: ...
+    @overload
+    def solve(
+        self,
+        a: Value,
+        b: Value,
+        *,
+        vector: bool = False,
+        condition: bool = False,
+        keep: Keep = None,
+        **options: Unpack[KeepOptions],
+    ) -> Any: ...
+    def solve(
+        self, a: Value, b: Value, *, vector: bool = False, condition: bool = False, **options: Any
+    ) -> Any:
         """Solves a x = b by LU with partial pivoting.
 
         a: (..., n, n).
         b: (..., n, r), or vectors.
         vector: `b` is a stack of vectors.
+        condition: Also return the reciprocal of the condition number in the 1-norm. Below the
+            dtype's machine epsilon, no digit of the answer can be trusted.
 
-        It returns `x` (..., n, r).
+        It returns `x` (..., n, r). With `condition`, it returns `x` (..., n, r) and real `rcond`
+        (...).
         info i > 0: pivot i is zero, so `a` is singular.
         """
-        call = operations.solve(a, b, vector)
+        call = operations.solve(a, b, vector, condition)
         return self._run(call, **options)
 
-    @keepable
-    def inv(self, a: Value, **options: Unpack[CallOptions]) -> T:
+    @overload
+    def inv(
+        self, a: Value, *, condition: Literal[False] = False, **options: Unpack[CallOptions]
+    ) -> T: ...
+    @overload
+    def inv(
+        self: Operations[results.Array],
+        a: Value,
+        *,
+        condition: Literal[False] = False,
+        keep: Literal[True],
+        **options: Unpack[KeepOptions],
+    ) -> Handle: ...
+    @overload
+    def inv(
+        self: Operations[Placeholder],
+        a: Value,
+        *,
+        condition: Literal[False] = False,
+        keep: Keep,
+        **options: Unpack[KeepOptions],
+    ) -> Placeholder: ...
+    @overload
+    def inv(
+        self, a: Value, *, condition: Literal[True], **options: Unpack[CallOptions]
+    ) -> results.InvResult[T]: ...
+    @overload
+    def inv(
+        self,
+        a: Value,
+        *,
+        condition: bool = False,
+        keep: Keep = None,
+        **options: Unpack[KeepOptions],
+    ) -> Any: ...
+    def inv(self, a: Value, *, condition: bool = False, **options: Any) -> Any:
         """Inverts a by LU with partial pivoting.
 
         a: (..., n, n).
+        condition: Also return the reciprocal of the condition number in the 1-norm. Below the
+            dtype's machine epsilon, no digit of the answer can be trusted.
 
-        It returns `inverse` (..., n, n).
+        It returns `inverse` (..., n, n). With `condition`, it returns `inverse` (..., n, n) and
+        real `rcond` (...).
         info i > 0: pivot i is zero.
         """
-        call = operations.inv(a)
+        call = operations.inv(a, condition)
         return self._run(call, **options)
 
     @keepable
@@ -144,17 +290,70 @@ class Operations(abc.ABC, Generic[T]):
         call = operations.slogdet(a)
         return self._run(call, **options)
 
-    @keepable
-    def cholesky(self, a: Value, upper: bool = False, **options: Unpack[CallOptions]) -> T:
+    @overload
+    def cholesky(
+        self, a: Value, upper: bool = False, *, jitter: None = None, **options: Unpack[CallOptions]
+    ) -> T: ...
+    @overload
+    def cholesky(
+        self: Operations[results.Array],
+        a: Value,
+        upper: bool = False,
+        *,
+        jitter: None = None,
+        keep: Literal[True],
+        **options: Unpack[KeepOptions],
+    ) -> Handle: ...
+    @overload
+    def cholesky(
+        self: Operations[Placeholder],
+        a: Value,
+        upper: bool = False,
+        *,
+        jitter: None = None,
+        keep: Keep,
+        **options: Unpack[KeepOptions],
+    ) -> Placeholder: ...
+    @overload
+    def cholesky(
+        self,
+        a: Value,
+        upper: bool = False,
+        *,
+        jitter: Sequence[float],
+        **options: Unpack[CallOptions],
+    ) -> results.CholeskyResult[T]: ...
+    @overload
+    def cholesky(
+        self,
+        a: Value,
+        upper: bool = False,
+        *,
+        jitter: Sequence[float] | None = None,
+        keep: Keep = None,
+        **options: Unpack[KeepOptions],
+    ) -> Any: ...
+    def cholesky(
+        self,
+        a: Value,
+        upper: bool = False,
+        *,
+        jitter: Sequence[float] | None = None,
+        **options: Any,
+    ) -> Any:
         """Factors a = L L^H, or a = U^H U. The factor has zeros in its other triangle.
 
         a: (..., n, n). One triangle is read, and the real part of the diagonal.
         upper: Read the upper triangle and return U.
+        jitter: A matrix that fails is tried again with each of these in turn, times its mean
+            diagonal entry, added to its diagonal. `added` is the amount, and 0 for a matrix that
+            needed none.
 
-        It returns `factor` (..., n, n).
+        It returns `factor` (..., n, n). With `jitter`, it returns `factor` (..., n, n) and real
+        `added` (...).
         info i > 0: the leading minor of order i is not positive definite.
         """
-        call = operations.cholesky(a, upper)
+        call = operations.cholesky(a, upper, jitter)
         return self._run(call, **options)
 
     @keepable
@@ -314,27 +513,69 @@ class Operations(abc.ABC, Generic[T]):
         call = operations.ormqr(h, tau, c, left, adjoint)
         return self._run(call, **options)
 
-    @keepable
+    @overload
     def eigh(
         self,
         a: Value,
         UPLO: Literal["L", "U"] = "L",
         *,
         b: Value | None = None,
+        subset_by_index: Sequence[int] | None = None,
+        rcond: None = None,
         **options: Unpack[CallOptions],
-    ) -> results.EighResult[T]:
+    ) -> results.EighResult[T]: ...
+    @overload
+    def eigh(
+        self,
+        a: Value,
+        UPLO: Literal["L", "U"] = "L",
+        *,
+        b: Value | None = None,
+        subset_by_index: Sequence[int] | None = None,
+        rcond: float,
+        **options: Unpack[CallOptions],
+    ) -> results.TruncatedEighResult[T]: ...
+    @overload
+    def eigh(
+        self,
+        a: Value,
+        UPLO: Literal["L", "U"] = "L",
+        *,
+        b: Value | None = None,
+        subset_by_index: Sequence[int] | None = None,
+        rcond: float | None = None,
+        keep: Keep = None,
+        **options: Unpack[KeepOptions],
+    ) -> Any: ...
+    def eigh(
+        self,
+        a: Value,
+        UPLO: Literal["L", "U"] = "L",
+        *,
+        b: Value | None = None,
+        subset_by_index: Sequence[int] | None = None,
+        rcond: float | None = None,
+        **options: Any,
+    ) -> Any:
         """The Hermitian eigenproblem a v = w v, or a v = w b v when `b` is given. The eigenvalues
         ascend, and the eigenvectors are columns, with V^H V = I or V^H b V = I.
 
         a: (..., n, n). One triangle is read, and the real part of the diagonal.
         UPLO: The triangle that is read, "L" or "U".
         b: Optional. (..., n, n). Positive definite, and read like `a`.
+        subset_by_index: The first and the last to return, counted from 0 in ascending order. Their
+            number is j.
+        rcond: Lets `b` be semidefinite, by leaving out its eigenvectors whose eigenvalues are at
+            most `rcond` times the largest. The places after `rank` hold +Inf and zero vectors. If
+            `b` has an eigenvalue as far below zero, and beyond rounding, `info` is n + 1.
 
-        It returns real `eigenvalues` (..., n) and `eigenvectors` (..., n, n).
+        It returns real `eigenvalues` (..., n) and `eigenvectors` (..., n, n). With `rcond`, it
+        returns real `eigenvalues` (..., n), `eigenvectors` (..., n, n) and int32 `rank` (...). With
+        `subset_by_index`, it returns real `eigenvalues` (..., j) and `eigenvectors` (..., n, j).
         info i in 1..n: no convergence.
         info n + i: the leading minor of order i of `b` is not positive definite.
         """
-        call = operations.eigh(a, UPLO, b)
+        call = operations.eigh(a, UPLO, b, subset_by_index, rcond)
         return self._run(call, **options)
 
     @keepable
@@ -344,6 +585,7 @@ class Operations(abc.ABC, Generic[T]):
         UPLO: Literal["L", "U"] = "L",
         *,
         b: Value | None = None,
+        subset_by_index: Sequence[int] | None = None,
         **options: Unpack[CallOptions],
     ) -> T:
         """The eigenvalues of `eigh` alone.
@@ -351,12 +593,15 @@ class Operations(abc.ABC, Generic[T]):
         a: (..., n, n). One triangle is read, and the real part of the diagonal.
         UPLO: The triangle that is read, "L" or "U".
         b: Optional. (..., n, n). Positive definite, and read like `a`.
+        subset_by_index: The first and the last to return, counted from 0 in ascending order. Their
+            number is j.
 
-        It returns real `eigenvalues` (..., n).
+        It returns real `eigenvalues` (..., n). With `subset_by_index`, it returns real
+        `eigenvalues` (..., j).
         info i in 1..n: no convergence.
         info n + i: the leading minor of order i of `b` is not positive definite.
         """
-        call = operations.eigvalsh(a, UPLO, b)
+        call = operations.eigvalsh(a, UPLO, b, subset_by_index)
         return self._run(call, **options)
 
     @keepable
@@ -386,15 +631,16 @@ class Operations(abc.ABC, Generic[T]):
         return self._run(call, **options)
 
     @keepable
-    def svdvals(self, a: Value, **options: Unpack[CallOptions]) -> T:
+    def svdvals(self, a: Value, *, k: int | None = None, **options: Unpack[CallOptions]) -> T:
         """The singular values alone, descending. In Python, svd(a, compute_uv=False) is the same.
 
         a: (..., m, n).
+        k: Return only so many of the largest, from 1 to min(m, n). Their number is j.
 
-        It returns real `s` (..., k).
+        It returns real `s` (..., k). With `k`, it returns real `s` (..., j).
         info i > 0: no convergence.
         """
-        call = operations.svdvals(a)
+        call = operations.svdvals(a, k)
         return self._run(call, **options)
 
     @keepable
@@ -492,4 +738,113 @@ class Operations(abc.ABC, Generic[T]):
         NaN and Inf propagate, and no matrix fails.
         """
         call = irregular.sum(a, axis)
+        return self._run(call, **options)
+
+    @keepable
+    def expm(self, a: Value, **options: Unpack[CallOptions]) -> T:
+        """The exponential of any square matrix. If it overflows, `info` is -3.
+
+        a: (..., n, n).
+
+        It returns `exponential` (..., n, n).
+        """
+        call = operations.expm(a)
+        return self._run(call, **options)
+
+    @keepable
+    def powh(
+        self,
+        a: Value,
+        p: float,
+        *,
+        rcond: float | None = None,
+        UPLO: Literal["L", "U"] = "L",
+        **options: Unpack[CallOptions],
+    ) -> T:
+        """A power of a positive semidefinite matrix. If it overflows, `info` is -3.
+
+        a: (..., n, n). One triangle is read, and the real part of the diagonal.
+        p: Any finite number. It has no default and must be set.
+        rcond: Eigenvalues of a modulus up to `rcond` times the largest count as zero, and stay zero
+            for any `p`. The default is the dtype's machine epsilon times n, where n counts as 8 to
+            2048.
+        UPLO: The triangle that is read, "L" or "U".
+
+        It returns `power` (..., n, n).
+        info i in 1..n: no convergence.
+        info n + i: an eigenvalue is negative and does not count as zero, and i is 1.
+        """
+        call = operations.powh(a, p, rcond, UPLO)
+        return self._run(call, **options)
+
+    @keepable
+    def logh(self, a: Value, *, UPLO: Literal["L", "U"] = "L", **options: Unpack[CallOptions]) -> T:
+        """The logarithm of a positive definite matrix.
+
+        a: (..., n, n). One triangle is read, and the real part of the diagonal.
+        UPLO: The triangle that is read, "L" or "U".
+
+        It returns `logarithm` (..., n, n).
+        info i in 1..n: no convergence.
+        info n + i: an eigenvalue is at most 8 machine epsilons times the largest, and i is 1.
+        """
+        call = operations.logh(a, UPLO)
+        return self._run(call, **options)
+
+    @keepable
+    def polar(self, a: Value, **options: Unpack[CallOptions]) -> results.PolarResult[T]:
+        """Factors a = u p, for any shape and rank. `u` has orthonormal columns, or rows if it is
+        wide, and `p` is positive semidefinite. If `p` overflows, `info` is -3.
+
+        a: (..., m, n).
+
+        It returns `u` (..., m, n) and `p` (..., n, n).
+        info i > 0: no convergence.
+        """
+        call = operations.polar(a)
+        return self._run(call, **options)
+
+    @keepable
+    def ldl_factor(
+        self, a: Value, hermitian: bool = True, **options: Unpack[CallOptions]
+    ) -> results.LDLResult[T]:
+        """Factors an indefinite a = L D L^H by Bunch and Kaufman's pivoting, in the form of
+        LAPACK's hetrf and sytrf. `ld` has D and the multipliers in its lower triangle, and zeros
+        above. A positive pivot i is the row, from 1, that was exchanged with row i. Two equal
+        negative ones mark a block of order 2, and name the row that was exchanged with its second.
+
+        a: (..., n, n). The lower triangle is read.
+        hermitian: False sets `symmetric`: the matrix is its own transpose, not its own adjoint.
+            That matters only if it is complex.
+
+        It returns `ld` (..., n, n) and int32 `pivots` (..., n).
+        info i > 0: diagonal entry i of D is zero. The factors are returned all the same.
+        """
+        call = operations.ldl_factor(a, hermitian)
+        return self._run(call, **options)
+
+    @keepable
+    def ldl_solve(
+        self,
+        ld: Value,
+        pivots: Value,
+        b: Value,
+        hermitian: bool = True,
+        *,
+        vector: bool = False,
+        **options: Unpack[CallOptions],
+    ) -> T:
+        """Solves a x = b from the outputs of `ldl_factor`.
+
+        ld: (..., n, n). The lower triangle is read.
+        pivots: int32 (..., n). If they are not such as `ldl_factor` gives, `info` is -2.
+        b: (..., n, r), or vectors.
+        hermitian: False sets `symmetric`: the matrix is its own transpose, not its own adjoint.
+            That matters only if it is complex.
+        vector: `b` is a stack of vectors.
+
+        It returns `x` (..., n, r).
+        info i > 0: the block of D at row i is singular.
+        """
+        call = operations.ldl_solve(ld, pivots, b, hermitian, vector)
         return self._run(call, **options)

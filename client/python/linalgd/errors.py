@@ -14,7 +14,8 @@ class LinAlgError(np.linalg.LinAlgError):
 
     Attributes:
         info: One code per matrix, in the shape of the broadcast batch: 0 for a good one, above 0
-            as in LAPACK, -1 for NaN or Inf in the input, -2 for invalid pivots.
+            as in LAPACK, -1 for NaN or Inf in the input, -2 for invalid pivots, -3 for an answer
+            that overflows.
         result: What the call returns with `check=False`.
         failures: The first few, in row-major order.
         step: In a pipeline, the step that all these are of, counted from 0. Otherwise None.

@@ -14,8 +14,8 @@ Progress = Callable[[int, int], object]
 class Failure(NamedTuple):
     """One failed matrix.
 
-    `cause` is "singular", "not_positive_definite", "no_convergence", "not_finite" or
-    "invalid_pivots". `position` is its index in the broadcast batch.
+    `cause` is "singular", "not_positive_definite", "no_convergence", "not_finite",
+    "invalid_pivots" or "overflow". `position` is its index in the broadcast batch.
     """
 
     position: tuple[int, ...]

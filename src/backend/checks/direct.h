@@ -40,6 +40,13 @@ LINALGD_HD void CheckInv(E& e) {
   e.Expect(e.Probe(e.Output(0), a), e.Identity(a.rows));
 }
 
+// Of an estimate, only the range can be checked.
+template <class E>
+LINALGD_HD void CheckCondition(E& e) {
+  e.Has(1) ? CheckSolve(e) : CheckInv(e);
+  e.Require(e.Output(1).RealAt(0) >= 0 && e.Output(1).RealAt(0) <= 1);
+}
+
 // Without the factors, all that can be checked is Hadamard's bound, and the modulus of the sign.
 template <class E>
 LINALGD_HD void CheckDet(E& e) {
@@ -87,8 +94,14 @@ LINALGD_HD void CheckCholesky(E& e) {
   const bool upper = e.options().is_upper();
   // It is read whole once, since its other triangle must be zero.
   const View l = LowerOfCholesky(e.Output(0), upper);
-  e.Expect(e.Probe(e.Operand(0).Only(Pattern::Hermitian(upper))),
-           e.Probe(l, l.Only(Pattern::Triangle(false)).Adjoint()));
+  Vector a = e.Probe(e.Operand(0).Only(Pattern::Hermitian(upper)));
+  if (e.exam().op == Op::kCholeskyWithJitter) {
+    const double added = Ldexp(e.Output(1).RealAt(0), -a.size.exponent);
+    a = e.Mapped(
+        a, [&](const Number* x, int k) { return x[k] + (ProbeEntry(e.exam().seed, k) * added); });
+    a.size.squares += a.length * added * added;
+  }
+  e.Expect(a, e.Probe(l, l.Only(Pattern::Triangle(false)).Adjoint()));
 }
 
 // Serves `cholesky_solve` and `cholesky_inverse`.

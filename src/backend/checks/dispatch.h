@@ -3,6 +3,8 @@
 
 #include "backend/checks/arithmetic.h"
 #include "backend/checks/direct.h"
+#include "backend/checks/functions.h"
+#include "backend/checks/ldl.h"
 #include "backend/checks/orthogonal.h"
 #include "backend/checks/spectral.h"
 
@@ -13,13 +15,19 @@ LINALGD_HD void RunCheck(Op op, Examiner<Team>& e) {
   // clang-format off
   switch (op) {
     case Op::kAdd: CheckAdd(e); break;
-    case Op::kCholesky: CheckCholesky(e); break;
+    case Op::kCholesky: case Op::kCholeskyWithJitter: CheckCholesky(e); break;
     case Op::kCholeskySolve: case Op::kCholeskyInverse: CheckCholeskySolve(e); break;
+    case Op::kSolveWithCondition: case Op::kInvWithCondition: CheckCondition(e); break;
     case Op::kDet: case Op::kSlogdet: CheckDet(e); break;
     case Op::kEig: case Op::kEigvals: CheckEig(e); break;
-    case Op::kEigh: case Op::kEigvalsh: CheckEigh(e); break;
+    case Op::kEigh: case Op::kEigvalsh: case Op::kEighSubset: CheckEigh(e); break;
+    case Op::kExpm: CheckExpm(e); break;
     case Op::kGeqrf: CheckGeqrf(e); break;
+    case Op::kPowh: case Op::kLogh: CheckHermitianFunction(e); break;
     case Op::kInv: CheckInv(e); break;
+    case Op::kLargestSvd: CheckLargestSvd(e); break;
+    case Op::kLdlFactor: CheckLdlFactor(e); break;
+    case Op::kLdlSolve: CheckLdlSolve(e); break;
     case Op::kLstsq: CheckLstsq(e); break;
     case Op::kLuFactor: CheckLuFactor(e); break;
     case Op::kLuSolve: CheckLuSolve(e); break;
@@ -27,10 +35,13 @@ LINALGD_HD void RunCheck(Op op, Examiner<Team>& e) {
     case Op::kOrgqr: CheckOrgqr(e); break;
     case Op::kOrmqr: CheckOrmqr(e); break;
     case Op::kPinv: CheckPinv(e); break;
+    case Op::kPivotedQr: CheckPivotedQr(e); break;
+    case Op::kPolar: CheckPolar(e); break;
     case Op::kQr: CheckQr(e); break;
     case Op::kSolve: case Op::kSolveTriangular: CheckSolve(e); break;
     case Op::kSum: CheckSum(e); break;
     case Op::kSvd: case Op::kSvdvals: CheckSvd(e); break;
+    case Op::kTruncatedEigh: CheckTruncatedEigh(e); break;
     case Op::kArray: break;
   }
   // clang-format on

@@ -18,7 +18,7 @@ LINALGD_HD Verdict Examine(Team team, const Exam& exam, int64_t b, const Number*
   // matrix still has factors.
   const int32_t info = exam.MatrixOf(kInfoTensor, b).Integer();
   const bool has_answer =
-      info == 0 || (info > 0 && exam.op == Op::kLuFactor && !exam.options.no_pivot);
+      info == 0 || (info > 0 && KeepsSingularFactors(exam.op) && !exam.options.no_pivot);
   return has_answer ? e.verdict() : Verdict::kPassed;
 }
 

@@ -62,7 +62,7 @@ class Examiner {
 
   LINALGD_HD const Exam& exam() const { return exam_; }
   LINALGD_HD const Options& options() const { return exam_.options; }
-  LINALGD_HD bool Has(int operand) const { return exam_.tensors[operand].dtype != DType::kNone; }
+  LINALGD_HD bool Has(int tensor) const { return exam_.tensors[tensor].dtype != DType::kNone; }
   LINALGD_HD View Operand(int operand) const { return exam_.MatrixOf(operand, b_); }
   LINALGD_HD View Output(int output) const { return exam_.MatrixOf(kFirstOutput + output, b_); }
   LINALGD_HD Verdict verdict() const { return verdict_; }
@@ -70,7 +70,9 @@ class Examiner {
   // The identity, or the product of the factors, times the probe. The first cannot be changed, and
   // so only serves as a right-hand side.
   LINALGD_HD static Vector Identity(int n) { return {kProbe, n, {static_cast<double>(n)}}; }
-  LINALGD_HD Vector Probe(const View& last) { return Times(last, {kProbe, last.cols, {}}); }
+  // The probe itself, with the size of no matrix.
+  LINALGD_HD static Vector Bare(int n) { return {kProbe, n, {}}; }
+  LINALGD_HD Vector Probe(const View& last) { return Times(last, Bare(last.cols)); }
   template <class... Rest>
   LINALGD_HD Vector Probe(const View& first, const Rest&... rest) {
     return Times(first, Probe(rest...));
@@ -103,6 +105,19 @@ class Examiner {
     x.size = {x.size.squares * Square(factor), x.size.exponent + exponent};
     return x;
   }
+
+  // The vector whose entry k is `entry(entries of x, k)`. It has the length and the size of x.
+  template <class Entry>
+  LINALGD_HD Vector Mapped(const Vector& x, Entry entry) {
+    const int slot = TakeSlot();
+    LINALGD_UNROLL(1)
+    for (int k = team_.lane; k < x.length; k += team_.size) Slot(slot)[k] = entry(Read(x), k);
+    team_.Sync();
+    return {slot, x.length, Drop(x)};
+  }
+  // For a check that changes a vector in a way of its own.
+  LINALGD_HD Team team() const { return team_; }
+  LINALGD_HD Number* EntriesOf(const Vector& x) const { return Slot(x.slot); }
 
   // P x, for the row exchanges of an LU factorization.
   LINALGD_HD Vector Exchanged(const View& pivots, const Vector& x) {
@@ -209,7 +224,6 @@ class Examiner {
     return x.slot == kProbe ? probe_ : Slot(x.slot);
   }
   LINALGD_HD Number* Slot(int slot) const { return room_ + (int64_t{slot} * exam_.longest); }
-  LINALGD_HD Number* EntriesOf(const Vector& x) const { return Slot(x.slot); }
   LINALGD_HD int TakeSlot() {
     const int slot = (taken_ & 1) == 0 ? 0 : ((taken_ & 2) == 0 ? 1 : 2);
     taken_ |= 1U << slot;

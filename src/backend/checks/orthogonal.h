@@ -23,6 +23,31 @@ LINALGD_HD void CheckQr(E& e) {
   e.Drop(e.ExpectOrthonormalColumns(q));
 }
 
+// A = Q R P^T, and the diagonal of R descends.
+template <class E>
+LINALGD_HD void CheckPivotedQr(E& e) {
+  const bool with_q = e.options().mode != QrMode::kR;
+  const View a = e.Operand(0);
+  const View r = e.Output(with_q ? 1 : 0);
+  const View order = e.Output(with_q ? 2 : 1);
+  const auto is_column = [&](int k) { return order.Integer(k) >= 0 && order.Integer(k) < a.cols; };
+  const auto permuted = [&](const Number* x, int k) {
+    return x[is_column(k) ? order.Integer(k) : k];
+  };
+  e.RequireOfEach(a.cols, is_column);
+  e.RequireOfEach((a.rows < a.cols ? a.rows : a.cols) - 1, [&](int k) {
+    return Abs(r(k + 1, k + 1)) <= Abs(r(k, k)) + (e.exam().tolerance * (Abs(r(0, 0)) + r.tiny()));
+  });
+  const Vector product = e.Times(r, e.Mapped(e.Bare(a.cols), permuted));
+  if (!with_q) {
+    const Vector gram = e.Times(r.Only(Pattern::Triangle(true)).Adjoint(), product);
+    return e.Expect(gram, e.Mapped(e.Probe(a.Adjoint(), a), permuted));
+  }
+  const Vector whole = e.Times(e.Output(0).Unitary(), product);
+  e.Expect(whole, e.Probe(a));
+  e.Drop(e.ExpectOrthonormalColumns(e.Output(0)));
+}
+
 template <class E>
 LINALGD_HD void CheckGeqrf(E& e) {
   const View h = e.Output(0);

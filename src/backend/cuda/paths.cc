@@ -39,11 +39,11 @@ bool MayGiveUp(Op op) { return IsSpectral(op) || op == Op::kLstsq; }
 std::vector<int32_t> FindDoubtful(Context& context, const Task& task) {
   std::vector<int32_t> info(task.count());
   context.Download(info.data(), task.info().data, info.size() * sizeof(int32_t));
-  // A higher one blames the `b` of a generalized eigenproblem.
-  const bool has_b = IsSpectral(task.op()) && task.Has(1);
+  // A higher one says that a matrix is not positive definite.
+  const bool has_limit = HasSecondCause(task.op());
   std::vector<int32_t> doubtful;
   for (int32_t b = 0; b < std::ssize(info); ++b) {
-    if (info[b] > 0 && (!has_b || info[b] <= task.spec(0).rows)) doubtful.push_back(b);
+    if (info[b] > 0 && (!has_limit || info[b] <= task.spec(0).rows)) doubtful.push_back(b);
   }
   return doubtful;
 }

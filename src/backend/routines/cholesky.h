@@ -9,22 +9,28 @@ inline Transpose ToLower(const Task& task) {
   return task.options().is_upper() ? Transpose::kConjugate : Transpose::kNo;
 }
 
-// Overwrites the distinct matrices of an operand with L. A failing minor is reported, plus
-// `offset`.
+// Overwrites each matrix with L, and returns the order of any minor that fails.
 template <class Device, class T>
-void FactorLoaded(Device& device, const Task& task, int operand, Stack<T> l, int32_t offset) {
+Infos TryCholesky(Device& device, Stack<T> l) {
   const Infos infos = NewInfos(device, l.count);
   Potrf(device, l, infos);
   // An overflow on the way to a pivot makes it NaN, which libraries may take for positive.
-  FindOnDiagonal(device, l, infos, [] LINALGD_HD(T entry) { return !IsFinite(entry); });
+  FindFirst(device, l.rows, infos,
+            [=] LINALGD_HD(int64_t b, int64_t k) { return !IsFinite(l(b, k, k)); });
+  return infos;
+}
+
+// The same for the distinct matrices of an operand. A failing minor is reported, plus `offset`.
+template <class Device, class T>
+void FactorLoaded(Device& device, const Task& task, int operand, Stack<T> l, int32_t offset) {
+  const Infos infos = TryCholesky(device, l);
   Report(device, task, task.Spread(operand, infos), offset);
   Retire(device, l, infos);
 }
 
 template <class T, class Device>
 Stack<T> FactorCholesky(Device& device, const Task& task, int operand, int32_t offset = 0) {
-  const Pattern pattern = Pattern::Hermitian(task.options().is_upper());
-  const Stack<T> l = Load<T>(device, task, operand, {.pattern = pattern});
+  const Stack<T> l = LoadHermitian<T>(device, task, operand);
   FactorLoaded(device, task, operand, l, offset);
   return l;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 
 #include "backend/routines/cholesky.h"
@@ -23,10 +24,54 @@ void ReduceToStandard(Device& device, const Task& task, Stack<T> l, Stack<T> a) 
   Retire(device, a, infos);
 }
 
-// Serves `eigh` and `eigvalsh`.
+// The eigenvalues of normalized matrices, in any order.
+template <class T>
+struct Spectrum {
+  Stack<Real<T>> w;
+  Stack<int32_t> order;  // Their places, from the least to the greatest.
+  Exponents exponents;
+  Infos infos;
+
+  LINALGD_HD double Least(int64_t b) const { return w(b, order(b, 0)); }
+  LINALGD_HD double Radius(int64_t b) const {
+    return std::fmax(-Least(b), double{w(b, order(b, w.rows - 1))});
+  }
+};
+
+// Overwrites `a`: with the eigenvectors, if they are wanted. `to_copy` leads to it from the batch.
+template <class Device, class T>
+Spectrum<T> FindSpectrum(Device& device, const Task& task, Stack<T> a, BatchMap to_copy,
+                         bool vectors) {
+  const Exponents exponents = Normalize(device, a);
+  const Stack<Real<T>> w = NewStack<Real<T>>(device, a.count, a.rows);
+  const Infos infos = NewInfos(device, a.count);
+  const Stack<int32_t> order = Diagonalize(device, a, w, vectors, infos);
+  // An info above n is kept for a matrix that is not positive definite.
+  device.ForEach(a.count, 1, 1, [=] LINALGD_HD(int64_t b, int64_t, int64_t) {
+    if (infos(b) > a.rows) infos(b) = static_cast<int32_t>(a.rows);
+  });
+  Report(device, task, infos.Through(to_copy, task.count()));
+  return {w, order, exponents, infos};
+}
+
+// Reports n + 1 for an eigenvalue below 0, or if `definite` at 0. Those of a modulus up to `cutoff`
+// times the largest count as 0.
+template <class Device, class T>
+void RequireSemidefinite(Device& device, const Task& task, const Spectrum<T>& spectrum,
+                         BatchMap to_copy, double cutoff, bool definite) {
+  const Infos info = task.info();
+  const int32_t n = Narrow(spectrum.w.rows);
+  device.ForEach(n == 0 ? 0 : info.count, 1, 1, [=] LINALGD_HD(int64_t b, int64_t, int64_t) {
+    const double least = spectrum.Least(to_copy(b));
+    const double zero = cutoff * spectrum.Radius(to_copy(b));
+    if (info(b) == 0 && (definite ? least <= zero : least < -zero)) info(b) = n + 1;
+  });
+}
+
+// Serves `eigh` and `eigvalsh`, and a subset of either.
 template <class T, class Device>
 void Eigh(Device& device, const Task& task) {
-  const bool vectors = task.op() == Op::kEigh;
+  const bool vectors = task.Has(kFirstOutput + 1);
   const Stack<T> a =
       LoadForEach<T>(device, task, 0, {.pattern = Pattern::Hermitian(task.options().is_upper())});
   Stack<T> l;
@@ -35,21 +80,15 @@ void Eigh(Device& device, const Task& task) {
     ReduceToStandard(device, task, l, a);
   }
 
-  const Exponents exponents = Normalize(device, a);
-  const Stack<Real<T>> w = NewStack<Real<T>>(device, a.count, a.rows);
-  const Infos infos = NewInfos(device, a.count);
-  const Stack<int32_t> order = Diagonalize(device, a, w, vectors, infos);
-  // An info above n is kept for `b`.
-  device.ForEach(a.count, 1, 1, [=] LINALGD_HD(int64_t b, int64_t, int64_t) {
-    if (infos(b) > a.rows) infos(b) = static_cast<int32_t>(a.rows);
-  });
-  Report(device, task, infos);
-  Rescale(device, w, exponents, -1);
-  Copy(device, w, task.Output<Real<T>>(0), {.rows_from = order});
+  const Spectrum<T> spectrum = FindSpectrum(device, task, a, {}, vectors);
+  const Stack<Real<T>> w = task.Output<Real<T>>(0);
+  const Stack<int32_t> order = spectrum.order.Rows(task.options().subset_by_index.items[0], w.rows);
+  Rescale(device, spectrum.w, spectrum.exponents, -1);
+  Copy(device, spectrum.w.Rows(0, w.rows), w, {.rows_from = order});
   if (!vectors) return;
 
   if (task.Has(1)) {
-    Retire(device, a, infos);
+    Retire(device, a, spectrum.infos);
     Trsm(device, {.trans = Transpose::kConjugate}, l, a);
   }
   CopyColumns(device, a, order, task.Output<T>(1));

@@ -75,12 +75,16 @@ Stack<int32_t> PrepareSolve(Device& device, const Task& task, const Lu<T>& lu) {
   return task.Spread(0, RowOrder(device, lu.pivots, lu.infos));
 }
 
-template <class T, class Device>
-void Solve(Device& device, const Task& task) {
-  const Lu<T> lu = FactorLu<T>(device, task);
+template <class Device, class T>
+void SolveFactored(Device& device, const Task& task, const Lu<T>& lu) {
   const Stack<int32_t> order = PrepareSolve(device, task, lu);
   SolveWithLu(device, task.Spread(0, lu.factors), order, Transpose::kNo,
               LoadForEach<T>(device, task, 1, {.rows_from = order}), task.Output<T>(0));
+}
+
+template <class T, class Device>
+void Solve(Device& device, const Task& task) {
+  SolveFactored(device, task, FactorLu<T>(device, task));
 }
 
 // Solves X A = I, not A X = I: it is that residual which LAPACK's getri keeps small.

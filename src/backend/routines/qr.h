@@ -35,10 +35,8 @@ Reflectors<T> FactorQr(Device& device, Stack<T> a) {
   return {a, tau};
 }
 
-template <class T, class Device>
-void Qr(Device& device, const Task& task) {
-  const bool by_rows = FactorsByRows(device, task.Distinct<T>(0));
-  const Reflectors<T> q = FactorQr(device, Load<T>(device, task, 0, {.by_rows = by_rows}));
+template <class Device, class T>
+void StoreQr(Device& device, const Task& task, const Reflectors<T>& q, bool by_rows) {
   const bool with_q = task.options().mode != QrMode::kR;
   const Stack<T> r = task.Output<T>(with_q ? 1 : 0);
   Copy(device, q.h.Rows(0, r.rows), r, {.pattern = Pattern::Triangle(true)});
@@ -47,6 +45,12 @@ void Qr(Device& device, const Task& task) {
   if (!by_rows) return Copy(device, FormQ(device, q, r.rows), out);
   Clear(device, out, T(1));
   ApplyQ(device, q, Apply::kQToIdentity, out);
+}
+
+template <class T, class Device>
+void Qr(Device& device, const Task& task) {
+  const bool by_rows = FactorsByRows(device, task.Distinct<T>(0));
+  StoreQr(device, task, FactorQr(device, Load<T>(device, task, 0, {.by_rows = by_rows})), by_rows);
 }
 
 template <class T, class Device>

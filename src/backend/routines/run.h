@@ -59,7 +59,7 @@ Routine<Device> RoutineFor(Op op) {
 
 template <class Device>
 void BlankOutputs(Device& device, const Task& task) {
-  const bool keep_positive = task.op() == Op::kLuFactor;
+  const bool keep_positive = KeepsSingularFactors(task.op());
   for (int output = 0; output < kMaxOutputs && task.Has(kFirstOutput + output); ++output) {
     const auto blank = [&]<class T>(T) {
       BlankFailures(device, task.info(), task.Output<T>(output), keep_positive);

@@ -101,10 +101,26 @@ Stack<T> Load(Device& device, const Task& task, int operand, CopyOptions options
   return LoadScreened(device, task, task.Distinct<T>(operand), task.map(operand), options, home);
 }
 
+// The same, with both triangles filled from the one that `upper` names.
+template <class T, class Device>
+Stack<T> LoadHermitian(Device& device, const Task& task, int operand) {
+  return Load<T>(device, task, operand, {.pattern = Pattern::Hermitian(task.options().is_upper())});
+}
+
 // A copy for each matrix of the batch: for an operand that a result overwrites.
 template <class T, class Device>
 Stack<T> LoadForEach(Device& device, const Task& task, int operand, CopyOptions options = {}) {
   return LoadScreened(device, task, task.Operand<T>(operand), {}, options);
+}
+
+// Fails the matrices whose part of the answer has left the range. `a` has one for each of the
+// batch.
+template <class Device, class T>
+void ReportOverflow(Device& device, const Task& task, Stack<T> a) {
+  const Infos info = task.info();
+  device.ForEach(a.count, a.rows, a.cols, [=] LINALGD_HD(int64_t b, int64_t i, int64_t j) {
+    if (!IsFinite(a(b, i, j)) && info(b) == 0) info(b) = kInfoOverflow;
+  });
 }
 
 // Blanks an output of the failed matrices. With `keep_positive`, only bad input counts.

@@ -21,7 +21,8 @@ inline Transpose ToTall(const Task& task) {
   return task.spec(0).rows < task.spec(0).cols ? Transpose::kConjugate : Transpose::kNo;
 }
 
-// Destroys the packed, tall or square `a`. With `u_cols` at 0 it finds the values alone.
+// Destroys the packed, tall or square `a`. `u` gets at least `u_cols` columns, and with 0 of them
+// the values alone are found.
 template <class Device, class T>
 // NOLINTNEXTLINE(misc-no-recursion): the depth is the logarithm of the height.
 SvdFactors<T> Decompose(Device& device, Stack<T> a, int64_t u_cols) {
@@ -52,29 +53,31 @@ SvdFactors<T> Decompose(Device& device, Stack<T> a, int64_t u_cols) {
   Retire(device, svd.vh, svd.infos);
   if (tall && u_cols > 0) {
     const Stack<T> u = NewIdentity<T>(device, a.count, a.rows, u_cols);
-    Copy(device, svd.u, u);
+    Copy(device, svd.u.Cols(0, std::min(n, u_cols)), u);
     ApplyQ(device, q, Apply::kQ, u);
     svd.u = u;
   }
   return svd;
 }
 
-// Serves `svd` and `svdvals`.
+// Serves `svd` and `svdvals`. The outputs' shapes say how many of the largest are wanted.
 template <class T, class Device>
 void Svd(Device& device, const Task& task) {
   const Transpose trans = ToTall(task);
   const Stack<T> a = Load<T>(device, task, 0, {.trans = trans});
   const Exponents exponents = Normalize(device, a);
-  const bool vectors = task.op() == Op::kSvd;
-  const int64_t u_cols = task.options().thin ? a.cols : a.rows;
+  const bool vectors = task.Has(kFirstOutput + 1);
+  const bool wide = trans != Transpose::kNo;
+  const Stack<T> u = task.Output<T>(wide ? 2 : 0);
+  const int64_t u_cols = wide ? u.rows : u.cols;
   const SvdFactors<T> svd = Decompose(device, a, vectors ? u_cols : 0);
   Report(device, task, svd.infos);
   Rescale(device, svd.s, exponents, -1);
-  Copy(device, svd.s, task.Output<Real<T>>(vectors ? 1 : 0));
+  const Stack<Real<T>> s = task.Output<Real<T>>(vectors ? 1 : 0);
+  Copy(device, svd.s.Rows(0, s.rows), s);
   if (!vectors) return;
-  const bool wide = trans != Transpose::kNo;
-  Copy(device, svd.u, task.Output<T>(wide ? 2 : 0), {.trans = trans});
-  Copy(device, svd.vh, task.Output<T>(wide ? 0 : 2), {.trans = trans});
+  Copy(device, svd.u.Cols(0, u_cols), u, {.trans = trans});
+  Copy(device, svd.vh.Rows(0, s.rows), task.Output<T>(wide ? 0 : 2), {.trans = trans});
 }
 
 template <class R>

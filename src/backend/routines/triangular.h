@@ -6,15 +6,13 @@
 
 namespace linalgd::routines {
 
-// Gives each matrix whose status is 0 the place, from 1, of the first entry of its diagonal that is
-// `bad`.
-template <class Device, class T, class Bad>
-void FindOnDiagonal(Device& device, Stack<T> a, Infos infos, Bad bad) {
-  const int64_t n = a.rows;
+// Gives each matrix whose status is 0 the first k below n for which `bad(b, k)`, counted from 1.
+template <class Device, class Bad>
+void FindFirst(Device& device, int64_t n, Infos infos, Bad bad) {
   // Distances from the end, so that the first has the largest.
   device.Reduce(
-      a.count, n, int64_t{0},
-      [=] LINALGD_HD(int64_t b, int64_t k) { return bad(a(b, k, k)) ? n - k : 0; }, Larger(),
+      infos.count, n, int64_t{0},
+      [=] LINALGD_HD(int64_t b, int64_t k) { return bad(b, k) ? n - k : 0; }, Larger(),
       [=] LINALGD_HD(int64_t b, int64_t distance) {
         if (distance != 0 && infos(b) == 0) infos(b) = static_cast<int32_t>(n - distance + 1);
       });
@@ -24,7 +22,8 @@ void FindOnDiagonal(Device& device, Stack<T> a, Infos infos, Bad bad) {
 template <class Device, class T>
 void RetireSingular(Device& device, const Task& task, int operand, Stack<T> a) {
   const Infos infos = NewInfos(device, a.count);
-  FindOnDiagonal(device, a, infos, [] LINALGD_HD(T entry) { return entry == T(0); });
+  FindFirst(device, a.rows, infos,
+            [=] LINALGD_HD(int64_t b, int64_t k) { return a(b, k, k) == T(0); });
   Report(device, task, task.Spread(operand, infos));
   Retire(device, a, infos);
 }

@@ -12,8 +12,6 @@ namespace {
 
 LINALGD_BACKEND_SUITE(Batches);
 
-constexpr Options kOptions{.upper = false, .axis = -1};
-
 // Another path or batch size may round otherwise, and flip the signs of vectors.
 testing::AssertionResult Agree(const Result& got, const Result& expected, Wide eps) {
   if (got.info != expected.info) return testing::AssertionFailure() << "info " << got.info;
@@ -30,18 +28,18 @@ testing::AssertionResult Agree(const Result& got, const Result& expected, Wide e
 }
 
 TEST_P(Batches, NanOrInfFailsItsOwnMatrixAlone) {
-  for (const Operation& operation : AllOperations()) {
+  for (const auto& [operation, options] : AllCalls()) {
     if (!CanFail(operation.op)) continue;
     for (const int64_t n : {3, 7, 32, 33}) {
       const std::vector<Operand> good = Samples(make, operation, n, 4);
-      const auto expected = Run(operation.op, good, kOptions);
+      const auto expected = Run(operation.op, good, options);
       for (size_t operand = 0; operand < good.size(); ++operand) {
         if (good[operand].dtype == DType::kInt32) continue;
         SCOPED_TRACE(Cat(operation.name, ", order ", n, ", operand ", operand));
         std::vector<Operand> given = good;
         given[operand].matrices[0](n - 1, 0) = kNan;
         given[operand].matrices[2](1, 0) = IsComplex(GetParam()) ? Number(0, -INFINITY) : INFINITY;
-        const auto results = Run(operation.op, given, kOptions);
+        const auto results = Run(operation.op, given, options);
         for (const size_t t : {0, 2}) {
           EXPECT_EQ(results[t].info, kInfoNotFinite);
           for (const Matrix& output : results[t].outputs) {
@@ -71,7 +69,7 @@ TEST_P(Batches, BroadcastOperandsGiveWhatCopiesWould) {
   // The batch shapes of the leading operands, and of the last.
   const std::vector<std::pair<Shape, Shape>> patterns = {
       {{1, 1}, {2, 3}}, {{1, 3}, {2, 1}}, {{2, 1}, {2, 3}}, {{2, 3}, {1, 1}}};
-  for (const Operation& operation : AllOperations()) {
+  for (const auto& [operation, options] : AllCalls()) {
     if (operation.operands.size() < 2) continue;
     for (const int64_t n : {3, 33}) {
       for (const auto& [leading, last] : patterns) {
@@ -87,8 +85,8 @@ TEST_P(Batches, BroadcastOperandsGiveWhatCopiesWould) {
         std::vector<Operand> copied;
         std::ranges::transform(given, std::back_inserter(copied), Expanded);
 
-        const auto results = Run(operation.op, given, kOptions);
-        const auto expected = Run(operation.op, copied, kOptions);
+        const auto results = Run(operation.op, given, options);
+        const auto expected = Run(operation.op, copied, options);
         for (size_t b = 0; b < expected.size(); ++b) {
           SCOPED_TRACE(Cat(operation.name, ", order ", n, ", ", ToString(leading), ", matrix ", b));
           EXPECT_EQ(results.at(b).info, expected[b].info);
@@ -103,8 +101,9 @@ TEST_P(Batches, EmptyAxesGiveNumPysValues) {
   const auto zeros = [](int64_t rows, int64_t cols) {
     return Matrices(2, Matrix::Zeros(rows, cols));
   };
-  for (const Operation& operation : AllOperations()) {
-    for (const Result& result : Run(operation.op, Samples(make, operation, 0, 2), kOptions)) {
+  for (const auto& [operation, options] : AllCalls()) {
+    if (options.k || options.subset_by_index.size > 0) continue;  // There is nothing to choose.
+    for (const Result& result : Run(operation.op, Samples(make, operation, 0, 2), options)) {
       EXPECT_EQ(result.info, 0) << operation.name;
     }
   }
@@ -127,16 +126,16 @@ TEST_P(Batches, EmptyAxesGiveNumPysValues) {
 TEST_P(Batches, LongBatchesAreRightToTheEnd) {
   constexpr size_t kPeriod = 7;
   constexpr size_t kCount = 65541;
-  for (const Operation& operation : AllOperations()) {
+  for (const auto& [operation, options] : AllCalls()) {
     if (operation.op == Op::kSum) continue;  // It counts its batch otherwise.
     std::vector<Operand> operands = Samples(make, operation, 2, kPeriod);
-    const auto expected = Run(operation.op, operands, kOptions);
+    const auto expected = Run(operation.op, operands, options);
     for (Operand& operand : operands) {
       operand.matrices.reserve(kCount);
       for (size_t b = kPeriod; b < kCount; ++b)
         operand.matrices.push_back(operand.matrices[b % kPeriod]);
     }
-    const auto results = Run(operation.op, operands, kOptions);
+    const auto results = Run(operation.op, operands, options);
     for (size_t b = 0; b < kCount; ++b) {
       ASSERT_TRUE(Agree(results[b], expected[b % kPeriod], eps())) << operation.name << ", " << b;
     }

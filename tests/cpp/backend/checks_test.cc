@@ -19,12 +19,15 @@ Indices Changed(const std::vector<Result>& before, const std::vector<Result>& af
 
 // A new operation fails here until it has a check.
 TEST_P(Checks, OneSpoiltEntryIsCaughtInItsOwnMatrix) {
-  for (const Operation& operation : AllOperations()) {
+  for (const auto& [operation, options] : AllCalls()) {
     if (operation.op == Op::kDet || operation.op == Op::kSlogdet) continue;
+    // An estimate, and a few values without their vectors, are held to bounds alone.
+    if (options.condition || (operation.op == Op::kSvdvals && options.k) ||
+        (operation.op == Op::kEigvalsh && options.subset_by_index.size > 0))
+      continue;
     for (const int64_t n : {1, 4, 7, 12, 33}) {
       std::vector<Operand> operands = Samples(make, operation, n, n < 33 ? 37 : 2);
       if (operation.op == Op::kEigvalsh) operands.pop_back();
-      const Options options{.upper = false, .axis = -1};
       const auto sound = Run(operation.op, operands, options);
       for (uint64_t seed = 0; seed < (n < 33 ? 4 : 2); ++seed) {
         SCOPED_TRACE(Cat(operation.name, ", order ", n, ", seed ", seed));

@@ -145,6 +145,22 @@ std::vector<Operand> Samples(Generator& make, const Operation& operation, int64_
   return operands;
 }
 
+std::vector<Call> AllCalls() {
+  std::vector<Call> calls;
+  for (const Operation& operation : AllOperations())
+    calls.push_back({operation, {.upper = false, .axis = -1, .p = 0.5}});
+  const auto add = [&](Op op, const Options& options) {
+    calls.push_back({OperationOf(op), options});
+  };
+  for (const Op op : {Op::kSolve, Op::kInv}) add(op, {.condition = true});
+  for (const Op op : {Op::kEigh, Op::kEigvalsh}) add(op, {.subset_by_index = {2, {0, 0}}});
+  for (const Op op : {Op::kSvd, Op::kSvdvals}) add(op, {.k = 1});
+  add(Op::kCholesky, {.jitter = {1, {0.1}}});
+  add(Op::kQr, {.pivoting = true});
+  add(Op::kEigh, {.rcond = 1e-4});
+  return calls;
+}
+
 std::ostream& operator<<(std::ostream& out, const Case& c) {
   return out << c.rows << " x " << c.cols << ", " << c.per_call << " a call";
 }

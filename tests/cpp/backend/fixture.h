@@ -51,6 +51,15 @@ Matrices ReadAsHermitian(const Matrices& a, bool upper);
 Operand Sample(Generator& make, const Parameter& parameter, int64_t n, size_t count);
 std::vector<Operand> Samples(Generator& make, const Operation& operation, int64_t n, size_t count);
 
+// An operation, with options that suit Samples() of any order but 0.
+struct Call {
+  const Operation& operation;
+  Options options;
+};
+
+// Each operation, and each of its variants.
+std::vector<Call> AllCalls();
+
 // While it lives, calls are run as it says, and it keeps the findings of the last. Without one,
 // every answer must pass its check.
 struct Manner {

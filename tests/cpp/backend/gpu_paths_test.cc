@@ -65,7 +65,7 @@ TEST_P(GpuPaths, ALonePermutationIsKeptFromTheLibrary) {
 // The others are singular, tiny, huge or not finite, and so take other turns in the kernels.
 TEST_P(GpuPaths, TheBitsOfASmallAnswerDoNotDependOnItsBatch) {
   constexpr size_t kCount = 37;
-  for (const Operation& operation : AllOperations()) {
+  for (const auto& [operation, options] : AllCalls()) {
     if (operation.op == Op::kSum) continue;
     for (const int64_t n : {3, 8, 13, 32}) {
       SCOPED_TRACE(Cat(operation.name, ", order ", n));
@@ -75,7 +75,6 @@ TEST_P(GpuPaths, TheBitsOfASmallAnswerDoNotDependOnItsBatch) {
       a[2] = make.Round(Number(make.smallest() / eps()) * a[2]);
       a[3](n - 1, 0) = kNan;
       a[4] = make.Round(Number(eps() / make.smallest()) * a[4]);
-      const Options options{.upper = false};
       Manner manner;  // The tiny and the huge one may overflow, and so miss its check.
       const auto together = Run(operation.op, operands, options);
       const auto alone = Run(operation.op, operands, options, 1);

@@ -53,7 +53,7 @@ TEST_F(ClientTest, RunsEveryOperationWithItsOptions) {
     const char* output;
     Numbers expected;
   };
-  const std::vector<Row> rows = {
+  std::vector<Row> rows = {
       {op::Solve(a, Tensor({1, 2}, Numbers{8, 22}), true), "x", {1, 2}},
       {op::Inv(d), "inverse", {0.5, 0, 0, 0.25}},
       {op::Det(a), "det", {36}},
@@ -81,9 +81,20 @@ TEST_F(ClientTest, RunsEveryOperationWithItsOptions) {
        {6, 4, 4, 16}},
       {op::Add(d, b, 2), "sum", {18, 44, 16, 48}},
       {op::Sum(u, 0), "sum", {2, 4}},
+      {op::Expm(Tensor({2, 2}, Numbers{0, 3, 0, 0})), "exponential", {1, 3, 0, 1}},
+      {op::Powh(d, 2, 0.75), "power", {0, 0, 0, 16}},
+      {op::Logh(d), "logarithm", {std::log(2), 0, 0, std::log(4)}},
+      {op::Polar(d), "p", {2, 0, 0, 4}},
+      {op::LdlFactor(a), "ld", {4, 0, 0.5, 9}},
+      {op::LdlSolve(d, pivots, b), "x", {4, 5.5}},
   };
   const Client client = Connect();
   EXPECT_EQ(std::ssize(rows), client.ServerInfo().operations_size());
+  rows.insert(rows.end(), {{op::Inv(d, true), "rcond", {0.5}},
+                           {op::Cholesky(swap, false, {0.5, 2}), "added", {2}},
+                           {op::Qr(d, v1::QR_MODE_R, true), "r", {-4, 0, 0, -2}},
+                           {op::Eigvalsh(d, false, {}, {1, 1}), "eigenvalues", {4}},
+                           {op::Svdvals(d, 1), "s", {4}}});
   for (const Row& row : rows) {
     EXPECT_THAT(Values(client.Start(row.request).Get()[row.output]),
                 Pointwise(DoubleNear(1e-14), row.expected))

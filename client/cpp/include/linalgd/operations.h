@@ -15,14 +15,15 @@
 namespace linalgd::op {
 
 // Solves a x = b by LU with partial pivoting.
-// It returns `x` (..., n, r).
+// It returns `x` (..., n, r). With `condition`, it returns `x` (..., n, r) and real `rcond` (...).
 // info i > 0: pivot i is zero, so `a` is singular.
-Request Solve(Tensor a, Tensor b, bool vector = false);
+Request Solve(Tensor a, Tensor b, bool vector = false, bool condition = false);
 
 // Inverts a by LU with partial pivoting.
-// It returns `inverse` (..., n, n).
+// It returns `inverse` (..., n, n). With `condition`, it returns `inverse` (..., n, n) and real
+// `rcond` (...).
 // info i > 0: pivot i is zero.
-Request Inv(Tensor a);
+Request Inv(Tensor a, bool condition = false);
 
 // The determinant. A singular matrix gives 0 and does not fail.
 // It returns `det` (...).
@@ -34,9 +35,10 @@ Request Det(Tensor a);
 Request Slogdet(Tensor a);
 
 // Factors a = L L^H, or a = U^H U. The factor has zeros in its other triangle.
-// It returns `factor` (..., n, n).
+// It returns `factor` (..., n, n). With `jitter`, it returns `factor` (..., n, n) and real `added`
+// (...).
 // info i > 0: the leading minor of order i is not positive definite.
-Request Cholesky(Tensor a, bool upper = false);
+Request Cholesky(Tensor a, bool upper = false, const std::vector<double>& jitter = {});
 
 // Solves a x = b from the Cholesky factor of a.
 // It returns `x` (..., n, r).
@@ -65,9 +67,12 @@ Request LuSolve(Tensor lu, Tensor pivots, Tensor b, const SolveOptions& options 
 Request SolveTriangular(Tensor a, Tensor b, bool upper, const SolveOptions& options = {});
 
 // Factors a = q r by Householder reflections.
-// It returns `q` (..., m, k) and `r` (..., k, n). With `mode` complete, it returns `q` (..., m, m)
-// and `r` (..., m, n). With `mode` r, it returns `r` (..., k, n).
-Request Qr(Tensor a, v1::QrMode mode = v1::QR_MODE_REDUCED);
+// It returns `q` (..., m, k) and `r` (..., k, n). With `pivoting` and `mode` complete, it returns
+// `q` (..., m, m), `r` (..., m, n) and int32 `permutation` (..., n). With `pivoting` and `mode` r,
+// it returns `r` (..., k, n) and int32 `permutation` (..., n). With `pivoting`, it returns `q`
+// (..., m, k), `r` (..., k, n) and int32 `permutation` (..., n). With `mode` complete, it returns
+// `q` (..., m, m) and `r` (..., m, n). With `mode` r, it returns `r` (..., k, n).
+Request Qr(Tensor a, v1::QrMode mode = v1::QR_MODE_REDUCED, bool pivoting = false);
 
 // The QR factorization in LAPACK's compact form. `h` has R on and above the diagonal and the
 // reflectors below it, and `tau` their coefficients. NumPy's qr(mode="raw") returns the transpose
@@ -85,16 +90,21 @@ Request Ormqr(Tensor h, Tensor tau, Tensor c, bool left = true, bool adjoint = f
 
 // The Hermitian eigenproblem a v = w v, or a v = w b v when `b` is given. The eigenvalues ascend,
 // and the eigenvectors are columns, with V^H V = I or V^H b V = I.
-// It returns real `eigenvalues` (..., n) and `eigenvectors` (..., n, n).
+// It returns real `eigenvalues` (..., n) and `eigenvectors` (..., n, n). With `rcond`, it returns
+// real `eigenvalues` (..., n), `eigenvectors` (..., n, n) and int32 `rank` (...). With
+// `subset_by_index`, it returns real `eigenvalues` (..., j) and `eigenvectors` (..., n, j).
 // info i in 1..n: no convergence.
 // info n + i: the leading minor of order i of `b` is not positive definite.
-Request Eigh(Tensor a, bool upper = false, Tensor b = {});
+Request Eigh(Tensor a, bool upper = false, Tensor b = {},
+             const std::vector<int64_t>& subset_by_index = {}, std::optional<double> rcond = {});
 
 // The eigenvalues of `eigh` alone.
-// It returns real `eigenvalues` (..., n).
+// It returns real `eigenvalues` (..., n). With `subset_by_index`, it returns real `eigenvalues`
+// (..., j).
 // info i in 1..n: no convergence.
 // info n + i: the leading minor of order i of `b` is not positive definite.
-Request Eigvalsh(Tensor a, bool upper = false, Tensor b = {});
+Request Eigvalsh(Tensor a, bool upper = false, Tensor b = {},
+                 const std::vector<int64_t>& subset_by_index = {});
 
 // The general eigenproblem a v = w v. The eigenvalues are in no set order, and the eigenvectors are
 // columns of norm 1 whose largest entry is real. Unlike NumPy's, both are complex even when every
@@ -109,15 +119,16 @@ Request Eig(Tensor a);
 Request Eigvals(Tensor a);
 
 // Factors a = u diag(s) vh, where `s` descends.
-// It returns `u` (..., m, m), real `s` (..., k) and `vh` (..., n, n). With `thin`, it returns `u`
-// (..., m, k), real `s` (..., k) and `vh` (..., k, n).
+// It returns `u` (..., m, m), real `s` (..., k) and `vh` (..., n, n). With `k`, it returns `u`
+// (..., m, j), real `s` (..., j) and `vh` (..., j, n). With `thin`, it returns `u` (..., m, k),
+// real `s` (..., k) and `vh` (..., k, n).
 // info i > 0: no convergence.
-Request Svd(Tensor a, bool full_matrices = true);
+Request Svd(Tensor a, bool full_matrices = true, std::optional<int64_t> k = {});
 
 // The singular values alone, descending. In Python, svd(a, compute_uv=False) is the same.
-// It returns real `s` (..., k).
+// It returns real `s` (..., k). With `k`, it returns real `s` (..., j).
 // info i > 0: no convergence.
-Request Svdvals(Tensor a);
+Request Svdvals(Tensor a, std::optional<int64_t> k = {});
 
 // The pseudoinverse, for any shape and rank.
 // It returns `pinv` (..., n, m).
@@ -145,5 +156,40 @@ Request Add(Tensor a, Tensor b, std::complex<double> alpha = 1);
 // It returns `sum` (...).
 // NaN and Inf propagate, and no matrix fails.
 Request Sum(Tensor a, int64_t axis);
+
+// The exponential of any square matrix. If it overflows, `info` is -3.
+// It returns `exponential` (..., n, n).
+Request Expm(Tensor a);
+
+// A power of a positive semidefinite matrix. If it overflows, `info` is -3.
+// It returns `power` (..., n, n).
+// info i in 1..n: no convergence.
+// info n + i: an eigenvalue is negative and does not count as zero, and i is 1.
+Request Powh(Tensor a, double p, std::optional<double> rcond = {}, bool upper = false);
+
+// The logarithm of a positive definite matrix.
+// It returns `logarithm` (..., n, n).
+// info i in 1..n: no convergence.
+// info n + i: an eigenvalue is at most 8 machine epsilons times the largest, and i is 1.
+Request Logh(Tensor a, bool upper = false);
+
+// Factors a = u p, for any shape and rank. `u` has orthonormal columns, or rows if it is wide, and
+// `p` is positive semidefinite. If `p` overflows, `info` is -3.
+// It returns `u` (..., m, n) and `p` (..., n, n).
+// info i > 0: no convergence.
+Request Polar(Tensor a);
+
+// Factors an indefinite a = L D L^H by Bunch and Kaufman's pivoting, in the form of LAPACK's hetrf
+// and sytrf. `ld` has D and the multipliers in its lower triangle, and zeros above. A positive
+// pivot i is the row, from 1, that was exchanged with row i. Two equal negative ones mark a block
+// of order 2, and name the row that was exchanged with its second.
+// It returns `ld` (..., n, n) and int32 `pivots` (..., n).
+// info i > 0: diagonal entry i of D is zero. The factors are returned all the same.
+Request LdlFactor(Tensor a, bool hermitian = true);
+
+// Solves a x = b from the outputs of `ldl_factor`.
+// It returns `x` (..., n, r).
+// info i > 0: the block of D at row i is singular.
+Request LdlSolve(Tensor ld, Tensor pivots, Tensor b, bool hermitian = true, bool vector = false);
 
 }  // namespace linalgd::op

@@ -76,6 +76,8 @@ def integers(name: str, values: Iterable[int]) -> tuple[int, ...]:
 
 
 def _items(name: str, values: object) -> Iterable[Any]:
-    if not isinstance(values, Iterable):
-        raise ValueError(f"`{name}` is {values!r}; expected a list")
-    return values
+    # A request cannot tell an empty list from none.
+    items = list(values) if isinstance(values, Iterable) else []
+    if not items:
+        raise ValueError(f"`{name}` is {values!r}; expected a list that is not empty")
+    return items

@@ -35,6 +35,7 @@ _WORDS = {
     "no_convergence": "did not converge",
     "not_finite": "holds NaN or Inf",
     "invalid_pivots": "has invalid pivots (they count from 1)",
+    "overflow": "has a result that overflows",
 }
 
 
@@ -174,7 +175,7 @@ class Assembly:
         """For a step in which matrices failed."""
         info, failures = self.infos[step], tuple(self._failures[step])
         op = self.program.steps[step].op
-        message = f"{op}: {_explain(op, info, failures)}"
+        message = f"{op}: {explain(op, info, failures)}"
         if self.program.is_pipeline:
             return LinAlgError(f"step {step}, {message}", info, result, failures, step)
         return LinAlgError(message, info, result, failures)
@@ -194,6 +195,15 @@ class Assembly:
         self._failures[step] = sorted(failures)[:NAMED_FAILURES]
 
 
+def joint_report(
+    assemblies: list[Assembly], info: NDArray[np.int32] | None, retries: int, wall_seconds: float
+) -> Callable[[], CallReport] | None:
+    """As Assembly.report(), of several calls that were one to their caller."""
+    executions = [each for assembly in assemblies for each in assembly._executions]
+    report = functools.partial(_report, executions, info, retries, wall_seconds)
+    return report if executions else None
+
+
 def _report(
     executions: list[Execution], info: NDArray[np.int32] | None, retries: int, wall_seconds: float
 ) -> CallReport:
@@ -211,7 +221,7 @@ def _report(
     )
 
 
-def _explain(op: str, info: NDArray[np.int32], failures: tuple[Failure, ...]) -> str:
+def explain(op: str, info: NDArray[np.int32], failures: tuple[Failure, ...]) -> str:
     # Of an eigenproblem's two matrices, only the second has to be positive definite.
     of_b = "not_positive_definite" if op in ("eigh", "eigvalsh") else None
     named = "; ".join(

@@ -112,12 +112,14 @@ def describe(
     pack: Callable[..., T],
     *,
     force_complex: bool = False,
+    counted_by: str = "",
     **options: object,
 ) -> Call[T]:
     """Checks `values` against a signature such as "a:mn -> u:mk s:k:real vh:kn".
 
     A term is a name, a letter for each axis after the batch, and perhaps a kind: "real", "complex"
-    or "int". Equal letters are equal sizes, and k is min(m, n). An option of None is left unset.
+    or "int". Equal letters are equal sizes, and k is min(m, n). The option `counted_by` chooses j.
+    An option of None is left unset.
     """
     inputs = _parse(signature)[0]
     arrays, kinds = [], []
@@ -126,8 +128,9 @@ def describe(
             value = as_operand(term.name, value)
         arrays.append(value)
         kinds.append((value.shape, value.dtype))
+    chooser = (counted_by, options[counted_by]) if counted_by else None
     try:
-        form = _infer(op, signature, force_complex, *kinds)
+        form = _infer(op, signature, force_complex, chooser, *kinds)
     except ValueError as error:
         raise ValueError(f"{error}{_advice_on_vectors(op, signature, kinds)}") from None
     operands, is_stretched = [], False
@@ -164,7 +167,13 @@ def _parse(signature: str) -> tuple[list[_Term], list[_Term]]:
 
 
 @functools.lru_cache(REMEMBERED_SHAPES)
-def _infer(op: str, signature: str, force_complex: bool, *arrays: tuple[Shape, DType]) -> _Form:
+def _infer(
+    op: str,
+    signature: str,
+    force_complex: bool,
+    chooser: tuple[str, Any] | None,
+    *arrays: tuple[Shape, DType],
+) -> _Form:
     inputs, results = _parse(signature)
     given = {t.name: dtype for t, (_, dtype) in zip(inputs, arrays, strict=True) if t.kind != "int"}
     is_double = _needs_double(op, given)
@@ -182,6 +191,8 @@ def _infer(op: str, signature: str, force_complex: bool, *arrays: tuple[Shape, D
 
     shapes = [shape for shape, _ in arrays]
     sizes = _bind_sizes(op, inputs, shapes)
+    if chooser is not None:
+        sizes["j"] = _count_chosen(op, *chooser, sizes)
     batches = {
         term.name: shape[: len(shape) - len(term.axes)]
         for term, shape in zip(inputs, shapes, strict=True)
@@ -222,8 +233,10 @@ def _little_endian(dtype: DType) -> DType:
 def _advice_on_vectors(op: str, signature: str, arrays: list[tuple[Shape, DType]]) -> str:
     """For operands that do not fit the signature, but would with `vector=True`."""
     vectors = re.sub(r"\b(b:[mn])r .*", r"\1 ->", signature)
+    if vectors == signature:
+        return ""
     try:
-        _infer(op, vectors, False, *arrays)
+        _infer(op, vectors, False, None, *arrays)
     except ValueError:
         return ""
     return "; if `b` is a stack of vectors, pass `vector=True`"
@@ -235,7 +248,7 @@ def _as_pivots(op: str, array: Array) -> Array:
     if np.can_cast(array.dtype, INT32):
         return array
     # Narrowing must not wrap a pivot that is out of range into one that is not.
-    return np.asarray(np.clip(array, 0, np.iinfo(INT32).max))
+    return np.asarray(np.clip(array, max(np.iinfo(array.dtype).min, -(2**31)), 2**31 - 1))
 
 
 def _no_pivots(op: str, dtype: DType) -> ValueError:
@@ -261,6 +274,18 @@ def _bind_sizes(op: str, terms: list[_Term], shapes: list[Shape]) -> dict[str, i
     if "m" in sizes and "n" in sizes:
         sizes["k"] = min(sizes["m"], sizes["n"])
     return sizes
+
+
+def _count_chosen(op: str, name: str, value: int | Shape, sizes: dict[str, int]) -> int:
+    if isinstance(value, int):
+        if 1 <= value <= sizes["k"]:
+            return value
+        expected = f"1 <= k <= {sizes['k']}, the shorter side of `a`"
+    else:
+        if len(value) == 2 and 0 <= value[0] <= value[1] < sizes["n"]:
+            return value[1] - value[0] + 1
+        expected = f"0 <= first <= last < {sizes['n']}, the order of `a`"
+    raise ValueError(f"{op}: `{name}` is {value}; expected {expected}")
 
 
 def _mismatch(op: str, term: _Term, shape: Shape) -> str:

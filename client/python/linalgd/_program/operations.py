@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from linalgd import results
@@ -16,16 +17,27 @@ TRANSPOSE = {"N": pb.TRANSPOSE_N, "T": pb.TRANSPOSE_T, "C": pb.TRANSPOSE_C}
 QR_MODE = {"reduced": pb.QR_MODE_REDUCED, "complete": pb.QR_MODE_COMPLETE, "r": pb.QR_MODE_R}
 
 
-def solve(a: Value, b: Value, vector: bool) -> Call[Array]:
+def solve(
+    a: Value, b: Value, vector: bool = False, condition: bool = False
+) -> Call[Array | results.SolveResult]:
     b, r = arguments.right_hand_side("b", b, vector)
     operands = [a, b]
-    fields: dict[str, Any] = {"vector": not r}
+    fields: dict[str, Any] = {"vector": not r, "condition": arguments.flag("condition", condition)}
+    if fields["condition"]:
+        return describe(
+            "solve", f"a:nn b:n{r} -> x:n{r} rcond::real", operands, results.SolveResult, **fields
+        )
     return describe("solve", f"a:nn b:n{r} -> x:n{r}", operands, only, **fields)
 
 
-def inv(a: Value) -> Call[Array]:
+def inv(a: Value, condition: bool = False) -> Call[Array | results.InvResult]:
     operands = [a]
-    return describe("inv", "a:nn -> inverse:nn", operands, only)
+    fields: dict[str, Any] = {"condition": arguments.flag("condition", condition)}
+    if fields["condition"]:
+        return describe(
+            "inv", "a:nn -> inverse:nn rcond::real", operands, results.InvResult, **fields
+        )
+    return describe("inv", "a:nn -> inverse:nn", operands, only, **fields)
 
 
 def det(a: Value) -> Call[Array]:
@@ -38,32 +50,45 @@ def slogdet(a: Value) -> Call[results.SlogdetResult]:
     return describe("slogdet", "a:nn -> sign: logabsdet::real", operands, results.SlogdetResult)
 
 
-def cholesky(a: Value, upper: bool) -> Call[Array]:
+def cholesky(
+    a: Value, upper: bool = False, jitter: Sequence[float] | None = None
+) -> Call[Array | results.CholeskyResult]:
     operands = [a]
-    fields: dict[str, Any] = {"upper": arguments.flag("upper", upper)}
+    fields: dict[str, Any] = {
+        "upper": arguments.flag("upper", upper),
+        "jitter": None if jitter is None else arguments.reals("jitter", jitter),
+    }
+    if fields["jitter"] is not None:
+        return describe(
+            "cholesky", "a:nn -> factor:nn added::real", operands, results.CholeskyResult, **fields
+        )
     return describe("cholesky", "a:nn -> factor:nn", operands, only, **fields)
 
 
-def cholesky_solve(factor: Value, b: Value, upper: bool, vector: bool) -> Call[Array]:
+def cholesky_solve(
+    factor: Value, b: Value, upper: bool = False, vector: bool = False
+) -> Call[Array]:
     b, r = arguments.right_hand_side("b", b, vector)
     operands = [factor, b]
     fields: dict[str, Any] = {"upper": arguments.flag("upper", upper), "vector": not r}
     return describe("cholesky_solve", f"factor:nn b:n{r} -> x:n{r}", operands, only, **fields)
 
 
-def cholesky_inverse(factor: Value, upper: bool) -> Call[Array]:
+def cholesky_inverse(factor: Value, upper: bool = False) -> Call[Array]:
     operands = [factor]
     fields: dict[str, Any] = {"upper": arguments.flag("upper", upper)}
     return describe("cholesky_inverse", "factor:nn -> inverse:nn", operands, only, **fields)
 
 
-def lu_factor(a: Value, pivot: bool) -> Call[results.LUResult]:
+def lu_factor(a: Value, pivot: bool = True) -> Call[results.LUResult]:
     operands = [a]
     fields: dict[str, Any] = {"no_pivot": not arguments.flag("pivot", pivot)}
     return describe("lu_factor", "a:mn -> lu:mn pivots:k:int", operands, results.LUResult, **fields)
 
 
-def lu_solve(lu: Value, pivots: Value, b: Value, trans: str, vector: bool) -> Call[Array]:
+def lu_solve(
+    lu: Value, pivots: Value, b: Value, trans: str = "N", vector: bool = False
+) -> Call[Array]:
     b, r = arguments.right_hand_side("b", b, vector)
     operands = [lu, pivots, b]
     fields: dict[str, Any] = {"trans": arguments.choice("trans", trans, TRANSPOSE), "vector": not r}
@@ -71,7 +96,12 @@ def lu_solve(lu: Value, pivots: Value, b: Value, trans: str, vector: bool) -> Ca
 
 
 def solve_triangular(
-    a: Value, b: Value, upper: bool, trans: str, unit_diagonal: bool, vector: bool
+    a: Value,
+    b: Value,
+    upper: bool,
+    trans: str = "N",
+    unit_diagonal: bool = False,
+    vector: bool = False,
 ) -> Call[Array]:
     b, r = arguments.right_hand_side("b", b, vector)
     operands = [a, b]
@@ -84,9 +114,26 @@ def solve_triangular(
     return describe("solve_triangular", f"a:nn b:n{r} -> x:n{r}", operands, only, **fields)
 
 
-def qr(a: Value, mode: str) -> Call[results.QRResult | Array]:
+def qr(
+    a: Value, mode: str = "reduced", pivoting: bool = False
+) -> Call[results.QRResult | Array | results.PivotedQRResult | results.PivotedRResult]:
     operands = [a]
-    fields: dict[str, Any] = {"mode": arguments.choice("mode", mode, QR_MODE)}
+    fields: dict[str, Any] = {
+        "mode": arguments.choice("mode", mode, QR_MODE),
+        "pivoting": arguments.flag("pivoting", pivoting),
+    }
+    if fields["pivoting"] and fields["mode"] == pb.QR_MODE_COMPLETE:
+        return describe(
+            "qr", "a:mn -> q:mm r:mn permutation:n:int", operands, results.PivotedQRResult, **fields
+        )
+    if fields["pivoting"] and fields["mode"] == pb.QR_MODE_R:
+        return describe(
+            "qr", "a:mn -> r:kn permutation:n:int", operands, results.PivotedRResult, **fields
+        )
+    if fields["pivoting"]:
+        return describe(
+            "qr", "a:mn -> q:mk r:kn permutation:n:int", operands, results.PivotedQRResult, **fields
+        )
     if fields["mode"] == pb.QR_MODE_COMPLETE:
         return describe("qr", "a:mn -> q:mm r:mn", operands, results.QRResult, **fields)
     if fields["mode"] == pb.QR_MODE_R:
@@ -104,7 +151,7 @@ def orgqr(h: Value, tau: Value) -> Call[Array]:
     return describe("orgqr", "h:mn tau:p -> q:mk", operands, only)
 
 
-def ormqr(h: Value, tau: Value, c: Value, left: bool, adjoint: bool) -> Call[Array]:
+def ormqr(h: Value, tau: Value, c: Value, left: bool = True, adjoint: bool = False) -> Call[Array]:
     operands = [h, tau, c]
     fields: dict[str, Any] = {
         "right": not arguments.flag("left", left),
@@ -115,10 +162,39 @@ def ormqr(h: Value, tau: Value, c: Value, left: bool, adjoint: bool) -> Call[Arr
     return describe("ormqr", "h:mn tau:p c:mr -> product:mr", operands, only, **fields)
 
 
-def eigh(a: Value, UPLO: str, b: Value | None) -> Call[results.EighResult]:
+def eigh(
+    a: Value,
+    UPLO: str = "L",
+    b: Value | None = None,
+    subset_by_index: Sequence[int] | None = None,
+    rcond: float | None = None,
+) -> Call[results.EighResult | results.TruncatedEighResult]:
     b_term = "" if b is None else "b:nn"
     operands = [a, *arguments.given(b)]
-    fields: dict[str, Any] = {"upper": arguments.choice("UPLO", UPLO, {"L": False, "U": True})}
+    fields: dict[str, Any] = {
+        "upper": arguments.choice("UPLO", UPLO, {"L": False, "U": True}),
+        "subset_by_index": None
+        if subset_by_index is None
+        else arguments.integers("subset_by_index", subset_by_index),
+        "rcond": None if rcond is None else arguments.real("rcond", rcond),
+    }
+    if fields["rcond"] is not None:
+        return describe(
+            "eigh",
+            f"a:nn {b_term} -> eigenvalues:n:real eigenvectors:nn rank::int",
+            operands,
+            results.TruncatedEighResult,
+            **fields,
+        )
+    if fields["subset_by_index"] is not None:
+        return describe(
+            "eigh",
+            f"a:nn {b_term} -> eigenvalues:j:real eigenvectors:nj",
+            operands,
+            results.EighResult,
+            counted_by="subset_by_index",
+            **fields,
+        )
     return describe(
         "eigh",
         f"a:nn {b_term} -> eigenvalues:n:real eigenvectors:nn",
@@ -128,10 +204,26 @@ def eigh(a: Value, UPLO: str, b: Value | None) -> Call[results.EighResult]:
     )
 
 
-def eigvalsh(a: Value, UPLO: str, b: Value | None) -> Call[Array]:
+def eigvalsh(
+    a: Value, UPLO: str = "L", b: Value | None = None, subset_by_index: Sequence[int] | None = None
+) -> Call[Array]:
     b_term = "" if b is None else "b:nn"
     operands = [a, *arguments.given(b)]
-    fields: dict[str, Any] = {"upper": arguments.choice("UPLO", UPLO, {"L": False, "U": True})}
+    fields: dict[str, Any] = {
+        "upper": arguments.choice("UPLO", UPLO, {"L": False, "U": True}),
+        "subset_by_index": None
+        if subset_by_index is None
+        else arguments.integers("subset_by_index", subset_by_index),
+    }
+    if fields["subset_by_index"] is not None:
+        return describe(
+            "eigvalsh",
+            f"a:nn {b_term} -> eigenvalues:j:real",
+            operands,
+            only,
+            counted_by="subset_by_index",
+            **fields,
+        )
     return describe("eigvalsh", f"a:nn {b_term} -> eigenvalues:n:real", operands, only, **fields)
 
 
@@ -147,26 +239,43 @@ def eigvals(a: Value) -> Call[Array]:
     return describe("eigvals", "a:nn -> eigenvalues:n:complex", operands, only)
 
 
-def svd(a: Value, full_matrices: bool) -> Call[results.SVDResult]:
+def svd(a: Value, full_matrices: bool = True, k: int | None = None) -> Call[results.SVDResult]:
     operands = [a]
-    fields: dict[str, Any] = {"thin": not arguments.flag("full_matrices", full_matrices)}
+    fields: dict[str, Any] = {
+        "thin": not arguments.flag("full_matrices", full_matrices),
+        "k": None if k is None else arguments.integer("k", k),
+    }
+    if fields["k"] is not None:
+        return describe(
+            "svd",
+            "a:mn -> u:mj s:j:real vh:jn",
+            operands,
+            results.SVDResult,
+            counted_by="k",
+            **fields,
+        )
     if fields["thin"]:
         return describe("svd", "a:mn -> u:mk s:k:real vh:kn", operands, results.SVDResult, **fields)
     return describe("svd", "a:mn -> u:mm s:k:real vh:nn", operands, results.SVDResult, **fields)
 
 
-def svdvals(a: Value) -> Call[Array]:
+def svdvals(a: Value, k: int | None = None) -> Call[Array]:
     operands = [a]
-    return describe("svdvals", "a:mn -> s:k:real", operands, only)
+    fields: dict[str, Any] = {"k": None if k is None else arguments.integer("k", k)}
+    if fields["k"] is not None:
+        return describe("svdvals", "a:mn -> s:j:real", operands, only, counted_by="k", **fields)
+    return describe("svdvals", "a:mn -> s:k:real", operands, only, **fields)
 
 
-def pinv(a: Value, rcond: float | None) -> Call[Array]:
+def pinv(a: Value, rcond: float | None = None) -> Call[Array]:
     operands = [a]
     fields: dict[str, Any] = {"rcond": None if rcond is None else arguments.real("rcond", rcond)}
     return describe("pinv", "a:mn -> pinv:nm", operands, only, **fields)
 
 
-def lstsq(a: Value, b: Value, rcond: float | None, vector: bool) -> Call[results.LstsqResult]:
+def lstsq(
+    a: Value, b: Value, rcond: float | None = None, vector: bool = False
+) -> Call[results.LstsqResult]:
     b, r = arguments.right_hand_side("b", b, vector)
     operands = [a, b]
     fields: dict[str, Any] = {
@@ -180,3 +289,49 @@ def lstsq(a: Value, b: Value, rcond: float | None, vector: bool) -> Call[results
         results.LstsqResult,
         **fields,
     )
+
+
+def expm(a: Value) -> Call[Array]:
+    operands = [a]
+    return describe("expm", "a:nn -> exponential:nn", operands, only)
+
+
+def powh(a: Value, p: float, rcond: float | None = None, UPLO: str = "L") -> Call[Array]:
+    operands = [a]
+    fields: dict[str, Any] = {
+        "p": arguments.real("p", p),
+        "rcond": None if rcond is None else arguments.real("rcond", rcond),
+        "upper": arguments.choice("UPLO", UPLO, {"L": False, "U": True}),
+    }
+    return describe("powh", "a:nn -> power:nn", operands, only, **fields)
+
+
+def logh(a: Value, UPLO: str = "L") -> Call[Array]:
+    operands = [a]
+    fields: dict[str, Any] = {"upper": arguments.choice("UPLO", UPLO, {"L": False, "U": True})}
+    return describe("logh", "a:nn -> logarithm:nn", operands, only, **fields)
+
+
+def polar(a: Value) -> Call[results.PolarResult]:
+    operands = [a]
+    return describe("polar", "a:mn -> u:mn p:nn", operands, results.PolarResult)
+
+
+def ldl_factor(a: Value, hermitian: bool = True) -> Call[results.LDLResult]:
+    operands = [a]
+    fields: dict[str, Any] = {"symmetric": not arguments.flag("hermitian", hermitian)}
+    return describe(
+        "ldl_factor", "a:nn -> ld:nn pivots:n:int", operands, results.LDLResult, **fields
+    )
+
+
+def ldl_solve(
+    ld: Value, pivots: Value, b: Value, hermitian: bool = True, vector: bool = False
+) -> Call[Array]:
+    b, r = arguments.right_hand_side("b", b, vector)
+    operands = [ld, pivots, b]
+    fields: dict[str, Any] = {
+        "symmetric": not arguments.flag("hermitian", hermitian),
+        "vector": not r,
+    }
+    return describe("ldl_solve", f"ld:nn pivots:n:int b:n{r} -> x:n{r}", operands, only, **fields)

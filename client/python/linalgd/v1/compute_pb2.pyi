@@ -25,6 +25,7 @@ class FailureCause(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     FAILURE_CAUSE_NO_CONVERGENCE: _ClassVar[FailureCause]
     FAILURE_CAUSE_NOT_FINITE: _ClassVar[FailureCause]
     FAILURE_CAUSE_INVALID_PIVOTS: _ClassVar[FailureCause]
+    FAILURE_CAUSE_OVERFLOW: _ClassVar[FailureCause]
 ENCODING_UNSPECIFIED: Encoding
 ENCODING_DATA: Encoding
 ENCODING_VALUES: Encoding
@@ -34,9 +35,10 @@ FAILURE_CAUSE_NOT_POSITIVE_DEFINITE: FailureCause
 FAILURE_CAUSE_NO_CONVERGENCE: FailureCause
 FAILURE_CAUSE_NOT_FINITE: FailureCause
 FAILURE_CAUSE_INVALID_PIVOTS: FailureCause
+FAILURE_CAUSE_OVERFLOW: FailureCause
 
 class ComputeRequest(_message.Message):
-    __slots__ = ("reply_encoding", "reply_to", "keep", "verify", "remember", "solve", "inv", "det", "slogdet", "cholesky", "cholesky_solve", "cholesky_inverse", "lu_factor", "lu_solve", "solve_triangular", "qr", "geqrf", "orgqr", "ormqr", "eigh", "eigvalsh", "eig", "eigvals", "svd", "svdvals", "pinv", "lstsq", "matmul", "add", "sum", "upload", "download", "pipeline", "rerun", "map", "reduce", "scan", "sort", "take", "put", "assign", "join", "arange")
+    __slots__ = ("reply_encoding", "reply_to", "keep", "verify", "remember", "solve", "inv", "det", "slogdet", "cholesky", "cholesky_solve", "cholesky_inverse", "lu_factor", "lu_solve", "solve_triangular", "qr", "geqrf", "orgqr", "ormqr", "eigh", "eigvalsh", "eig", "eigvals", "svd", "svdvals", "pinv", "lstsq", "matmul", "add", "sum", "expm", "powh", "logh", "polar", "ldl_factor", "ldl_solve", "upload", "download", "pipeline", "rerun", "map", "reduce", "scan", "sort", "take", "put", "assign", "join", "arange")
     REPLY_ENCODING_FIELD_NUMBER: _ClassVar[int]
     REPLY_TO_FIELD_NUMBER: _ClassVar[int]
     KEEP_FIELD_NUMBER: _ClassVar[int]
@@ -67,6 +69,12 @@ class ComputeRequest(_message.Message):
     MATMUL_FIELD_NUMBER: _ClassVar[int]
     ADD_FIELD_NUMBER: _ClassVar[int]
     SUM_FIELD_NUMBER: _ClassVar[int]
+    EXPM_FIELD_NUMBER: _ClassVar[int]
+    POWH_FIELD_NUMBER: _ClassVar[int]
+    LOGH_FIELD_NUMBER: _ClassVar[int]
+    POLAR_FIELD_NUMBER: _ClassVar[int]
+    LDL_FACTOR_FIELD_NUMBER: _ClassVar[int]
+    LDL_SOLVE_FIELD_NUMBER: _ClassVar[int]
     UPLOAD_FIELD_NUMBER: _ClassVar[int]
     DOWNLOAD_FIELD_NUMBER: _ClassVar[int]
     PIPELINE_FIELD_NUMBER: _ClassVar[int]
@@ -110,6 +118,12 @@ class ComputeRequest(_message.Message):
     matmul: _operations_pb2.Matmul
     add: _operations_pb2.Add
     sum: _operations_pb2.Sum
+    expm: _operations_pb2.Expm
+    powh: _operations_pb2.Powh
+    logh: _operations_pb2.Logh
+    polar: _operations_pb2.Polar
+    ldl_factor: _operations_pb2.LdlFactor
+    ldl_solve: _operations_pb2.LdlSolve
     upload: _resident_pb2.Upload
     download: _resident_pb2.Download
     pipeline: Pipeline
@@ -123,7 +137,7 @@ class ComputeRequest(_message.Message):
     assign: _arrays_pb2.Assign
     join: _arrays_pb2.Join
     arange: _arrays_pb2.Arange
-    def __init__(self, reply_encoding: _Optional[_Union[Encoding, str]] = ..., reply_to: _Optional[_Union[_tensor_pb2.SharedPlace, _Mapping]] = ..., keep: _Optional[_Union[_resident_pb2.Keep, _Mapping]] = ..., verify: bool = ..., remember: bool = ..., solve: _Optional[_Union[_operations_pb2.Solve, _Mapping]] = ..., inv: _Optional[_Union[_operations_pb2.Inv, _Mapping]] = ..., det: _Optional[_Union[_operations_pb2.Det, _Mapping]] = ..., slogdet: _Optional[_Union[_operations_pb2.Slogdet, _Mapping]] = ..., cholesky: _Optional[_Union[_operations_pb2.Cholesky, _Mapping]] = ..., cholesky_solve: _Optional[_Union[_operations_pb2.CholeskySolve, _Mapping]] = ..., cholesky_inverse: _Optional[_Union[_operations_pb2.CholeskyInverse, _Mapping]] = ..., lu_factor: _Optional[_Union[_operations_pb2.LuFactor, _Mapping]] = ..., lu_solve: _Optional[_Union[_operations_pb2.LuSolve, _Mapping]] = ..., solve_triangular: _Optional[_Union[_operations_pb2.SolveTriangular, _Mapping]] = ..., qr: _Optional[_Union[_operations_pb2.Qr, _Mapping]] = ..., geqrf: _Optional[_Union[_operations_pb2.Geqrf, _Mapping]] = ..., orgqr: _Optional[_Union[_operations_pb2.Orgqr, _Mapping]] = ..., ormqr: _Optional[_Union[_operations_pb2.Ormqr, _Mapping]] = ..., eigh: _Optional[_Union[_operations_pb2.Eigh, _Mapping]] = ..., eigvalsh: _Optional[_Union[_operations_pb2.Eigvalsh, _Mapping]] = ..., eig: _Optional[_Union[_operations_pb2.Eig, _Mapping]] = ..., eigvals: _Optional[_Union[_operations_pb2.Eigvals, _Mapping]] = ..., svd: _Optional[_Union[_operations_pb2.Svd, _Mapping]] = ..., svdvals: _Optional[_Union[_operations_pb2.Svdvals, _Mapping]] = ..., pinv: _Optional[_Union[_operations_pb2.Pinv, _Mapping]] = ..., lstsq: _Optional[_Union[_operations_pb2.Lstsq, _Mapping]] = ..., matmul: _Optional[_Union[_operations_pb2.Matmul, _Mapping]] = ..., add: _Optional[_Union[_operations_pb2.Add, _Mapping]] = ..., sum: _Optional[_Union[_operations_pb2.Sum, _Mapping]] = ..., upload: _Optional[_Union[_resident_pb2.Upload, _Mapping]] = ..., download: _Optional[_Union[_resident_pb2.Download, _Mapping]] = ..., pipeline: _Optional[_Union[Pipeline, _Mapping]] = ..., rerun: _Optional[_Union[Rerun, _Mapping]] = ..., map: _Optional[_Union[_arrays_pb2.Map, _Mapping]] = ..., reduce: _Optional[_Union[_arrays_pb2.Reduce, _Mapping]] = ..., scan: _Optional[_Union[_arrays_pb2.Scan, _Mapping]] = ..., sort: _Optional[_Union[_arrays_pb2.Sort, _Mapping]] = ..., take: _Optional[_Union[_arrays_pb2.Take, _Mapping]] = ..., put: _Optional[_Union[_arrays_pb2.Put, _Mapping]] = ..., assign: _Optional[_Union[_arrays_pb2.Assign, _Mapping]] = ..., join: _Optional[_Union[_arrays_pb2.Join, _Mapping]] = ..., arange: _Optional[_Union[_arrays_pb2.Arange, _Mapping]] = ...) -> None: ...
+    def __init__(self, reply_encoding: _Optional[_Union[Encoding, str]] = ..., reply_to: _Optional[_Union[_tensor_pb2.SharedPlace, _Mapping]] = ..., keep: _Optional[_Union[_resident_pb2.Keep, _Mapping]] = ..., verify: bool = ..., remember: bool = ..., solve: _Optional[_Union[_operations_pb2.Solve, _Mapping]] = ..., inv: _Optional[_Union[_operations_pb2.Inv, _Mapping]] = ..., det: _Optional[_Union[_operations_pb2.Det, _Mapping]] = ..., slogdet: _Optional[_Union[_operations_pb2.Slogdet, _Mapping]] = ..., cholesky: _Optional[_Union[_operations_pb2.Cholesky, _Mapping]] = ..., cholesky_solve: _Optional[_Union[_operations_pb2.CholeskySolve, _Mapping]] = ..., cholesky_inverse: _Optional[_Union[_operations_pb2.CholeskyInverse, _Mapping]] = ..., lu_factor: _Optional[_Union[_operations_pb2.LuFactor, _Mapping]] = ..., lu_solve: _Optional[_Union[_operations_pb2.LuSolve, _Mapping]] = ..., solve_triangular: _Optional[_Union[_operations_pb2.SolveTriangular, _Mapping]] = ..., qr: _Optional[_Union[_operations_pb2.Qr, _Mapping]] = ..., geqrf: _Optional[_Union[_operations_pb2.Geqrf, _Mapping]] = ..., orgqr: _Optional[_Union[_operations_pb2.Orgqr, _Mapping]] = ..., ormqr: _Optional[_Union[_operations_pb2.Ormqr, _Mapping]] = ..., eigh: _Optional[_Union[_operations_pb2.Eigh, _Mapping]] = ..., eigvalsh: _Optional[_Union[_operations_pb2.Eigvalsh, _Mapping]] = ..., eig: _Optional[_Union[_operations_pb2.Eig, _Mapping]] = ..., eigvals: _Optional[_Union[_operations_pb2.Eigvals, _Mapping]] = ..., svd: _Optional[_Union[_operations_pb2.Svd, _Mapping]] = ..., svdvals: _Optional[_Union[_operations_pb2.Svdvals, _Mapping]] = ..., pinv: _Optional[_Union[_operations_pb2.Pinv, _Mapping]] = ..., lstsq: _Optional[_Union[_operations_pb2.Lstsq, _Mapping]] = ..., matmul: _Optional[_Union[_operations_pb2.Matmul, _Mapping]] = ..., add: _Optional[_Union[_operations_pb2.Add, _Mapping]] = ..., sum: _Optional[_Union[_operations_pb2.Sum, _Mapping]] = ..., expm: _Optional[_Union[_operations_pb2.Expm, _Mapping]] = ..., powh: _Optional[_Union[_operations_pb2.Powh, _Mapping]] = ..., logh: _Optional[_Union[_operations_pb2.Logh, _Mapping]] = ..., polar: _Optional[_Union[_operations_pb2.Polar, _Mapping]] = ..., ldl_factor: _Optional[_Union[_operations_pb2.LdlFactor, _Mapping]] = ..., ldl_solve: _Optional[_Union[_operations_pb2.LdlSolve, _Mapping]] = ..., upload: _Optional[_Union[_resident_pb2.Upload, _Mapping]] = ..., download: _Optional[_Union[_resident_pb2.Download, _Mapping]] = ..., pipeline: _Optional[_Union[Pipeline, _Mapping]] = ..., rerun: _Optional[_Union[Rerun, _Mapping]] = ..., map: _Optional[_Union[_arrays_pb2.Map, _Mapping]] = ..., reduce: _Optional[_Union[_arrays_pb2.Reduce, _Mapping]] = ..., scan: _Optional[_Union[_arrays_pb2.Scan, _Mapping]] = ..., sort: _Optional[_Union[_arrays_pb2.Sort, _Mapping]] = ..., take: _Optional[_Union[_arrays_pb2.Take, _Mapping]] = ..., put: _Optional[_Union[_arrays_pb2.Put, _Mapping]] = ..., assign: _Optional[_Union[_arrays_pb2.Assign, _Mapping]] = ..., join: _Optional[_Union[_arrays_pb2.Join, _Mapping]] = ..., arange: _Optional[_Union[_arrays_pb2.Arange, _Mapping]] = ...) -> None: ...
 
 class Pipeline(_message.Message):
     __slots__ = ("steps", "fetch")

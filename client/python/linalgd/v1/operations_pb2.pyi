@@ -1,9 +1,10 @@
 # mypy: ignore-errors
 from linalgd.v1 import tensor_pb2 as _tensor_pb2
+from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from typing import ClassVar as _ClassVar, Mapping as _Mapping, Optional as _Optional, Union as _Union
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
@@ -30,20 +31,24 @@ QR_MODE_COMPLETE: QrMode
 QR_MODE_R: QrMode
 
 class Solve(_message.Message):
-    __slots__ = ("a", "b", "vector")
+    __slots__ = ("a", "b", "vector", "condition")
     A_FIELD_NUMBER: _ClassVar[int]
     B_FIELD_NUMBER: _ClassVar[int]
     VECTOR_FIELD_NUMBER: _ClassVar[int]
+    CONDITION_FIELD_NUMBER: _ClassVar[int]
     a: _tensor_pb2.Tensor
     b: _tensor_pb2.Tensor
     vector: bool
-    def __init__(self, a: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., b: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., vector: bool = ...) -> None: ...
+    condition: bool
+    def __init__(self, a: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., b: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., vector: bool = ..., condition: bool = ...) -> None: ...
 
 class Inv(_message.Message):
-    __slots__ = ("a",)
+    __slots__ = ("a", "condition")
     A_FIELD_NUMBER: _ClassVar[int]
+    CONDITION_FIELD_NUMBER: _ClassVar[int]
     a: _tensor_pb2.Tensor
-    def __init__(self, a: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ...) -> None: ...
+    condition: bool
+    def __init__(self, a: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., condition: bool = ...) -> None: ...
 
 class Det(_message.Message):
     __slots__ = ("a",)
@@ -58,12 +63,14 @@ class Slogdet(_message.Message):
     def __init__(self, a: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ...) -> None: ...
 
 class Cholesky(_message.Message):
-    __slots__ = ("a", "upper")
+    __slots__ = ("a", "upper", "jitter")
     A_FIELD_NUMBER: _ClassVar[int]
     UPPER_FIELD_NUMBER: _ClassVar[int]
+    JITTER_FIELD_NUMBER: _ClassVar[int]
     a: _tensor_pb2.Tensor
     upper: bool
-    def __init__(self, a: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., upper: bool = ...) -> None: ...
+    jitter: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, a: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., upper: bool = ..., jitter: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class CholeskySolve(_message.Message):
     __slots__ = ("factor", "b", "upper", "vector")
@@ -124,12 +131,14 @@ class SolveTriangular(_message.Message):
     def __init__(self, a: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., b: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., upper: bool = ..., trans: _Optional[_Union[Transpose, str]] = ..., unit_diagonal: bool = ..., vector: bool = ...) -> None: ...
 
 class Qr(_message.Message):
-    __slots__ = ("a", "mode")
+    __slots__ = ("a", "mode", "pivoting")
     A_FIELD_NUMBER: _ClassVar[int]
     MODE_FIELD_NUMBER: _ClassVar[int]
+    PIVOTING_FIELD_NUMBER: _ClassVar[int]
     a: _tensor_pb2.Tensor
     mode: QrMode
-    def __init__(self, a: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., mode: _Optional[_Union[QrMode, str]] = ...) -> None: ...
+    pivoting: bool
+    def __init__(self, a: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., mode: _Optional[_Union[QrMode, str]] = ..., pivoting: bool = ...) -> None: ...
 
 class Geqrf(_message.Message):
     __slots__ = ("a",)
@@ -160,24 +169,30 @@ class Ormqr(_message.Message):
     def __init__(self, h: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., tau: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., c: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., right: bool = ..., adjoint: bool = ...) -> None: ...
 
 class Eigh(_message.Message):
-    __slots__ = ("a", "b", "upper")
+    __slots__ = ("a", "b", "upper", "subset_by_index", "rcond")
     A_FIELD_NUMBER: _ClassVar[int]
     B_FIELD_NUMBER: _ClassVar[int]
     UPPER_FIELD_NUMBER: _ClassVar[int]
+    SUBSET_BY_INDEX_FIELD_NUMBER: _ClassVar[int]
+    RCOND_FIELD_NUMBER: _ClassVar[int]
     a: _tensor_pb2.Tensor
     b: _tensor_pb2.Tensor
     upper: bool
-    def __init__(self, a: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., b: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., upper: bool = ...) -> None: ...
+    subset_by_index: _containers.RepeatedScalarFieldContainer[int]
+    rcond: float
+    def __init__(self, a: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., b: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., upper: bool = ..., subset_by_index: _Optional[_Iterable[int]] = ..., rcond: _Optional[float] = ...) -> None: ...
 
 class Eigvalsh(_message.Message):
-    __slots__ = ("a", "b", "upper")
+    __slots__ = ("a", "b", "upper", "subset_by_index")
     A_FIELD_NUMBER: _ClassVar[int]
     B_FIELD_NUMBER: _ClassVar[int]
     UPPER_FIELD_NUMBER: _ClassVar[int]
+    SUBSET_BY_INDEX_FIELD_NUMBER: _ClassVar[int]
     a: _tensor_pb2.Tensor
     b: _tensor_pb2.Tensor
     upper: bool
-    def __init__(self, a: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., b: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., upper: bool = ...) -> None: ...
+    subset_by_index: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, a: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., b: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., upper: bool = ..., subset_by_index: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Eig(_message.Message):
     __slots__ = ("a",)
@@ -192,18 +207,22 @@ class Eigvals(_message.Message):
     def __init__(self, a: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ...) -> None: ...
 
 class Svd(_message.Message):
-    __slots__ = ("a", "thin")
+    __slots__ = ("a", "thin", "k")
     A_FIELD_NUMBER: _ClassVar[int]
     THIN_FIELD_NUMBER: _ClassVar[int]
+    K_FIELD_NUMBER: _ClassVar[int]
     a: _tensor_pb2.Tensor
     thin: bool
-    def __init__(self, a: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., thin: bool = ...) -> None: ...
+    k: int
+    def __init__(self, a: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., thin: bool = ..., k: _Optional[int] = ...) -> None: ...
 
 class Svdvals(_message.Message):
-    __slots__ = ("a",)
+    __slots__ = ("a", "k")
     A_FIELD_NUMBER: _ClassVar[int]
+    K_FIELD_NUMBER: _ClassVar[int]
     a: _tensor_pb2.Tensor
-    def __init__(self, a: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ...) -> None: ...
+    k: int
+    def __init__(self, a: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., k: _Optional[int] = ...) -> None: ...
 
 class Pinv(_message.Message):
     __slots__ = ("a", "rcond")
@@ -266,3 +285,57 @@ class Sum(_message.Message):
     a: _tensor_pb2.Tensor
     axis: int
     def __init__(self, a: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., axis: _Optional[int] = ...) -> None: ...
+
+class Expm(_message.Message):
+    __slots__ = ("a",)
+    A_FIELD_NUMBER: _ClassVar[int]
+    a: _tensor_pb2.Tensor
+    def __init__(self, a: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ...) -> None: ...
+
+class Powh(_message.Message):
+    __slots__ = ("a", "p", "rcond", "upper")
+    A_FIELD_NUMBER: _ClassVar[int]
+    P_FIELD_NUMBER: _ClassVar[int]
+    RCOND_FIELD_NUMBER: _ClassVar[int]
+    UPPER_FIELD_NUMBER: _ClassVar[int]
+    a: _tensor_pb2.Tensor
+    p: float
+    rcond: float
+    upper: bool
+    def __init__(self, a: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., p: _Optional[float] = ..., rcond: _Optional[float] = ..., upper: bool = ...) -> None: ...
+
+class Logh(_message.Message):
+    __slots__ = ("a", "upper")
+    A_FIELD_NUMBER: _ClassVar[int]
+    UPPER_FIELD_NUMBER: _ClassVar[int]
+    a: _tensor_pb2.Tensor
+    upper: bool
+    def __init__(self, a: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., upper: bool = ...) -> None: ...
+
+class Polar(_message.Message):
+    __slots__ = ("a",)
+    A_FIELD_NUMBER: _ClassVar[int]
+    a: _tensor_pb2.Tensor
+    def __init__(self, a: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ...) -> None: ...
+
+class LdlFactor(_message.Message):
+    __slots__ = ("a", "symmetric")
+    A_FIELD_NUMBER: _ClassVar[int]
+    SYMMETRIC_FIELD_NUMBER: _ClassVar[int]
+    a: _tensor_pb2.Tensor
+    symmetric: bool
+    def __init__(self, a: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., symmetric: bool = ...) -> None: ...
+
+class LdlSolve(_message.Message):
+    __slots__ = ("ld", "pivots", "b", "symmetric", "vector")
+    LD_FIELD_NUMBER: _ClassVar[int]
+    PIVOTS_FIELD_NUMBER: _ClassVar[int]
+    B_FIELD_NUMBER: _ClassVar[int]
+    SYMMETRIC_FIELD_NUMBER: _ClassVar[int]
+    VECTOR_FIELD_NUMBER: _ClassVar[int]
+    ld: _tensor_pb2.Tensor
+    pivots: _tensor_pb2.Tensor
+    b: _tensor_pb2.Tensor
+    symmetric: bool
+    vector: bool
+    def __init__(self, ld: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., pivots: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., b: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., symmetric: bool = ..., vector: bool = ...) -> None: ...

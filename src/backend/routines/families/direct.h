@@ -2,7 +2,12 @@
 #pragma once
 
 #include "backend/routines/cholesky.h"
+#include "backend/routines/condition.h"
+#include "backend/routines/expm.h"
 #include "backend/routines/families/families.h"
+#include "backend/routines/jitter.h"
+#include "backend/routines/ldl_factor.h"
+#include "backend/routines/ldl_solve.h"
 #include "backend/routines/lu.h"
 #include "backend/routines/triangular.h"
 
@@ -22,6 +27,12 @@ Routine<Device> DirectRoutine(Op op) {
     case Op::kLuFactor: return LuFactor<T, Device>;
     case Op::kLuSolve: return LuSolve<T, Device>;
     case Op::kSolveTriangular: return SolveTriangular<T, Device>;
+    case Op::kExpm: return Expm<T, Device>;
+    case Op::kLdlFactor: return LdlFactor<T, Device>;
+    case Op::kLdlSolve: return LdlSolve<T, Device>;
+    case Op::kSolveWithCondition: return SolveWithCondition<T, Device>;
+    case Op::kInvWithCondition: return InvWithCondition<T, Device>;
+    case Op::kCholeskyWithJitter: return CholeskyWithJitter<T, Device>;
     default: return nullptr;
   }
   // clang-format on

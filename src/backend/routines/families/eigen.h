@@ -4,6 +4,8 @@
 #include "backend/routines/eig.h"
 #include "backend/routines/eigh.h"
 #include "backend/routines/families/families.h"
+#include "backend/routines/hermitian_functions.h"
+#include "backend/routines/truncated_eigh.h"
 
 namespace linalgd::routines {
 
@@ -15,6 +17,10 @@ Routine<Device> EigenRoutine(Op op) {
     case Op::kEigvalsh: return Eigh<T, Device>;
     case Op::kEig: return Eig<T, Device>;
     case Op::kEigvals: return Eig<T, Device>;
+    case Op::kPowh: return Powh<T, Device>;
+    case Op::kLogh: return Logh<T, Device>;
+    case Op::kTruncatedEigh: return TruncatedEigh<T, Device>;
+    case Op::kEighSubset: return Eigh<T, Device>;
     default: return nullptr;
   }
   // clang-format on

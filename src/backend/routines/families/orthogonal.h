@@ -3,6 +3,8 @@
 
 #include "backend/routines/families/families.h"
 #include "backend/routines/lstsq.h"
+#include "backend/routines/pivoted_qr.h"
+#include "backend/routines/polar.h"
 #include "backend/routines/qr.h"
 #include "backend/routines/svd.h"
 
@@ -20,6 +22,9 @@ Routine<Device> OrthogonalRoutine(Op op) {
     case Op::kSvdvals: return Svd<T, Device>;
     case Op::kPinv: return Pinv<T, Device>;
     case Op::kLstsq: return Lstsq<T, Device>;
+    case Op::kPolar: return Polar<T, Device>;
+    case Op::kPivotedQr: return PivotedQr<T, Device>;
+    case Op::kLargestSvd: return Svd<T, Device>;
     default: return nullptr;
   }
   // clang-format on

@@ -107,11 +107,4 @@ __device__ void Update(Vec<T> y, int n, Value value, Vec<Others>... others) {
   });
 }
 
-template <class T>
-__device__ void Swap(T& a, T& b) {
-  const T first = a;
-  a = b;
-  b = first;
-}
-
 }  // namespace linalgd::cuda

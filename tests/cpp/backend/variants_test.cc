@@ -1,0 +1,194 @@
+// What operations become when an option is set.
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "base/text.h"
+#include "tests/cpp/backend/fixture.h"
+
+namespace linalgd::test {
+namespace {
+
+LINALGD_BACKEND_SUITE(Variants);
+
+// Its columns are all equally long, to a few roundings, at every step.
+Matrix Kahan(int64_t n) {
+  return Matrix::Of(n, n, [](int64_t i, int64_t j) {
+    return std::pow(std::sin(1.2L), i) * (i == j ? 1 : (i < j ? -std::cos(1.2L) : 0));
+  });
+}
+
+Matrix Rows(const Matrix& a, int64_t first, int64_t count) {
+  return Matrix::Of(count, a.cols, [&](int64_t i, int64_t j) { return a(first + i, j); });
+}
+
+TEST_P(Variants, PivotedQrTakesTheLongestColumn) {
+  for (const Case& c : std::vector<Case>{{1, 1}, {3, 3}, {12, 12}, {35, 35}, {40, 5}, {5, 40}}) {
+    const int64_t k = std::min(c.rows, c.cols);
+    Matrices a = make.General(c.rows, c.cols);
+    a.insert(a.end(), {make.Round(Kahan(k).Resized(c.rows, c.cols)), Matrix::Zeros(c.rows, c.cols),
+                       make.Conditioned(c.rows, c.cols, 2, k / 2)});
+    const QrMode mode = c.cols == 5 ? QrMode::kComplete : QrMode::kReduced;
+    const auto results = Run(Op::kQr, {a}, {.mode = mode, .pivoting = true});
+    const auto without_q = Run(Op::kQr, {a}, {.mode = QrMode::kR, .pivoting = true});
+    for (size_t t = 0; t < a.size(); ++t) {
+      SCOPED_TRACE(Cat(c, ", type ", t));
+      const Matrix& r = results[t][1];
+      std::set<int64_t> taken;
+      const Matrix permuted = Matrix::Of(c.rows, c.cols, [&](int64_t i, int64_t j) {
+        return a[t](i, *taken.insert(std::llround(results[t][2](j).real())).first);
+      });
+      EXPECT_EQ(std::ssize(taken), c.cols);
+      EXPECT_LT(Ratio(permuted - results[t][0] * r, c.rows * a[t].Norm() * eps()), kThreshold);
+      EXPECT_LT(OrthogonalityRatio(results[t][0], eps()), kThreshold);
+      EXPECT_EQ(without_q[t].outputs, (Matrices{r.Resized(k, c.cols), results[t][2]}));
+      for (int64_t j = 0; j < c.cols; ++j) {
+        Wide squares = 0;
+        for (int64_t i = std::min(j, k - 1); i >= 0; --i) {
+          squares += std::norm(r(i, j));
+          ASSERT_LE(std::sqrt(squares),
+                    std::abs(r(i, i)) * (1 + (kThreshold * ulp())) + make.smallest());
+        }
+      }
+    }
+  }
+}
+
+TEST_P(Variants, ASubsetOfEigenpairsMayCutACluster) {
+  for (const int64_t n : {1, 6, 34}) {
+    const Matrices a = make.Hermitian(n);
+    const Matrices b(a.size(), make.PositiveDefinite(n)[3]);
+    const int64_t first = n / 3;
+    const int64_t count = n / 2 - first + 1;
+    const Options options{.subset_by_index = {2, {first, n / 2}}};
+    const auto whole = Run(Op::kEigvalsh, {a});
+    const auto pairs = Run(Op::kEigh, {a}, options);
+    const auto values = Run(Op::kEigvalsh, {a}, options);
+    for (size_t t = 0; t < a.size(); ++t) {
+      SCOPED_TRACE(Cat("order ", n, ", type ", t));
+      const Wide scale = n * a[t].Norm() * ulp();
+      const Matrix& v = pairs[t][1];
+      for (const Matrix& w : {pairs[t][0], values[t][0]})
+        EXPECT_LT(Ratio((w - Rows(whole[t][0], first, count)).Adjoint(), scale), kEighThreshold);
+      EXPECT_LT(Ratio(a[t] * v - v.ScaledBy(pairs[t][0]), scale), kEighThreshold);
+      EXPECT_LT(OrthogonalityRatio(v, ulp()), kEighThreshold);
+    }
+    const Result pencil = Run(Op::kEigh, {Matrices{a[8]}, Matrices{b[8]}}, options)[0];
+    const Matrix& v = pencil[1];
+    EXPECT_EQ(v.cols, count);
+    EXPECT_LT(Ratio(a[8] * v - b[8] * v.ScaledBy(pencil[0]), n * a[8].Norm() * v.Norm() * ulp()),
+              kEighThreshold);
+  }
+}
+
+TEST_P(Variants, TheLargestSingularTripletsAreThoseOfTheWhole) {
+  for (const Case& c : std::vector<Case>{{1, 1}, {7, 7}, {34, 34}, {70, 6}, {6, 70}}) {
+    const int64_t k = (std::min(c.rows, c.cols) + 2) / 3;
+    const Matrices a = make.ForSvd(c.rows, c.cols);
+    const auto whole = Run(Op::kSvdvals, {a});
+    const auto triplets = Run(Op::kSvd, {a}, {.k = k});
+    const auto values = Run(Op::kSvdvals, {a}, {.k = k});
+    for (size_t t = 0; t < a.size(); ++t) {
+      SCOPED_TRACE(Cat(c, ", type ", t));
+      const Wide scale = std::max(c.rows, c.cols) * a[t].Norm() * ulp();
+      const Matrix& u = triplets[t][0];
+      const Matrix v = triplets[t][2].Adjoint();
+      for (const Matrix& s : {triplets[t][1], values[t][0]})
+        EXPECT_LT(Ratio((s - Rows(whole[t][0], 0, k)).Adjoint(), scale), kSvdThreshold);
+      EXPECT_LT(Ratio(a[t] * v - u.ScaledBy(triplets[t][1]), scale), kSvdThreshold);
+      EXPECT_LT(OrthogonalityRatio(u, ulp()), kSvdThreshold);
+      EXPECT_LT(OrthogonalityRatio(v, ulp()), kSvdThreshold);
+    }
+  }
+}
+
+TEST_P(Variants, AnOverlapOfCondition1e17LosesItsNullDirections) {
+  for (const int64_t n : {2, 9, 34}) {
+    const int64_t rank = n - 1 - (n / 4);
+    const Matrix q = make.Unitary(n, n);
+    const Matrix s = Matrix::Of(
+        n, 1, [&](int64_t i, int64_t) { return i < rank ? 1 - (0.5L * i / n) : 1e-17L; });
+    const Matrix overlap = make.Round(q.ScaledBy(s) * q.Adjoint());
+    const Matrices a(5, make.Hermitian(n)[8]);
+    const Matrices b = {overlap, make.Round(Number(0x1p-41L) * overlap), Matrix::Zeros(n, n),
+                        Matrix::Identity(n),
+                        make.Round(overlap - Number(0.1L) * Matrix::Identity(n))};
+    const auto results = Run(Op::kEigh, {a, b}, {.rcond = 1e-4});
+    EXPECT_EQ(results[4].info, n + 1);
+    for (size_t t = 0; t < 4; ++t) {
+      SCOPED_TRACE(Cat("order ", n, ", matrix ", t));
+      const int64_t kept = t < 2 ? rank : (t == 2 ? 0 : n);
+      ASSERT_EQ(results[t][2](0), Number(kept));
+      const Matrix v = results[t][1].Resized(n, kept);
+      const Matrix w = Matrix::Diagonal(results[t][0].Resized(kept, 1), kept, kept);
+      EXPECT_EQ(results[t][1], v.Resized(n, n));
+      for (int64_t k = kept; k < n; ++k) EXPECT_EQ(results[t][0](k), Number(INFINITY));
+      EXPECT_LT(Ratio(v.Adjoint() * b[t] * v - Matrix::Identity(kept), n * ulp()), kEighThreshold);
+      EXPECT_LT(Ratio(v.Adjoint() * a[t] * v - w, n * a[t].Norm() * ulp() / b[t].Norm()),
+                kEighThreshold);
+      if (t < 2) {
+        EXPECT_LT(Ratio(Rows(q.Adjoint(), rank, n - rank) * v, n * v.Norm() * ulp()),
+                  kEighThreshold);
+      }
+    }
+  }
+}
+
+TEST_P(Variants, ConditionEstimatesAreWithinTenTimesOfTheTruth) {
+  for (const int64_t n : {1, 2, 5, 16, 40}) {
+    Matrices a = make.Scalings(make.Conditioned(n, n, 30));
+    for (const Wide condition : {1.0L, 100.0L, 0.001L / eps()})
+      for (int copy = 0; copy < 4; ++copy) a.push_back(make.Conditioned(n, n, condition));
+    a.push_back(make.Round(Kahan(std::min<int64_t>(n, 16)).Resized(n, n) +
+                           Number(0.01L) * Matrix::Identity(n)));
+    const Matrices b = RightHandSides(a, 2);
+    const auto solved = Run(Op::kSolve, {a, b}, {.condition = true});
+    const auto inverted = Run(Op::kInv, {a}, {.condition = true});
+    for (size_t t = 0; t < a.size(); ++t) {
+      SCOPED_TRACE(Cat("order ", n, ", type ", t));
+      const Wide condition = a[t].Norm() * a[t].Inverse().Norm();
+      EXPECT_LT(SolveRatio(a[t], solved[t][0], b[t]), kThreshold);
+      EXPECT_GT(solved[t][1](0).real() * condition, 0.9);
+      EXPECT_LT(solved[t][1](0).real() * condition, 10);
+      EXPECT_NEAR(inverted[t][1](0).real() * condition, 1, 0.1);
+    }
+  }
+}
+
+TEST_P(Variants, AMatrixOfRankOneIsSingularOrHasNoDigit) {
+  const Matrices a = {{2, 2, {4, 4, 12, 12}}, {3, 3, {1, 2, 3, 4, 5, 6, 7, 8, 9}}};
+  for (const Matrix& one : a) {
+    for (const Result& result :
+         {Run(Op::kSolve, {Matrices{one}, Matrices{one}}, {.condition = true})[0],
+          Run(Op::kInv, {Matrices{one}}, {.condition = true})[0]})
+      EXPECT_TRUE(result.info > 0 || result[1](0).real() < ulp());
+  }
+}
+
+TEST_P(Variants, OnlyAMatrixThatFailsGetsJitter) {
+  for (const int64_t n : {2, 7, 40}) {
+    const Matrix q = make.Unitary(n, n);
+    const auto with = [&](Wide least) {
+      const Matrix w = Matrix::Of(n, 1, [&](int64_t i, int64_t) { return i == 0 ? least : 8; });
+      return make.Round(q.ScaledBy(w) * q.Adjoint());
+    };
+    const Matrices a = {with(-0.2L), with(1), with(-7), with(-0.002L)};
+    const bool upper = n == 7;
+    const auto results = Run(Op::kCholesky, {ReadAsHermitian(a, upper)},
+                             {.upper = upper, .jitter = {2, {1e-3, 0.1}}});
+    EXPECT_GT(results[2].info, 0);
+    for (const auto& [t, least, share] :
+         {std::tuple{0, -0.2L, 0.1L}, {1, 1, 0}, {3, -0.002L, 1e-3L}}) {
+      const Number added = results[t][1](0);
+      const Matrix l = upper ? results[t][0].Adjoint() : results[t][0];
+      EXPECT_NEAR(added.real(), share * (least + (8 * (n - 1))) / n,
+                  share * kThreshold * 8 * ulp());
+      EXPECT_LT(
+          Ratio(a[t] + added * Matrix::Identity(n) - l * l.Adjoint(), n * a[t].Norm() * eps()),
+          kThreshold);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace linalgd::test

@@ -43,6 +43,17 @@ CALLS = [
     ("matmul b a --trans-a c --alpha -2 --alpha-imag 1", {"trans_a": "C", "alpha": -2 + 1j}),
     ("add a a --alpha 0.5", {"alpha": 0.5}),
     ("sum b --axis -2", {"axis": -2}),
+    ("expm a", {}),
+    ("powh a --p -0.5 --rcond 0.01", {"p": -0.5, "rcond": 0.01}),
+    ("logh a --upper", {"UPLO": "U"}),
+    ("polar b", {}),
+    ("ldl_factor a --symmetric", {"hermitian": False}),
+    ("ldl_solve a pivots b", {}),
+    ("solve a b --condition", {"condition": True}),
+    ("qr b --pivoting", {"pivoting": True}),
+    ("eigh a --subset-by-index 1,2", {"subset_by_index": (1, 2)}),
+    ("svd b --k 1", {"k": 1}),
+    ("cholesky a --jitter 1e-6,1e-3", {"jitter": [1e-6, 1e-3]}),
 ]
 
 

@@ -13,7 +13,7 @@ SQUARE, VECTOR = np.array([[4, 1], [1, 2]]), np.array([1, 0])
 
 def test_there_is_a_method_for_each_operation(client):
     operations = client.server_info().operations
-    assert len(operations) == 25
+    assert len(operations) == 31
     assert [name for name in operations if not hasattr(linalgd.Client, name)] == []
 
 
@@ -98,6 +98,21 @@ REFUSED = {
     "no axis": (lambda c: c.sum(SQUARE, None), "`axis` is None"),
     "timeout": (lambda c: c.det(SQUARE, timeout="1s"), "`timeout`"),
     "negative rcond": (lambda c: c.pinv(SQUARE, -1), "`rcond`"),
+    "k of 0": (lambda c: c.svd(SQUARE, k=0), "`k` is 0; expected 1 <= k <= 2"),
+    "large k": (lambda c: c.svdvals(SQUARE, k=2**40), "`k` is 1099511627776"),
+    "range": (lambda c: c.eigh(SQUARE, subset_by_index=(1, 2)), r"`subset_by_index` is \(1, 2\)"),
+    "reversed range": (lambda c: c.eigvalsh(SQUARE, subset_by_index=[1, 0]), "first <= last"),
+    "half a range": (lambda c: c.eigh(SQUARE, subset_by_index=[1]), "`subset_by_index`"),
+    "rcond without b": (lambda c: c.eigh(SQUARE, rcond=0.1), "`rcond` needs `b`"),
+    "rcond and range": (
+        lambda c: c.eigh(SQUARE, b=SQUARE, rcond=0.1, subset_by_index=(0, 0)),
+        "`rcond` and `subset_by_index` exclude each other",
+    ),
+    "no jitter": (lambda c: c.cholesky(SQUARE, jitter=[]), "`jitter` is .*not empty"),
+    "one jitter": (lambda c: c.cholesky(SQUARE, jitter=1e-6), "`jitter` is .*a list"),
+    "negative jitter": (lambda c: c.cholesky(SQUARE, jitter=[-1]), "`jitter` has -1"),
+    "much jitter": (lambda c: c.cholesky(SQUARE, jitter=range(17)), "`jitter` has 17 items"),
+    "no power": (lambda c: c.powh(SQUARE, np.nan), "`p` is nan"),
     "too many axes": (lambda c: c.det(np.ones((1,) * 17)), "`a` has 17 axes"),
 }
 

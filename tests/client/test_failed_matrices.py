@@ -17,12 +17,15 @@ SCREENED = {
     "solve_triangular": lambda a, b: (a, b),
     "lstsq": lambda a, b: (a, b),
     "lu_solve": lambda a, b: (a, np.arange(1, len(b) + 1), b),
+    "ldl_solve": lambda a, b: (a, np.arange(1, len(b) + 1), b),
+    "powh": lambda a, b: (a, 0.5),
     "orgqr": lambda a, b: (a, b[:1, 0]),
     "ormqr": lambda a, b: (a, b[:1, 0], b),
     **dict.fromkeys(
         (
             *("inv", "det", "slogdet", "cholesky", "cholesky_inverse", "lu_factor", "qr", "geqrf"),
             *("eigh", "eigvalsh", "eig", "eigvals", "svd", "svdvals", "pinv"),
+            *("expm", "logh", "polar", "ldl_factor"),
         ),
         lambda a, b: (a,),
     ),

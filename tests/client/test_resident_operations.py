@@ -40,6 +40,18 @@ def calls(client, rng, dtype, batch):
         ("matmul", (tall, b), {"c": long, "alpha": 2, "beta": -1}),
         ("add", (a, b[:, 1]), {"alpha": 3}),
         ("sum", (tall,), {"axis": -2}),
+        ("expm", (a,), {}),
+        ("powh", (definite,), {"p": -0.5}),
+        ("logh", (definite,), {}),
+        ("polar", (tall,), {}),
+        ("ldl_factor", (symmetric,), {}),
+        ("ldl_solve", (*client.ldl_factor(symmetric), b), {}),
+        ("solve", (a, b), {"condition": True}),
+        ("cholesky", (definite,), {"jitter": [0.1]}),
+        ("qr", (tall,), {"pivoting": True}),
+        ("eigh", (symmetric,), {"subset_by_index": (1, 2)}),
+        ("eigh", (symmetric,), {"b": definite, "rcond": 0.01}),
+        ("svd", (tall,), {"k": 2}),
     ]
 
 

@@ -25,13 +25,16 @@ BUDGET = 16 * MIB
 
 # Each operation's operands, by their names in operands(), and its options.
 CALLS = {
-    **dict.fromkeys(["inv", "det", "slogdet", "eig", "eigvals"], ("square", {})),
-    **dict.fromkeys(["lu_factor", "qr", "geqrf", "svd", "svdvals", "pinv"], ("tall", {})),
+    **dict.fromkeys(["inv", "det", "slogdet", "eig", "eigvals", "expm"], ("square", {})),
+    **dict.fromkeys(["lu_factor", "qr", "geqrf", "svd", "svdvals", "pinv", "polar"], ("tall", {})),
     **dict.fromkeys(["cholesky", "cholesky_inverse", "eigvalsh", "eigh"], ("definite", {})),
     **dict.fromkeys(["solve", "matmul"], ("square b", {})),
     "cholesky_solve": ("definite b", {"upper": True}),
     "solve_triangular": ("definite b", {"upper": False, "trans": "C"}),
     "lu_solve": ("definite pivots b", {}),
+    **dict.fromkeys(["logh", "ldl_factor"], ("definite", {})),
+    "powh": ("definite", {"p": 0.5}),
+    "ldl_solve": ("definite pivots b", {}),
     "orgqr": ("tall tau", {}),
     "ormqr": ("tall tau b", {"adjoint": True}),
     "lstsq": ("tall b", {}),

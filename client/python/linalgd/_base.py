@@ -16,6 +16,7 @@ from linalgd._carriers.local.memory import Memory
 from linalgd._link import Link
 from linalgd._program import cutting
 from linalgd._program.assembly import Assembly
+from linalgd._program.mixed import Mixed
 from linalgd._program.program import Bindings, Program
 from linalgd._rpc import admin
 from linalgd._rpc import channel_settings as settings
@@ -192,6 +193,9 @@ class BaseClient(abc.ABC):
             if (fresh.limits, fresh.array_steps) == (info.limits, info.array_steps):
                 raise
             return link.send(program, bindings, fresh, self._cut, progress, scope)
+
+    def _perform_mixed(self, mixed: Mixed, verify: bool, scope: Scope) -> None:
+        mixed.run(lambda program, bindings: self._perform(program, bindings, None, scope), verify)
 
     def _fetch_info(self, scope: Scope) -> ServerInfo:
         route = self._transport.quick

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import functools
 import weakref
-from collections.abc import Callable, MutableMapping
+from collections.abc import Callable, Iterable, MutableMapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from numpy.typing import ArrayLike
@@ -16,6 +16,7 @@ from linalgd._base import BaseClient
 from linalgd._program import irregular
 from linalgd._program.assembly import Assembly
 from linalgd._program.call import Call
+from linalgd._program.mixed import Mixed
 from linalgd._program.program import Bindings, Program
 from linalgd._program.recording import one_step
 from linalgd._rpc.scope import Scope, deadline_exceeded
@@ -87,6 +88,24 @@ class AsyncClient(BaseClient, AsyncOperations):
         """As Client.pipeline, for `async with`."""
         send = functools.partial(self._run_program, timeout=timeout)
         return AsyncPipeline(send, check, ttl, verify, copy)
+
+    async def map(
+        self,
+        op: str,
+        /,
+        *lists: Iterable[ArrayLike],
+        timeout: float | None = None,
+        check: bool = True,
+        verify: bool = False,
+        **options: Any,
+    ) -> list[Any]:
+        """As Client.map."""
+        mixed, task = Mixed(op, lists, options), asyncio.current_task()
+        self._last_calls[task] = None
+        scope = self._scope(timeout, can_abandon=True)
+        await self._on_thread(functools.partial(self._perform_mixed, mixed, verify), scope)
+        self._last_calls[task] = mixed.report(scope.retries, scope.elapsed())
+        return mixed.result(check)
 
     @property
     def last_call(self) -> CallReport | None:

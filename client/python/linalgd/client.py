@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
@@ -16,6 +16,7 @@ from linalgd._options import CallOptions
 from linalgd._program import irregular
 from linalgd._program.assembly import Assembly
 from linalgd._program.call import Call
+from linalgd._program.mixed import Mixed
 from linalgd._program.program import Bindings, Program
 from linalgd._program.recording import one_step
 from linalgd.handle import Handle
@@ -118,6 +119,28 @@ class Client(BaseClient, Operations[Array]):
         """
         send = functools.partial(self._run_program, timeout=timeout)
         return Pipeline(send, check, ttl, verify, copy)
+
+    def map(
+        self,
+        op: str,
+        /,
+        *lists: Iterable[ArrayLike],
+        timeout: float | None = None,
+        check: bool = True,
+        verify: bool = False,
+        **options: Any,
+    ) -> list[Any]:
+        """Runs the operation named `op` on matrices of mixed sizes, and returns a list of results.
+
+        There is one list for each operand, and all are equally long. `options` are the operation's
+        own, and hold for every item. A LinAlgError counts its matrices as the lists do.
+        """
+        mixed = Mixed(op, lists, options)
+        self._per_thread.last_call = None
+        scope = self._scope(timeout)
+        self._perform_mixed(mixed, verify, scope)
+        self._per_thread.last_call = mixed.report(scope.retries, scope.elapsed())
+        return mixed.result(check)
 
     def _set_up(self) -> None:
         self._per_thread = _PerThread()

@@ -6,6 +6,7 @@ operations  a method's arguments -> a Call
 call        checks operands against a signature; promotes and broadcasts
 out         checks the arrays that are to take the results
 recording   one Call, or a pipeline's Calls -> a Program and its Bindings
+mixed       lists of matrices of any sizes -> pipelines, and their results in order
 program     what a call computes, and where its operands are
 rewriting   fits a Program to what its server offers
 cutting     a Program -> parts that fit the server's limits

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 import linalgd
-from hunt.problems import OBLONG, OPERATIONS, Form, Problem, draw_form, draw_problem
+from hunt.problems import OBLONG, OPERATIONS, VARIANTS, Form, Problem, draw_form, draw_problem
 from hunt.structures import STRUCTURES, Dice
 from linalgd.results import Array
 from support.arrays import DTYPES
@@ -76,10 +76,14 @@ class Case:
         }
 
     def call(self, client: linalgd.Client, **options: object) -> tuple[Array, ...]:
-        operation = getattr(client, self.form.op)
-        return tuple(
-            outputs_of(operation(**self.operands(), **self.form.options, check=False, **options))
-        )
+        operation = getattr(client, VARIANTS.get(self.form.op, self.form.op))
+        result = operation(**self.operands(), **self.form.options, check=False, **options)
+        if self.form.op == "truncated_eigh":
+            # The judge takes finite answers. Anything but +Inf in these places stays wrong.
+            w, _, rank = result
+            left_out = np.arange(self.form.n) >= rank[..., None]
+            w[left_out] = np.where(w[left_out] == np.inf, 0, np.nan)
+        return tuple(outputs_of(result))
 
     def __str__(self) -> str:
         shapes = [

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 import scipy.linalg
 
-from hunt import lapack
+from hunt import derived, lapack, measures
 from hunt.cases import Case
-from hunt.measures import matrix_of, measure
-from hunt.problems import Problem
+from hunt.measures import Ratio, matrix_of
+from hunt.problems import VARIANTS, Problem
 from linalgd.results import Array
 from support.arrays import triangle
 from support.ratios import ulp
@@ -20,7 +20,8 @@ from support.ratios import ulp
 # Rounding decides whether these meet a zero pivot in a matrix that is singular to their precision.
 _NEED_FULL_RANK = (
     *("solve", "inv", "det", "slogdet", "lu_factor", "lu_solve", "solve_triangular"),
-    *("cholesky", "cholesky_solve", "cholesky_inverse"),
+    *("cholesky", "cholesky_solve", "cholesky_inverse", "powh", "logh"),
+    *("ldl_factor", "ldl_solve", "solve_with_condition", "inv_with_condition"),
 )
 _NUMBERINGS = 100
 
@@ -28,6 +29,12 @@ _NUMBERINGS = 100
 class Finding(NamedTuple):
     structure: str
     text: str
+
+
+def measure(problem: Problem, outputs: Sequence[Array]) -> list[Ratio]:
+    """The outputs must be finite."""
+    with np.errstate(all="ignore"):
+        return list((measures.MEASURES | derived.MEASURES)[problem.op](problem, *outputs))
 
 
 def judge(case: Case, outputs: Sequence[Array], info: Array | None) -> list[Finding]:
@@ -125,9 +132,14 @@ class _Judge:
 
 def _broken_promise(problem: Problem, outputs: Sequence[Array]) -> str | None:
     """What must hold exactly, whatever the input."""
-    match problem.op:
+    if problem.op == "pivoted_qr":
+        *outputs, permutation = outputs
+        if sorted(permutation) != list(range(len(permutation))):
+            return "it is no permutation"
+    match VARIANTS.get(problem.op, problem.op):
         case "eigh" | "eigvalsh":
-            if np.any(outputs[0][1:] < outputs[0][:-1]):
+            w = outputs[0][: outputs[2]] if outputs[2:] else outputs[0]
+            if np.any(w[1:] < w[:-1]):
                 return "the eigenvalues are out of order"
         case "svd" | "svdvals":
             s = outputs[len(outputs) // 2]

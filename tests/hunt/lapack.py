@@ -34,6 +34,11 @@ def lu_factor(a: Array) -> tuple[Array, Array]:
     return lu, pivots + 1
 
 
+def ldl_factor(a: Array, is_hermitian: bool) -> tuple[Array, Array, int]:
+    ld, pivots, info = routine(_indefinite("trf", a, is_hermitian), a)(a, lower=True)
+    return np.tril(ld), pivots, info
+
+
 def geqrf(a: Array) -> tuple[Array, Array]:
     h, tau, *_ = routine("geqrf", a)(a, lwork=_workspace(a))
     return h, tau
@@ -55,6 +60,51 @@ def ormqr(h: Array, tau: Array, c: Array, left: bool, is_adjoint: bool) -> Array
 def default_rcond(a: Array) -> float:
     """The server's, at the sizes of the hunt."""
     return max(a.shape) * float(np.finfo(a.dtype).eps)
+
+
+def eigenvalue_cutoff(op: str, options: dict[str, Any], a: Array) -> float:
+    """The server's, for `powh` and `logh`."""
+    noise = 8 * float(np.finfo(a.dtype).eps)
+    return noise if op == "logh" else options["rcond"] or max(default_rcond(a), noise)
+
+
+def _indefinite(ending: str, a: Array, is_hermitian: bool) -> str:
+    return ("he" if is_hermitian and a.dtype.kind == "c" else "sy") + ending
+
+
+def _hermitian_function(op: str, options: dict[str, Any], a: Array) -> Array:
+    w, v = scipy.linalg.eigh(a, lower=options["UPLO"] == "L", driver="evd")
+    cutoff = eigenvalue_cutoff(op, options, a) * abs(w).max()
+    # Up to twice the cutoff, rounding decides whether a logarithm is refused.
+    if w[0] <= 2 * cutoff if op == "logh" else w[0] < -cutoff:
+        raise np.linalg.LinAlgError("it is not positive definite")
+    values = np.log(w) if op == "logh" else np.where(w > cutoff, w ** options["p"], 0)
+    x: Array = (v * values) @ adjoint(v)
+    return x
+
+
+def _truncated_eigh(options: dict[str, Any], a: Array, b: Array) -> tuple[Array, Array, int]:
+    """With zeros in the places after the rank."""
+    upper = options["UPLO"] == "U"
+    s, u = scipy.linalg.eigh(b, lower=not upper, driver="evd")
+    kept = s > options["rcond"] * s[-1]
+    x, half = u[:, kept] / np.sqrt(s[kept]), triangle(a, upper)
+    h = adjoint(x) @ (half + adjoint(half - np.diag(half.diagonal()))) @ x
+    if not np.isfinite(2 * abs(h).sum(axis=0)).all():
+        raise np.linalg.LinAlgError("it overflows")
+    w, y = np.linalg.eigh(h)
+    missing = (0, len(a) - len(w))
+    return np.pad(w, missing), np.pad(x @ y, ((0, 0), missing)), len(w)
+
+
+def _jittered(options: dict[str, Any], a: Array) -> tuple[Array, Array]:
+    for share in (0, *options["jitter"]):
+        added = (share * widen(a.diagonal().real / len(a)).sum()).astype(real_of(a.dtype))
+        tried = a + added * np.eye(len(a), dtype=a.dtype)
+        factor, info = routine("potrf", a)(tried, lower=not options["upper"])
+        if not info:
+            return factor, added
+    raise np.linalg.LinAlgError("no jitter is enough")
 
 
 def _product(a: Array, b: Array) -> Array:
@@ -137,6 +187,36 @@ def _answer(op: str, options: dict[str, Any], a: Array, *others: Array) -> Any:
         case "lstsq":
             x, _, rank, _ = scipy.linalg.lstsq(a, others[0], options["rcond"] or default_rcond(a))
             return x, (abs(others[0] - a @ x) ** 2).sum(axis=0), rank
+        case "expm":
+            return [scipy.linalg.expm(a)]
+        case "powh" | "logh":
+            return [_hermitian_function(op, options, a)]
+        case "polar":
+            return scipy.linalg.polar(a)
+        case "ldl_factor":
+            *factors, info = ldl_factor(a, options["hermitian"])
+            if info:
+                raise np.linalg.LinAlgError(f"sytrf has info {info}")
+            return factors
+        case "ldl_solve":
+            return _call(_indefinite("trs", a, options["hermitian"]), a, *others, lower=True)
+        case "pivoted_qr":
+            mode = "full" if options["mode"] == "complete" else "economic"
+            return scipy.linalg.qr(a, mode=mode, pivoting=True)[options["mode"] == "r" :]
+        case "eigh_subset":
+            first, last = options["subset_by_index"]
+            return [output[..., first : last + 1] for output in _answer("eigh", options, a)]
+        case "truncated_eigh":
+            return _truncated_eigh(options, a, others[0])
+        case "largest_svd":
+            u, s, vh = scipy.linalg.svd(a, False)
+            return u[:, : options["k"]], s[: options["k"]], vh[: options["k"]]
+        case "solve_with_condition" | "inv_with_condition":
+            (rcond,) = _call("gecon", lu_factor(a)[0], abs(a).sum(axis=0).max())
+            x = _answer("solve" if others else "inv", options, a, *others)
+            return *x, np.array(rcond, real_of(a.dtype))
+        case "cholesky_with_jitter":
+            return _jittered(options, a)
         case "matmul":
             b = transposed(others[0], options["trans_b"])
             product = options["alpha"] * _product(transposed(a, options["trans_a"]), b)

@@ -7,7 +7,7 @@ for the whole decomposition imply.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -37,12 +37,6 @@ class Ratio(NamedTuple):
 Ratios = Iterator[Ratio]
 
 
-def measure(problem: Problem, outputs: Sequence[Array]) -> list[Ratio]:
-    """The outputs must be finite."""
-    with np.errstate(all="ignore"):
-        return list(_MEASURES[problem.op](problem, *outputs))
-
-
 def matrix_of(problem: Problem) -> tuple[Array, int]:
     """As near_one(), of the matrix that the first operand stands for, or is the factors of."""
     options, (first, *_) = problem.options, problem.operands.values()
@@ -60,17 +54,37 @@ def matrix_of(problem: Problem) -> tuple[Array, int]:
         case "cholesky_solve" | "cholesky_inverse":
             lower, exponent = near_one(np.tril(adjoint(first) if options["upper"] else first))
             return lower @ adjoint(lower), 2 * exponent
-        case "cholesky" | "eigh" | "eigvalsh":
-            return near_one(_mirrored(problem, first))
-    return near_one(first)
+        case "ldl_solve":
+            return ldl_product(first, problem.operands["pivots"], options["hermitian"])
+        case "ldl_factor" if not options["hermitian"]:
+            return near_one(np.tril(first) + np.tril(first, -1).T)
+    is_hermitian = "UPLO" in options or problem.op in ("cholesky", "ldl_factor")
+    return near_one(mirrored(problem, first) if is_hermitian else first)
 
 
-def _ratio(name: str, error: Array | float, scale: Array | float, threshold: float) -> Ratio:
+def ldl_product(ld: Array, pivots: Array, is_hermitian: bool) -> tuple[Array, int]:
+    """As near_one(), of L D Lᴴ or L D Lᵀ."""
+    lower, d = np.tril(widen(ld), -1), np.diag(widen(ld.diagonal()))
+    order, k = np.arange(len(ld)), 0
+    while k < len(ld):
+        last = k + (pivots[k] < 0)
+        if last > k:
+            d[last, k], lower[last, k] = lower[last, k], 0
+        rows = [last, abs(pivots[k]) - 1]
+        order[rows], lower[rows, :k] = order[rows[::-1]], lower[rows[::-1], :k]
+        k = last + 1
+    trans = "C" if is_hermitian else "T"
+    d, exponent = near_one(d + transposed(np.tril(d, -1), trans))
+    lower = (times_two_to(lower, 0) + np.eye(len(ld)))[np.argsort(order)]
+    return lower @ d @ transposed(lower, trans), exponent
+
+
+def ratio(name: str, error: Array | float, scale: Array | float, threshold: float) -> Ratio:
     """The largest quotient. No error passes at any scale, and NaN at none."""
     return Ratio(name, float(np.where(error == 0, 0, np.divide(error, scale)).max()), threshold)
 
 
-def _mirrored(problem: Problem, a: Array) -> Array:
+def mirrored(problem: Problem, a: Array) -> Array:
     is_upper = problem.options.get("upper") or problem.options.get("UPLO") == "U"
     below = np.tril(adjoint(a) if is_upper else a, -1)
     whole: Array = below + adjoint(below) + np.diag(a.diagonal().real)
@@ -89,22 +103,22 @@ def _row_order(pivots: Array, rows: int) -> list[int]:
     return order
 
 
-def _orthonormal(name: str, q: Array, unit: float, threshold: float) -> Ratio:
+def orthonormal(name: str, q: Array, unit: float, threshold: float) -> Ratio:
     error = norm(np.eye(q.shape[1]) - adjoint(q) @ q)
-    return _ratio(f"I - {name}ᴴ {name}", error, len(q) * unit, threshold)
+    return ratio(f"I - {name}ᴴ {name}", error, len(q) * unit, threshold)
 
 
 def _solve(problem: Problem, x: Array) -> Ratios:
     (a, of_a), (wide, of_x) = matrix_of(problem), near_one(x)
     residual = a @ wide - times_two_to(problem.operands["b"], -of_a - of_x)
-    yield _ratio("b - a x", column_norms(residual), norm(a) * column_norms(wide) * eps(x), LINEAR)
+    yield ratio("b - a x", column_norms(residual), norm(a) * column_norms(wide) * eps(x), LINEAR)
 
 
 def _inverse(problem: Problem, inverse: Array) -> Ratios:
     (a, of_a), (x, of_x) = matrix_of(problem), near_one(inverse)
     product = x @ a if problem.op == "inv" else a @ x
     error = norm(product - times_two_to(np.eye(len(a)), -of_a - of_x))
-    yield _ratio("I - inverse a", error, len(a) * norm(a) * norm(x) * eps(inverse), LINEAR)
+    yield ratio("I - inverse a", error, len(a) * norm(a) * norm(x) * eps(inverse), LINEAR)
 
 
 def _determinant(problem: Problem, first: Array, logarithm: Array | None = None) -> Ratios:
@@ -116,21 +130,21 @@ def _determinant(problem: Problem, first: Array, logarithm: Array | None = None)
         return
     expected += len(a) * exponent * math.log(2)
     if logarithm is not None:
-        yield _ratio("sign", abs(first - sign), share, LINEAR)
+        yield ratio("sign", abs(first - sign), share, LINEAR)
     share += (abs(expected) + len(a) * abs(exponent)) * eps(first)  # Logarithms round too.
     if logarithm is not None:
-        yield _ratio("logabsdet", abs(logarithm - expected), share, LINEAR)
+        yield ratio("logabsdet", abs(logarithm - expected), share, LINEAR)
         return
     size = np.exp(expected)
     floor = float(np.finfo(first.dtype).smallest_normal)
-    yield _ratio("det", abs(first - sign * size), share * size + floor, LINEAR)
+    yield ratio("det", abs(first - sign * size), share * size + floor, LINEAR)
 
 
 def _lu(problem: Problem, lu: Array, pivots: Array) -> Ratios:
     a, exponent = matrix_of(problem)
     upper = times_two_to(np.triu(lu[: min(a.shape)]), -exponent)
     error = norm(_unit_lower(lu) @ upper - a[_row_order(pivots, len(a))])
-    yield _ratio("L U - P a", error, a.shape[1] * norm(a) * eps(lu), LINEAR)
+    yield ratio("L U - P a", error, a.shape[1] * norm(a) * eps(lu), LINEAR)
 
 
 def _cholesky(problem: Problem, factor: Array) -> Ratios:
@@ -138,7 +152,7 @@ def _cholesky(problem: Problem, factor: Array) -> Ratios:
     lower = times_two_to(adjoint(factor) if problem.options["upper"] else factor, -(exponent // 2))
     a *= 1 + exponent % 2
     error = norm(lower @ adjoint(lower) - a)
-    yield _ratio("L Lᴴ - a", error, len(a) * norm(a) * eps(factor), LINEAR)
+    yield ratio("L Lᴴ - a", error, len(a) * norm(a) * eps(factor), LINEAR)
 
 
 def _qr(problem: Problem, *factors: Array) -> Ratios:
@@ -146,11 +160,11 @@ def _qr(problem: Problem, *factors: Array) -> Ratios:
     r, unit = times_two_to(factors[-1], -exponent), eps(factors[-1])
     if len(factors) == 1:
         error = norm(adjoint(r) @ r - adjoint(a) @ a)
-        yield _ratio("Rᴴ R - aᴴ a", error, len(a) * norm(a) * norm(a.T) * unit, LINEAR)
+        yield ratio("Rᴴ R - aᴴ a", error, len(a) * norm(a) * norm(a.T) * unit, LINEAR)
         return
     q = times_two_to(factors[0], 0)
-    yield _ratio("Q R - a", norm(q @ r - a), len(a) * norm(a) * unit, LINEAR)
-    yield _orthonormal("Q", q, unit, LINEAR)
+    yield ratio("Q R - a", norm(q @ r - a), len(a) * norm(a) * unit, LINEAR)
+    yield orthonormal("Q", q, unit, LINEAR)
 
 
 def _reflectors(h: Array, tau: Array) -> tuple[Array, Array]:
@@ -163,7 +177,7 @@ def _geqrf(problem: Problem, h: Array, tau: Array) -> Ratios:
 
 def _orgqr(problem: Problem, q: Array) -> Ratios:
     expected = lapack.orgqr(*_reflectors(*problem.operands.values()))
-    yield _ratio("Q - its reflectors", norm(q - expected), len(q) * eps(q), LINEAR)
+    yield ratio("Q - its reflectors", norm(q - expected), len(q) * eps(q), LINEAR)
 
 
 def _ormqr(problem: Problem, product: Array) -> Ratios:
@@ -172,39 +186,39 @@ def _ormqr(problem: Problem, product: Array) -> Ratios:
     options = problem.options
     expected = lapack.ormqr(*_reflectors(h, tau), c, options["left"], options["adjoint"])
     error = norm(times_two_to(product, -exponent) - expected)
-    yield _ratio("product - Q c", error, len(h) * norm(c) * eps(product), LINEAR)
+    yield ratio("product - Q c", error, len(h) * norm(c) * eps(product), LINEAR)
 
 
 def _eigh(problem: Problem, w: Array, v: Array | None = None) -> Ratios:
     a, of_a = matrix_of(problem)
     b, of_b, unit = None, 0, ulp(w)
     if "b" in problem.operands:
-        b, of_b = near_one(_mirrored(problem, problem.operands["b"]))
+        b, of_b = near_one(mirrored(problem, problem.operands["b"]))
         b, of_b = b * (1 + of_b % 2), of_b - of_b % 2
     w, scale = times_two_to(w, of_b - of_a), len(a) * norm(a) * unit
     if v is None:
         error = abs(w - scipy.linalg.eigvalsh(a, b)).max()
-        yield _ratio("eigenvalues", error, scale / (1 if b is None else norm(b)), EIGH)
+        yield ratio("eigenvalues", error, scale / (1 if b is None else norm(b)), EIGH)
         return
     v = times_two_to(v, of_b // 2)
     if b is None:
-        yield _ratio("V W Vᴴ - a", norm((v * w) @ adjoint(v) - a), scale, EIGH)
-        yield _orthonormal("V", v, unit, EIGH)
+        yield ratio("V W Vᴴ - a", norm((v * w) @ adjoint(v) - a), scale, EIGH)
+        yield orthonormal("V", v, unit, EIGH)
         return
     bv = b @ v
-    yield _ratio("a V - b V W", norm(a @ v - bv * w), scale * norm(v), EIGH)
-    yield _ratio("I - Vᴴ b V", norm(np.eye(len(a)) - adjoint(v) @ bv), len(a) * unit, EIGH)
+    yield ratio("a V - b V W", norm(a @ v - bv * w), scale * norm(v), EIGH)
+    yield ratio("I - Vᴴ b V", norm(np.eye(len(a)) - adjoint(v) @ bv), len(a) * unit, EIGH)
 
 
 def _eig(problem: Problem, w: Array, v: Array | None = None) -> Ratios:
     a, exponent = matrix_of(problem)
     n, unit, w = len(a), ulp(w), times_two_to(w, -exponent)
     size = np.linalg.norm(a)
-    yield _ratio("trace", abs(w.sum() - a.trace()), n * size * unit, EIG)
-    yield _ratio("trace of a a", abs((w * w).sum() - (a * a.T).sum()), n * size**2 * unit, EIG)
+    yield ratio("trace", abs(w.sum() - a.trace()), n * size * unit, EIG)
+    yield ratio("trace of a a", abs((w * w).sum() - (a * a.T).sum()), n * size**2 * unit, EIG)
     if v is None:
         error = max(_distance_to_singular(a - w[i] * np.eye(n)) for i in {0, n - 1})
-        yield _ratio("a - w I", error, n**0.5 * norm(a) * unit, EIG)
+        yield ratio("a - w I", error, n**0.5 * norm(a) * unit, EIG)
         return
     v = times_two_to(v, 0)
     errors, scale = column_norms(a @ v - v * w), norm(a) * norm(v) * unit
@@ -212,12 +226,12 @@ def _eig(problem: Problem, w: Array, v: Array | None = None) -> Ratios:
     for j in np.flatnonzero(errors > EIG / 2 * scale)[:_MOST_RECOUNTED_VECTORS]:
         vector = v[:, j].astype(np.clongdouble)
         errors[j] = abs(a @ vector - vector * w[j]).sum()
-    yield _ratio("a V - V W", errors, scale, EIG)
+    yield ratio("a V - V W", errors, scale, EIG)
     # Summed down a column in double precision, equal terms would drift by more than the threshold.
     lengths = np.sqrt((abs(v) ** 2).sum(axis=0, dtype=np.longdouble)).astype(np.float64)
-    yield _ratio("|v| - 1", abs(lengths - 1), unit, EIG)
+    yield ratio("|v| - 1", abs(lengths - 1), unit, EIG)
     largest, largest_real = abs(v).max(axis=0), abs(np.where(v.imag, 0, v.real)).max(axis=0)
-    yield _ratio("the largest entry is real", largest - largest_real, largest * unit, EIG)
+    yield ratio("the largest entry is real", largest - largest_real, largest * unit, EIG)
 
 
 def _distance_to_singular(a: Array) -> float:
@@ -236,16 +250,16 @@ def _svd(problem: Problem, u: Array, s: Array, vh: Array) -> Ratios:
     k, unit = len(s), ulp(s)
     u, s, vh = times_two_to(u, 0), times_two_to(s, -exponent), times_two_to(vh, 0)
     error = norm((u[:, :k] * s) @ vh[:k] - a)
-    yield _ratio("U S Vh - a", error, max(a.shape) * norm(a) * unit, SVD)
-    yield _orthonormal("U", u, unit, SVD)
-    yield _orthonormal("V", adjoint(vh), unit, SVD)
+    yield ratio("U S Vh - a", error, max(a.shape) * norm(a) * unit, SVD)
+    yield orthonormal("U", u, unit, SVD)
+    yield orthonormal("V", adjoint(vh), unit, SVD)
 
 
 def _svdvals(problem: Problem, s: Array) -> Ratios:
     a, exponent = matrix_of(problem)
     expected = scipy.linalg.svdvals(a)
     error = abs(times_two_to(s, -exponent) - expected).max()
-    yield _ratio("singular values", error, max(a.shape) * expected[0] * ulp(s), SVD)
+    yield ratio("singular values", error, max(a.shape) * expected[0] * ulp(s), SVD)
 
 
 def _cutoff(problem: Problem, s: Array) -> float:
@@ -260,12 +274,12 @@ def _pinv(problem: Problem, inverse: Array) -> Ratios:
     ax, xa = a @ x, x @ a
     unit = max(a.shape) * eps(inverse) * s[0] * size(x)
     error = max(size(ax @ a - a) - size(s[s <= cutoff + doubt]), 0)
-    yield _ratio("a X a - a", error, unit * s[0], LINEAR)
-    yield _ratio("X a X - X", size(xa @ x - x), unit * size(x), LINEAR)
-    yield _ratio("a X - (a X)ᴴ", size(ax - adjoint(ax)), unit, LINEAR)
-    yield _ratio("X a - (X a)ᴴ", size(xa - adjoint(xa)), unit, LINEAR)
+    yield ratio("a X a - a", error, unit * s[0], LINEAR)
+    yield ratio("X a X - X", size(xa @ x - x), unit * size(x), LINEAR)
+    yield ratio("a X - (a X)ᴴ", size(ax - adjoint(ax)), unit, LINEAR)
+    yield ratio("X a - (X a)ᴴ", size(xa - adjoint(xa)), unit, LINEAR)
     kept = np.maximum(s[s > cutoff - doubt] - doubt, cutoff)
-    yield _ratio("the norm of X", size(x), size(1 / kept), 2)
+    yield ratio("the norm of X", size(x), size(1 / kept), 2)
 
 
 def _lstsq(problem: Problem, solution: Array, residuals: Array, found: Array) -> Ratios:
@@ -280,7 +294,7 @@ def _lstsq(problem: Problem, solution: Array, residuals: Array, found: Array) ->
         _, s, rows = scipy.linalg.svd(a, full_matrices=False)
     kept, dropped = s[rank - 1] if rank else math.inf, s[rank] if rank < len(s) else 0
     cutoff, unit = _cutoff(problem, s), max(a.shape) * eps(solution)
-    yield _ratio("rank", max(cutoff - kept, dropped - cutoff, 0), s[0] * ulp(solution), SVD)
+    yield ratio("rank", max(cutoff - kept, dropped - cutoff, 0), s[0] * ulp(solution), SVD)
 
     def lengths(columns: Array) -> Array:
         result: Array = np.linalg.norm(columns, axis=0)
@@ -289,13 +303,13 @@ def _lstsq(problem: Problem, solution: Array, residuals: Array, found: Array) ->
     r = b - a @ x
     scale = unit * (lengths(b) + s[0] * lengths(x))
     error = np.maximum(lengths(adjoint(a) @ r) - dropped * lengths(b), 0)
-    yield _ratio("aᴴ (b - a x)", error, s[0] * scale, LINEAR)
-    yield _ratio("residuals", abs(np.sqrt(widen(residuals)) - lengths(r)), scale, LINEAR)
+    yield ratio("aᴴ (b - a x)", error, s[0] * scale, LINEAR)
+    yield ratio("residuals", abs(np.sqrt(widen(residuals)) - lengths(r)), scale, LINEAR)
     if rank == len(a):
-        yield _ratio("b - a x", lengths(r), scale, LINEAR)
+        yield ratio("b - a x", lengths(r), scale, LINEAR)
     if rows is not None and rank:
         outside = lengths(x - adjoint(rows[:rank]) @ (rows[:rank] @ x))
-        yield _ratio("least norm", outside * (kept - dropped), unit * s[0] * lengths(x), LINEAR)
+        yield ratio("least norm", outside * (kept - dropped), unit * s[0] * lengths(x), LINEAR)
 
 
 def _matmul(problem: Problem, product: Array) -> Ratios:
@@ -311,10 +325,10 @@ def _matmul(problem: Problem, product: Array) -> Ratios:
     for i, j in np.argwhere(errors > MATMUL / 2 * scale)[:_MOST_RECOUNTED]:
         term = c[i, j] if "c" in operands else 0
         errors[i, j] = abs(a[i].astype(np.clongdouble) @ b[:, j] + term - product[i, j])
-    yield _ratio("a b", errors, scale, MATMUL)
+    yield ratio("a b", errors, scale, MATMUL)
 
 
-_MEASURES: dict[str, Callable[..., Ratios]] = {
+MEASURES: dict[str, Callable[..., Ratios]] = {
     "solve": _solve,
     "inv": _inverse,
     "det": _determinant,

@@ -12,13 +12,25 @@ from hunt.structures import STRUCTURES, Dice, scale_of
 from linalgd.results import Array
 from support.arrays import adjoint, transposed, triangle
 
+# What an operation becomes when an option is set, and the method that is called for it.
+VARIANTS = {
+    "solve_with_condition": "solve",
+    "inv_with_condition": "inv",
+    "cholesky_with_jitter": "cholesky",
+    "eigh_subset": "eigh",
+    "truncated_eigh": "eigh",
+    "pivoted_qr": "qr",
+    "largest_svd": "svd",
+}
 SQUARE = (
     *("solve", "inv", "det", "slogdet", "lu_solve", "solve_triangular"),
     *("cholesky", "cholesky_solve", "cholesky_inverse", "eigh", "eigvalsh", "eig", "eigvals"),
+    *("expm", "powh", "logh", "ldl_factor", "ldl_solve", "eigh_subset", "truncated_eigh"),
+    *("solve_with_condition", "inv_with_condition", "cholesky_with_jitter"),
 )
 OBLONG = (
     *("lu_factor", "qr", "geqrf", "orgqr", "ormqr"),
-    *("svd", "svdvals", "pinv", "lstsq", "matmul"),
+    *("svd", "svdvals", "pinv", "lstsq", "matmul", "polar", "pivoted_qr", "largest_svd"),
 )
 OPERATIONS = SQUARE + OBLONG
 
@@ -57,7 +69,12 @@ def draw_form(dice: Dice, op: str, m: int, n: int) -> Form:
         return dice.pick(1, 1, -2.5, 0.5 - 1.5j if dice.dtype.kind == "c" else 0.5)
 
     options: dict[str, Any] = {}
-    match op:
+    match VARIANTS.get(op, op):
+        case "ldl_factor" | "ldl_solve":
+            options = {"hermitian": flag()}
+        case "powh":
+            options = {"p": dice.pick(0.5, -0.5, -0.25, 1), "rcond": dice.pick(None, 3e-3)}
+            options["UPLO"] = dice.pick("L", "U")
         case "lu_factor":
             options = {"pivot": dice.chance(0.85)}
         case "lu_solve":
@@ -70,7 +87,7 @@ def draw_form(dice: Dice, op: str, m: int, n: int) -> Form:
             options = {"mode": dice.pick("reduced", "reduced", "complete", "r")}
         case "ormqr":
             options = {"left": flag(), "adjoint": flag()}
-        case "eigh" | "eigvalsh":
+        case "eigh" | "eigvalsh" | "logh":
             options = {"UPLO": dice.pick("L", "U")}
         case "svd":
             options = {"full_matrices": flag()}
@@ -79,6 +96,19 @@ def draw_form(dice: Dice, op: str, m: int, n: int) -> Form:
         case "matmul":
             options = {"trans_a": trans(), "trans_b": trans(), "alpha": scalar(), "beta": scalar()}
     k = min(m, n)
+    match op:
+        case "solve_with_condition" | "inv_with_condition":
+            options["condition"] = True
+        case "cholesky_with_jitter":
+            options["jitter"] = (1e-4, 0.1)
+        case "eigh_subset":
+            options["subset_by_index"] = tuple(sorted(dice.between(0, n - 1) for _ in range(2)))
+        case "truncated_eigh":
+            options["rcond"] = dice.pick(3e-3, 0.2)
+        case "pivoted_qr":
+            options["pivoting"] = True
+        case "largest_svd":
+            options["k"] = dice.between(1, k)
     columns = dice.pick(1, 1, 2, 3, 7, min(2 * k, 40), k)
     return Form(op, options, m, n, columns, dice.pick(k, k, dice.between(1, k)), dice.chance(0.3))
 
@@ -108,9 +138,36 @@ def _operands(dice: Dice, form: Form, a: Array, scale: float) -> dict[str, Array
         return dice.normal(m, form.columns) * dice.pick(1, scale)
 
     match form.op:
-        case "solve":
+        case "expm":
+            size = dice.pick(1e-3, 1, 1, 10, 60) * min(scale, 1)
+            return {"a": a / max(abs(a).sum(axis=0).max(), 1e-3) * size}
+        case "powh" | "logh":
+            return {"a": _one_triangle(scaled(_positive_definite(dice, a)), options["UPLO"] == "U")}
+        case "ldl_factor" | "ldl_solve":
+            a = _often_regular(dice, a)
+            a = scaled(_hermitian(a) if options["hermitian"] else (a + a.T) / 2)
+            if form.op == "ldl_factor":
+                return {"a": _one_triangle(a, upper=False)}
+            ld, pivots, _ = lapack.ldl_factor(a.astype(dice.dtype), options["hermitian"])
+            ld = _one_triangle(np.nan_to_num(ld, posinf=0, neginf=0), upper=False)
+            return {"ld": ld, "pivots": pivots, "b": right_hand_side()}
+        case "cholesky_with_jitter":
+            a = _positive_definite(dice, a)
+            a = a - dice.pick(0, 1e-2) * a.diagonal().mean() * np.eye(n)
+            return {"a": _one_triangle(scaled(a), options["upper"])}
+        case "eigh_subset":
+            return {"a": _one_triangle(scaled(_hermitian(a)), options["UPLO"] == "U")}
+        case "truncated_eigh":
+            root = dice.pick(*STRUCTURES.values())(dice, n, dice.between(1, n))
+            b = _hermitian(root @ adjoint(root))
+            pencil = {
+                "a": scaled(_hermitian(a)),
+                "b": b / (abs(b).max() or 1) * dice.pick(1, scale),
+            }
+            return {name: _one_triangle(x, options["UPLO"] == "U") for name, x in pencil.items()}
+        case "solve" | "solve_with_condition":
             return {"a": scaled(_often_regular(dice, a)), "b": right_hand_side()}
-        case "inv" | "slogdet":
+        case "inv" | "slogdet" | "inv_with_condition":
             return {"a": scaled(_often_regular(dice, a))}
         case "det":
             return {"a": scaled(_determinant_in_range(dice, _often_regular(dice, a)))}

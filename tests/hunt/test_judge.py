@@ -5,8 +5,7 @@ import pytest
 
 from hunt import lapack
 from hunt.cases import Case
-from hunt.judge import judge
-from hunt.measures import measure
+from hunt.judge import judge, measure
 from hunt.problems import OPERATIONS, SQUARE, Form, Problem, draw_form, make_problem
 from hunt.report import Report
 from hunt.structures import Dice
@@ -47,9 +46,10 @@ def test_one_wrong_entry_is_found_at_any_scale(rng, op, dtype):
             continue
         assert not findings(problem, good)
         for which, output in enumerate(good):
-            if output.dtype.kind != "i":
-                # Squared residuals may be all but 0.
-                change = 1e12 / dice.ulp if (op, which) == ("lstsq", 1) else 1 + 1e5 * dice.ulp
+            if output.dtype.kind != "i" and output.any():
+                # Squared residuals may be all but 0, and an estimate is good to 10 times.
+                is_loose = which == 1 and (op == "lstsq" or op.endswith("condition"))
+                change = 1e12 / dice.ulp if is_loose else 1 + 1e5 * dice.ulp
                 assert "matrix 2" in findings(problem, spoil(good, which, change), good=good)
                 assert "not finite" in findings(problem, spoil(good, which, np.nan), good=good)
         assert "info is 1" in findings(problem, good, info=1)

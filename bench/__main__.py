@@ -9,6 +9,7 @@ _USAGE = """usage: bench/run COMMAND [flags]
   checks     what checking answers costs on the device, for each value of --verify
   crowd      one tenant's calls beside another's, and how two tenants share a device
   kernels    our CUDA backend beside PyTorch, CuPy and JAX, with the data on the device
+  mixed      eigh of matrices of mixed orders through client.map, beside NumPy
   numpy      svd and eig from NumPy array to NumPy array, beside PyTorch and NumPy in process
   programs   what a further step of a pipeline costs, sent whole and cached
   recovery   how long callers wait after a GPU fault
@@ -24,6 +25,7 @@ _COMMANDS = {
     "checks": "bench.checks",
     "crowd": "bench.crowd.command",
     "kernels": "bench.kernels.command",
+    "mixed": "bench.mixed",
     "numpy": "bench.from_numpy.command",
     "programs": "bench.programs",
     "recovery": "bench.recovery",

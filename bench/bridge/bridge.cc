@@ -40,12 +40,15 @@ Lane& TheLane() {
   return *kLane;
 }
 
-// The flags that are set: "thin,upper".
+// Flags, and numbers with their values: "upper,p=0.5".
 Options ParseOptions(const std::string& text) {
   Options options;
   std::istringstream items(text);
   for (std::string item; std::getline(items, item, ',');) {
-    SetOption(options, item, true);
+    const size_t equals = item.find('=');
+    const bool is_flag = equals == std::string::npos;
+    SetOption(options, item.substr(0, equals),
+              is_flag ? OptionValue(true) : std::stod(item.substr(equals + 1)));
   }
   return options;
 }

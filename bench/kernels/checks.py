@@ -142,6 +142,85 @@ def eig(xp: Any, eps: float, a: Array, eigenvalues: Array, eigenvectors: Array) 
     }
 
 
+def expm(xp: Any, eps: float, a: Array, exponential: Array) -> Ratios:
+    """Beside Taylor's series in double precision, for a matrix that is near to normal."""
+    n, norms = a.shape[-1], _norm(xp, a)
+    squarings = max(math.frexp(float(xp.amax(norms)))[1], 0)
+    expected = one = identity(xp, n, a)
+    for degree in range(19, 0, -1):
+        expected = one + a @ expected / (degree * 2**squarings)
+    for _ in range(squarings):
+        expected = expected @ expected
+    scale = n * (1 + xp.amax(norms)) * _norm(xp, expected) * eps
+    return {"X - exp(A)": _norm(xp, exponential - expected) / scale}
+
+
+def powh(xp: Any, eps: float, a: Array, power: Array) -> Ratios:
+    """Of the inverse square root, for an `a` that is well conditioned."""
+    n, size = a.shape[-1], _norm(xp, power)
+    error = _norm(xp, identity(xp, n, a) - power @ a @ power)
+    return {
+        "I - XAX": error / (n * _norm(xp, a) * size**2 * 2 * eps),
+        "X - X^H": _norm(xp, power - adjoint(power)) / (n * size * 2 * eps),
+    }
+
+
+def polar(xp: Any, eps: float, a: Array, u: Array, p: Array) -> Ratios:
+    rounding = a.shape[-1] * 2 * eps
+    return {
+        "A - UP": _norm(xp, a - u @ p) / (_norm(xp, a) * rounding),
+        "I - U^H U": _orthogonality(xp, u) / rounding,
+        "P - P^H": _norm(xp, p - adjoint(p)) / (_norm(xp, a) * rounding),
+        "P has no negative diagonal": _require(xp, (p.diagonal(0, -2, -1).real >= 0).all(-1)),
+    }
+
+
+def ldl_factor(xp: Any, eps: float, a: Array, ld: Array, pivots: Array) -> Ratios:
+    batch, n, _ = a.shape
+    steps, matrices = xp.arange(n, device=a.device), xp.arange(batch, device=a.device)
+    starts_pair = (pivots < 0) & ((pivots < 0).cumsum(-1) % 2 == 1)
+    partners = xp.where(starts_pair, steps, xp.asarray(abs(pivots), dtype=steps.dtype) - 1)
+    valid = (partners >= steps) & (partners < n)
+    partners = xp.where(valid, partners, steps)
+    below = ld * ((steps[:, None] == steps + 1) & starts_pair[:, None, :])
+    d = ld * identity(xp, n, a) + below + adjoint(below)
+    lower, order = xp.tril(ld, -1) - below, xp.tile(steps, (batch, 1))
+    # With each exchange applied to the columns of earlier blocks too, L is one triangle.
+    for step in range(n):
+        here, there = (matrices, steps[step]), (matrices, partners[:, step])
+        order[here], order[there] = order[there], order[here]
+        is_earlier = steps + starts_pair < step
+        own, other = lower[here], lower[there]
+        lower[here], lower[there] = (
+            xp.where(is_earlier, other, own),
+            xp.where(is_earlier, own, other),
+        )
+    lower = lower + identity(xp, n, a)
+    permuted = a[matrices[:, None, None], order[:, :, None], order[:, None, :]]
+    error = _norm(xp, permuted - lower @ d @ adjoint(lower))
+    return {
+        "PAP^T - LDL^H": error / (n * _norm(xp, a) * eps),
+        "pivots are in range": _require(xp, valid.all(-1)),
+    }
+
+
+def pivoted_qr(xp: Any, eps: float, a: Array, q: Array, r: Array, permutation: Array) -> Ratios:
+    # As a matrix, since an invalid index would fault the GPU.
+    chosen = xp.arange(a.shape[-1], device=a.device)[:, None] == permutation[:, None, :]
+    diagonal = abs(r.diagonal(0, -2, -1))
+    slack = diagonal[:, :1] * eps**0.5  # LAPACK's updates of the lengths lose half their digits.
+    return qr(xp, eps, a @ xp.asarray(chosen, dtype=a.dtype), q, r) | {
+        "each column is taken once": _require(xp, (chosen.sum(-1) == 1).all(-1)),
+        "R descends": _require(xp, (diagonal[:, 1:] <= diagonal[:, :-1] + slack).all(-1)),
+    }
+
+
+def solve_with_condition(xp: Any, eps: float, a: Array, b: Array, x: Array, rcond: Array) -> Ratios:
+    share = rcond * _norm(xp, a) * _norm(xp, xp.linalg.inv(a))
+    is_near = (share > 0.1) & (share < 10)
+    return solve(xp, eps, a, b, x) | {"rcond is within 10 times": _require(xp, is_near)}
+
+
 def _norm(xp: Any, matrices: Array) -> Array:
     return xp.amax(abs(matrices).sum(-2), -1)
 

@@ -42,6 +42,15 @@ def _make_definite(xp: Any, a: Array) -> None:
     a[...] = (gram + adjoint(gram)) / (2 * n) + identity(xp, n, a)
 
 
+def _make_indefinite(xp: Any, a: Array) -> None:
+    a[...] = a + adjoint(a)
+
+
+def _shrink(xp: Any, a: Array) -> None:
+    """To a spectral radius of about 2."""
+    a *= 2 / a.shape[-1] ** 0.5
+
+
 def _factorize(xp: Any, a: Array) -> None:
     a[...] = xp.linalg.cholesky(a)
 
@@ -50,5 +59,7 @@ GENERAL = Operand(1)
 NONSINGULAR = Operand(1, (_shift_singular,))
 DEFINITE = Operand(1, (_make_definite,))
 FACTOR = Operand(1, (_make_definite, _factorize))
+INDEFINITE = Operand(1, (_make_indefinite,))
+EXPONENT = Operand(1, (_shrink,))
 RIGHT_SIDE = Operand(2, one_column=True)
 SECOND_DEFINITE = Operand(3, (_make_definite,))

@@ -12,8 +12,10 @@ from bench.kernels import checks
 from bench.kernels.arrays import Array, Arrays, Tensors, dtype_name, parts, widen
 from bench.kernels.inputs import (
     DEFINITE,
+    EXPONENT,
     FACTOR,
     GENERAL,
+    INDEFINITE,
     NONSINGULAR,
     RIGHT_SIDE,
     SECOND_DEFINITE,
@@ -108,6 +110,23 @@ OPERATIONS = {
         _EIGENPAIRS,
         checks.generalized_eigh,
         threshold=20,
+        orders=(),
+    ),
+    "expm": Operation({"a": EXPONENT}, {"exponential": "nn"}, checks.expm, orders=()),
+    "powh": Operation({"a": DEFINITE}, {"power": "nn"}, checks.powh, threshold=60, orders=()),
+    "polar": Operation(
+        {"a": GENERAL}, {"u": "mn", "p": "nn"}, checks.polar, threshold=50, orders=()
+    ),
+    "ldl_factor": Operation(
+        {"a": INDEFINITE}, {"ld": "nn", "pivots": "n"}, checks.ldl_factor, orders=()
+    ),
+    "pivoted_qr": Operation(
+        {"a": GENERAL}, {"q": "mk", "r": "kn", "permutation": "n"}, checks.pivoted_qr, orders=()
+    ),
+    "solve_with_condition": Operation(
+        {"a": NONSINGULAR, "b": RIGHT_SIDE},
+        {"x": "n1", "rcond": ""},
+        checks.solve_with_condition,
         orders=(),
     ),
 }

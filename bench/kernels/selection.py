@@ -16,7 +16,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     add = functools.partial(flags.add_list, parser)
     add("--suite", flags.one_of(*SUITES), f"of {', '.join(SUITES)}; the next five then filter it")
     add("--part", flags.one_of(*PARTS), f"of a suite: {', '.join(PARTS)}")
-    add("--op", flags.one_of(*OPERATIONS), f"of {', '.join(OPERATIONS)}; default: all but the last")
+    add("--op", flags.one_of(*OPERATIONS), f"of {', '.join(OPERATIONS)}; default: up to eig")
     add("--dtype", flags.one_of(*DTYPES), f"of {', '.join(DTYPES)}; default: the real ones")
     add("--n", _size, "any orders, or MxN for qr, lstsq and svd; default: 4, 8 and so on to 1024")
     add("--batch", flags.positive, "fixed batch sizes, in place of growing one")

@@ -6,6 +6,7 @@ import time
 import numpy as np
 import scipy.linalg
 
+from bench.kernels import on_host
 from bench.kernels.arrays import NumpyArrays, adjoint
 from bench.kernels.contenders import Contender, FunctionCall, UnsupportedError
 
@@ -37,6 +38,9 @@ REFERENCE = {
     "svd": lambda a: np.linalg.svd(a, full_matrices=False),
     "eig": np.linalg.eig,
     "generalized_eigh": _generalized_eigh,
+    "expm": lambda a: (scipy.linalg.expm(a),),
+    "solve_with_condition": lambda a, b: (np.linalg.solve(a, b), 1 / np.linalg.cond(a, 1).real),
+    **on_host.FUNCTIONS,
 }
 
 

@@ -48,7 +48,8 @@ def test_one_damaged_entry_of_any_output_fails(op, dtype):
     answer = Answer(op, dtype)
     for name, output in answer.outputs.items():
         floating = output.dtype.kind != "i"
-        small = 1e5 * answer.row.eps * abs(output[4]).max()
+        # An estimate need only be within 10 times.
+        small = (10 if name == "rcond" else 1e5 * answer.row.eps) * abs(output[4]).max()
         for damage in (small, np.nan, np.inf) if floating else (-1,):
             damaged = output.copy()
             damaged[(4, *[-1] * (output.ndim - 1))] += damage

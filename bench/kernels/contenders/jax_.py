@@ -35,6 +35,11 @@ def _generalized_eigh(a: Array, b: Array) -> tuple[Array, Array]:
     return values, by_adjoint(vectors, left_side=True)
 
 
+def _inverse_root(a: Array) -> Array:
+    vectors, values = lax.linalg.eigh(a, symmetrize_input=False)
+    return (vectors * values[:, None, :] ** -0.5) @ vectors.mT.conj()
+
+
 # The `lax` forms are used where `jax.numpy` would first symmetrize the input.
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "solve": jnp.linalg.solve,
@@ -48,6 +53,9 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "svd": lambda a: jnp.linalg.svd(a, full_matrices=False),
     "eig": jnp.linalg.eig,
     "generalized_eigh": _generalized_eigh,
+    "expm": jax.scipy.linalg.expm,
+    "powh": _inverse_root,
+    "polar": jax.vmap(functools.partial(jax.scipy.linalg.polar, method="svd")),
 }
 
 

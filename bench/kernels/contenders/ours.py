@@ -19,8 +19,13 @@ from support.environment import ROOT, bin_dir
 _DTYPE_CODES = {"float32": 1, "float64": 2, "complex64": 3, "complex128": 4, "int32": 5}
 _DTYPE_NAMES = {code: name for name, code in _DTYPE_CODES.items()}
 _MAX_RANK = 16
-_OPTIONS = {"svd": "thin"}
-_API_NAMES = {"generalized_eigh": "eigh"}
+_OPTIONS = {
+    "svd": "thin",
+    "powh": "p=-0.5",
+    "pivoted_qr": "pivoting",
+    "solve_with_condition": "condition",
+}
+_API_NAMES = {"generalized_eigh": "eigh", "pivoted_qr": "qr", "solve_with_condition": "solve"}
 _ABSENT_OPERANDS = {"eigh": 1}
 
 _SIGNATURES: dict[str, tuple[Any, list[Any]]] = {

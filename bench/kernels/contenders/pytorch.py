@@ -24,6 +24,16 @@ def _generalized_eigh(a: Array, b: Array) -> tuple[Array, Array]:
     return values, linalg.solve_triangular(factor.mH, vectors, upper=True)
 
 
+def _inverse_root(a: Array) -> Array:
+    values, vectors = linalg.eigh(a)
+    return (vectors * values[:, None, :] ** -0.5) @ vectors.mH
+
+
+def _polar(a: Array) -> tuple[Array, Array]:
+    u, s, vh = linalg.svd(a, full_matrices=False)
+    return u @ vh, (vh.mH * s[:, None, :]) @ vh
+
+
 _FUNCTIONS: dict[str, dict[str, Callable[..., Any]]] = {
     "solve": {"solve_ex": lambda a, b: linalg.solve_ex(a, b)[0]},
     "inv": {"inv_ex": lambda a: linalg.inv_ex(a)[0]},
@@ -39,6 +49,12 @@ _FUNCTIONS: dict[str, dict[str, Callable[..., Any]]] = {
     "svd": {"svd": lambda a: linalg.svd(a, full_matrices=False)},
     "eig": {"eig": linalg.eig},
     "generalized_eigh": {"cholesky, solve_triangular and eigh": _generalized_eigh},
+    "expm": {"matrix_exp": linalg.matrix_exp},
+    "powh": {"eigh": _inverse_root},
+    "polar": {"svd": _polar},
+    "ldl_factor": {
+        "ldl_factor_ex": lambda a: linalg.ldl_factor_ex(a, hermitian=a.is_complex())[:2]
+    },
 }
 
 

@@ -1,1 +1,1 @@
-"""Turns the suites' result files into the tables and the chart of docs/performance.md."""
+"""Turns the suites' result files into docs/kernel-timings.md and docs/performance.svg."""

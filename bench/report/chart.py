@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from xml.sax.saxutils import escape
 
 from bench.kernels.operations import ORDERS
-from bench.kernels.results import Result, Run
+from bench.kernels.results import Run
 
 # Mid-tones on no background, since an image cannot know the theme of the page that shows it.
 _INK = "#747d87"
@@ -18,20 +18,30 @@ _LEFT, _TOP, _GAP_X, _GAP_Y, _BOTTOM = 62, 86, 18, 58, 48
 _PANEL_WIDTH, _PANEL_HEIGHT, _INSET = 164, 170, 10
 _TIMES = "\N{MULTIPLICATION SIGN}"
 
+# By operation, type and order.
+Multiples = Mapping[tuple[str, str, int], float]
 
-def draw(run: Run) -> str:
-    """Raises ValueError if no cell of a grid has a multiple."""
-    grid = [result for result in run.results if result.case.part == "grid" and result.multiple]
-    if not grid:
+
+def multiples_of(run: Run) -> Multiples:
+    return {
+        (result.case.row.op, result.case.row.dtype, result.case.row.n): result.multiple
+        for result in run.results
+        if result.case.part == "grid" and result.multiple
+    }
+
+
+def draw(multiples: Multiples, gpu: str) -> str:
+    """Raises ValueError if there is no multiple."""
+    if not multiples:
         raise ValueError("there is nothing to draw: no cell of a grid has a peer's time")
-    ops = list(dict.fromkeys(result.case.row.op for result in grid))
-    values = [value for r in grid for value in (r.multiple, r.case.aim) if value]
+    ops = list(dict.fromkeys(op for op, _, _ in multiples))
+    values = multiples.values()
     # Half the peers' speed is always in view, so that parity does not look like the bottom.
     span = math.log10(min(0.5, *values) / 1.2), math.log10(max(10, *values) * 1.3)
 
     width = _LEFT + _COLUMNS * (_PANEL_WIDTH + _GAP_X)
     height = _TOP + math.ceil(len(ops) / _COLUMNS) * (_PANEL_HEIGHT + _GAP_Y) - _GAP_Y + _BOTTOM
-    title = f"How many times as fast as the fastest peer, on one {run.machine.gpu}"
+    title = f"How many times as fast as the fastest peer, on one {gpu}"
     lines = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
         f'viewBox="0 0 {width} {height}" role="img" font-family="sans-serif" font-size="12" '
@@ -44,8 +54,7 @@ def draw(run: Run) -> str:
     for index, op in enumerate(ops):
         line, column = divmod(index, _COLUMNS)
         x, y = _LEFT + column * (_PANEL_WIDTH + _GAP_X), _TOP + line * (_PANEL_HEIGHT + _GAP_Y)
-        results = [result for result in grid if result.case.row.op == op]
-        panel = _panel(results, span, labelled=column == 0)
+        panel = _panel(op, multiples, span, labelled=column == 0)
         lines += [f'<g id="{op}" transform="translate({x} {y})">', *panel, "</g>"]
     return "\n".join([*lines, "</svg>", ""])
 
@@ -54,14 +63,12 @@ def _legend() -> Iterator[str]:
     for index, dtype in enumerate(_COLOURS):
         yield _marker(dtype, _LEFT + 4 + 80 * index, 42)
         yield _text(_LEFT + 14 + 80 * index, 46, dtype)
-    yield _aim(_LEFT + 168, 42)
-    yield _text(_LEFT + 182, 46, "aim")
-    peers = "The peers are PyTorch, CuPy and JAX, but for eig LAPACK on all cores."
-    yield _text(_LEFT + 240, 46, peers)
+    peers = "The peers are those of PyTorch, CuPy and JAX that were timed; for eig, LAPACK."
+    yield _text(_LEFT + 168, 46, peers)
 
 
 def _panel(
-    results: Sequence[Result], span: tuple[float, float], *, labelled: bool
+    op: str, multiples: Multiples, span: tuple[float, float], *, labelled: bool
 ) -> Iterator[str]:
     low, high = span
 
@@ -72,7 +79,7 @@ def _panel(
     def y(multiple: float) -> float:
         return _PANEL_HEIGHT * (high - math.log10(multiple)) / (high - low)
 
-    yield _text(0, -8, results[0].case.row.op, 'font-size="13" font-weight="bold"')
+    yield _text(0, -8, op, 'font-size="13" font-weight="bold"')
     for power in range(math.ceil(low), math.floor(high) + 1):
         level, opacity = y(10.0**power), 0.25 if power else 1
         yield f'<path d="M0 {level:.1f}h{_PANEL_WIDTH}" stroke="{_INK}" opacity="{opacity}"/>'
@@ -80,14 +87,9 @@ def _panel(
             yield _text(-6, level + 4, f"{10.0**power:,g}{_TIMES}", 'text-anchor="end"')
     for order in ORDERS:
         yield _text(x(order), _PANEL_HEIGHT + 15, str(order), 'text-anchor="middle" font-size="10"')
-    for order, aim in {r.case.row.n: r.case.aim for r in results if r.case.aim}.items():
-        yield _aim(x(order), y(aim))
     for dtype, colour in _COLOURS.items():
-        points = [
-            (x(result.case.row.n), y(result.multiple))
-            for result in results
-            if result.case.row.dtype == dtype and result.multiple
-        ]
+        orders = [order for order in ORDERS if (op, dtype, order) in multiples]
+        points = [(x(order), y(multiples[op, dtype, order])) for order in orders]
         path = " ".join(f"{a:.1f},{b:.1f}" for a, b in points)
         yield f'<polyline points="{path}" fill="none" stroke="{colour}" stroke-width="1.6"/>'
         yield from (_marker(dtype, *point) for point in points)
@@ -99,10 +101,6 @@ def _marker(dtype: str, x: float, y: float) -> str:
     if dtype == "float32":
         return f'<circle cx="{x:.1f}" cy="{y:.1f}" r="3.2" {fill}/>'
     return f'<path d="M{x:.1f} {y - 3.8:.1f}l3.8 3.8-3.8 3.8-3.8-3.8z" {fill}/>'
-
-
-def _aim(x: float, y: float) -> str:
-    return f'<path d="M{x - 7:.1f} {y:.1f}h14" stroke="{_INK}" stroke-width="2.5"/>'
 
 
 def _text(x: float, y: float, text: str, attributes: str = "") -> str:

@@ -1,7 +1,8 @@
-"""Prints Markdown tables of the suites' results, and draws their chart.
+"""Makes a Markdown page of the suites' results, and draws their chart.
 
 The files come from `bench/run kernels --suite ... --json FILE`. Where several have a cell, the
-last one counts, with its own peers: no multiple is ever made from two runs.
+last one counts, with its own peers: no multiple is ever made from two runs. The page is
+printed, unless --page names a file for it.
 """
 
 from __future__ import annotations
@@ -18,7 +19,7 @@ from bench.report import chart, tables
 
 
 def merge(paths: Sequence[Path]) -> Run:
-    """Puts results in the suites' order, under their present aims. Raises ValueError."""
+    """Puts results in the suites' order. Raises ValueError."""
     runs = [result_file.read(path) for path in paths]
     for path, run in zip(paths, runs, strict=True):
         if run.quick:
@@ -41,13 +42,19 @@ def merge(paths: Sequence[Path]) -> Run:
 def main(arguments: Sequence[str]) -> int:
     parser = flags.parser_of("report", __doc__)
     parser.add_argument("files", nargs="+", type=Path, metavar="FILE")
+    parser.add_argument("--page", type=Path, metavar="MD", help="where to write the page")
     parser.add_argument("--chart", type=Path, metavar="SVG", help="where to write the chart")
     options = parser.parse_args(arguments)
     try:
         run = merge(options.files)
         if options.chart:
-            options.chart.write_text(chart.draw(run), encoding="utf-8")
+            drawing = chart.draw(chart.multiples_of(run), run.machine.gpu)
+            options.chart.write_text(drawing, encoding="utf-8")
+        page = tables.to_markdown(run)
+        if options.page:
+            options.page.write_text(f"{page}\n", encoding="utf-8")
+        else:
+            print(page)
     except (OSError, ValueError) as error:
         parser.error(str(error))
-    print(tables.to_markdown(run))
     return 0

@@ -1,4 +1,4 @@
-"""Each suite as a few Markdown tables."""
+"""The page of kernel timings: a few Markdown tables for each suite."""
 
 from __future__ import annotations
 
@@ -8,21 +8,40 @@ from bench import markdown
 from bench.kernels.contenders import OURS
 from bench.kernels.machine import Machine
 from bench.kernels.operations import DTYPES
-from bench.kernels.results import Result, Run, geometric_means, tally
+from bench.kernels.results import Result, Run, geometric_means
 from bench.kernels.suites import SUITES
 from bench.kernels.table import setting
 from bench.markdown import number
 
 _TIMES = "\N{MULTIPLICATION SIGN}"
 
+INTRODUCTION = """\
+<!-- `bench/run report FILE... --page docs/kernel-timings.md` replaces this whole page. -->
+# Kernel timings
+
+These tables time the CUDA backend alone, with the data already on the GPU.
+[Performance](performance.md#on-the-device) has the method, a chart and the causes of the losses.
+
+- A *multiple* is the fastest peer's time over ours. It is in bold where the peer is faster.
+- A column named `17` has a large batch of matrices of order 17, and `256 of 16` has 256 matrices
+  of order 16.
+- The *floor* is the least time that a matrix could take. It is the time to move the bytes or, if
+  that is longer, the time to do the arithmetic. For eigenvalues and singular values it counts only
+  the arithmetic of the reduction and of the back-transformation."""
+
+_TITLES = {
+    "spectral": "Eigenvalues and singular values",
+    "direct": "LU, Cholesky, QR and least squares",
+}
+
 
 def to_markdown(run: Run) -> str:
-    blocks = [setting(run)]
+    blocks = [INTRODUCTION, setting(run)]
     for name, cases in SUITES.items():
         if results := [result for result in run.results if result.case.suite == name]:
-            missing = len(cases) - len(results)
-            unmeasured = f" Another {missing} were not timed." if missing else ""
-            blocks += [f"### The {name} suite", tally(results) + unmeasured]
+            blocks.append(f"## {_TITLES[name]}")
+            if missing := len(cases) - len(results):
+                blocks.append(f"Of this suite's {len(cases)} cells, {missing} were not timed.")
             blocks += _suite(results, run.machine)
     return "\n\n".join(blocks)
 
@@ -32,31 +51,25 @@ def _suite(results: Sequence[Result], machine: Machine) -> Iterator[str]:
         return [result for result in results if result.case.part in parts]
 
     if grid := of("grid"):
-        yield (
-            "Nanoseconds for each matrix by order, and in brackets the fastest peer's time over "
-            "ours.\nCells in bold are short of their aim."
-        )
+        yield "Nanoseconds for each matrix by order, with the multiple in brackets."
         yield _by_size(grid, _time_and_multiple)
         if means := _means(grid):
             yield means
         speeds = machine.flops_per_second
         yield (
-            "Our time over the floor. That is the time to move the bytes at a device copy's "
-            f"{machine.bytes_per_second / 1e9:,.0f} GB/s or,\nin italics where it is longer, to do "
-            f"the arithmetic at a large product's speed: {speeds['float32'] / 1e12:.0f} TFLOP/s\n"
-            f"in float32 and {speeds['float64'] / 1e12:.0f} in float64."
+            "Our time over the floor, in italics where arithmetic sets the floor. A device copy "
+            f"moved {machine.bytes_per_second / 1e9:,.0f} GB/s,\nand a large product reached "
+            f"{speeds['float32'] / 1e12:.0f} TFLOP/s in float32 and "
+            f"{speeds['float64'] / 1e12:.0f} in float64."
         )
         yield _by_size(grid, lambda result: _over_floor(result, machine))
     if level := of("odd", "few", "large"):
-        aims = " or ".join(dict.fromkeys(f"{result.case.aim:g}" for result in level))
-        yield f"Multiples at odd orders and for few matrices, in bold below {aims}."
+        yield "Multiples at odd orders and for few matrices."
         yield _by_size(level, lambda result: _marked(result, _multiple(result)))
     if shapes := of("shapes"):
         yield "Multiples for shapes on which libraries are known to be slow."
-        rows = [
-            [*_labels(r), r.case.size, _marked(r, _multiple(r)), f"{r.case.aim:g}"] for r in shapes
-        ]
-        yield markdown.table(["Operation", "Type", "Shape", "Multiple", "Aim"], rows, labels=3)
+        rows = [[*_labels(r), r.case.size, _marked(r, _multiple(r))] for r in shapes]
+        yield markdown.table(["Operation", "Type", "Shape", "Multiple"], rows, labels=3)
 
 
 def _by_size(results: Sequence[Result], entry: Callable[[Result], str]) -> str:
@@ -78,12 +91,11 @@ def _means(grid: Sequence[Result]) -> str:
         [
             found.mean.name,
             f"{found.counted} of {found.cases}",
-            f"**{number(found.value)}**" if found.short else number(found.value),
-            f"{found.mean.aim:g}",
+            f"**{number(found.value)}**" if found.value < 1 else number(found.value),
         ]
         for found in geometric_means(grid)
     ]
-    header = ["Geometric mean of", "Cells", "Multiple", "Aim"]
+    header = ["Geometric mean of", "Cells", "Multiple"]
     return markdown.table(header, rows, labels=1) if rows else ""
 
 
@@ -94,7 +106,7 @@ def _labels(result: Result) -> tuple[str, str]:
 def _marked(result: Result, text: str) -> str:
     if result.failed:
         return f"**{result.cells[OURS].outcome}**"
-    return f"**{text}**" if result.short else text
+    return f"**{text}**" if result.multiple and result.multiple < 1 else text
 
 
 def _multiple(result: Result) -> str:
@@ -105,8 +117,7 @@ def _time_and_multiple(result: Result) -> str:
     if result.failed:
         return _marked(result, "")
     multiple = _multiple(result) + (_TIMES if result.multiple else "")
-    aim = f", aim {result.case.aim:g}" if result.short else ""
-    return _marked(result, f"{number(result.cells[OURS].nanoseconds)} ({multiple}{aim})")
+    return _marked(result, f"{number(result.cells[OURS].nanoseconds)} ({multiple})")
 
 
 def _over_floor(result: Result, machine: Machine) -> str:

@@ -85,7 +85,7 @@ def _panel(
         yield f'<path d="M0 {level:.1f}h{_PANEL_WIDTH}" stroke="{_INK}" opacity="{opacity}"/>'
         if labelled:
             yield _text(-6, level + 4, f"{10.0**power:,g}{_TIMES}", 'text-anchor="end"')
-    for order in ORDERS:
+    for order in ORDERS[::2]:  # There is no room for all their labels.
         yield _text(x(order), _PANEL_HEIGHT + 15, str(order), 'text-anchor="middle" font-size="10"')
     for dtype, colour in _COLOURS.items():
         orders = [order for order in ORDERS if (op, dtype, order) in multiples]

@@ -8,6 +8,8 @@ namespace linalgd::routines {
 
 template <class T, class Device>
 void Polar(Device& device, const Task& task) {
+  // Without rows there are no factors, but `p` has entries.
+  if (task.spec(0).rows == 0) return Clear(device, task.Output<T>(1));
   const Transpose trans = ToTall(task);
   const Stack<T> a = Load<T>(device, task, 0, {.trans = trans});
   const Exponents exponents = Normalize(device, a);

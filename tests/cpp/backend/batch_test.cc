@@ -105,6 +105,8 @@ TEST_P(Batches, EmptyAxesGiveNumPysValues) {
     if (options.k || options.subset_by_index.size > 0) continue;  // There is nothing to choose.
     for (const Result& result : Run(operation.op, Samples(make, operation, 0, 2), options)) {
       EXPECT_EQ(result.info, 0) << operation.name;
+      // What an output held before is far larger.
+      for (const Matrix& output : result.outputs) EXPECT_LE(output.Norm(), 1) << operation.name;
     }
   }
   EXPECT_EQ(Run(Op::kDet, {zeros(0, 0)})[1][0](0), Number(1));
@@ -113,6 +115,10 @@ TEST_P(Batches, EmptyAxesGiveNumPysValues) {
   EXPECT_EQ(Run(Op::kSvd, {zeros(0, 2)})[1][2], Matrix::Identity(2));
   EXPECT_EQ(Run(Op::kSvd, {zeros(3, 0)})[1][0], Matrix::Identity(3));
   EXPECT_EQ(Run(Op::kQr, {zeros(3, 0)}, {.mode = QrMode::kComplete})[1][0], Matrix::Identity(3));
+  EXPECT_EQ(Run(Op::kPolar, {zeros(0, 3)})[1][1], Matrix::Zeros(3, 3));
+  EXPECT_EQ(Run(Op::kQr, {zeros(0, 3)}, {.pivoting = true})[1][2], (Matrix{3, 1, {0, 1, 2}}));
+  EXPECT_EQ(Run(Op::kQr, {zeros(3, 0)}, {.mode = QrMode::kComplete, .pivoting = true})[1][0],
+            Matrix::Identity(3));
   EXPECT_EQ(Run(Op::kSolve, {zeros(2, 2), zeros(2, 0)})[1].info, 1);
   EXPECT_EQ(Run(Op::kLstsq, {zeros(0, 3), zeros(0, 2)})[1].outputs,
             (Matrices{Matrix::Zeros(3, 2), Matrix::Zeros(2, 1), Matrix::Zeros(1, 1)}));

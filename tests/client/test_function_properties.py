@@ -7,10 +7,23 @@ from numpy.testing import assert_array_equal
 
 import linalgd
 from hunt import lapack
+from support import emulator
 from support.arrays import each_dtype, normal, real_of, widen
 from support.cases import assert_matches, cases, each_matrix
+from support.clients import StrictClient
+from support.server import Server
 
 pytestmark = each_dtype
+
+
+@pytest.fixture(scope="module")
+def gpu_client(client):
+    """The CPU's factors come from LAPACK itself, so without a GPU the emulator stands in."""
+    if any(worker.device != "cpu" for worker in client.status().workers):
+        yield client
+        return
+    with Server(**emulator.settings()) as server, StrictClient(server.address) as emulated:
+        yield emulated
 
 
 def test_expm(client, rng, dtype):
@@ -44,13 +57,13 @@ def test_polar(client, rng, dtype):
 
 
 @pytest.mark.parametrize("hermitian", [True, False])
-def test_ldl_factors_are_lapack_s(client, rng, dtype, hermitian):
+def test_ldl_factors_are_lapack_s(gpu_client, rng, dtype, hermitian):
     for n in (1, 2, 5, 12):
         # Unlike the largest of many random numbers, a pivot among few is in no doubt.
         a = normal(rng, (n, n), dtype)
         a = a + (a.conj().T if hermitian else a.T)
         ld, pivots, _ = lapack.ldl_factor(a, hermitian)
-        ours = client.ldl_factor(a, hermitian)
+        ours = gpu_client.ldl_factor(a, hermitian)
         assert_array_equal(ours.pivots, pivots, strict=True)
         assert_matches(ours.ld, ld, dtype, n)
 

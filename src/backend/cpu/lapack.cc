@@ -91,6 +91,19 @@ void Lapack<T>::Potrf(Stack<T> a, Infos infos) {
 }
 
 template <class T>
+bool Lapack<T>::Sytrf(Stack<T> a, bool symmetric, Stack<int32_t> pivots, Infos infos) {
+  constexpr auto kSytrf = Pick<T>(LAPACKE_ssytrf, LAPACKE_dsytrf, LAPACKE_csytrf, LAPACKE_zsytrf);
+  constexpr auto kHetrf = Pick<T>(LAPACKE_ssytrf, LAPACKE_dsytrf, LAPACKE_chetrf, LAPACKE_zhetrf);
+  for (int64_t b = 0; b < a.count; ++b) {
+    infos(b) =
+        Checked((symmetric ? kSytrf : kHetrf)(LAPACK_COL_MAJOR, 'L', Narrow(a.rows), a.Matrix(b),
+                                              Narrow(a.col_step), pivots.Matrix(b)),
+                "sytrf");
+  }
+  return true;
+}
+
+template <class T>
 bool Lapack<T>::Geqrf(Stack<T> a, Stack<T> tau) {
   constexpr auto kGeqrf = Pick<T>(LAPACKE_sgeqrf, LAPACKE_dgeqrf, LAPACKE_cgeqrf, LAPACKE_zgeqrf);
   for (int64_t b = 0; b < a.count; ++b) {

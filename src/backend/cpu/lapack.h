@@ -30,6 +30,7 @@ class Lapack {
                    Stack<T> c);
   static bool Getrf(Stack<T> a, Stack<int32_t> pivots, Infos infos);
   static void Potrf(Stack<T> a, Infos infos);
+  static bool Sytrf(Stack<T> a, bool symmetric, Stack<int32_t> pivots, Infos infos);
   static bool Geqrf(Stack<T> a, Stack<T> tau);
   // LAPACK's is the same blocked method as the routines' own.
   static bool Ormqr(Stack<T> /*h*/, Stack<T> /*tau*/, Apply /*apply*/, Stack<T> /*c*/) {

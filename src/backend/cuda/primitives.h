@@ -25,6 +25,10 @@ class Primitives {
 
   bool Getrf(Stack<T> a, Stack<int32_t> pivots, Infos infos);
   void Potrf(Stack<T> a, Infos infos);
+  // cuSOLVER's takes one matrix at a time, and no Hermitian one.
+  bool Sytrf(Stack<T> /*a*/, bool /*symmetric*/, Stack<int32_t> /*pivots*/, Infos /*infos*/) {
+    return false;
+  }
   bool Geqrf(Stack<T> a, Stack<T> tau);
   bool Ormqr(Stack<T> h, Stack<T> tau, Apply apply, Stack<T> c);
 

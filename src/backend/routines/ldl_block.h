@@ -1,7 +1,7 @@
 // The blocks of the D in L D L^H, or in L D L^T.
 #pragma once
 
-#include "backend/scalar.h"
+#include "backend/stack.h"
 
 namespace linalgd::routines {
 
@@ -12,6 +12,10 @@ struct Mirror {
   template <class T>
   LINALGD_HD T operator()(T entry) const {
     return symmetric ? entry : Conj(entry);
+  }
+  // What is read of a matrix that has this symmetry.
+  Pattern lower() const {
+    return Pattern::Triangle(false, symmetric ? Pattern::kStored : Pattern::kReal);
   }
 };
 

@@ -107,14 +107,9 @@ void EliminateBlock(Device& device, Stack<T> a, Stack<LdlStep<Real<T>>> steps, M
   });
 }
 
-template <class T, class Device>
-void LdlFactor(Device& device, const Task& task) {
-  const Mirror mirror{task.options().symmetric};
-  const Pattern lower =
-      Pattern::Triangle(false, mirror.symmetric ? Pattern::kStored : Pattern::kReal);
-  const Stack<T> a = Load<T>(device, task, 0, {.pattern = lower});
-  const Stack<int32_t> pivots = task.Output<int32_t>(1);
-  const Infos infos = NewInfos(device, a.count);
+template <class Device, class T>
+void FactorByColumns(Device& device, Stack<T> a, Mirror mirror, Stack<int32_t> pivots,
+                     Infos infos) {
   const auto steps = NewStack<LdlStep<Real<T>>>(device, a.count, 1);
   const Stack<T> saved = NewStack<T>(device, a.count, a.rows, 2);
   for (int32_t k = 0; k < a.rows; ++k) {
@@ -123,6 +118,16 @@ void LdlFactor(Device& device, const Task& task) {
     ExchangeForBlock(device, left, steps, mirror);
     EliminateBlock(device, left, steps, mirror, saved);
   }
+}
+
+template <class T, class Device>
+void LdlFactor(Device& device, const Task& task) {
+  const Mirror mirror{task.options().symmetric};
+  const Stack<T> a = Load<T>(device, task, 0, {.pattern = mirror.lower()});
+  const Stack<int32_t> pivots = task.Output<int32_t>(1);
+  const Infos infos = NewInfos(device, a.count);
+  if (!Sytrf(device, a, mirror.symmetric, pivots, infos))
+    FactorByColumns(device, a, mirror, pivots, infos);
   Report(device, task, infos);
   Copy(device, a, task.Output<T>(0));
 }

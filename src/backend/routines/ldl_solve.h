@@ -75,10 +75,8 @@ void LdlSolve(Device& device, const Task& task) {
   const Batch& batch = task.problem().batch;
   const bool alike = batch.repeats[0] == batch.repeats[1];
   const BatchMap map = alike ? task.map(0) : BatchMap();
-  const Pattern lower =
-      Pattern::Triangle(false, mirror.symmetric ? Pattern::kStored : Pattern::kReal);
   const Stack<T> ld = LoadScreened(device, task, alike ? task.Distinct<T>(0) : task.Operand<T>(0),
-                                   map, {.pattern = lower});
+                                   map, {.pattern = mirror.lower()});
   const int64_t n = ld.rows;
   const Infos infos = NewInfos(device, ld.count);
   const Blocks blocks =

@@ -171,6 +171,13 @@ void Potrf(Device& device, Stack<T> a, Infos infos) {
   if (!a.empty()) typename Device::template Primitives<T>(device).Potrf(a, infos);
 }
 
+// Of the lower triangle, which is Hermitian unless it is `symmetric`.
+template <class Device, class T>
+bool Sytrf(Device& device, Stack<T> a, bool symmetric, Stack<int32_t> pivots, Infos infos) {
+  return a.empty() ||
+         typename Device::template Primitives<T>(device).Sytrf(a, symmetric, pivots, infos);
+}
+
 template <class Device, class T>
 bool Geqrf(Device& device, Stack<T> a, Stack<T> tau) {
   return a.empty() || typename Device::template Primitives<T>(device).Geqrf(a, tau);

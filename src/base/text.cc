@@ -4,34 +4,83 @@
 #include <array>
 #include <cctype>
 #include <iomanip>
+#include <locale>
+#include <utility>
 
 namespace linalgd {
+namespace {
+
+// Control characters, and those that end a line, turn its direction or cannot be seen.
+constexpr auto kUnprintable = std::to_array<std::pair<char32_t, char32_t>>({
+    {0x0, 0x1f},
+    {0x7f, 0x9f},
+    {0xad, 0xad},
+    {0x61c, 0x61c},
+    {0x200b, 0x200b},
+    {0x200e, 0x200f},
+    {0x2028, 0x202e},
+    {0x2060, 0x2069},
+    {0xd800, 0xdfff},
+    {0xfeff, 0xfeff},
+});
+
+struct Character {
+  std::string_view bytes;
+  char32_t code = 0;
+  bool printable = false;
+};
+
+// Removes the first character of `text`, which is not empty. A byte that is not UTF-8 counts as an
+// unprintable character with that code.
+Character TakeCharacter(std::string_view& text) {
+  using Utf8 = std::codecvt<char32_t, char8_t, std::mbstate_t>;
+  const auto* begin = reinterpret_cast<const char8_t*>(text.data());
+  const char8_t* end = begin;
+  char32_t code = 0;
+  char32_t* filled = nullptr;
+  std::mbstate_t state{};
+  std::use_facet<Utf8>(std::locale::classic())
+      .in(state, begin, begin + text.size(), end, &code, &code + 1, filled);
+  const auto has_code = [&](auto range) { return range.first <= code && code <= range.second; };
+  const Character character = end == begin
+                                  ? Character{text.substr(0, 1), *begin, false}
+                                  : Character{text.substr(0, end - begin), code,
+                                              std::ranges::none_of(kUnprintable, has_code)};
+  text.remove_prefix(character.bytes.size());
+  return character;
+}
+
+}  // namespace
 
 std::string Quote(std::string_view text) {
-  constexpr std::string_view kHex = "0123456789abcdef";
   std::string quoted = "\"";
-  for (const char letter : text) {
-    const auto code = static_cast<unsigned char>(letter);
-    if (letter == '"' || letter == '\\') {
-      quoted += {'\\', letter};
-    } else if (code < 0x20 || code >= 0x7f) {
-      quoted += {'\\', 'u', '0', '0', kHex[code / 16], kHex[code % 16]};
+  while (!text.empty()) {
+    const auto [bytes, code, printable] = TakeCharacter(text);
+    if (code == '"' || code == '\\') quoted += '\\';
+    if (printable) {
+      quoted += bytes;
     } else {
-      quoted += letter;
+      quoted += Cat("\\u", std::hex, std::setfill('0'), std::setw(4), static_cast<uint32_t>(code));
     }
   }
   return quoted + '"';
 }
 
 std::string Excerpt(std::string_view text) {
-  constexpr size_t kLongest = 64;
-  return Quote(text.substr(0, kLongest)) + (text.size() > kLongest ? "..." : "");
+  constexpr int kMostCharacters = 64;
+  std::string_view rest = text;
+  for (int count = 0; count < kMostCharacters && !rest.empty(); ++count) TakeCharacter(rest);
+  text.remove_suffix(rest.size());
+  return Quote(text) + (rest.empty() ? "" : "...");
 }
 
-std::string Printable(std::string text) {
-  std::ranges::replace_if(
-      text, [](unsigned char code) { return code < 0x20 || code >= 0x7f; }, '?');
-  return text;
+std::string Printable(std::string_view text) {
+  std::string shown;
+  while (!text.empty()) {
+    const Character character = TakeCharacter(text);
+    shown += character.printable ? character.bytes : "?";
+  }
+  return shown;
 }
 
 std::string FormatBytes(int64_t bytes) {

@@ -28,14 +28,15 @@ std::string Join(const Range& items, std::string_view separator) {
   return std::move(text).str();
 }
 
-// A JSON string of printable ASCII, so that no input can break the line that holds it.
+// A JSON string that shows UTF-8 as it was typed. Unprintable characters and bytes that are not
+// UTF-8 are escaped, so that no input can break the line that holds it.
 std::string Quote(std::string_view text);
 
 // As Quote, cut short: for repeating a caller's text in an error.
 std::string Excerpt(std::string_view text);
 
-// With `?` for each byte that is not printable ASCII: for text that a worker wrote.
-std::string Printable(std::string text);
+// With `?` for all that is not printable UTF-8: for text that a worker wrote.
+std::string Printable(std::string_view text);
 
 // "12 bytes", "1.5 MiB".
 std::string FormatBytes(int64_t bytes);

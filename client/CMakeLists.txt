@@ -12,7 +12,7 @@ set_target_properties(linalgd_client PROPERTIES EXPORT_NAME client)
 
 add_executable(linalgctl
   cli/bench.cc cli/failures.cc cli/fault.cc cli/main.cc cli/operands.cc cli/operate.cc
-  cli/outputs.cc cli/progress.cc cli/status.cc cli/syntax.cc cli/workload.cc)
+  cli/outputs.cc cli/progress.cc cli/status.cc cli/syntax.cc cli/table_flags.cc cli/workload.cc)
 target_link_libraries(linalgctl PRIVATE linalgd_client linalgd_formats linalgd_ops CLI11::CLI11)
 # Its help is made of the comments in operations.proto.
 set(operations_proto ${PROJECT_SOURCE_DIR}/proto/linalgd/v1/operations.proto)

@@ -19,6 +19,8 @@ struct FileCall {
   std::vector<std::string> outputs;  // Each is FILE or NAME=FILE.
   DType dtype = DType::kNone;        // To compute in, if not the operands' own.
   char decimal_mark = 0;
+  std::vector<std::string> delimiters;  // Each is VALUE or OPERAND=VALUE, as in the next.
+  std::vector<std::string> skip_rows;
   std::optional<bool> progress;
   bool verify = false;
 };

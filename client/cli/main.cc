@@ -149,6 +149,18 @@ void AddFileFlags(CLI::App& command, FileCall& call) {
           [&call](const std::string& mark) { call.decimal_mark = mark == "comma" ? ',' : '.'; },
           "The decimal mark of tables, where they leave it in doubt")
       ->check(CLI::IsMember({"point", "comma"}));
+  command
+      .add_option("--delimiter", call.delimiters,
+                  "What separates the columns of all tables, or of one operand's: comma, "
+                  "semicolon, space, tab or a mark such as |")
+      ->type_name("[OPERAND=]MARK")
+      ->allow_extra_args(false);
+  command
+      .add_option("--skip-rows", call.skip_rows,
+                  "How many lines stand above the numbers in all tables, or in one operand's. No "
+                  "other line is then taken for a heading")
+      ->type_name("[OPERAND=]N")
+      ->allow_extra_args(false);
   command.add_flag_callback(
       "--progress", [&call] { call.progress = true; },
       "Show it at once, and not only on a terminal");

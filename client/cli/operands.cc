@@ -7,6 +7,7 @@
 #include "base/machine.h"
 #include "client/cli/formats/file_contents.h"
 #include "client/cli/formats/formats.h"
+#include "client/cli/table_flags.h"
 #include "core/error.h"
 
 namespace linalgd::cli {
@@ -30,7 +31,7 @@ Array ToPivots(const formats::Source& source, const Array& numbers) {
 
 class Loader {
  public:
-  explicit Loader(const FileCall& call) : call_(call), table_options_{call.decimal_mark} {
+  explicit Loader(const FileCall& call) : call_(call) {
     for (const auto& [name, value] : call.options) SetOption(options_, name, value);
   }
 
@@ -56,10 +57,12 @@ class Loader {
 
  private:
   void Read(int operand) {
+    formats::TableOptions table_options = TableOptionsOf(call_, operand);
+    table_options.comma_locale = comma_locale_;
     const formats::FileContents file(call_.files.at(operand), memory_);
-    formats::Reading reading = formats::Read(file.source(), table_options_);
+    formats::Reading reading = formats::Read(file.source(), table_options);
     for (const std::string& note : reading.notes) std::cerr << "linalgctl: " << note << '\n';
-    table_options_.comma_locale |= reading.comma_locale;
+    comma_locale_ |= reading.comma_locale;
     formats_.at(operand) = reading.format;
     Array& array = loaded_.operands.at(operand);
     array = RoleOf(operand) == Role::kPivots ? ToPivots(file.source(), reading.array)
@@ -153,7 +156,7 @@ class Loader {
   }
 
   const FileCall& call_;
-  formats::TableOptions table_options_;
+  bool comma_locale_ = false;
   Options options_;
   int64_t memory_ = UsableMemory();
   std::array<Format, kMaxOperands> formats_{};

@@ -35,6 +35,33 @@ def test_every_type_and_order(shell, rng, code, layout):
     assert_array_equal(shell.read(shell.write("a.npy", array)), expected, strict=True)
 
 
+def spellings():
+    """Each name and letter that NumPy has for those types, and each letter in each byte order."""
+    names = [*np.sctypeDict, *np.typecodes["All"]]
+    names += [order + letter for order in "<>=|" for letter in np.typecodes["All"]]
+    plain = [name for name in names if name != "a"]  # NumPy warns of that one.
+    return [name for name in plain if np.dtype(name).newbyteorder("=") in map(np.dtype, CODES)]
+
+
+def test_every_spelling_of_a_type(shell):
+    assert {"<d", ">F", "b", "float64"} <= set(spellings())
+    for descr in spellings():
+        data = np.array([1, -2, 0]).astype(descr).tobytes()
+        header = f"{{'descr': '{descr}', 'fortran_order': False, 'shape': (3,)}}"
+        name = shell.write("a.npy", with_header(header, data))
+        expected = np.load(shell.folder / name)
+        assert_array_equal(shell.read(name), expected.astype(complex), err_msg=descr)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_the_first_of_two_arrays_is_read_with_a_note(shell, order):
+    first = np.array([[1.0, 2], [3, 4]], order=order)
+    name = shell.write("a.npy", saved(first) + saved(np.ones(100_000)))
+    assert_array_equal(shell.read(name), first)
+    assert "a.npy: it holds several arrays" in shell.run("det", name).stderr
+    assert shell.run("det", shell.write("b.npy", first)).stderr == ""
+
+
 def test_every_float16(shell):
     halves = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
     assert_array_equal(shell.read(shell.write("a.npy", halves)), halves.astype(np.float32))

@@ -65,6 +65,8 @@ def test_labels_are_left_out_with_a_note(shell, name):
     [
         ("l.5,2.O\n1,2\n3,4\n", {1: "l.5,2.O"}),
         ("Loads\n\n# made by hand\nx\ty\n1\t2\n3\t4\n", {1: "Loads", 4: "x"}),
+        ("Länge µ,行列 🙂\n1,2\n3,4\n", {1: "Länge µ,行列 🙂"}),
+        (("行" * 50 + "🙂\n1,2\n3,4\n").encode("utf-16"), {1: "行" * 50 + "🙂"}),
         ("Run 7 again\n1 2\n3 4\n", {1: "Run 7 again"}),
         ("# x,y\n\n1,2\n,\n% more\n3,4\n", {}),
     ],
@@ -125,6 +127,14 @@ def test_numbers(shell, text, expected):
         ("1,5;2\n3;4.25\n", ':2: "4.25" has a decimal point, but "1,5" on line 1 has a decimal co'),
         ("0,1\n1.0,2.5\n3.0,4.0\n", ":1: the row is ambiguous: it may name the columns"),
         (",x,y\n7,1,2\n9,3,4\n", ":1: column 1 has no name"),
+        ("1,2\n3,4 €\n", ':2: "4 €" in column 2'),
+        ("1,2\n3,4\u200b\n", ':2: "4\\u200b" in column 2'),
+        ("1,2\n3,4 €\n".encode("utf-16"), ':2: "4 €" in column 2'),
+        ("1,2".encode("utf-16")[:-1], ": it starts as UTF-16 text, but is damaged or cut short"),
+        (
+            b"\xff\xfe1\0\0\xd81\0",
+            ": it starts as UTF-16 text, but is damaged or cut short at byte 4",
+        ),
         ("PK\3\4", ": it is a zip archive"),
         ("1\0,\0", ": byte 1 is zero, so it is not text"),
     ],

@@ -9,6 +9,7 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/text.h"
 #include "core/shape.h"
@@ -34,6 +35,12 @@ struct Array {
   // These two need float64 or complex128.
   void Set(int64_t index, Number value);
   void Add(int64_t index, Number value) { Set(index, view().At(index) + value); }
+};
+
+// What a reader has found in a file.
+struct Found {
+  Array array;
+  std::vector<std::string> notes;  // What the user should know of the way it was read.
 };
 
 // Its message starts with the file, and the line if there is one: "a.csv:3: ...".

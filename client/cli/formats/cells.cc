@@ -66,14 +66,15 @@ bool Separates(char separator, std::string_view line, bool decimal_comma) {
   return false;
 }
 
-char GuessSeparator(Lines lines, bool decimal_comma) {
+char GuessSeparator(Lines lines, const TableOptions& options) {
+  const bool decimal_comma = options.decimal_mark == ',';
   // Lines that start with a word may be titles, and count only where all do.
   std::array<std::array<int, kSeparators.size()>, 2> counts{};
   bool all_words = true;
   for (int sampled = 0; sampled < kLinesToSample;) {
     const auto line = lines.Next();
     if (!line) break;
-    if (IsComment(line->text)) continue;
+    if (line->number <= options.skip_rows.value_or(0) || IsComment(line->text)) continue;
     ++sampled;
     const bool word = !HasDigit(line->text) || StartsWithLetter(Trim(line->text));
     all_words &= word;
@@ -108,14 +109,12 @@ void SplitCells(std::string_view line, char separator, std::vector<std::string_v
 
 }  // namespace
 
-Rows::Rows(std::string_view text, bool decimal_comma) : lines_(text) {
+Rows::Rows(std::string_view text, const TableOptions& options)
+    : lines_(text), separator_(options.delimiter) {
   const std::string_view first = Unquoted(lines_.Next().value_or(Line()).text);
-  if (first.size() == 5 && first.starts_with("sep=")) {
-    separator_ = first.back();
-    return;
-  }
-  lines_ = Lines(text);
-  separator_ = GuessSeparator(lines_, decimal_comma);
+  const bool declared = first.size() == 5 && first.starts_with("sep=");
+  if (!declared) lines_ = Lines(text);
+  if (separator_ == 0) separator_ = declared ? first.back() : GuessSeparator(lines_, options);
 }
 
 bool Rows::Next() {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "client/cli/formats/lines.h"
+#include "client/cli/formats/table.h"
 
 namespace linalgd::formats {
 
@@ -13,9 +14,9 @@ namespace linalgd::formats {
 // from its place.
 class Rows {
  public:
-  // Finds the separator: that of Excel's `sep=` line, or the one that most lines of numbers have.
-  // With `decimal_comma`, a comma separates only where cells are quoted.
-  Rows(std::string_view text, bool decimal_comma);
+  // The separator is that of `options`, or of Excel's `sep=` line, or else the one that most lines
+  // of numbers have. Where decimals have commas, that is a comma only if cells are quoted.
+  Rows(std::string_view text, const TableOptions& options);
 
   bool Next();
   // Without their quotes and the spaces around them.
@@ -26,7 +27,7 @@ class Rows {
 
  private:
   Lines lines_;
-  char separator_ = ' ';
+  char separator_;
   Line line_;
   std::vector<std::string_view> cells_;
 };

@@ -1,8 +1,10 @@
 #include "client/cli/formats/formats.h"
 
+#include <iconv.h>
+
 #include <algorithm>
 #include <array>
-#include <filesystem>
+#include <memory>
 #include <optional>
 #include <utility>
 
@@ -35,20 +37,23 @@ std::optional<Format> FormatNamed(const std::string& path) {
 
 // Excel's "Unicode text", and what PowerShell's `>` writes.
 std::string FromUtf16(const Source& source) {
-  const std::string_view bytes = source.bytes;
-  if (bytes.size() % 2 != 0) source.Refuse("it ends within a UTF-16 character");
-  const size_t low = bytes.starts_with('\xff') ? 0 : 1;
-  std::u16string units;
-  for (size_t k = 2; k < bytes.size(); k += 2) {
-    units += static_cast<char16_t>(static_cast<unsigned char>(bytes[k + low]) |
-                                   (static_cast<unsigned char>(bytes[k + 1 - low]) << 8));
+  iconv_t opened = iconv_open("UTF-8", "UTF-16");
+  if (reinterpret_cast<intptr_t>(opened) == -1) {
+    source.Refuse("it is UTF-16, which this system's iconv cannot read; save it as UTF-8");
   }
-  try {
-    // The standard library's one conversion to UTF-8 that is not deprecated.
-    return std::filesystem::path(units).string();
-  } catch (const std::filesystem::filesystem_error&) {
-    source.Refuse("it starts as UTF-16 text, but is not");
+  const std::unique_ptr<void, decltype(&iconv_close)> converter(opened, iconv_close);
+  std::string text(source.bytes.size() / 2 * 3, '\0');
+  char* from = const_cast<char*>(source.bytes.data());
+  char* to = text.data();
+  size_t unread = source.bytes.size();
+  size_t room = text.size();
+  iconv(converter.get(), &from, &unread, &to, &room);
+  if (unread > 0) {
+    source.Refuse("it starts as UTF-16 text, but is damaged or cut short at byte ",
+                  source.bytes.size() - unread);
   }
+  text.resize(text.size() - room);
+  return text;
 }
 
 }  // namespace
@@ -68,7 +73,7 @@ Reading Read(Source source, const TableOptions& options) {
   }
   if (source.bytes.starts_with(kUtf8Mark)) source.bytes.remove_prefix(kUtf8Mark.size());
   if (HasMatrixMarketBanner(source.bytes) || named == Format::kMatrixMarket) {
-    return {{ReadMatrixMarket(source)}, Format::kMatrixMarket};
+    return {{{ReadMatrixMarket(source)}}, Format::kMatrixMarket};
   }
   if (const size_t zero = source.bytes.find('\0'); zero != std::string_view::npos) {
     source.Refuse("byte ", zero, " is zero, so it is not text; expected .npy, Matrix Market, CSV ",

@@ -39,7 +39,7 @@ void ConvertHalf(const char* from, bool swap, std::byte* to) {
 }
 
 struct StoredType {
-  std::string_view code;
+  std::string_view spellings;  // All that numpy.dtype() takes on 64-bit Linux.
   int64_t size;
   DType dtype;
   void (*convert)(const char* from, bool swap, std::byte* to);
@@ -47,36 +47,41 @@ struct StoredType {
 };
 
 constexpr auto kStoredTypes = std::to_array<StoredType>({
-    {"f2", 2, DType::kFloat32, ConvertHalf},
-    {"f4", 4, DType::kFloat32, Convert<float, float>, true},
-    {"f8", 8, DType::kFloat64, Convert<double, double>, true},
-    {"c8", 8, DType::kComplex64, Convert<float, float, 2>, true},
-    {"c16", 16, DType::kComplex128, Convert<double, double, 2>, true},
-    {"b1", 1, DType::kFloat64, Convert<uint8_t, double>},
-    {"i1", 1, DType::kFloat64, Convert<int8_t, double>},
-    {"i2", 2, DType::kFloat64, Convert<int16_t, double>},
-    {"i4", 4, DType::kFloat64, Convert<int32_t, double>},
-    {"i8", 8, DType::kFloat64, Convert<int64_t, double>},
-    {"u1", 1, DType::kFloat64, Convert<uint8_t, double>},
-    {"u2", 2, DType::kFloat64, Convert<uint16_t, double>},
-    {"u4", 4, DType::kFloat64, Convert<uint32_t, double>},
-    {"u8", 8, DType::kFloat64, Convert<uint64_t, double>},
+    {"f2 e float16 half", 2, DType::kFloat32, ConvertHalf},
+    {"f4 f float32 single", 4, DType::kFloat32, Convert<float, float>, true},
+    {"f8 d float64 double float", 8, DType::kFloat64, Convert<double, double>, true},
+    {"c8 F complex64 csingle", 8, DType::kComplex64, Convert<float, float, 2>, true},
+    {"c16 D complex128 cdouble complex", 16, DType::kComplex128, Convert<double, double, 2>, true},
+    {"b1 ? bool bool_", 1, DType::kFloat64, Convert<uint8_t, double>},
+    {"i1 b int8 byte", 1, DType::kFloat64, Convert<int8_t, double>},
+    {"i2 h int16 short", 2, DType::kFloat64, Convert<int16_t, double>},
+    {"i4 i int32 intc", 4, DType::kFloat64, Convert<int32_t, double>},
+    {"i8 l q n p int64 int int_ intp long longlong", 8, DType::kFloat64, Convert<int64_t, double>},
+    {"u1 B uint8 ubyte", 1, DType::kFloat64, Convert<uint8_t, double>},
+    {"u2 H uint16 ushort", 2, DType::kFloat64, Convert<uint16_t, double>},
+    {"u4 I uint32 uintc", 4, DType::kFloat64, Convert<uint32_t, double>},
+    {"u8 L Q N P uint64 uint uintp ulong ulonglong", 8, DType::kFloat64, Convert<uint64_t, double>},
 });
 
 const StoredType& TypeOf(const Source& source, std::string_view descr) {
   const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
-  const auto* found = std::ranges::find(kStoredTypes, code, &StoredType::code);
-  if (found != kStoredTypes.end()) return *found;
+  for (const StoredType& type : kStoredTypes) {
+    if (std::ranges::count(Split(type.spellings, ' '), code) > 0) return type;
+  }
   source.Refuse("its dtype is ", Excerpt(descr),
                 "; expected booleans, integers, or real or complex numbers up to double precision");
 }
 
-void CheckLength(const Source& source, const NpyHeader& header, const StoredType& type) {
+// Only another array may follow them. Other bytes suggest that the header is wrong.
+size_t BytesOfElements(const Source& source, const NpyHeader& header, const StoredType& type) {
   const std::string promise = Cat("the header promises the shape ", ToString(header.shape));
   if (!Fits({type.dtype, header.shape})) source.Refuse(promise, ", which no file can hold");
-  const int64_t bytes = Product(header.shape) * type.size;
-  if (bytes == std::ssize(header.data)) return;
-  source.Refuse(promise, ", which takes ", bytes, " bytes, but ", header.data.size(), " follow");
+  const size_t bytes = Product(header.shape) * type.size;
+  const std::string_view data = header.data;
+  if (bytes == data.size() || (bytes < data.size() && data.substr(bytes).starts_with(kNpyMagic))) {
+    return bytes;
+  }
+  source.Refuse(promise, ", which takes ", bytes, " bytes, but ", data.size(), " follow");
 }
 
 // Walks the array in row-major order, and the file in its own.
@@ -102,17 +107,18 @@ void ConvertAll(const NpyHeader& header, const StoredType& type, Array& array) {
 
 }  // namespace
 
-Array ReadNpy(const Source& source) {
+Found ReadNpy(const Source& source) {
   const NpyHeader header = ParseNpyHeader(source);
   const StoredType& type = TypeOf(source, header.descr);
-  CheckLength(source, header, type);
+  const size_t bytes = BytesOfElements(source, header, type);
   Array array = Allocate(source, {type.dtype, header.shape});
   if (type.kept_as_is && !header.fortran_order && !header.descr.starts_with('>')) {
-    std::ranges::copy(header.data, reinterpret_cast<char*>(array.data.get()));
+    std::ranges::copy(header.data.substr(0, bytes), reinterpret_cast<char*>(array.data.get()));
   } else {
     ConvertAll(header, type, array);
   }
-  return array;
+  if (bytes == header.data.size()) return {array};
+  return {array, {Cat(source.name, ": it holds several arrays, and only the first is read")}};
 }
 
 void WriteNpy(const ArrayView& array, const Sink& sink) {

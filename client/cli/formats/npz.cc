@@ -62,7 +62,7 @@ std::string Extract(const Source& source, zip_t* archive, const std::string& mem
 
 }  // namespace
 
-Array ReadNpz(const Source& source) {
+Found ReadNpz(const Source& source) {
   const std::string& name = source.member;
   const Archive archive = OpenArchive(source);
   std::vector<std::string> names = ArraysIn(archive.get());

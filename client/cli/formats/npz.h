@@ -6,6 +6,6 @@
 namespace linalgd::formats {
 
 // The source's `member` or, if that is empty, its only array. Throws BadFile.
-Array ReadNpz(const Source& source);
+Found ReadNpz(const Source& source);
 
 }  // namespace linalgd::formats

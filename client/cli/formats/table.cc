@@ -34,15 +34,15 @@ void CheckCommasSeparate(const Source& source, const TableLayout& layout, bool c
                     "or two; give --decimal comma for one, or --decimal point for two");
 }
 
-char FindDecimalMark(const Source& source, const TableLayout& layout, bool comma_locale) {
-  CheckCommasSeparate(source, layout, comma_locale);
+char FindDecimalMark(const Source& source, const TableLayout& layout, const TableOptions& options) {
+  if (options.delimiter == 0) CheckCommasSeparate(source, layout, options.comma_locale);
   DecimalMarkFinder finder(source);
   ForEachCell(layout, [&](const Rows& row, size_t, std::string_view text) {
     finder.See(text, row.line().number);
   });
   const char separator = layout.first.separator();
   if (separator == ';') return finder.Decide(',');
-  return finder.Decide(comma_locale && separator != ',' ? 0 : '.');
+  return finder.Decide(options.comma_locale && separator != ',' ? 0 : '.');
 }
 
 [[noreturn]] void RefuseCell(const Source& source, const TableLayout& layout, const Rows& row,
@@ -50,13 +50,14 @@ char FindDecimalMark(const Source& source, const TableLayout& layout, bool comma
   const std::string_view text = row.cells()[column];
   const int64_t line = row.line().number;
   if (text.empty()) source.RefuseLine(line, "column ", column + 1, " is empty");
-  const char* hint = "";
+  std::string hint;
   if (Classify(text) == Content::kNumber) {
     hint = mark == '.' ? " with a decimal point" : " with a decimal comma";
   } else if (line == layout.first.line().number &&
              (Classify(text) == Content::kWord ||
               std::ranges::count(row.cells(), Content::kNumber, Classify) == 0)) {
-    hint = "; if the line is a title or gives units, start it with \"# \"";
+    hint = Cat("; if the line is a title or gives units, give --skip-rows ", line);
+    if (row.cells().size() == 1) hint += "; if it holds several numbers, give --delimiter";
   }
   source.RefuseLine(line, Excerpt(text), " in column ", column + 1, " is not a number", hint);
 }
@@ -64,10 +65,9 @@ char FindDecimalMark(const Source& source, const TableLayout& layout, bool comma
 }  // namespace
 
 Table ReadTable(const Source& source, const TableOptions& options) {
-  TableLayout layout = FindLayout(source, Rows(source.bytes, options.decimal_mark == ','));
-  const char mark = options.decimal_mark != 0
-                        ? options.decimal_mark
-                        : FindDecimalMark(source, layout, options.comma_locale);
+  TableLayout layout = FindLayout(source, options);
+  const char mark =
+      options.decimal_mark != 0 ? options.decimal_mark : FindDecimalMark(source, layout, options);
   bool complex = false;
   ForEachCell(layout, [&](const Rows&, size_t, std::string_view text) {
     const bool suspect = text.ends_with('i') || text.ends_with('j') || text.ends_with(')');
@@ -82,7 +82,7 @@ Table ReadTable(const Source& source, const TableOptions& options) {
     if (!cell) RefuseCell(source, layout, row, column, mark);
     array.Set(index++, cell->value);
   });
-  return {std::move(array), mark == ',', std::move(layout.notes)};
+  return {{std::move(array), std::move(layout.notes)}, mark == ','};
 }
 
 void WriteTable(const ArrayView& matrix, char separator, const Sink& sink) {

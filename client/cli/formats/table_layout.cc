@@ -65,16 +65,29 @@ class Finder {
  public:
   Finder(const Source& source, Rows rows) : source_(source), layout_{std::move(rows)} {}
 
-  TableLayout Find() && {
-    SkipHeadings();
+  TableLayout Find(std::optional<int64_t> skip_rows) && {
+    if (skip_rows) {
+      SkipLines(*skip_rows);
+    } else {
+      SkipHeadings();
+    }
     SurveyColumns();
     ChooseColumns();
     CheckWidths();
-    CheckFirstRow();
+    if (!skip_rows) CheckFirstRow();
     return std::move(layout_);
   }
 
  private:
+  void SkipLines(int64_t count) {
+    Rows& rows = layout_.first;
+    while (rows.Next()) {
+      if (rows.line().number > count) return;
+      header_ = rows;
+    }
+    source_.Refuse("it holds no numbers after --skip-rows ", count);
+  }
+
   void SkipHeadings() {
     Rows& rows = layout_.first;
     std::vector<std::string_view> last_cells;
@@ -190,9 +203,9 @@ class Finder {
         if (cell.find_first_of(".,e") == cell.npos) return;
       }
     }
-    source_.RefuseLine(layout_.first.line().number, "the row is ambiguous: it may name the ",
-                       "columns or hold numbers; start it with # if it is a header, or write its ",
-                       "0 as 0.0");
+    const int64_t line = layout_.first.line().number;
+    source_.RefuseLine(line, "the row is ambiguous: it may name the columns or hold numbers; give ",
+                       "--skip-rows ", line, " for names, or --skip-rows 0 for numbers");
   }
 
   const Source& source_;
@@ -203,8 +216,8 @@ class Finder {
 
 }  // namespace
 
-TableLayout FindLayout(const Source& source, Rows rows) {
-  return Finder(source, std::move(rows)).Find();
+TableLayout FindLayout(const Source& source, const TableOptions& options) {
+  return Finder(source, Rows(source.bytes, options)).Find(options.skip_rows);
 }
 
 }  // namespace linalgd::formats

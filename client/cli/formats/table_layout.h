@@ -15,10 +15,10 @@ struct TableLayout {
   int64_t rows = 0;
   size_t begin = 0;  // The cells [begin, end) of each row are the numbers. Every row has them.
   size_t end = 0;
-  std::vector<std::string> notes;  // One for each line and each column that is left out.
+  std::vector<std::string> notes;  // One for each line and column that is left out unasked.
 };
 
-// `rows` has not been stepped yet. Throws BadFile.
-TableLayout FindLayout(const Source& source, Rows rows);
+// Throws BadFile.
+TableLayout FindLayout(const Source& source, const TableOptions& options);
 
 }  // namespace linalgd::formats

@@ -66,7 +66,8 @@ void Feed(std::string_view bytes, const TableOptions& options) {
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   // The length chooses the options, so that every input is a file as it stands.
-  constexpr linalgd::formats::TableOptions kOptions[] = {{}, {0, true}, {'.'}, {','}, {}};
+  constexpr linalgd::formats::TableOptions kOptions[] = {
+      {}, {0, true}, {'.'}, {','}, {}, {.delimiter = ','}, {.skip_rows = 1}};
   linalgd::formats::Feed({reinterpret_cast<const char*>(data), size},
                          kOptions[size % std::size(kOptions)]);
   return 0;

@@ -18,6 +18,7 @@ void Print(const WorkerStatus& worker) {
   std::cout << device.name << ": " << (device.model.empty() ? "CPU" : device.model);
   if (!device.uuid.empty()) std::cout << ", " << device.uuid;
   if (worker.total_memory > 0) std::cout << ", " << FormatBytes(worker.total_memory);
+  if (device.exclusive) std::cout << ", in exclusive-process mode, so it gets no standby";
   if (device.processor == Processor::kCpu && !worker.libraries.empty()) {
     std::cout << ", " << device.threads << " threads, " << worker.libraries;
   }

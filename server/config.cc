@@ -159,6 +159,8 @@ void AddDevices(Flags& flags, Config& config) {
   flags.Number("--cpu-threads", config.cpu_threads, 1024, "Threads of all CPU workers together");
   flags.Switch("--no-standby", config.no_standby, "Saves device memory, but recovery takes longer");
   flags.Time("--heartbeat-timeout", config.heartbeat_timeout, 100ms, "Replaces a silent worker");
+  flags.Time("--exit-after-outage", config.exit_after_outage, 0s,
+             "Exits with 1 after so long without a ready device, to be restarted; 0 for never");
   flags.Text("--worker-dir", config.worker_dir, "The folder of the worker programs");
   flags.Switch("--allow-fault-injection", config.allow_fault_injection,
                "Lets `linalgctl fault` work");

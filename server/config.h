@@ -69,6 +69,7 @@ struct Config {
   int cpu_threads = 0;
   bool no_standby = false;
   Duration heartbeat_timeout = std::chrono::seconds(2);
+  Duration exit_after_outage{};  // 0 for never.
 
   VerifyOptions verify;
   Limits limits;

@@ -22,8 +22,12 @@ constexpr int kCoresToSpin = 8;
 
 void TakeLine(std::string_view line, Inventory& inventory) {
   const std::vector<std::string> fields = Split(line, '\t');
-  if (fields.size() == 4 && fields[0] == "device") {
-    inventory.gpus.push_back({"cuda:" + fields[1], Processor::kGpu, fields[2], fields[3]});
+  if (fields.size() >= 4 && fields[0] == "device") {
+    inventory.gpus.push_back({.name = "cuda:" + fields[1],
+                              .processor = Processor::kGpu,
+                              .uuid = fields[2],
+                              .model = fields[3],
+                              .exclusive = fields.size() > 4 && fields[4] == "exclusive"});
   } else if (fields.size() == 2) {
     inventory.versions[fields[0]] = fields[1];
   }
@@ -62,11 +66,15 @@ std::vector<DeviceSpec> Resolve(const std::string& entry, const Inventory& inven
   if (entry == "auto" || entry == "cuda") return inventory.gpus;
   std::vector<std::string> known;
   for (const DeviceSpec& gpu : inventory.gpus) {
-    if (gpu.name == entry || gpu.uuid == entry) return {gpu};
+    if (gpu.IsCalled(entry)) return {gpu};
     known.push_back(Cat(gpu.name, " (", gpu.uuid, ')'));
   }
+  const char* hint = entry.starts_with("MIG-")
+                         ? ". CUDA does not show a process every MIG slice: put this one's UUID in "
+                           "CUDA_VISIBLE_DEVICES"
+                         : "";
   throw std::runtime_error(
-      Cat("--devices names ", entry, ", but this machine has only ", Join(known, ", ")));
+      Cat("--devices names ", entry, ", but this machine has only ", Join(known, ", "), hint));
 }
 
 }  // namespace
@@ -91,11 +99,11 @@ EngineOptions ChooseDevices(const Config& config, const Inventory& inventory) {
       .supervisor = {.standby = !config.no_standby, .heartbeat_timeout = config.heartbeat_timeout},
       .scheduler = {.job_timeout = config.limits.job_timeout, .verify = config.verify}};
   const std::vector<std::string> entries = Split(config.devices, ',');
-  const std::regex valid(R"(cpu|cuda|cuda:\d+|GPU-[\w-]+)");
+  const std::regex valid(R"(cpu|cuda|cuda:\d+|(GPU|MIG)-[\w-]+)");
   for (const std::string& entry : entries) {
     if (config.devices == "auto" || std::regex_match(entry, valid)) continue;
     throw std::invalid_argument(Cat("--devices: ", Excerpt(entry), " is not cpu, cuda, cuda:N or ",
-                                    "a GPU's UUID, and auto must stand alone"));
+                                    "the UUID of a GPU or a MIG slice, and auto must stand alone"));
   }
   for (const std::string& entry : entries) {
     for (DeviceSpec& device : Resolve(entry, inventory))

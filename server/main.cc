@@ -19,8 +19,7 @@ int Run(const Config& config) {
   log::Configure(config.log_format, config.log_level);
   try {
     if (config.check) return CheckDevices(config) ? 0 : 1;
-    Serve(config);
-    return 0;
+    return Serve(config) ? 0 : 1;
   } catch (const std::invalid_argument& error) {
     std::cerr << error.what() << '\n';
     return 2;

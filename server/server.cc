@@ -97,11 +97,12 @@ class Server {
                   [this] { return AdvertisedAddress(); }},
                  services()) {}
 
-  void Run() {
+  bool Run() {
     Listen();
-    while (!Pass()) {
-    }
+    bool gave_up = false;
+    while (!gave_up && !Pass()) gave_up = GiveUpAfterOutage();
     Drain();
+    return !gave_up;
   }
 
  private:
@@ -179,6 +180,15 @@ class Server {
     return read(signals_.get(), &signal, sizeof(signal)) > 0;
   }
 
+  // Only a restart gives a container back the GPUs that its host has taken from it.
+  bool GiveUpAfterOutage() {
+    const Duration longest = config_.exit_after_outage;
+    if (longest == 0s || judge_.outage() < longest) return false;
+    log::Write(Level::kError, "exiting, since no device has been ready for --exit-after-outage",
+               {{"seconds", ToSeconds(longest)}});
+    return true;
+  }
+
   // A second signal cuts the waiting short.
   void Drain() {
     stopping_ = true;
@@ -226,7 +236,7 @@ class Server {
 
 }  // namespace
 
-void Serve(Config config) {
+bool Serve(Config config) {
   FitFileSizeLimit(config.limits);
   const Inventory inventory = TakeInventory(config);
   EngineOptions options = ChooseDevices(config, inventory);
@@ -235,7 +245,7 @@ void Serve(Config config) {
     log::Write(Level::kWarning, "no GPU, so the CPU serves", {{"why", inventory.why_no_gpu}});
   }
   RaiseDescriptorLimit();
-  Server(config, options, TakeStopSignals()).Run();
+  return Server(config, options, TakeStopSignals()).Run();
 }
 
 }  // namespace linalgd

@@ -5,7 +5,8 @@
 namespace linalgd {
 
 // Serves until SIGTERM or SIGINT, then drains. It must be called before any thread is started.
-// Throws std::invalid_argument for a bad flag, and std::runtime_error if it cannot start.
-void Serve(Config config);
+// Returns false if it stopped by itself, for --exit-after-outage. Throws std::invalid_argument for
+// a bad flag, and std::runtime_error if it cannot start.
+bool Serve(Config config);
 
 }  // namespace linalgd

@@ -58,7 +58,7 @@ std::vector<prometheus::MetricFamily> CollectGauges(const Snapshot& snapshot) {
     }
     restarts->Add(labels()).Increment(static_cast<double>(worker.restarts));
     quarantines->Add(labels()).Increment(static_cast<double>(worker.quarantines));
-    if (snapshot.standby) standby(labels(), worker.standby_pid != 0);
+    if (snapshot.standby && !worker.device.exclusive) standby(labels(), worker.standby_pid != 0);
     memory(labels("kind", "total"), worker.total_memory);
     memory(labels("kind", "used"), worker.used_memory);
     prometheus::Labels described = labels("model", worker.device.model);

@@ -26,11 +26,16 @@ class HealthJudge {
     const bool usable = status.AnyIs(WorkerState::kReady);
     // A restart would undo what an operator has drained.
     if (usable || status.AllAre(WorkerState::kDraining)) last_excused_ = now;
-    return {.ready = usable && !stopping, .alive = now - last_excused_ < kLongestOutage};
+    outage_ = now - last_excused_;
+    return {.ready = usable && !stopping, .alive = outage_ < kLongestOutage};
   }
+
+  // How long no device had been usable, at the last Judge().
+  Duration outage() const { return outage_; }
 
  private:
   Time last_excused_;
+  Duration outage_{};
 };
 
 }  // namespace linalgd

@@ -138,7 +138,7 @@ std::unique_ptr<Backend> MakeCpuBackend(const BackendOptions& options);
 // the cure.
 std::unique_ptr<Backend> MakeBackend(const BackendOptions& options);
 // Lines of tab-separated fields: `driver`, `runtime` and `libraries` with their versions, then
-// `device INDEX UUID MODEL` for each GPU.
+// `device INDEX UUID MODEL` for each GPU, with `exclusive` after it if it allows only one process.
 std::string ListDevices();
 
 }  // namespace linalgd

@@ -23,6 +23,15 @@ struct DeviceSpec {
   std::string uuid;  // Empty for the CPU.
   std::string model;
   int threads = 1;  // For the CPU.
+  // The GPU is in exclusive-process mode, so a second process cannot start on it.
+  bool exclusive = false;
+
+  // By its name or its UUID. The UUID of a MIG slice may also be written with "GPU-".
+  bool IsCalled(const std::string& word) const {
+    if (word == name) return true;
+    return !uuid.empty() &&
+           (word == uuid || (uuid.starts_with("MIG-") && word == "GPU" + uuid.substr(3)));
+  }
 };
 
 struct Exit {

@@ -82,10 +82,12 @@ void Supervisor::Replenish(int index) {
     if (process.unkillable || (process.lanes == 0 && !process.excused)) return;
     dying = true;
   }
+  const bool exclusive = device(index).exclusive;
+  if (exclusive && dying) return;
   if (slot.serving == 0 && last_tick_ >= slot.start_at) slot.serving = Spawn(index, true);
   // A standby waits for the device memory of a dying process.
-  if ((options_.standby || slot.standby_asked) && index != rescue_slot() && IsReady(slot.serving) &&
-      slot.standby == 0 && !dying && last_tick_ >= slot.standby_at) {
+  if ((options_.standby || slot.standby_asked) && !exclusive && index != rescue_slot() &&
+      IsReady(slot.serving) && slot.standby == 0 && !dying && last_tick_ >= slot.standby_at) {
     slot.standby = Spawn(index, false);
   }
   UpdateState(index);
@@ -250,7 +252,7 @@ bool Supervisor::Resume(const std::string& device) { return Administer(device, f
 bool Supervisor::Administer(const std::string& name, bool drained) {
   bool found = false;
   for (int index = 0; index < rescue_slot(); ++index) {
-    if (name.empty() || (device(index).name != name && device(index).uuid != name)) continue;
+    if (!device(index).IsCalled(name)) continue;
     found = true;
     Slot& slot = slots_[index];
     slot.drained = drained;
@@ -278,6 +280,7 @@ void Supervisor::Replace(ProcessId id) {
 }
 
 bool Supervisor::AskForStandby(int index) {
+  if (device(index).exclusive) return false;
   Slot& slot = slots_.at(index);
   slot.standby_asked = true;
   return !slot.standby_failed || clock_() >= slot.standby_at;

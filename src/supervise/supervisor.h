@@ -81,7 +81,8 @@ class Supervisor {
   void Replace(ProcessId process);
 
   // A standby can be lent for jobs that must not share the serving process. This has one started
-  // even if the options ask for none, and returns false while its starts fail.
+  // even if the options ask for none, and returns false while its starts fail, or if the device
+  // allows only one process.
   bool AskForStandby(int slot);
   // Nothing until it is ready. Once lent, it no longer takes over from the serving process.
   std::optional<Usable> LendStandby(int slot);

@@ -19,7 +19,7 @@ add_executable(linalgd-unit-tests
   engine/engine_test.cc engine/line_test.cc engine/pipeline_test.cc engine/quarantine_test.cc
   engine/recovery_test.cc engine/residents_test.cc engine/scheduling_test.cc engine/world.cc
   unit/checking_test.cc unit/device_cache_test.cc unit/options_test.cc unit/problem_test.cc
-  unit/text_test.cc unit/worker_test.cc)
+  engine/exclusive_test.cc unit/text_test.cc unit/worker_test.cc)
 target_link_libraries(linalgd-unit-tests PRIVATE linalgd_engine linalgd_worker GTest::gmock_main)
 target_compile_options(linalgd-unit-tests PRIVATE -O0 -Wno-sign-compare)
 linalgd_use_prelude(gtest linalgd-unit-tests)
@@ -59,6 +59,7 @@ target_compile_options(linalgd_gpu_suite PRIVATE -O0)
 linalgd_use_prelude(gtest linalgd_backend_suite linalgd_gpu_suite)
 target_link_libraries(linalgd-emulated-tests PRIVATE linalgd_gpu_suite)
 if(LINALGD_CUDA)
+  add_subdirectory(fake_cuda)
   target_sources(linalgd-cuda-tests PRIVATE backend/cuda_failures_test.cc)
   target_link_libraries(linalgd-cuda-tests PRIVATE linalgd_gpu_suite linalgd_host)
   target_include_directories(linalgd-cuda-tests SYSTEM PRIVATE

@@ -47,10 +47,15 @@ class WorkerFolder:
     def program(self, kind):
         return self.path / f"linalgd-{kind}-worker"
 
-    def add_gpus(self, broken=None):
-        """Pretends to have two GPUs. `broken` maps a UUID to why its worker cannot start."""
+    def add_gpus(self, broken=None, uuids=UUIDS, exclusive=None):
+        """Pretends to have GPUs, of which the UUID `exclusive` allows only one process.
+
+        `broken` maps a UUID to why its worker cannot start.
+        """
         lines = ["driver\t13.1", "runtime\t13.0", "libraries\tcuBLAS 1.2.3, cuSOLVER 4.5.6"]
-        lines += [f"device\t{index}\t{uuid}\t{MODEL}" for index, uuid in enumerate(UUIDS)]
+        for index, uuid in enumerate(uuids):
+            mode = "\texclusive" if uuid == exclusive else ""
+            lines.append(f"device\t{index}\t{uuid}\t{MODEL}{mode}")
         cases = [f"--list) printf '%s\\n' {shlex.join(lines)}; exit;;"]
         cases += [f"*{uuid}*) {failing(why)};;" for uuid, why in (broken or {}).items()]
         self.write("cuda", "\n".join(['case "$*" in', *cases, "esac"]))

@@ -1,6 +1,5 @@
 #include "backend/backend.h"
 
-#include <algorithm>
 #include <cstdlib>
 #include <limits>
 #include <new>
@@ -26,13 +25,7 @@ constexpr int64_t kLargestDirectBytes = int64_t{64} << 10;
 // Pinning pays only for memory that is used again, and a huge segment seldom is.
 constexpr size_t kLargestPinnedBytes = size_t{1} << 30;
 
-// An attribute that the driver does not know leaves its feature off.
-bool Supports(cudaDeviceAttr attribute, int device) {
-  int value = 0;
-  if (cudaDeviceGetAttribute(&value, attribute, device) == cudaSuccess) return value != 0;
-  cudaGetLastError();
-  return false;
-}
+bool Supports(cudaDeviceAttr attribute, int device) { return Attribute(attribute, device) != 0; }
 
 void Select(int device) { Check(cudaSetDevice(device), "cudaSetDevice"); }
 
@@ -116,14 +109,19 @@ class CudaLane : public Lane {
 
 // Indices can differ between processes, and shift when a card drops off the bus. UUIDs cannot.
 Gpu Choose(const std::string& uuid) {
-  const std::vector<Gpu> gpus = FindGpus();
-  const auto found =
-      std::ranges::find_if(gpus, [&](const Gpu& gpu) { return uuid.empty() || gpu.uuid == uuid; });
-  if (found == gpus.end()) {
-    throw std::runtime_error(Cat("the GPU ", uuid, " is not visible any more. See nvidia-smi, and ",
-                                 "the kernel's log for Xid errors"));
+  std::string why = "See nvidia-smi, and the kernel's log for Xid errors";
+  try {
+    for (const Gpu& gpu : FindGpus()) {
+      if (uuid.empty() || gpu.uuid == uuid) return gpu;
+    }
+  } catch (const std::runtime_error& error) {
+    if (uuid.empty()) throw;
+    why = error.what();
   }
-  return *found;
+  // The server has the UUID from our own list, so the GPU was there when it started.
+  throw std::runtime_error(
+      Cat("the GPU ", uuid, " is not visible any more. A container can lose ",
+          "its GPUs when the host's systemd reloads, and then needs a restart. ", why));
 }
 
 class CudaBackend : public Backend {
@@ -131,13 +129,7 @@ class CudaBackend : public Backend {
   explicit CudaBackend(const BackendOptions& options)
       : gpu_(Choose(options.uuid)), options_(options) {
     Select(gpu_.index);
-    Check(cudaDeviceGetDefaultMemPool(&pool_, gpu_.index), "cudaDeviceGetDefaultMemPool");
-    // The pool keeps what was freed until ReleaseCache(), and makes no lane wait for another.
-    uint64_t keep = std::numeric_limits<uint64_t>::max();
-    int allowed = 0;
-    Check(cudaMemPoolSetAttribute(pool_, cudaMemPoolAttrReleaseThreshold, &keep), "cudaMemPoolSet");
-    Check(cudaMemPoolSetAttribute(pool_, cudaMemPoolReuseAllowInternalDependencies, &allowed),
-          "cudaMemPoolSet");
+    if (Supports(cudaDevAttrMemoryPoolsSupported, gpu_.index)) SetUpPool();
     cudaStream_t stream = nullptr;
     Check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "cudaStreamCreate");
     allocating_.reset(stream, cudaStreamDestroy);
@@ -174,7 +166,7 @@ class CudaBackend : public Backend {
     Select(gpu_.index);
     void* memory = nullptr;
     try {
-      Check(cudaMallocAsync(&memory, bytes, allocating_.get()), "cudaMallocAsync");
+      memory = AllocateOnDevice(bytes, allocating_.get(), pooled());
     } catch (const BackendError& error) {
       if (error.fatal()) throw;
       return nullptr;
@@ -183,11 +175,12 @@ class CudaBackend : public Backend {
     Check(cudaStreamSynchronize(allocating_.get()), "cudaStreamSynchronize");
     return {static_cast<std::byte*>(memory), [this](std::byte* unused) {
               cudaSetDevice(gpu_.index);
-              cudaFreeAsync(unused, allocating_.get());
+              pooled() ? cudaFreeAsync(unused, allocating_.get()) : cudaFree(unused);
             }};
   }
 
   void ReleaseCache() override {
+    if (!pooled()) return;
     Select(gpu_.index);
     Check(cudaStreamSynchronize(allocating_.get()), "cudaStreamSynchronize");
     Check(cudaMemPoolTrimTo(pool_, 0), "cudaMemPoolTrimTo");
@@ -202,6 +195,18 @@ class CudaBackend : public Backend {
   }
 
  private:
+  void SetUpPool() {
+    Check(cudaDeviceGetDefaultMemPool(&pool_, gpu_.index), "cudaDeviceGetDefaultMemPool");
+    // The pool keeps what was freed until ReleaseCache(), and makes no lane wait for another.
+    uint64_t keep = std::numeric_limits<uint64_t>::max();
+    int allowed = 0;
+    Check(cudaMemPoolSetAttribute(pool_, cudaMemPoolAttrReleaseThreshold, &keep), "cudaMemPoolSet");
+    Check(cudaMemPoolSetAttribute(pool_, cudaMemPoolReuseAllowInternalDependencies, &allowed),
+          "cudaMemPoolSet");
+  }
+
+  bool pooled() const { return pool_ != nullptr; }
+
   Gpu gpu_;
   BackendOptions options_;
   cudaMemPool_t pool_ = nullptr;
@@ -230,7 +235,8 @@ std::string ListDevices() {
   std::string text = Cat("driver\t", cuda::DriverVersion(), "\nruntime\t", cuda::RuntimeVersion(),
                          "\nlibraries\t", cuda::LibraryVersions(), '\n');
   for (const cuda::Gpu& gpu : gpus) {
-    text += Cat("device\t", gpu.index, '\t', gpu.uuid, '\t', gpu.model, '\n');
+    text += Cat("device\t", gpu.index, '\t', gpu.uuid, '\t', gpu.model,
+                gpu.exclusive ? "\texclusive\n" : "\n");
   }
   return text;
 }

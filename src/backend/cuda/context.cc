@@ -5,6 +5,7 @@
 
 #include "backend/blas_types.h"
 #include "backend/cuda/classify.h"
+#include "backend/cuda/discovery.h"
 #include "base/text.h"
 
 namespace linalgd::cuda {
@@ -29,6 +30,16 @@ Handle CreateHandle(Result (*create)(Handle*), const char* call) {
 
 }  // namespace
 
+void* AllocateOnDevice(size_t bytes, CUstream_st* stream, bool pooled) {
+  void* memory = nullptr;
+  if (pooled) {
+    Check(cudaMallocAsync(&memory, bytes, stream), "cudaMallocAsync");
+  } else {
+    Check(cudaMalloc(&memory, bytes), "cudaMalloc");
+  }
+  return memory;
+}
+
 Context::Context(const BackendOptions& options) : options_(options) {
   cudaStream_t stream = nullptr;
   Check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "cudaStreamCreate");
@@ -42,6 +53,7 @@ Context::Context(const BackendOptions& options) : options_(options) {
   Check(cudaDeviceGetAttribute(&most, cudaDevAttrMaxSharedMemoryPerBlockOptin, device),
         "cudaDeviceGetAttribute");
   shared_bytes_ = options.most_shared_bytes > 0 ? std::min(most, options.most_shared_bytes) : most;
+  pooled_ = Attribute(cudaDevAttrMemoryPoolsSupported, device) != 0;
 }
 
 void Context::Launch(const void* kernel, Grid grid, void** arguments) {
@@ -88,8 +100,7 @@ cusolverDnParams_t Context::solver_params() {
 
 std::byte* Context::Allocate(int64_t bytes) {
   const auto size = static_cast<size_t>(std::max<int64_t>(bytes, 1));
-  void* memory = nullptr;
-  Check(cudaMallocAsync(&memory, size, stream()), "cudaMallocAsync");
+  void* memory = AllocateOnDevice(size, stream(), pooled_);
   scratch_.push_back(memory);
   if (options_.dirty_scratch)
     Check(cudaMemsetAsync(memory, 0xff, size, stream()), "cudaMemsetAsync");
@@ -119,8 +130,9 @@ void Context::Download(void* host, const void* device, size_t bytes) {
 void Context::Synchronize() { Check(cudaStreamSynchronize(stream()), "cudaStreamSynchronize"); }
 
 void Context::Finish() {
+  if (!pooled_) Synchronize();  // cudaFree() need not wait for the work that uses the memory.
   for (void* memory : std::exchange(scratch_, {})) {
-    Check(cudaFreeAsync(memory, stream()), "cudaFreeAsync");
+    Check(pooled_ ? cudaFreeAsync(memory, stream()) : cudaFree(memory), "freeing device memory");
   }
   Synchronize();
   host_scratch_.clear();

@@ -43,6 +43,9 @@ struct SweepLimit {
   }
 };
 
+// From the device's pool, in the stream's order, or else at once: some virtual GPUs have no pools.
+void* AllocateOnDevice(size_t bytes, CUstream_st* stream, bool pooled);
+
 class Context {
  public:
   // The calling thread's current device must be the lane's, here and in every method.
@@ -89,6 +92,7 @@ class Context {
 
   BackendOptions options_;
   int64_t shared_bytes_ = 0;
+  bool pooled_ = false;
   std::shared_ptr<int32_t> doubt_;  // In host memory that the device can reach.
   std::shared_ptr<CUstream_st> stream_;
   std::shared_ptr<cublasContext> blas_;

@@ -1,6 +1,9 @@
 #include "backend/cuda/discovery.h"
 
+#include <cuda.h>
+
 #include <iomanip>
+#include <optional>
 #include <sstream>
 #include <stdexcept>
 
@@ -17,14 +20,42 @@ int DriverNumber() {
 }
 
 // As nvidia-smi prints it.
-std::string FormatUuid(const cudaUUID_t& uuid) {
+std::string FormatUuid(const char* kind, const cudaUUID_t& uuid) {
   std::ostringstream text;
-  text << "GPU" << std::hex << std::setfill('0');
+  text << kind << std::hex << std::setfill('0');
   for (int byte = 0; byte < 16; ++byte) {
     if (byte == 0 || byte == 4 || byte == 6 || byte == 8 || byte == 10) text << '-';
     text << std::setw(2) << static_cast<int>(static_cast<unsigned char>(uuid.bytes[byte]));
   }
   return text.str();
+}
+
+// Through the runtime, so that the worker loads where there is no driver. Null if there is none.
+template <class Function>
+Function* DriverFunction(const char* name) {
+  constexpr int kInterfaceVersion = 13000;
+  void* function = nullptr;
+  cudaGetDriverEntryPointByVersion(name, &function, kInterfaceVersion, cudaEnableDefault);
+  return reinterpret_cast<Function*>(function);
+}
+
+// Only the driver's own call is documented to give a slice's UUID, and not its card's.
+std::optional<cudaUUID_t> UuidOfSlice(int index) {
+  auto* get_device = DriverFunction<decltype(cuDeviceGet)>("cuDeviceGet");
+  auto* get_uuid = DriverFunction<decltype(cuDeviceGetUuid)>("cuDeviceGetUuid");
+  CUdevice device = 0;
+  CUuuid uuid{};
+  const bool found = get_device != nullptr && get_uuid != nullptr &&
+                     get_device(&device, index) == CUDA_SUCCESS &&
+                     get_uuid(&uuid, device) == CUDA_SUCCESS;
+  return found ? std::optional(uuid) : std::nullopt;
+}
+
+// A slice's model is as in "NVIDIA A100 80GB PCIe MIG 1g.10gb".
+std::string UuidOf(int index, const cudaDeviceProp& properties) {
+  const bool is_slice = std::string_view(properties.name).find(" MIG ") != std::string_view::npos;
+  const std::optional<cudaUUID_t> slice = is_slice ? UuidOfSlice(index) : std::nullopt;
+  return slice ? FormatUuid("MIG", *slice) : FormatUuid("GPU", properties.uuid);
 }
 
 template <class GetProperty>
@@ -66,13 +97,21 @@ std::vector<Gpu> FindGpus() {
   for (int index = 0; index < count; ++index) {
     cudaDeviceProp properties{};
     if (cudaGetDeviceProperties(&properties, index) == cudaSuccess) {
-      gpus.push_back({index, FormatUuid(properties.uuid), properties.name});
+      gpus.push_back({index, UuidOf(index, properties), properties.name,
+                      Attribute(cudaDevAttrComputeMode, index) == cudaComputeModeExclusiveProcess});
     } else {
       // It is listed all the same, so that its worker reports why and the others serve.
       gpus.push_back({index, Cat("GPU-unknown-", index), "unknown"});
     }
   }
   return gpus;
+}
+
+int Attribute(cudaDeviceAttr attribute, int device) {
+  int value = 0;
+  if (cudaDeviceGetAttribute(&value, attribute, device) == cudaSuccess) return value;
+  cudaGetLastError();
+  return 0;
 }
 
 std::string DriverVersion() { return FormatCudaVersion(DriverNumber()); }

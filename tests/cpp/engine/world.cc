@@ -164,7 +164,7 @@ void World::Advance(ProcessId id, Process& process) {
   supervisor.OnHeartbeat(id, {});
   if (!process.ready && now >= process.ready_at) {
     process.ready = true;
-    if (process.device->starts) {
+    if (process.device->starts && !process.locked_out) {
       supervisor.OnReady(id, {.lanes = kLanes});
     } else {
       supervisor.Condemn(id, Fault::kStartFailed, "no handle");
@@ -263,7 +263,9 @@ void World::Stop(ProcessId id) {
 int World::Spawn(ProcessId id, const DeviceSpec& spec) {
   const auto device =
       std::ranges::find_if(devices, [&](auto& d) { return d.spec.name == spec.name; });
-  processes_[id] = {.device = &*device, .ready_at = now + kStartTime};
+  const auto is_rival = [&](const auto& entry) { return entry.second.device == &*device; };
+  const bool locked_out = spec.exclusive && std::ranges::any_of(processes_, is_rival);
+  processes_[id] = {.device = &*device, .ready_at = now + kStartTime, .locked_out = locked_out};
   return static_cast<int>(1000 + id);
 }
 

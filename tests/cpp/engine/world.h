@@ -137,6 +137,7 @@ class World : private ProcessHost, private Observer {
   struct Process {
     FakeDevice* device = nullptr;
     Time ready_at;
+    bool locked_out = false;  // Another process had the exclusive device when this one began.
     bool ready = false;
     bool stopped = false;
     std::optional<Time> ends_at;

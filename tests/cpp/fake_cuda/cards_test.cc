@@ -1,0 +1,109 @@
+// The CUDA backend's own host code, on unusual cards.
+#include <gmock/gmock.h>
+
+#include <thread>
+
+#include "backend/backend.h"
+#include "backend/cuda/libraries.h"
+#include "base/text.h"
+#include "tests/cpp/fake_cuda/machine.h"
+
+namespace linalgd::test {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::AllOf;
+using testing::EndsWith;
+using testing::HasSubstr;
+using testing::Not;
+using testing::ThrowsMessage;
+
+class Cards : public testing::Test {
+ protected:
+  Cards() { Machine() = {}; }
+};
+
+// `used` is where the card's memory must come from.
+void ExpectMemoryComesAndGoes(const std::set<void*>& used) {
+  const std::unique_ptr<Backend> backend = MakeBackend({});
+  const std::unique_ptr<Lane> lane = backend->MakeLane();
+  lane->Run({}, {.pinned = true}, {.may_lag = true});
+  EXPECT_EQ(used.size(), 1);
+  lane->Wait();
+  EXPECT_EQ(used.size(), 0);
+  EXPECT_FALSE(Machine().freed_in_use);
+
+  std::shared_ptr<std::byte> lasting = backend->Allocate(100);
+  EXPECT_THAT(used, testing::ElementsAre(lasting.get()));
+  EXPECT_EQ(backend->Allocate(kFakeDeviceBytes + 1), nullptr);
+  lasting.reset();
+  EXPECT_EQ(used.size(), 0);
+  EXPECT_NO_THROW(backend->ReleaseCache());
+}
+
+TEST_F(Cards, AnOrdinaryOneTakesMemoryFromItsPool) {
+  ExpectMemoryComesAndGoes(Machine().pooled_memory);
+}
+
+TEST_F(Cards, OneWithoutPoolsServesAndFreesOnlyWhatIsIdle) {
+  Machine().has_pools = false;
+  ExpectMemoryComesAndGoes(Machine().plain_memory);
+}
+
+TEST_F(Cards, TheListSaysWhichAllowOnlyOneProcess) {
+  const std::string line = Cat("\ndevice\t0\tGPU-", kCardDigits, '\t', Machine().model);
+  EXPECT_THAT(ListDevices(), EndsWith(line + "\n"));
+  Machine().exclusive = true;
+  EXPECT_THAT(ListDevices(), EndsWith(line + "\texclusive\n"));
+}
+
+TEST_F(Cards, AMigSliceGoesByItsOwnUuid) {
+  Machine().model += " MIG 1g.10gb";
+  const std::string uuid = Cat("MIG-", kSliceDigits);
+  EXPECT_THAT(ListDevices(), HasSubstr(Cat("device\t0\t", uuid, '\t')));
+  EXPECT_EQ(MakeBackend({.uuid = uuid})->info().model, Machine().model);
+}
+
+TEST_F(Cards, OneThatHasVanishedIsToldFromOneThatNeverWasThere) {
+  const auto lost = HasSubstr("A container can lose its GPUs");
+  EXPECT_THAT([] { MakeBackend({.uuid = "GPU-other"}); },
+              ThrowsMessage<std::runtime_error>(AllOf(lost, HasSubstr("GPU-other"))));
+  Machine().visible = false;
+  const auto none = HasSubstr("No GPU is visible");
+  EXPECT_THAT([] { MakeBackend({.uuid = Cat("GPU-", kCardDigits)}); },
+              ThrowsMessage<std::runtime_error>(AllOf(lost, none)));
+  EXPECT_THAT(ListDevices, ThrowsMessage<std::runtime_error>(AllOf(Not(lost), none)));
+}
+
+// The version is read once for each type, so each test below has a type of its own.
+template <class T>
+bool TwoLanesOverlapInGeev() {
+  const auto lane = [] {
+    cuda::Context context({});
+    T number{};
+    int32_t info = -1;
+    const auto matrix = Stack<T>::ColumnMajor(&number, 1, 1, 1);
+    cuda::Eigensolvers<T>(context).Geev(matrix, matrix, {}, Infos::ColumnMajor(&info, 1, 1, 1),
+                                        {false});
+    context.Finish();
+    EXPECT_EQ(info, 0);
+  };
+  std::thread other(lane);
+  lane();
+  other.join();
+  return Machine().geev_overlapped;
+}
+
+TEST_F(Cards, LanesTakeTurnsInACusolverWhoseGeevRaces) {
+  Machine().solver_version = {12, 0, 3};
+  Machine().geev_time = 200ms;
+  EXPECT_FALSE(TwoLanesOverlapInGeev<float>());
+}
+
+TEST_F(Cards, LanesShareACusolverWhoseGeevIsMended) {
+  Machine().geev_time = 30s;
+  EXPECT_TRUE(TwoLanesOverlapInGeev<double>());
+}
+
+}  // namespace
+}  // namespace linalgd::test

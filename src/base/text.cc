@@ -42,10 +42,10 @@ Character TakeCharacter(std::string_view& text) {
   std::use_facet<Utf8>(std::locale::classic())
       .in(state, begin, begin + text.size(), end, &code, &code + 1, filled);
   const auto has_code = [&](auto range) { return range.first <= code && code <= range.second; };
-  const Character character = end == begin
-                                  ? Character{text.substr(0, 1), *begin, false}
-                                  : Character{text.substr(0, end - begin), code,
-                                              std::ranges::none_of(kUnprintable, has_code)};
+  const Character character =
+      end == begin ? Character{text.substr(0, 1), static_cast<unsigned char>(text[0]), false}
+                   : Character{text.substr(0, end - begin), code,
+                               std::ranges::none_of(kUnprintable, has_code)};
   text.remove_prefix(character.bytes.size());
   return character;
 }

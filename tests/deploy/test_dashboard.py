@@ -1,11 +1,40 @@
-"""The dashboard's conventions. test_prometheus.py runs its queries."""
+"""The dashboard's schema and conventions. test_prometheus.py runs its queries."""
 
 import itertools
 import re
 
-from deploy.harness import chart
+import pytest
+
+from deploy.harness import chart, grafana
 
 FILTERS = 'namespace=~"$namespace", job=~"$job", instance=~"$instance"'
+
+
+def test_the_dashboard_follows_grafanas_schema():
+    assert grafana.violations(chart.dashboard()) == []
+
+
+@pytest.mark.parametrize(
+    ("kind", "path", "value", "complaint"),
+    [
+        ("stat", ["type"], "stats", "unknown type 'stats'"),
+        ("stat", ["gridPos", "w"], "4", "w cannot be '4'"),
+        ("stat", ["options", "colourMode"], "value", "colourMode is not in the schema"),
+        ("stat", ["fieldConfig", "defaults", "thresholds", "mode"], "abs", "cannot be 'abs'"),
+        ("timeseries", ["options", "tooltip", "sort"], "down", "sort cannot be 'down'"),
+        ("timeseries", ["targets", 0, "legend"], "x", "legend is not in the schema"),
+        ("timeseries", ["datasource", "type"], "prom", "unknown data source"),
+        ("table", ["transformations", 0, "option"], {}, "option is not in the schema"),
+        ("row", ["collapsed"], "no", "collapsed cannot be 'no'"),
+    ],
+)
+def test_a_mistake_in_a_panel_is_found(kind, path, value, complaint):
+    dashboard = chart.dashboard()
+    place = next(panel for panel in dashboard["panels"] if panel["type"] == kind)
+    for key in path[:-1]:
+        place = place[key]
+    place[path[-1]] = value
+    assert complaint in "\n".join(grafana.violations(dashboard))
 
 
 def test_failures_come_first():

@@ -1,6 +1,13 @@
 # docker build -t linalgd:0.1.0 .
+# Without a container engine: scripts/image build
 
-FROM nvidia/cuda:13.0.2-devel-ubuntu24.04 AS build
+# This one needs apt, and a CUDA 13 toolkit in /usr/local/cuda.
+ARG BUILD_BASE=nvidia/cuda:13.0.2-devel-ubuntu24.04
+# This one needs glibc 2.28 and useradd. It is not an NVIDIA image, since those ask for every GPU
+# of the node unless told otherwise.
+ARG RUNTIME_BASE=ubuntu:24.04
+
+FROM ${BUILD_BASE} AS build
 
 # Ubuntu withdraws a version when it updates a package, so a pin would break the
 # build. The compiler and the libraries are pinned, in environment.yml.
@@ -10,25 +17,28 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/*
 
 # The CUDA libraries that the worker loads, and no others. Its runtime is static.
+# cuBLASLt opens NVRTC by name while it runs, and NVRTC opens its builtins.
 WORKDIR /usr/local/cuda/lib64
 RUN install -D -m 644 -t /out/cuda \
     libcublas.so.13 \
     libcublasLt.so.13 \
     libcusolver.so.12 \
     libcusparse.so.12 \
-    libnvJitLink.so.13
+    libnvJitLink.so.13 \
+    libnvrtc.so.13 \
+    libnvrtc-builtins.so.13.[0-9]
 
 # The libraries are this image's. Its nvcc can miscompile our kernels, so
 # scripts/build installs a later one.
 ARG LINALGD_CUDA_ARCHITECTURES=all
-ENV LINALGD_CUDA=on
+ARG LINALGD_CUDA=on
+ARG LINALGD_JOBS
 WORKDIR /src
 COPY . .
-RUN scripts/build && scripts/package --runtime /out/linalgd
+RUN scripts/build --runtime && scripts/package --runtime /out/linalgd
 
 
-# Not an NVIDIA image: those ask for every GPU of the node unless told otherwise.
-FROM ubuntu:24.04
+FROM ${RUNTIME_BASE}
 
 LABEL org.opencontainers.image.title="linalgd" \
       org.opencontainers.image.description="Batched dense linear algebra on NVIDIA GPUs, over gRPC"

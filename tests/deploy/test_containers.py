@@ -27,8 +27,9 @@ def test_the_image_has_just_the_cuda_libraries_that_the_worker_loads():
         pytest.skip("needs the CUDA worker, which is built only where there is nvcc")
     # libcuda is the driver's, and comes from the host.
     pattern = r"\blib(?!cuda\.)(?:cu|nv)\w+\.so\.\d+"
-    loaded = set(re.findall(pattern, run(tool("ldd"), worker).stdout))
-    assert loaded == set(re.findall(pattern, DOCKERFILE.read_text()))
+    linked = set(re.findall(pattern, run(tool("ldd"), worker).stdout))
+    # cuBLASLt opens NVRTC by name, which ldd cannot see.
+    assert linked | {"libnvrtc.so.13"} == set(re.findall(pattern, DOCKERFILE.read_text()))
 
 
 def test_compose_mounts_the_charts_rules_and_dashboard(tmp_path):

@@ -1,9 +1,9 @@
 """The packaged server, run as a pod or a container would run it, but on loopback."""
 
-import contextlib
 import json
 import os
-import shutil
+import re
+import sys
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -13,15 +13,14 @@ import pytest
 
 from deploy.harness import chart
 from deploy.harness.containers import compose_services, image_command, image_settings
+from deploy.harness.pod import PROBES, Pod, started
 from deploy.harness.rpc import NOT_SERVING, SERVING, Caller
-from deploy.harness.secured import TENANT_TOKEN, TOKEN, bearer, secret_files
-from deploy.harness.tools import background, free_ports, run, tool
+from deploy.harness.secured import TENANT_TOKEN, TOKEN, bearer
+from deploy.harness.tools import free_ports, run, tool
 from support.environment import ROOT, bin_dir
 from support.server import wait_until
 
 pytestmark = pytest.mark.alone
-
-PROBES = ("startupProbe", "readinessProbe", "livenessProbe")
 
 
 @pytest.fixture(scope="module")
@@ -51,55 +50,10 @@ def contained(root, context, env):
     return options
 
 
-class Pod:
-    """Does what a kubelet would with the chart's pod: mounts, expands variables and probes."""
-
-    def __init__(self, root, values, authority):
-        ports = dict(zip(("grpc", "health", "metrics"), free_ports(3), strict=True))
-        server = {**values.get("server", {}), "listenHost": "127.0.0.1", "ports": ports}
-        spec = chart.pod_spec(chart.render({**values, "server": server}))
-        (self._container,) = spec["containers"]
-        self.address = f"127.0.0.1:{ports['grpc']}"
-
-        arguments = [each.replace("$(POD_IP)", "127.0.0.1") for each in self._container["args"]]
-        for volume in spec["volumes"]:
-            if "projected" in volume:
-                target, folder = self._mount(root, spec, volume, secret_files(authority))
-                arguments = [each.replace(target, str(folder)) for each in arguments]
-        self.command = [*image_command("ENTRYPOINT"), *arguments]
-        env = {each["name"]: each.get("value", "127.0.0.1") for each in self._container["env"]}
-        # The pod has been given no GPU.
-        env = {**image_settings(), **env, "CUDA_VISIBLE_DEVICES": ""}
-        self.options = contained(root, spec["securityContext"], env)
-
-    def _mount(self, root, spec, volume, files):
-        folder = Path(tempfile.mkdtemp(dir=root))
-        folder.chmod(0o755)
-        for source in volume["projected"]["sources"]:
-            for item in source["secret"]["items"]:
-                file, content = folder / item["path"], files[item["path"]]
-                file.write_text(content.read_text() if isinstance(content, Path) else content)
-                file.chmod(volume["projected"]["defaultMode"])
-                if os.geteuid() == 0:
-                    shutil.chown(file, group=spec["securityContext"]["fsGroup"])
-        (mount,) = [m for m in self._container["volumeMounts"] if m["name"] == volume["name"]]
-        return mount["mountPath"], folder
-
-    def probe(self, name):
-        probe = self._container[name]["grpc"]
-        return Caller().health(f"127.0.0.1:{probe['port']}", probe.get("service", ""))
-
-
-@contextlib.contextmanager
-def started(log, command, options, is_up):
-    with background(log, *command, **options) as process:
-
-        def up():
-            assert process.poll() is None, log.read_text()
-            return is_up()
-
-        wait_until(up, "the server to start", timeout=60)
-        yield process
+def launch_of(root, pod):
+    """The pod's command, and the options that run it from the package."""
+    command = [*image_command("ENTRYPOINT"), *pod.arguments]
+    return command, contained(root, pod.context, image_settings() | pod.env)
 
 
 @pytest.mark.parametrize("secured", [False, True], ids=["plain", "secured"])
@@ -111,8 +65,9 @@ def test_the_charts_pod_answers_its_probes(root, tmp_path, authority, secured):
     )
     caller = Caller(authority.cert, authority.client, bearer(TOKEN)) if secured else Caller()
     log = tmp_path / "log"
+    command, options = launch_of(root, pod)
 
-    with started(log, pod.command, pod.options, lambda: pod.probe(PROBES[0]) == SERVING) as process:
+    with started(log, command, options, lambda: pod.probe(PROBES[0]) == SERVING) as process:
         assert [pod.probe(name) for name in PROBES] == [SERVING] * 3
         assert caller.is_served(pod.address)
         assert Caller(ca=caller.ca).is_served(pod.address) is not secured
@@ -124,7 +79,7 @@ def test_the_charts_pod_answers_its_probes(root, tmp_path, authority, secured):
 
         # As `kubectl exec POD -- linalgctl ...`, which finds the server by the pod's variables.
         if not secured:
-            assert "SERVING" in run("linalgctl", "status", **pod.options).stdout
+            assert "SERVING" in run("linalgctl", "status", **options).stdout
 
         process.terminate()
         wait_until(lambda: pod.probe("readinessProbe") == NOT_SERVING, "readiness to fail")
@@ -138,8 +93,8 @@ def test_the_charts_pod_answers_its_probes(root, tmp_path, authority, secured):
 
 
 def test_a_gpu_pod_without_a_gpu_exits(root, authority):
-    pod = Pod(root, {}, authority)
-    result = run(*pod.command, **pod.options, check=False)
+    command, options = launch_of(root, Pod(root, {}, authority))
+    result = run(*command, **options, check=False)
     assert result.returncode == 1
     assert "--devices asks for a GPU" in json.loads(result.stderr)["why"]
 
@@ -173,3 +128,24 @@ def test_the_package_has_every_library_that_the_toolchain_gave_it(root):
         assert all(line.split()[0].startswith(("libcu", "libnv")) for line in missing), libraries
         assert str(ROOT) not in libraries
         assert f"{root}/linalgd/" in libraries
+
+
+def test_the_package_has_a_licence_for_each_library_that_is_not_ours(root):
+    licenses = root / "linalgd/licenses"
+    index = (licenses / "INDEX.txt").read_text()
+    libraries = {path.name for path in (root / "linalgd/lib").iterdir()} - {"liblinalgd_cuda.so"}
+    assert set(re.findall(r"^  lib/(.*)", index, flags=re.MULTILINE)) == libraries
+    for package in re.findall(r"^(\S+) \S+: ", index, flags=re.MULTILINE):
+        assert any(path.is_file() for path in (licenses / package).iterdir()), package
+    assert "Apache License" in (licenses / "libgrpc/LICENSE").read_text()
+    assert "CLI11" in (licenses / "cli11/LICENSE").read_text()
+    assert "GNU GENERAL PUBLIC LICENSE" in (licenses / "libstdcxx/COPYING3").read_text()
+
+
+def test_a_library_of_unknown_origin_is_not_packaged(tmp_path):
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib/libstray.so.1").touch()
+    script = (sys.executable, ROOT / "scripts/licenses.py")
+    result = run(*script, "false", ROOT / ".deps/env", tmp_path, check=False)
+    assert result.returncode == 1
+    assert "libstray.so.1 is from no package" in result.stderr

@@ -7,6 +7,7 @@ import socket
 import subprocess
 import urllib.request
 
+import psutil
 import pytest
 
 from support.environment import ROOT, in_ci
@@ -29,10 +30,10 @@ def tool(name):
     )
 
 
-def run(*command, check=True, launcher=(), **options):
+def run(*command, check=True, launcher=(), timeout=120, **options):
     command = (*launcher, *command)
     result = subprocess.run(
-        list(map(str, command)), capture_output=True, text=True, timeout=120, **options
+        list(map(str, command)), capture_output=True, text=True, timeout=timeout, **options
     )
     assert not check or result.returncode == 0, result.stdout + result.stderr
     return result
@@ -52,6 +53,12 @@ def background(log_path, *command, launcher=(), **options):
         print(f"The end of {log_path}:\n{log_path.read_text(errors='replace')[-4000:]}")
         raise
     finally:
+        # A container's server is not the program itself, and would outlive it.
+        if process.poll() is None:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                for child in psutil.Process(process.pid).children(recursive=True):
+                    with contextlib.suppress(psutil.NoSuchProcess):
+                        child.kill()
         process.kill()
         process.wait()
 

@@ -140,6 +140,8 @@ def test_the_package_has_a_licence_for_each_library_that_is_not_ours(root):
     assert "Apache License" in (licenses / "libgrpc/LICENSE").read_text()
     assert "CLI11" in (licenses / "cli11/LICENSE").read_text()
     assert "GNU GENERAL PUBLIC LICENSE" in (licenses / "libstdcxx/COPYING3").read_text()
+    if (root / "linalgd/bin/linalgd-cuda-worker").exists() and (ROOT / ".deps/nvcc").exists():
+        assert "NVIDIA" in (licenses / "cuda/License.txt").read_text()
 
 
 def test_a_library_of_unknown_origin_is_not_packaged(tmp_path):

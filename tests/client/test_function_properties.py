@@ -10,7 +10,6 @@ from hunt import lapack
 from support import emulator
 from support.arrays import each_dtype, normal, real_of, widen
 from support.cases import assert_matches, cases, each_matrix
-from support.clients import StrictClient
 from support.server import Server
 
 pytestmark = each_dtype
@@ -22,7 +21,7 @@ def gpu_client(client):
     if any(worker.device != "cpu" for worker in client.status().workers):
         yield client
         return
-    with Server(**emulator.settings()) as server, StrictClient(server.address) as emulated:
+    with Server(**emulator.settings()) as server, linalgd.Client(server.address) as emulated:
         yield emulated
 
 
@@ -64,6 +63,7 @@ def test_ldl_factors_are_lapack_s(gpu_client, rng, dtype, hermitian):
         a = a + (a.conj().T if hermitian else a.T)
         ld, pivots, _ = lapack.ldl_factor(a, hermitian)
         ours = gpu_client.ldl_factor(a, hermitian)
+        assert gpu_client.last_call.devices == ("cuda:0",)
         assert_array_equal(ours.pivots, pivots, strict=True)
         assert_matches(ours.ld, ld, dtype, n)
 

@@ -135,9 +135,13 @@ configure_build() {
   fi
   # Machine code for each, and PTX for the last, which later cards with later drivers compile.
   architectures=${architectures:-90}
+  local code=("-DCMAKE_CUDA_ARCHITECTURES=${architectures//;/-real;}")
+  [[ ! $architectures =~ ^([0-9]+)-on-([0-9]+)$ ]] || code=(
+    -DCMAKE_CUDA_ARCHITECTURES=OFF
+    "-DCMAKE_CUDA_FLAGS=-gencode arch=compute_${BASH_REMATCH[1]},code=sm_${BASH_REMATCH[2]}"
+  )
   configure "$@" -DLINALGD_CUDA=ON "-DCMAKE_CUDA_COMPILER=$nvcc" \
-    "-DLINALGD_CUDA_LIBRARIES=$libraries" \
-    "-DCMAKE_CUDA_ARCHITECTURES=${architectures//;/-real;}" \
+    "-DLINALGD_CUDA_LIBRARIES=$libraries" "${code[@]}" \
     "-DCMAKE_CUDA_HOST_COMPILER=$CXX" \
     "-DCMAKE_CUDA_COMPILER_LAUNCHER=$TOOLCHAIN/bin/ccache"
 }

@@ -46,7 +46,7 @@ options:
     type: flag
     doc: >-
       Also return the reciprocal of the condition number in the 1-norm. Below the dtype's machine
-      epsilon, no digit of the answer can be trusted.
+      epsilon, no digit of the answer can be trusted. A singular matrix fails, and its `rcond` is NaN.
   pivoting:
     type: flag
     doc: >-
@@ -290,7 +290,8 @@ operations:
       rcond: >-
         Lets `b` be semidefinite, by leaving out its eigenvectors whose eigenvalues are at most
         `rcond` times the largest. The places after `rank` hold +Inf and zero vectors. If `b` has an
-        eigenvalue as far below zero, and beyond rounding, `info` is n + 1.
+        eigenvalue as far below zero, and beyond rounding, `info` is n + 1. If the eigenvalues
+        overflow, it is -3.
     signature: a, UPLO, *, b, subset_by_index, rcond
     cpp_signature: a, upper, b, subset_by_index, rcond
     failure:
@@ -449,11 +450,14 @@ operations:
     check: CheckSum
 
   expm:
-    doc: The exponential of any square matrix. If it overflows, `info` is -3.
+    doc: >-
+      The exponential of any square matrix. If it overflows, `info` is -3. Its relative error grows
+      with the norm of `a`, and no digit is left once that passes 1 / epsilon. The diagonal of a
+      triangular matrix stays accurate at any norm.
     shapes: a:nn -> exponential:nn
     fields: {a: }
-    # Seven products for the series, and some squarings.
-    flops: {factor: "32 * Volume(n, n, n + 8)"}
+    # It is seldom more than 15 products, but the margin of a deadline must cover 1000.
+    flops: {factor: "100 * Volume(n, n, n + 8)"}
     routine: direct expm.h Expm
     check: CheckExpm
 
@@ -489,7 +493,7 @@ operations:
     signature: a, *, UPLO
     failure:
       no_convergence: no convergence
-      not_positive_definite: an eigenvalue is at most 8 machine epsilons times the largest, and i is 1
+      not_positive_definite: an eigenvalue is at most max(8, 2 sqrt(n)) machine epsilons times the largest, and i is 1
     routine: eigen hermitian_functions.h Logh
 
   polar:

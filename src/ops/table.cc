@@ -332,7 +332,7 @@ void PlanLstsq(Planner& call) {
 void PlanExpm(Planner& call) {
   const int64_t n = call.Square(0);
   call.Output("exponential", {n, n});
-  call.SetCost({.factor_flops = 32 * Volume(n, n, n + 8)});
+  call.SetCost({.factor_flops = 100 * Volume(n, n, n + 8)});
 }
 
 void PlanPowh(Planner& call) {

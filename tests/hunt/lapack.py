@@ -64,7 +64,7 @@ def default_rcond(a: Array) -> float:
 
 def eigenvalue_cutoff(op: str, options: dict[str, Any], a: Array) -> float:
     """The server's, for `powh` and `logh`."""
-    noise = 8 * float(np.finfo(a.dtype).eps)
+    noise = max(8, 2 * len(a) ** 0.5) * float(np.finfo(a.dtype).eps)
     return noise if op == "logh" else options["rcond"] or max(default_rcond(a), noise)
 
 

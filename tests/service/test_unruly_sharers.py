@@ -89,9 +89,9 @@ def test_a_killed_client_s_buffers_are_freed(server, rng, in_mid_call):
 
 def operands_of(op, rng, count, n):
     a, b = conditioned(rng, (count, n, n)), normal(rng, (count, n, 2))
-    if op == "lu_solve":
+    if op in ("lu_solve", "ldl_solve"):
         pivots = np.tile(np.arange(1, n + 1, dtype=np.int32), (count, 1))
-        return {"lu": a + 4 * np.eye(n), "pivots": pivots, "b": b}
+        return {"lu" if op == "lu_solve" else "ld": a + 4 * np.eye(n), "pivots": pivots, "b": b}
     if op in ("solve", "lstsq"):
         return {"a": a, "b": b}
     return {"a": positive_definite(rng, a.shape)}
@@ -107,7 +107,19 @@ def spoilt(array):
 # Few small matrices are read straight from the buffer, and may share a job with other callers'.
 @pytest.mark.parametrize(("count", "n"), [(4, 8), (200, 24), (6, 70)])
 @pytest.mark.parametrize(
-    "op", ["solve", "lu_solve", "lu_factor", "cholesky", "eigh", "svd", "lstsq", "eig"]
+    "op",
+    [
+        "solve",
+        "lu_solve",
+        "lu_factor",
+        "cholesky",
+        "eigh",
+        "svd",
+        "lstsq",
+        "eig",
+        "ldl_solve",
+        "expm",
+    ],
 )
 def test_a_buffer_that_is_rewritten_in_mid_call(server, rng, op, count, n):
     if environment.on_gpu() and op in ("eig", "svd"):
@@ -122,7 +134,7 @@ def test_a_buffer_that_is_rewritten_in_mid_call(server, rng, op, count, n):
         places = {name: i * MIB for i, name in enumerate(operands)}
         tensors = {name: buffer.put(places[name], array) for name, array in operands.items()}
         message = buffer.request(op, 4 * MIB, **tensors)
-        target = "pivots" if op == "lu_solve" else "a"
+        target = "pivots" if "pivots" in operands else "a"
         contents = itertools.cycle(spoilt(operands[target]))
 
         def rewrite():
@@ -136,3 +148,14 @@ def test_a_buffer_that_is_rewritten_in_mid_call(server, rng, op, count, n):
             for _ in range(8):
                 execution = caller.compute(message).execution
                 assert (execution.attempts, execution.devices) == (1, [environment.device()])
+
+
+# From this order on, LAPACK's sytrf works in blocks, and reads its pivots back.
+@pytest.mark.parametrize(("op", "options"), [("ldl_factor", {}), ("qr", {"pivoting": True})])
+def test_indices_that_are_rewritten_as_they_come_out(server, rng, op, options):
+    with raw.Caller(server.address) as caller, Buffer(server, caller, 8 * MIB) as buffer:
+        a = buffer.put(0, normal(rng, (2, 200, 200)))
+        message = buffer.request(op, 4 * MIB, a=a, **options)
+        with repeating(lambda: buffer.bytes[4 * MIB : 6 * MIB].fill(0x7F)):
+            for _ in range(60):
+                assert caller.compute(message).execution.attempts == 1

@@ -209,7 +209,8 @@ class Operations(abc.ABC, Generic[T]):
         b: (..., n, r), or vectors.
         vector: `b` is a stack of vectors.
         condition: Also return the reciprocal of the condition number in the 1-norm. Below the
-            dtype's machine epsilon, no digit of the answer can be trusted.
+            dtype's machine epsilon, no digit of the answer can be trusted. A singular matrix fails,
+            and its `rcond` is NaN.
 
         It returns `x` (..., n, r). With `condition`, it returns `x` (..., n, r) and real `rcond`
         (...).
@@ -258,7 +259,8 @@ class Operations(abc.ABC, Generic[T]):
 
         a: (..., n, n).
         condition: Also return the reciprocal of the condition number in the 1-norm. Below the
-            dtype's machine epsilon, no digit of the answer can be trusted.
+            dtype's machine epsilon, no digit of the answer can be trusted. A singular matrix fails,
+            and its `rcond` is NaN.
 
         It returns `inverse` (..., n, n). With `condition`, it returns `inverse` (..., n, n) and
         real `rcond` (...).
@@ -567,7 +569,8 @@ class Operations(abc.ABC, Generic[T]):
             number is j.
         rcond: Lets `b` be semidefinite, by leaving out its eigenvectors whose eigenvalues are at
             most `rcond` times the largest. The places after `rank` hold +Inf and zero vectors. If
-            `b` has an eigenvalue as far below zero, and beyond rounding, `info` is n + 1.
+            `b` has an eigenvalue as far below zero, and beyond rounding, `info` is n + 1. If the
+            eigenvalues overflow, it is -3.
 
         It returns real `eigenvalues` (..., n) and `eigenvectors` (..., n, n). With `rcond`, it
         returns real `eigenvalues` (..., n), `eigenvectors` (..., n, n) and int32 `rank` (...). With
@@ -742,7 +745,9 @@ class Operations(abc.ABC, Generic[T]):
 
     @keepable
     def expm(self, a: Value, **options: Unpack[CallOptions]) -> T:
-        """The exponential of any square matrix. If it overflows, `info` is -3.
+        """The exponential of any square matrix. If it overflows, `info` is -3. Its relative error
+        grows with the norm of `a`, and no digit is left once that passes 1 / epsilon. The diagonal
+        of a triangular matrix stays accurate at any norm.
 
         a: (..., n, n).
 
@@ -786,7 +791,8 @@ class Operations(abc.ABC, Generic[T]):
 
         It returns `logarithm` (..., n, n).
         info i in 1..n: no convergence.
-        info n + i: an eigenvalue is at most 8 machine epsilons times the largest, and i is 1.
+        info n + i: an eigenvalue is at most max(8, 2 sqrt(n)) machine epsilons times the largest,
+        and i is 1.
         """
         call = operations.logh(a, UPLO)
         return self._run(call, **options)

@@ -30,11 +30,12 @@ LINALGD_HD void CheckPivotedQr(E& e) {
   const View a = e.Operand(0);
   const View r = e.Output(with_q ? 1 : 0);
   const View order = e.Output(with_q ? 2 : 1);
-  const auto is_column = [&](int k) { return order.Integer(k) >= 0 && order.Integer(k) < a.cols; };
+  const auto is_column = [&](int j) { return j >= 0 && j < a.cols; };
   const auto permuted = [&](const Number* x, int k) {
-    return x[is_column(k) ? order.Integer(k) : k];
+    const int j = order.Integer(k);
+    return x[is_column(j) ? j : k];
   };
-  e.RequireOfEach(a.cols, is_column);
+  e.RequireOfEach(a.cols, [&](int k) { return is_column(order.Integer(k)); });
   e.RequireOfEach((a.rows < a.cols ? a.rows : a.cols) - 1, [&](int k) {
     return Abs(r(k + 1, k + 1)) <= Abs(r(k, k)) + (e.exam().tolerance * (Abs(r(0, 0)) + r.tiny()));
   });

@@ -47,7 +47,10 @@ LINALGD_HD void CheckEigh(E& e) {
   } else if (e.Has(1)) {
     const View b = e.Operand(1).Only(pattern);
     const View v = e.Output(1);
-    e.Expect(e.Probe(a, v), e.Probe(b, v, diagonal));
+    // Each pair's error grows with the largest eigenvalue and the longest vector, which a subset
+    // may lack. So that is held to half the digits.
+    const double allowance = w.rows < a.rows ? std::sqrt(e.exam().tolerance) : 0;
+    e.Expect(e.Probe(a, v), e.Probe(b, v, diagonal), allowance);
     e.Expect(e.Probe(v.Adjoint(), b, v), e.Identity(w.rows));
   } else {
     const View v = e.Output(1).Unitary();

@@ -62,7 +62,10 @@ struct View {
     return single() ? reinterpret_cast<const float*>(data)[i]
                     : reinterpret_cast<const double*>(data)[i];
   }
-  LINALGD_HD int32_t Integer(int i = 0) const { return reinterpret_cast<const int32_t*>(data)[i]; }
+  // A client may rewrite it in shared memory, so the value that is tested must be the one used.
+  LINALGD_HD int32_t Integer(int i = 0) const {
+    return reinterpret_cast<const volatile int32_t*>(data)[i];
+  }
 
   LINALGD_HD View Only(Pattern read) const {
     View view = *this;

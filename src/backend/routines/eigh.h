@@ -54,6 +54,12 @@ Spectrum<T> FindSpectrum(Device& device, const Task& task, Stack<T> a, BatchMap 
   return {w, order, exponents, infos};
 }
 
+// An eigensolver cannot tell this share of the largest eigenvalue from zero.
+template <class T>
+double EigenvalueNoise(int64_t n) {
+  return std::fmax(8, 2 * std::sqrt(n)) * kEpsilon<T>;
+}
+
 // Reports n + 1 for an eigenvalue below 0, or if `definite` at 0. Those of a modulus up to `cutoff`
 // times the largest count as 0.
 template <class Device, class T>

@@ -31,7 +31,7 @@ struct Powers {
 
   // scaled[k - 1] is A^k times 2 to this.
   LINALGD_HD int Exponent(int64_t b, int k) const {
-    return (k * of_first(b)) + (k / 2 * of_square(b));
+    return (k % 2 * of_first(b)) + (k / 2 * of_square(b));
   }
 };
 
@@ -43,9 +43,23 @@ Powers<T> RaiseToPowers(Device& device, Stack<T> a) {
     Gemm(device, {.a = left, .b = right}, c);
     return c;
   };
-  const Exponents of_first = Normalize(device, a, kHighest);
+  // One huge entry need not make the square huge, and to scale by it could let the rest underflow.
   const Stack<T> square = product(a, a);
+  const Infos overflowed = NewInfos(device, a.count);
+  device.ForEach(a.count, a.rows, a.cols, [=] LINALGD_HD(int64_t b, int64_t i, int64_t j) {
+    if (!IsFinite(square(b, i, j))) overflowed(b) = 1;
+  });
+  const Exponents of_first = Normalize(device, a, kHighest);
+  if (std::ranges::count(Fetch(device, overflowed), 1) > 0) {
+    const Stack<T> lower = product(a, a);
+    device.ForEach(a.count, a.rows, a.cols, [=] LINALGD_HD(int64_t b, int64_t i, int64_t j) {
+      if (overflowed(b) != 0) square(b, i, j) = lower(b, i, j);
+    });
+  }
   const Exponents of_square = Normalize(device, square, kHighest);
+  device.ForEach(a.count, 1, 1, [=] LINALGD_HD(int64_t b, int64_t, int64_t) {
+    of_square(b) += 2 * overflowed(b) * of_first(b);
+  });
   return {{a, square, product(square, a), product(square, square)}, of_first, of_square};
 }
 
@@ -97,10 +111,50 @@ Stack<T> SumSeries(Device& device, const Powers<T>& powers, Infos squarings) {
   return sum;
 }
 
+// A triangle's exponential has the exponentials of its diagonal. To put those in at each round
+// saves the slow parts of a stiff matrix, which the scaling has rounded away.
+template <class T>
+struct Triangles {
+  Stack<T> diagonals;
+  Infos is_triangle;
+};
+
+template <class Device, class T>
+Triangles<T> FindTriangles(Device& device, Stack<T> a) {
+  const Triangles<T> found{NewStack<T>(device, a.count, a.rows),
+                           NewStack<int32_t>(device, a.count, 1)};
+  // Whether there are entries above the diagonal, and below it.
+  const Infos sides = NewStack<int32_t>(device, a.count, 2);
+  device.ForEach(a.count, 2, 1,
+                 [=] LINALGD_HD(int64_t b, int64_t side, int64_t) { sides(b, side) = 0; });
+  device.ForEach(a.count, a.rows, a.cols, [=] LINALGD_HD(int64_t b, int64_t i, int64_t j) {
+    if (i == j) found.diagonals(b, i) = a(b, i, j);
+    if (i != j && a(b, i, j) != T(0)) sides(b, i < j ? 0 : 1) = 1;
+  });
+  device.ForEach(a.count, 1, 1, [=] LINALGD_HD(int64_t b, int64_t, int64_t) {
+    found.is_triangle(b) = 1 - (sides(b, 0) * sides(b, 1));
+  });
+  return found;
+}
+
+// `x` has been squared for so many `rounds`, and `to_batch` leads from it to the batch.
+template <class Device, class T>
+void RestoreDiagonals(Device& device, Stack<T> x, const Triangles<T>& triangles, BatchMap to_batch,
+                      Infos squarings, int32_t rounds) {
+  device.ForEach(x.count, x.rows, 1, [=] LINALGD_HD(int64_t b, int64_t k, int64_t) {
+    if (triangles.is_triangle(to_batch(b)) == 0) return;
+    const Wide<T> z = Ldexp(Convert<Wide<T>>(triangles.diagonals(to_batch(b), k)),
+                            rounds - squarings(to_batch(b)));
+    const double modulus = std::exp(Re(z));
+    x(b, k, k) = FromParts<T>(modulus * std::cos(Im(z)), modulus * std::sin(Im(z)));
+  });
+}
+
 // Sorts the matrices by their squarings, so that each round is one product on the leading ones.
 // `x` and `spare` are destroyed.
 template <class Device, class T>
-void SquareInto(Device& device, Stack<T> x, Stack<T> spare, Infos squarings, Stack<T> out) {
+void SquareInto(Device& device, Stack<T> x, Stack<T> spare, Infos squarings,
+                const Triangles<T>& triangles, Stack<T> out) {
   const std::vector<int32_t> counts = Fetch(device, squarings);
   std::vector<int32_t> order(counts.size());
   std::iota(order.begin(), order.end(), 0);
@@ -108,10 +162,10 @@ void SquareInto(Device& device, Stack<T> x, Stack<T> spare, Infos squarings, Sta
   const BatchMap to_batch = NewMap(device, order);
   Copy(device, x.Through(to_batch, x.count), spare);
   const std::array<Stack<T>, 2> turns = {spare, x};
-  for (int32_t round = 0;; ++round) {
+  const auto leading = [&](int32_t turn) { return turns.at(turn % 2).Through({}, order.size()); };
+  for (int32_t round = 0; !order.empty(); ++round) {
+    RestoreDiagonals(device, leading(round), triangles, to_batch, squarings, round);
     while (!order.empty() && counts[order.back()] <= round) order.pop_back();
-    if (order.empty()) break;
-    const auto leading = [&](int32_t turn) { return turns.at(turn % 2).Through({}, order.size()); };
     Gemm(device, {.a = leading(round), .b = leading(round)}, leading(round + 1));
   }
   device.ForEach(x.count, x.rows, x.cols, [=] LINALGD_HD(int64_t b, int64_t i, int64_t j) {
@@ -122,11 +176,12 @@ void SquareInto(Device& device, Stack<T> x, Stack<T> spare, Infos squarings, Sta
 // The work is done on the transposes, which lie by columns.
 template <class T, class Device>
 void Expm(Device& device, const Task& task) {
-  const Powers<T> powers =
-      RaiseToPowers(device, Load<T>(device, task, 0, {.trans = Transpose::kYes}));
+  const Stack<T> a = Load<T>(device, task, 0, {.trans = Transpose::kYes});
+  const Triangles<T> triangles = FindTriangles(device, a);
+  const Powers<T> powers = RaiseToPowers(device, a);
   const Infos squarings = CountSquarings(device, powers);
   const Stack<T> out = task.Output<T>(0).Transposed();
-  SquareInto(device, SumSeries(device, powers, squarings), powers.scaled[0], squarings, out);
+  SquareInto(device, SumSeries(device, powers, squarings), a, squarings, triangles, out);
   ReportOverflow(device, task, out);
 }
 

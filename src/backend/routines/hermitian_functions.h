@@ -12,10 +12,6 @@
 
 namespace linalgd::routines {
 
-// An eigensolver cannot tell this share of the largest eigenvalue from zero, even at a small order.
-template <class T>
-inline constexpr double kEigenvalueNoise = 8 * kEpsilon<T>;
-
 // `f(w, exponent)` is the function of the eigenvalue w / 2^exponent. One whose modulus is at most
 // `cutoff` times the largest gives 0 instead, or if `definite` fails its matrix.
 template <class T, class Device, class F>
@@ -36,8 +32,8 @@ void ApplyToEigenvalues(Device& device, const Task& task, double cutoff, bool de
 template <class T, class Device>
 void Powh(Device& device, const Task& task) {
   const double p = task.options().p.value_or(1);
-  const double cutoff =
-      task.options().rcond.value_or(std::max(task.Rcond<T>(), kEigenvalueNoise<T>));
+  const double cutoff = task.options().rcond.value_or(
+      std::max(task.Rcond<T>(), EigenvalueNoise<T>(task.spec(0).rows)));
   ApplyToEigenvalues<T>(device, task, cutoff, false, [=] LINALGD_HD(double w, int exponent) {
     // The eigenvalue itself may be out of range while its power is not.
     const double value = std::ldexp(w, -exponent);
@@ -48,7 +44,7 @@ void Powh(Device& device, const Task& task) {
 
 template <class T, class Device>
 void Logh(Device& device, const Task& task) {
-  ApplyToEigenvalues<T>(device, task, kEigenvalueNoise<T>, true,
+  ApplyToEigenvalues<T>(device, task, EigenvalueNoise<T>(task.spec(0).rows), true,
                         [] LINALGD_HD(double w, int exponent) {
                           return std::log(w) - (exponent * std::numbers::ln2);
                         });

@@ -124,12 +124,14 @@ template <class T, class Device>
 void LdlFactor(Device& device, const Task& task) {
   const Mirror mirror{task.options().symmetric};
   const Stack<T> a = Load<T>(device, task, 0, {.pattern = mirror.lower()});
-  const Stack<int32_t> pivots = task.Output<int32_t>(1);
+  // LAPACK reads them back as indices, so they must not lie where a client can rewrite them.
+  const Stack<int32_t> pivots = NewStack<int32_t>(device, a.count, a.rows);
   const Infos infos = NewInfos(device, a.count);
   if (!Sytrf(device, a, mirror.symmetric, pivots, infos))
     FactorByColumns(device, a, mirror, pivots, infos);
   Report(device, task, infos);
   Copy(device, a, task.Output<T>(0));
+  Copy(device, pivots, task.Output<int32_t>(1));
 }
 
 }  // namespace linalgd::routines

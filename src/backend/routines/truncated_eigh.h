@@ -26,7 +26,7 @@ Basis<T> FindBasis(Device& device, const Task& task) {
   const Spectrum<T> spectrum = FindSpectrum(device, task, v, task.map(1), true);
   // Rounding alone may take a zero eigenvalue below a small cutoff.
   RequireSemidefinite(device, task, spectrum, task.map(1),
-                      std::fmax(cutoff, kEigenvalueNoise<T> * std::sqrt(n)), false);
+                      std::fmax(cutoff, 4 * EigenvalueNoise<T>(n)), false);
   const Basis<T> basis{NewStack<T>(device, v.count, n, n), NewStack<int32_t>(device, v.count, 1)};
   device.Reduce(
       v.count, n, int32_t{0},

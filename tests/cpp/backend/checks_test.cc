@@ -27,7 +27,8 @@ TEST_P(Checks, OneSpoiltEntryIsCaughtInItsOwnMatrix) {
       continue;
     for (const int64_t n : {1, 4, 7, 12, 33}) {
       std::vector<Operand> operands = Samples(make, operation, n, n < 33 ? 37 : 2);
-      if (operation.op == Op::kEigvalsh) operands.pop_back();
+      // With `b`, these have weaker claims.
+      if (operation.op == Op::kEigvalsh || options.subset_by_index.size > 0) operands.pop_back();
       const auto sound = Run(operation.op, operands, options);
       for (uint64_t seed = 0; seed < (n < 33 ? 4 : 2); ++seed) {
         SCOPED_TRACE(Cat(operation.name, ", order ", n, ", seed ", seed));

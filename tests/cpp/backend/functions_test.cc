@@ -45,7 +45,7 @@ TEST_P(Functions, ExpmIsAsAccurateAsItsNormAllows) {
 
 // Scaled by its norm, such a matrix would lose its diagonal.
 TEST_P(Functions, ExpmDoesNotOverscaleWhatIsFarFromNormal) {
-  for (const Wide corner : {0x1p10L, 0x1p30L, 0x1p100L}) {
+  for (const Wide corner : {0x1p10L, 0x1p30L, 0x1p100L, 0.25L / make.smallest()}) {
     const Matrix a{2, 2, {1, corner, 0, -1}};
     const Matrix x = Run(Op::kExpm, {Matrices{a}})[0][0];
     const Matrix expected{2, 2, {std::exp(1.0L), corner * std::sinh(1.0L), 0, std::exp(-1.0L)}};
@@ -57,6 +57,18 @@ TEST_P(Functions, ExpmDoesNotOverscaleWhatIsFarFromNormal) {
     EXPECT_EQ(Run(Op::kExpm, {Matrices{nilpotent}})[0][0],
               (Matrix{3, 3, {1, corner, corner, 0, 1, 2, 0, 0, 1}}));
   }
+}
+
+TEST_P(Functions, ExpmKeepsTheSlowPartOfAStiffTriangle) {
+  const Wide fast = 16 / eps();
+  const Matrix chain = make.Round({3, 3, {-fast, 0, 0, fast, -0.5L, 0, 0, 0.5L, 0}});
+  const Wide left = std::exp(-0.5L);
+  const Matrix expected{3, 3, {0, 0, 0, left, left, 0, 1 - left, 1 - left, 1}};
+  const auto results = Run(Op::kExpm, {Matrices{chain, chain.Adjoint()}});
+  EXPECT_LT(Ratio(results[0][0] - expected, ulp()), kThreshold);
+  EXPECT_LT(Ratio(results[1][0] - expected.Adjoint(), ulp()), kThreshold);
+  const Matrix turn = Run(Op::kExpm, {Matrices{{1, 1, {Number(0, fast)}}}})[0][0];
+  EXPECT_NEAR(std::abs(turn(0)), 1, 2 * ulp());
 }
 
 TEST_P(Functions, AnExponentialThatOverflowsFailsAloneAndCostsItsNeighboursNothing) {

@@ -81,6 +81,21 @@ TEST_P(Variants, ASubsetOfEigenpairsMayCutACluster) {
   }
 }
 
+// Its error is that of the whole spectrum, which its check cannot see.
+TEST_P(Variants, TheLowestModeOfAnIllConditionedPencilPassesItsCheck) {
+  const Matrices a(8, make.PositiveDefinite(10)[3]);
+  const Matrices b = Map(a, [&](const Matrix&) {
+    const Matrix root = make.Conditioned(10, 10, 100);
+    return make.Round(root * root.Adjoint());
+  });
+  const auto whole = Run(Op::kEigh, {a, b});
+  const auto lowest = Run(Op::kEigh, {a, b}, {.subset_by_index = {2, {0, 0}}});
+  for (size_t t = 0; t < a.size(); ++t) {
+    const Wide scale = 10 * whole[t][0](9).real() * ulp();
+    EXPECT_LT(Ratio(lowest[t][0] - Rows(whole[t][0], 0, 1), scale), kEighThreshold);
+  }
+}
+
 TEST_P(Variants, TheLargestSingularTripletsAreThoseOfTheWhole) {
   for (const Case& c : std::vector<Case>{{1, 1}, {7, 7}, {34, 34}, {70, 6}, {6, 70}}) {
     const int64_t k = (std::min(c.rows, c.cols) + 2) / 3;

@@ -157,7 +157,9 @@ Request Add(Tensor a, Tensor b, std::complex<double> alpha = 1);
 // NaN and Inf propagate, and no matrix fails.
 Request Sum(Tensor a, int64_t axis);
 
-// The exponential of any square matrix. If it overflows, `info` is -3.
+// The exponential of any square matrix. If it overflows, `info` is -3. Its relative error grows
+// with the norm of `a`, and no digit is left once that passes 1 / epsilon. The diagonal of a
+// triangular matrix stays accurate at any norm.
 // It returns `exponential` (..., n, n).
 Request Expm(Tensor a);
 
@@ -170,7 +172,8 @@ Request Powh(Tensor a, double p, std::optional<double> rcond = {}, bool upper = 
 // The logarithm of a positive definite matrix.
 // It returns `logarithm` (..., n, n).
 // info i in 1..n: no convergence.
-// info n + i: an eigenvalue is at most 8 machine epsilons times the largest, and i is 1.
+// info n + i: an eigenvalue is at most max(8, 2 sqrt(n)) machine epsilons times the largest, and i
+// is 1.
 Request Logh(Tensor a, bool upper = false);
 
 // Factors a = u p, for any shape and rank. `u` has orthonormal columns, or rows if it is wide, and

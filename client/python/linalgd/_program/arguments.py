@@ -76,8 +76,9 @@ def integers(name: str, values: Iterable[int]) -> tuple[int, ...]:
 
 
 def _items(name: str, values: object) -> Iterable[Any]:
+    if not isinstance(values, Iterable):
+        raise ValueError(f"`{name}` is {values!r}; expected a list")
     # A request cannot tell an empty list from none.
-    items = list(values) if isinstance(values, Iterable) else []
-    if not items:
+    if not (items := list(values)):
         raise ValueError(f"`{name}` is {values!r}; expected a list that is not empty")
     return items

@@ -53,7 +53,8 @@ std::string ProgramCache::DigestFor(const std::string& key) {
 
 void ProgramCache::Learn(const std::string& key, const std::string& digest, bool missed) {
   const std::scoped_lock lock(mutex_);
-  if (!entries_.contains(key) && (bytes_ += key.size()) > kMostCacheBytes) {
+  if (!entries_.contains(key)) bytes_ += key.size();
+  if (bytes_ > kMostCacheBytes) {
     entries_.clear();
     bytes_ = key.size();
   }

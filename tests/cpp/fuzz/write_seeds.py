@@ -68,6 +68,9 @@ def request_seed(field, batch, form):
     operation = getattr(request, field.name)
     chunks = []
     for member in field.message_type.fields:
+        if member.is_repeated:
+            getattr(operation, member.name).extend([0, 1] if batch else [])
+            continue
         if member.message_type is None:
             setattr(operation, member.name, 0 if member.name == "vector" else 1)
             continue

@@ -15,10 +15,13 @@ from linalgd.v1 import admin_pb2, compute_pb2
 from support.arrays import DTYPES, adjoint
 from support.raw import HANG_SECONDS
 
-# Without factors or vectors, too little is left to check every entry by.
-CHECKED = [
-    op for op in OPERATIONS if op not in ("det", "slogdet", "eigvalsh", "eigvals", "svdvals")
-]
+# Without factors or vectors, too little is left to check every entry by. Nor is there enough for a
+# function of a matrix, or for the number that some variants add.
+_PARTLY_CHECKED = (
+    *("det", "slogdet", "eigvalsh", "eigvals", "svdvals", "expm", "powh", "logh"),
+    *("solve_with_condition", "inv_with_condition", "cholesky_with_jitter", "truncated_eigh"),
+)
+CHECKED = [op for op in OPERATIONS if op not in _PARTLY_CHECKED]
 WORST_CONDITION = 100
 
 
@@ -66,8 +69,9 @@ def _well_conditioned(dice, form):
         u, v = (np.linalg.qr(dice.normal(rows, k))[0] for rows in (form.m, form.n))
         s = np.geomspace(1, 1 / dice.pick(2, 9, 30, 0.99 * WORST_CONDITION), k)
         a = (u * s) @ adjoint(v)
-        if form.op == "eigh":
-            a = (u * s * dice.rng.choice([-1, 1], k)) @ adjoint(u)
+        if form.op in ("eigh", "eigh_subset", "ldl_factor", "ldl_solve"):
+            mirrored = adjoint(u) if form.options.get("hermitian", True) else u.T
+            a = (u * s * dice.rng.choice([-1, 1], k)) @ mirrored
         elif form.op == "solve_triangular":
             r = np.linalg.qr(a, "r")
             a = r if form.options["upper"] else r.T

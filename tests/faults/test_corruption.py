@@ -10,6 +10,7 @@ from faults.corrupter import CHECKED, Corrupter, draw_case
 from faults.programs import run_linalgd
 from faults.rig import Rig
 from hunt.judge import judge
+from hunt.problems import VARIANTS
 from support import emulator, environment, ratios
 from support.arrays import DTYPES, conditioned, hermitian, normal, widen
 from support.server import wait_until
@@ -48,7 +49,8 @@ def assert_caught(rig, numbers, causes, longest=100, **options):
         report, before, missed = corrupter.last_call, missed, rig.verification_failures()
 
         wrong = [finding.text for finding in judge(case, outputs, report.info)]
-        if missed - before not in [Counter({(case.form.op, cause): 1}) for cause in causes]:
+        op = VARIANTS.get(case.form.op, case.form.op)
+        if missed - before not in [Counter({(op, cause): 1}) for cause in causes]:
             wrong.append(f"the server counted {dict(missed - before)}")
         if (report.verified, report.attempts, report.info) != (True, 1, None):
             wrong.append(str(report))

@@ -35,7 +35,7 @@ class Observer {
   virtual void WorkerFaulted(const Loss& /*loss*/, std::span<const Call* const> /*calls*/) {}
   // It did not fault, but held `abandoned` calls, for which nobody waited, in the way of another.
   virtual void WorkerReplaced(int /*slot*/, std::span<const Call* const> /*abandoned*/) {}
-  // `busy` is the time since the worker's last job ended or this one began, whichever is later.
+  // `busy` is how long the worker has had any job running since its last one ended.
   virtual void JobEnded(int /*slot*/, JobEnd /*end*/, size_t /*calls*/, Duration /*busy*/) {}
   // A fast path handed that many matrices to the fallback path.
   virtual void FellBack(int /*slot*/, int64_t /*matrices*/) {}

@@ -225,8 +225,11 @@ void Scheduler::RecordJob(const Flight& flight, JobEnd end) {
   const Time now = clock_();
   const Time previous = std::exchange(slots_[flight.slot].last_job, now);
   if (flight.pieces.empty()) return;
-  observer_.JobEnded(flight.slot, end, flight.pieces.size(),
-                     now - std::max(previous, flight.started));
+  Time earliest = flight.started;
+  for (const auto& [id, other] : flights_) {
+    if (other.slot == flight.slot && !other.lost) earliest = std::min(earliest, other.started);
+  }
+  observer_.JobEnded(flight.slot, end, flight.pieces.size(), now - std::max(previous, earliest));
 }
 
 // The jobs that run at once on a device share its time equally.

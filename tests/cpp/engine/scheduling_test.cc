@@ -34,6 +34,17 @@ TEST(Scheduling, AFreeLaneTakesACallAtOnceAndQueuedCallsOfOneKindMerge) {
   EXPECT_EQ(world.jobs.back().pieces.size(), 10);
 }
 
+TEST(Scheduling, AShortJobWithinALongOneTakesNothingFromTheBusyTime) {
+  World world({Gpu(0)});
+  world.Pass(1s);
+  const Time start = world.now;
+  const auto slow = world.Submit({.marker = kTakesAMinute, .flops = 1e13});
+  world.Pass(20s);
+  EXPECT_EQ(world.Await(*world.Submit()), "OK");
+  EXPECT_EQ(world.Await(*slow), "OK");
+  EXPECT_EQ(world.busy_time, slow->finished - start);
+}
+
 TEST(Scheduling, ALargeCallSpreadsOverDevices) {
   World world({Gpu(0), Gpu(1)});
   world.Pass(1s);

@@ -124,6 +124,7 @@ class World : private ProcessHost, private Observer {
   std::vector<RescueCause> rescues;
   std::vector<Duration> recoveries;
   std::vector<WorkerState> states;
+  Duration busy_time{};
   int64_t fallbacks = 0;
   int replacements = 0;
   std::vector<Blame> misses;
@@ -155,6 +156,9 @@ class World : private ProcessHost, private Observer {
   }
   void Rescuing(const Call& call, RescueCause cause) override;
   void Recovered(Duration duration) override;
+  void JobEnded(int /*slot*/, JobEnd /*end*/, size_t /*calls*/, Duration busy) override {
+    busy_time += busy;
+  }
   void FellBack(int /*slot*/, int64_t matrices) override { fallbacks += matrices; }
   void AnswersMissed(int slot, Blame blame, int64_t matrices, const Plan& plan,
                      std::span<const Call* const> calls) override;

@@ -12,16 +12,9 @@ namespace linalgd::routines {
 // LAPACK stops once a round gains nothing, which is nearly always by then. A batch goes in step.
 inline constexpr int kConditionRounds = 3;
 
-// Overwrites x with (L U)^-1 x or its transpose. Row exchanges do not change the inverse's norm.
-template <class Device, class T>
-void SolveUnpivoted(Device& device, Stack<T> lu, Transpose trans, Stack<T> x) {
-  const bool plain = trans == Transpose::kNo;
-  Trsm(device, {.upper = !plain, .trans = trans, .unit = plain}, lu, x);
-  Trsm(device, {.upper = plain, .trans = trans, .unit = !plain}, lu, x);
-}
-
 // Hager's and Higham's lower bound on the inverse's norm, times `scales`, as in LAPACK's lacn2. It
-// climbs from a vector of ones to the column of the inverse that the gradient favours.
+// climbs from a vector of ones to the column of the inverse that the gradient favours. Row
+// exchanges do not change that norm.
 template <class Device, class T>
 Stack<double> EstimateInverseNorms(Device& device, Stack<T> lu, Stack<Real<T>> scales) {
   using R = Real<T>;

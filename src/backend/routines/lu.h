@@ -55,16 +55,22 @@ Stack<int32_t> RowOrder(Device& device, Stack<int32_t> pivots, Infos infos) {
   return order;
 }
 
+// Overwrites x with the solution for trans(L U).
+template <class Device, class T>
+void SolveUnpivoted(Device& device, Stack<T> lu, Transpose trans, Stack<T> x) {
+  const Triangle lower{.trans = trans, .unit = true};
+  const Triangle upper{.upper = true, .trans = trans};
+  const bool plain = trans == Transpose::kNo;
+  Trsm(device, plain ? lower : upper, lu, x);
+  Trsm(device, plain ? upper : lower, lu, x);
+}
+
 // Solves trans(A) x = rhs, destroying `rhs`, whose rows are in `order` already if `trans` is kNo.
 template <class Device, class T>
 void SolveWithLu(Device& device, Stack<T> lu, Stack<int32_t> order, Transpose trans, Stack<T> rhs,
                  Stack<T> x) {
-  const Triangle lower{.trans = trans, .unit = true};
-  const Triangle upper{.upper = true, .trans = trans};
-  const bool plain = trans == Transpose::kNo;
-  Trsm(device, plain ? lower : upper, lu, rhs);
-  Trsm(device, plain ? upper : lower, lu, rhs);
-  Copy(device, rhs, x, {.rows_to = plain ? Stack<int32_t>() : order});
+  SolveUnpivoted(device, lu, trans, rhs);
+  Copy(device, rhs, x, {.rows_to = trans == Transpose::kNo ? Stack<int32_t>() : order});
 }
 
 // Reports and retires the singular matrices, and returns the row order for the batch.

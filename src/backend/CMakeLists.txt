@@ -22,6 +22,7 @@ set(kernels
   block/tile_qr block/panel_lu block/sweep block/tile_reflect
   grid/orthogonal grid/direct grid/eigen grid/composed grid/products grid/copies
   staged/reduce staged/divide staged/staged staged/back_transform staged/in_registers
+  staged/eig staged/hessenberg staged/multishift
   thread/cholesky thread/lstsq thread/lu thread/qr)
 list(TRANSFORM kernels REPLACE ".+" "kernels/\\0.cu")
 set(portable ${kernels} blocked.cc fused_direct.cc fused_orthogonal.cc paths.cc primitives.cc)

@@ -3,6 +3,7 @@
 #include "backend/cuda/fused.h"
 #include "backend/cuda/kernels/orthogonal.h"
 #include "backend/cuda/kernels/spectral.h"
+#include "backend/cuda/kernels/staged.h"
 #include "backend/cuda/primitives.h"
 
 namespace linalgd::cuda {
@@ -12,10 +13,12 @@ namespace {
 constexpr int64_t kMostSvdAspect = 2;
 constexpr int64_t kShortSvdRows = 64;
 
-// cuSOLVER's geev takes one matrix at a time, and ours a block for each, which spills beyond the
-// first order. So larger matrices need a batch: one for so many rows.
-constexpr int64_t kLargestLoneEig = 192;
-constexpr int64_t kEigRowsPerMatrix = 128;
+// From this order, the stages of `eig` are faster than its one kernel.
+constexpr int64_t kFirstStagedEig = 80;
+// cuSOLVER's geev takes one matrix at a time, and our stages give each a block. Beyond the first of
+// these orders they need a batch, and beyond the second a block takes too long.
+constexpr int64_t kLargestLoneEig = 768;
+constexpr int64_t kLargestEig = 1024;
 
 // With more columns, the routines' panels are faster than these kernels in shared memory.
 constexpr int64_t kWidestSharedQr = 95;
@@ -102,8 +105,9 @@ class Orthogonal {
 
   bool Eig() {
     using C = Complex<R>;
-    return a_.rows <= std::max(a_.count * kEigRowsPerMatrix, kLargestLoneEig) &&
-           TryEig<T>(context_, {a_, Out<C>(0), Out<C>(1), task_.info(), context_.sweep_limit()});
+    if (a_.rows > (a_.count > 1 ? kLargestEig : kLargestLoneEig)) return false;
+    const EigArgs<T> args{a_, Out<C>(0), Out<C>(1), task_.info(), context_.sweep_limit()};
+    return (a_.rows < kFirstStagedEig && TryEig(context_, args)) || TryStagedEig(context_, args);
   }
 
   bool Svd() {

@@ -210,13 +210,7 @@ void Primitives<T>::Heevd(Stack<T> a, Stack<Real<T>> w, bool vectors, Infos info
 
 template <class T>
 void Primitives<T>::Geev(Stack<T> a, Stack<T> w, Stack<T> v, Infos infos) {
-  const std::vector<GeevRisk> risks = GeevRisks<T>::Find(context_, a);
-  if (!context_.fallback && std::ranges::max(risks) != GeevRisk::kNone &&
-      GeevRisks<T>::Avoid(context_, a, w, v, infos)) {
-    return;
-  }
-  std::vector<bool> skipped;
-  for (const GeevRisk risk : risks) skipped.push_back(risk == GeevRisk::kFault);
+  const std::vector<bool> skipped = GeevRisks<T>::Find(context_, a);
   Eigensolvers<T>(context_).Geev(a, w, v, infos, skipped);
   for (int64_t b = 0; b < a.count; ++b) {
     if (skipped[b]) context_.Upload(infos.Matrix(b), &kInfoDoubtful, sizeof(int32_t));

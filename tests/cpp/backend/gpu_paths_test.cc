@@ -9,7 +9,7 @@ namespace {
 LINALGD_BACKEND_SUITE(GpuPaths);
 
 TEST_P(GpuPaths, MatricesThatDoNotConvergeGoToTheLibraryAndAreCounted) {
-  for (const int64_t n : {6, 34, 56}) {
+  for (const int64_t n : {6, 34, 56, 80}) {
     const Matrix g = make.Random(n, n);
     const Matrix dense = make.Round(g + g.Adjoint());
     Matrix bad = dense;
@@ -50,7 +50,7 @@ TEST_P(GpuPaths, ALeastSquaresProblemOfLowRankFallsBackTwice) {
   EXPECT_LT(Ratio(results[1][0] - expected[1][0], 12 * expected[1][0].Norm() * eps()), kThreshold);
 }
 
-// It is too large to be given to our kernel at once, and cuSOLVER's geev may die on it.
+// cuSOLVER's geev may die on it.
 TEST_P(GpuPaths, ALonePermutationIsKeptFromTheLibrary) {
   constexpr int64_t kOrder = 195;
   Matrix a = Matrix::Zeros(kOrder, kOrder);
@@ -58,8 +58,28 @@ TEST_P(GpuPaths, ALonePermutationIsKeptFromTheLibrary) {
   Manner manner;
   const Result eig = Run(Op::kEig, {Matrices{a}})[0];
   EXPECT_EQ(eig.info, 0);
-  EXPECT_TRUE(manner.findings.repeatable && manner.findings.missed.empty());
+  EXPECT_TRUE(manner.findings.fallbacks == 0 && manner.findings.missed.empty());
   EXPECT_LT(Ratio(a * eig[1] - eig[1].ScaledBy(eig[0]), eig[1].Norm() * ulp()), kEigThreshold);
+}
+
+// A GPU takes these in stages, with several shifts at a time. A long cycle needs odd shifts, and a
+// graded matrix splits everywhere.
+TEST_P(GpuPaths, TheStagesOfEigSolveLapacksMatrices) {
+  constexpr int64_t kOrder = 83;
+  Matrices a = make.Nonsymmetric(kOrder);
+  a.push_back(Matrix::Of(kOrder, kOrder,
+                         [](int64_t i, int64_t j) { return i == (j + 1) % kOrder ? 1 : 0; }));
+  Manner manner;
+  const auto results = Run(Op::kEig, {a});
+  EXPECT_TRUE(manner.findings.fallbacks == 0 && manner.findings.missed.empty());
+  EXPECT_EQ(Run(Op::kEigvals, {Matrices{a.back()}})[0][0], results.back()[0]);
+  for (size_t t = 0; t < a.size(); ++t) {
+    SCOPED_TRACE(Cat("type ", t));
+    const Matrix& v = results[t][1];
+    EXPECT_EQ(results[t].info, 0);
+    EXPECT_LT(Ratio(a[t] * v - v.ScaledBy(results[t][0]), a[t].Norm() * v.Norm() * ulp()),
+              kEigThreshold);
+  }
 }
 
 // The others are singular, tiny, huge or not finite, and so take other turns in the kernels.

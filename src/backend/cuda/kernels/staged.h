@@ -4,6 +4,7 @@
 #pragma once
 
 #include "backend/cuda/context.h"
+#include "backend/cuda/kernels/spectral.h"
 #include "backend/stack.h"
 
 namespace linalgd::cuda {
@@ -21,5 +22,9 @@ class Staged {
  private:
   Context& context_;
 };
+
+// As TryEig, for a matrix of which a block's shared memory need hold only some columns.
+template <class T>
+bool TryStagedEig(Context& context, const EigArgs<T>& args);
 
 }  // namespace linalgd::cuda

@@ -52,7 +52,7 @@ int64_t BlockWidth(int64_t order) {
 }  // namespace
 
 template <class T>
-void BackTransformation<T>::Run(Context& context, UpperReflectors<T> q, Stack<T> c) {
+void BackTransformation<T>::Run(Context& context, UpperReflectors<T> q, Stack<T> c, int64_t terms) {
   constexpr Transpose kNo = Transpose::kNo;
   constexpr Transpose kAdjoint = Transpose::kConjugate;
   if (c.rows <= InRegisters<T>::kLargestOrder) return InRegisters<T>::BackTransform(context, q, c);
@@ -68,12 +68,18 @@ void BackTransformation<T>::Run(Context& context, UpperReflectors<T> q, Stack<T>
     const Stack<T> s = Stack<T>::ColumnMajor(factors, c.count, width, width);
     const Stack<T> vs = Stack<T>::ColumnMajor(scaled, c.count, height, width);
     const Stack<T> vc = Stack<T>::ColumnMajor(overlaps, c.count, width, c.cols);
-    primitives.Gemm(kAdjoint, kNo, T(1), v, v, T(0), s);
+    const auto times_adjoint_of_v = [&](Stack<T> factor, Stack<T> product) {
+      InChunks(height, terms > 0 ? terms : height, [&](int64_t top, int64_t rows) {
+        primitives.Gemm(kAdjoint, kNo, T(1), v.Rows(top, rows), factor.Rows(top, rows),
+                        T(top == 0 ? 0 : 1), product);
+      });
+    };
+    times_adjoint_of_v(v, s);
     Launch(context, BlockFactorKernel<T>,
            {c.count, Narrow(CeilDiv(width, kWarp) * kWarp), Narrow(BlockFactorBytes<T>(width))}, s,
            q.tau.Rows(first, width));
     primitives.Gemm(kNo, kAdjoint, T(1), v, s, T(0), vs);
-    primitives.Gemm(kAdjoint, kNo, T(1), v, c.Rows(0, height), T(0), vc);
+    times_adjoint_of_v(c, vc);
     primitives.Gemm(kNo, kNo, T(-1), vs, vc, T(1), c.Rows(0, height));
   });
 }

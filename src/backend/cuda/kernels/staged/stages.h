@@ -57,8 +57,9 @@ class DivideAndConquer {
 template <class T>
 class BackTransformation {
  public:
-  // Overwrites c with Q c.
-  static void Run(Context& context, UpperReflectors<T> q, Stack<T> c);
+  // Overwrites c with Q c. A sum down a column is taken in runs of `terms`, if that is given. The
+  // rounding errors of many equal terms all go one way, and so grow with the length of a run.
+  static void Run(Context& context, UpperReflectors<T> q, Stack<T> c, int64_t terms = 0);
 };
 
 // Faster forms of two stages, for small orders.

@@ -6,12 +6,21 @@
 #include <limits>
 
 #include "backend/cuda/kernels/block/team/moves.cuh"
+#include "core/info.h"
 
 namespace linalgd::cuda {
 
 // No entry may pass this power of two beforehand, and no factor does.
 template <class R>
 inline constexpr int kBalanceRange = (std::numeric_limits<R>::max_exponent / 3) - 2;
+
+// What became of a matrix as it was loaded and balanced.
+template <class R>
+struct Loaded {
+  int info;
+  int exponent;  // It was multiplied by this power of two.
+  R largest;
+};
 
 // Row i of the balanced matrix is row `origin[i]` of the given one, divided by 2^exponents[i].
 struct Balance {
@@ -20,6 +29,25 @@ struct Balance {
   int lo = 0;
   int hi = 0;
 
+  // Sets `a` to the given matrix, scaled and balanced, or to zeros if that is not finite. It syncs.
+  template <class Team, class T>
+  __device__ Loaded<Real<T>> Load(Team& team, const Mat<T>& given, const Mat<T>& a) {
+    using R = Real<T>;
+    R largest = cuda::Load(team, given, a);
+    const int info = std::isfinite(largest) ? 0 : kInfoNotFinite;
+    // Entries that balancing will raise must not be lost first, so this lowers as little as it can.
+    const int size = ExponentOf(largest);
+    const int exponent = size < 0 ? NormalizingExponent(largest) : min(kBalanceRange<R> - size, 0);
+    Rescale(team, a, exponent, info != 0);
+    Apply(team, a);
+    largest = LargestOf(team, a);
+    // Nor is it lowered now, since small eigenvalues can be right beside a huge one.
+    const int further = max(NormalizingExponent(largest), 0);
+    Rescale(team, a, further, false);
+    return {info, exponent + further, Unscaled(largest, -further)};
+  }
+
+ private:
   template <class Team, class T>
   __device__ void Apply(Team& team, const Mat<T>& a) {
     team.Each(0, a.rows, [&](int i) {
@@ -36,7 +64,6 @@ struct Balance {
     }
   }
 
- private:
   template <class T>
   __device__ bool IsAlone(Vec<T> line, int own) const {
 #pragma unroll 1

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cmath>
+#include <limits>
 
 #include "backend/cuda/kernels/block/team/views.cuh"
 #include "backend/cuda/kernels/common/inverse_root.cuh"
@@ -10,36 +11,44 @@
 
 namespace linalgd::cuda {
 
-// I - tau v v^H, where v = (1, v1, v2). The last one of a sweep has order 2, and v2 is 0.
+// I - tau v v^H, where v = (1, v1, v2). The last one of a sweep has order 2, and v2 is 0. Unlike
+// LAPACK's, a complex one has a real tau, which takes less arithmetic and can be made more exact.
 template <class T>
 struct BulgeStep {
-  T tau;
+  using R = Real<T>;
+
+  R tau;
   T v1;
   T v2;
 
   // The one that takes x to (beta, 0, 0).
-  __device__ static BulgeStep For(T (&x)[3], Real<T>& beta) {
-    if constexpr (!kIsComplex<T>) {
-      const T tail = (x[1] * x[1]) + (x[2] * x[2]);
-      const T square = (x[0] * x[0]) + tail;
-      if (tail != 0 && IsSafeSquare(square)) {
-        const T inverse = InverseRoot(square);
-        beta = -std::copysign(square * inverse, x[0]);
-        const T scale = QuickReciprocal(x[0] - beta);
-        return BulgeStep{1 + (std::abs(x[0]) * inverse), x[1] * scale, x[2] * scale}.Orthogonal();
-      }
+  __device__ static BulgeStep For(T (&x)[3], T& beta) {
+    beta = x[0];
+    int exponent = 0;
+    if (!IsSafeSquare(Square(x[0]) + Tail(x))) {
+      exponent =
+          -ExponentOf(std::fmax(LargerPart(x[0]), std::fmax(LargerPart(x[1]), LargerPart(x[2]))));
+#pragma unroll
+      for (T& entry : x) entry = ShiftSlowly(entry, exponent);
     }
-    const Reflector<T> reflector = MakeReflectorOf<T, 3>(0, [&](int i) -> T& { return x[i]; });
-    beta = reflector.beta;
-    return {reflector.tau, x[1], x[2]};
+    const R tail = Tail(x);
+    if (tail == 0) return {};
+    const R square = Square(x[0]) + tail;
+    const R inverse = InverseRoot(square);
+    const T sign = SignOf(x[0]);
+    const R head = Re(Conj(sign) * x[0]);
+    const R of_sum = QuickReciprocal(head + (square * inverse));
+    const T scale = Conj(sign) * of_sum;
+    // The length of x, as what the tail adds to its head, so that a small tail adds no error.
+    beta = Unscaled(-(x[0] + (sign * (tail * of_sum))), exponent);
+    return BulgeStep{1 + (head * inverse), x[1] * scale, x[2] * scale}.Orthogonal();
   }
 
-  // What multiplies a column from the left, and what multiplies a row from the right.
-  __device__ BulgeStep OfColumns() const { return {Conj(tau), v1, v2}; }
+  // It multiplies a column from the left. This one multiplies a row from the right.
   __device__ BulgeStep OfRows() const { return {tau, Conj(v1), Conj(v2)}; }
 
   __device__ void Apply(T& y0, T& y1, T& y2) const {
-    const T factor = tau * MinusProduct(MinusProduct(y0, -Conj(v1), y1), -Conj(v2), y2);
+    const T factor = MinusProduct(MinusProduct(y0, -Conj(v1), y1), -Conj(v2), y2) * tau;
     y0 = y0 - factor;
     y1 = MinusProduct(y1, v1, factor);
     y2 = MinusProduct(y2, v2, factor);
@@ -56,10 +65,23 @@ struct BulgeStep {
   }
 
  private:
+  __device__ static R Tail(const T (&x)[3]) { return Square(x[1]) + Square(x[2]); }
+
+  // Of modulus 1. Any will do for an entry whose square underflows beside a safe sum.
+  __device__ static T SignOf(T x) {
+    if constexpr (kIsComplex<T>) {
+      return Square(x) > std::numeric_limits<R>::min() ? x * InverseRoot(Square(x)) : T(1);
+    } else {
+      return std::copysign(T(1), x);
+    }
+  }
+
   // With tau nearer 2 / |v|^2 for v as it was rounded. An entry meets hundreds of steps, and their
   // departures from orthogonality would be most of its error.
   __device__ BulgeStep Orthogonal() const {
-    const T lack = std::fma(-tau, std::fma(v1, v1, v2 * v2), 2 - tau);
+    R tail = std::fma(Re(v1), Re(v1), Re(v2) * Re(v2));
+    if (kIsComplex<T>) tail = std::fma(Im(v1), Im(v1), std::fma(Im(v2), Im(v2), tail));
+    const R lack = std::fma(-tau, tail, 2 - tau);
     return {std::fma(lack, tau / 2, tau), v1, v2};
   }
 };
@@ -77,7 +99,7 @@ __device__ void ReflectAlong(Vec<T> line, bool is_row, Vec<BulgeStep<T>> steps, 
   steps = steps.From(first);
   const auto apply = [&](T& y2) {
     const BulgeStep<T> step = steps.Next();
-    (is_row ? step.OfRows() : step.OfColumns()).Apply(y0, y1, y2);
+    (is_row ? step.OfRows() : step).Apply(y0, y1, y2);
   };
   InBatchesOf<kBatchOf<T>>(min(end, hi - 1) - first, [&](auto size) {
     T next[size.value];

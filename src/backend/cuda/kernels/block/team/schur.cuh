@@ -6,9 +6,34 @@
 #include <cmath>
 
 #include "backend/cuda/kernels/block/team/rotations.cuh"
+#include "backend/cuda/kernels/block/team/team.cuh"
 #include "backend/cuda/kernels/block/team/two_by_two.cuh"
 
 namespace linalgd::cuda {
+
+// Those who substitute for one vector. Their `Dot` gives each of them the whole sum.
+struct OneThread {
+  static constexpr int kSize = 1;
+
+  __device__ static int lane() { return 0; }
+  __device__ static void Sync() {}
+  template <class T>
+  __device__ static T Dot(Vec<T> x, Vec<T> y, int n) {
+    return cuda::Dot(x, y, n);
+  }
+};
+
+struct OneWarp {
+  static constexpr int kSize = kWarp;
+
+  __device__ static int lane() { return static_cast<int>(threadIdx.x % kWarp); }
+  __device__ static void Sync() { __syncwarp(); }
+  template <class T>
+  __device__ static T Dot(Vec<T> x, Vec<T> y, int n) {
+    const Portion own{lane(), (n - lane() + kWarp - 1) / kWarp, kWarp, 1, lane() == 0};
+    return own.Total(cuda::Dot(own.Of(x), own.Of(y), own.count));
+  }
+};
 
 template <class T>
 struct Schur {
@@ -56,7 +81,7 @@ struct Schur {
   template <class Team>
   __device__ void FindVectors(const Team& team) const {
     team.Each(0, t.rows, [&](int k) {
-      if (!opens(k)) Substitute(k);
+      if (!opens(k)) Substitute<OneThread>(k, t);
     });
     team.Sync();
     team.Each(0, z.rows, [&](int i) {
@@ -64,6 +89,65 @@ struct Schur {
       for (int j = z.cols - 1; j >= 0; --j) z(i, j) = Dot(z.Row(i), t.Row(j), j + 1);
     });
     team.Sync();
+  }
+
+  // Writes the eigenvector of T that ends at row `last` to that row of `found`, as far as the
+  // diagonal. That of a conjugate pair also takes the row above.
+  template <class Crew>
+  __device__ void Substitute(int last, const Mat<T>& found) const {
+    // A vector is scaled down beyond this, so that no division by `least` overflows.
+    constexpr R kLarge = 1 << 10;
+    const bool pair = !kIsComplex<T> && closes[last] != 0;
+    const int first = pair ? last - 1 : last;
+    const Vec<T> x = found.Row(first);
+    const Vec<T> imaginary = found.Row(last);
+    const C value = values[first];
+    const R least = std::fmax(kEpsilon<R> * Abs1(value), kFloor<R>);
+    const auto store = [&](int i, C entry) {
+      if (Crew::lane() == 0) {
+        x[i] = Convert<T>(entry);
+        if (pair) imaginary[i] = entry.im;
+      }
+      Crew::Sync();
+    };
+    C head(1);
+    if (pair) {
+      // i (value - d, c), whose last entry has no real part.
+      const C top(-value.im, Re(diagonal[first] - diagonal[last]) / 2);
+      const R inverse = 1 / (Abs1(top) + Abs1(below[last]));
+      head = top * inverse;
+      if (Crew::lane() == 0) imaginary[last] = below[last] * inverse;
+    }
+    store(first, head);
+    const auto rest = [&](int i, int from) {
+      const Vec<T> row = t.Row(i).From(from);
+      const C sum(Crew::Dot(row, x.From(from), first + 1 - from));
+      return -(pair ? C(sum.re, Re(Crew::Dot(row, imaginary.From(from), last + 1 - from))) : sum);
+    };
+#pragma unroll 1
+    for (int i = first - 1; i >= 0; --i) {
+      C lower = rest(i, i + 1);
+      C upper(0);
+      const C gap = C(diagonal[i]) - value;
+      if (!kIsComplex<T> && closes[i] != 0) {
+        upper = rest(i - 1, i + 1);
+        SolveBlock(C(diagonal[i - 1]) - value, C(t(i - 1, i)), C(below[i]), gap, least, upper,
+                   lower);
+        store(i, lower);
+        store(--i, upper);
+      } else {
+        lower = lower / (Abs1(gap) < least ? C(least) : gap);
+        store(i, lower);
+      }
+      const R size = Abs1(lower) + Abs1(upper);
+      if (size < kLarge) continue;
+#pragma unroll 1
+      for (int k = i + Crew::lane(); k <= last; k += Crew::kSize) {
+        if (k <= first) x[k] = x[k] / size;
+        if (pair) imaginary[k] = imaginary[k] / size;
+      }
+      Crew::Sync();
+    }
   }
 
  private:
@@ -91,59 +175,6 @@ struct Schur {
       }
     });
     team.Sync();
-  }
-
-  // The eigenvector of T that ends at row `last`.
-  __device__ void Substitute(int last) const {
-    // A vector is scaled down beyond this, so that no division by `least` overflows.
-    constexpr R kLarge = 1 << 10;
-    const bool pair = !kIsComplex<T> && closes[last] != 0;
-    const int first = pair ? last - 1 : last;
-    const Vec<T> x = t.Row(first);
-    const Vec<T> imaginary = t.Row(last);
-    const C value = values[first];
-    const R least = std::fmax(kEpsilon<R> * Abs1(value), kFloor<R>);
-    x[first] = T(1);
-    if (pair) {
-      // i (value - d, c), whose last entry has no real part.
-      const C top(-value.im, Re(diagonal[first] - diagonal[last]) / 2);
-      const R inverse = 1 / (Abs1(top) + Abs1(below[last]));
-      x[first] = top.re * inverse;
-      imaginary[first] = top.im * inverse;
-      imaginary[last] = below[last] * inverse;
-    }
-    const auto rest = [&](int i, int from) {
-      const Vec<T> row = t.Row(i).From(from);
-      const C sum(Dot(row, x.From(from), first + 1 - from));
-      return -(pair ? C(sum.re, Re(Dot(row, imaginary.From(from), last + 1 - from))) : sum);
-    };
-    const auto store = [&](int i, C entry) {
-      x[i] = Convert<T>(entry);
-      if (pair) imaginary[i] = entry.im;
-    };
-#pragma unroll 1
-    for (int i = first - 1; i >= 0; --i) {
-      C lower = rest(i, i + 1);
-      C upper(0);
-      const C gap = C(diagonal[i]) - value;
-      if (!kIsComplex<T> && closes[i] != 0) {
-        upper = rest(i - 1, i + 1);
-        SolveBlock(C(diagonal[i - 1]) - value, C(t(i - 1, i)), C(below[i]), gap, least, upper,
-                   lower);
-        store(i, lower);
-        store(--i, upper);
-      } else {
-        lower = lower / (Abs1(gap) < least ? C(least) : gap);
-        store(i, lower);
-      }
-      const R size = Abs1(lower) + Abs1(upper);
-      if (size < kLarge) continue;
-#pragma unroll 1
-      for (int k = i; k <= last; ++k) {
-        if (k <= first) x[k] = x[k] / size;
-        if (pair) imaginary[k] = imaginary[k] / size;
-      }
-    }
   }
 };
 

@@ -79,6 +79,7 @@ constexpr int64_t kSvdBytesPerMatrix = 8 << 20;
 
 template <class T>
 bool SuitsStages(const Stack<T>& a, int64_t bytes_per_matrix) {
+  if (getenv("X_STAGES")) return atoi(getenv("X_STAGES"));
   return (a.rows * a.cols * int64_t{sizeof(T)}) + (bytes_per_matrix / 2) <=
          a.count * bytes_per_matrix;
 }

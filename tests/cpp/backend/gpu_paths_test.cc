@@ -62,24 +62,45 @@ TEST_P(GpuPaths, ALonePermutationIsKeptFromTheLibrary) {
   EXPECT_LT(Ratio(a * eig[1] - eig[1].ScaledBy(eig[0]), eig[1].Norm() * ulp()), kEigThreshold);
 }
 
-// A GPU takes these in stages, with several shifts at a time. A long cycle needs odd shifts, and a
-// graded matrix splits everywhere.
+// A GPU takes a matrix of this order in stages, with several shifts at a time.
+constexpr int64_t kStagedOrder = 83;
+
+Wide EigRatio(const Matrix& a, const Result& eig, Wide ulp) {
+  return (a * eig[1] - eig[1].ScaledBy(eig[0])).Norm() /
+         std::max(a.Norm() * eig[1].Norm() * ulp, std::numeric_limits<Wide>::min());
+}
+
 TEST_P(GpuPaths, TheStagesOfEigSolveLapacksMatrices) {
-  constexpr int64_t kOrder = 83;
-  Matrices a = make.Nonsymmetric(kOrder);
-  a.push_back(Matrix::Of(kOrder, kOrder,
-                         [](int64_t i, int64_t j) { return i == (j + 1) % kOrder ? 1 : 0; }));
+  Matrices a = make.Nonsymmetric(kStagedOrder);
+  a.push_back(Matrix::Of(kStagedOrder, kStagedOrder, [](int64_t, int64_t) { return 1; }));
   Manner manner;
   const auto results = Run(Op::kEig, {a});
   EXPECT_TRUE(manner.findings.fallbacks == 0 && manner.findings.missed.empty());
-  EXPECT_EQ(Run(Op::kEigvals, {Matrices{a.back()}})[0][0], results.back()[0]);
   for (size_t t = 0; t < a.size(); ++t) {
-    SCOPED_TRACE(Cat("type ", t));
-    const Matrix& v = results[t][1];
-    EXPECT_EQ(results[t].info, 0);
-    EXPECT_LT(Ratio(a[t] * v - v.ScaledBy(results[t][0]), a[t].Norm() * v.Norm() * ulp()),
-              kEigThreshold);
+    EXPECT_EQ(results[t].info, 0) << "type " << t;
+    EXPECT_LT(EigRatio(a[t], results[t], ulp()), kEigThreshold) << "type " << t;
   }
+}
+
+// Its shifts are all zero until odd ones are tried.
+TEST_P(GpuPaths, TheStagesOfEigFindTheRootsOfUnityOfOneLongCycle) {
+  const Matrices a = {Matrix::Of(kStagedOrder, kStagedOrder, [](int64_t i, int64_t j) {
+    return i == (j + 1) % kStagedOrder ? 1 : 0;
+  })};
+  Manner manner;
+  const Result eig = Run(Op::kEig, {a})[0];
+  EXPECT_TRUE(manner.findings.fallbacks == 0 && manner.findings.missed.empty());
+  for (const Number& value : eig[0].entries)
+    EXPECT_LT(std::abs(std::pow(value, Wide{kStagedOrder}) - Number(1)) / (kStagedOrder * ulp()),
+              kEigThreshold);
+  EXPECT_EQ(Run(Op::kEigvals, {a})[0][0], eig[0]);
+}
+
+// Only the rounding of each value remains.
+TEST_P(GpuPaths, TheStagesOfEigLoseNothingToAnIdentity) {
+  const Matrix change = Number(std::sqrt(ulp())) * make.Random(kStagedOrder, kStagedOrder);
+  const Matrix a = make.Round(Matrix::Identity(kStagedOrder) + change);
+  EXPECT_LT(EigRatio(a, Run(Op::kEig, {Matrices{a}})[0], ulp()), 1);
 }
 
 // The others are singular, tiny, huge or not finite, and so take other turns in the kernels.

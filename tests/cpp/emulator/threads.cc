@@ -11,7 +11,9 @@
 #include <deque>
 #include <iostream>
 #include <memory>
+#include <numeric>
 #include <random>
+#include <span>
 #include <vector>
 
 namespace linalgd::emulator {
@@ -78,49 +80,70 @@ void FiberMain() {
 
 // Until it meets the block's barrier, or ends.
 Barrier RunWarp(Machine& machine, unsigned first) {
+  const unsigned of_block = place.block.x % place.cluster_size * place.block_size.x;
   const unsigned lanes = std::min<unsigned>(kLanes, place.block_size.x - first);
   while (true) {
     const bool backwards = machine.random() % 2 == 0;
     for (unsigned k = 0; k < lanes; ++k) {
       place.thread.x = first + (backwards ? lanes - 1 - k : k);
-      Resume(machine, machine.fibers[place.thread.x]);
+      Resume(machine, machine.fibers[of_block + place.thread.x]);
     }
     const Barrier barrier = machine.running->barrier;
     for (unsigned k = 0; k < lanes; ++k) {
-      if (machine.fibers[first + k].barrier != barrier) Fail("the lanes of a warp have parted");
+      if (machine.fibers[of_block + first + k].barrier != barrier)
+        Fail("the lanes of a warp have parted");
     }
     if (barrier >= Barrier::kBlock) return barrier;
   }
 }
 
-void RunBlock(Machine& machine) {
+// Until it meets the cluster's barrier, or ends.
+Barrier RunBlock(Machine& machine) {
   std::vector<unsigned> warps;
   for (unsigned first = 0; first < place.block_size.x; first += kLanes) warps.push_back(first);
-  for (size_t ended = 0; ended == 0;) {
+  while (true) {
     std::ranges::shuffle(warps, machine.random);
-    for (const unsigned first : warps) ended += RunWarp(machine, first) == Barrier::kEnd ? 1 : 0;
-    if (ended != 0 && ended != warps.size()) Fail("a warp has ended while another waits for it");
+    const Barrier barrier = RunWarp(machine, warps.front());
+    for (const unsigned first : std::span(warps).subspan(1)) {
+      if (RunWarp(machine, first) != barrier) Fail("the warps of a block have parted");
+    }
+    if (barrier > Barrier::kBlock) return barrier;
+  }
+}
+
+void RunCluster(Machine& machine, unsigned first, std::vector<std::vector<std::byte>>& shared) {
+  std::vector<unsigned> ranks(shared.size());
+  std::iota(ranks.begin(), ranks.end(), 0);
+  for (size_t ended = 0; ended == 0;) {
+    std::ranges::shuffle(ranks, machine.random);
+    for (const unsigned rank : ranks) {
+      place.block.x = first + rank;
+      place.shared = shared[rank].data();
+      ended += RunBlock(machine) == Barrier::kEnd ? 1 : 0;
+    }
+    if (ended != 0 && ended != ranks.size()) Fail("a block has ended while another waits for it");
   }
 }
 
 }  // namespace
 
-void RunGrid(cuda::Grid grid, const std::function<void()>& kernel) {
+void RunGrid(cuda::Grid grid, const std::function<void()>& kernel, int cluster_size) {
   constexpr size_t kGuardBytes = 1024;
   constexpr int kMostThreads = 1024;
   if (grid.blocks < 1 || grid.threads < 1 || grid.threads > kMostThreads) Fail("an invalid grid");
   Machine& machine = TheMachine();
   machine.kernel = &kernel;
-  while (std::ssize(machine.fibers) < grid.threads) machine.fibers.emplace_back();
-  std::vector<std::byte> shared(grid.shared_bytes + kGuardBytes);
+  machine.fibers.resize(std::max<size_t>(machine.fibers.size(), grid.threads * cluster_size));
+  std::vector shared(cluster_size, std::vector<std::byte>(grid.shared_bytes + kGuardBytes));
   place = {.block_size = {static_cast<unsigned>(grid.threads)},
            .grid_size = {static_cast<unsigned>(grid.blocks)},
-           .shared = shared.data()};
-  for (; place.block.x < grid.blocks; ++place.block.x) {
-    std::ranges::fill(shared, kDirt);
-    RunBlock(machine);
-    if (std::count(shared.end() - kGuardBytes, shared.end(), kDirt) != kGuardBytes) {
-      Fail("a write beyond shared memory");
+           .cluster_size = static_cast<unsigned>(cluster_size)};
+  for (unsigned first = 0; first < grid.blocks; first += cluster_size) {
+    for (auto& bytes : shared) std::ranges::fill(bytes, kDirt);
+    RunCluster(machine, first, shared);
+    for (const auto& bytes : shared) {
+      if (std::count(bytes.end() - kGuardBytes, bytes.end(), kDirt) != kGuardBytes)
+        Fail("a write beyond shared memory");
     }
   }
 }

@@ -23,13 +23,15 @@ struct Place {
   Index block;
   Index block_size;
   Index grid_size;
+  unsigned cluster_size = 1;
   std::byte* shared = nullptr;
 };
 extern Place place;
 
-enum class Barrier : uint8_t { kWarp, kShuffle, kVote, kBlock, kEnd };
+enum class Barrier : uint8_t { kWarp, kShuffle, kVote, kBlock, kCluster, kEnd };
 
-void RunGrid(cuda::Grid grid, const std::function<void()>& kernel);
+// The blocks of a cluster take turns, from one of its barriers to the next.
+void RunGrid(cuda::Grid grid, const std::function<void()>& kernel, int cluster_size = 1);
 void Wait(Barrier barrier);
 // Waits, and returns the word that each lane of the warp gave.
 const unsigned* Exchange(Barrier barrier, unsigned word);

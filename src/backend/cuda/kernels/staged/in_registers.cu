@@ -18,8 +18,17 @@ class HeldLine {
     for (int j = 0; j < kLength; ++j) visit(j, entries_[j]);
   }
 
-  // Calls visit(j, entry, others(j)...) for the runs that begin before `end`. The others are in
-  // shared memory.
+  // Calls visit(first, entries) for the runs that begin before `end`.
+  template <class Visit>
+  __device__ void EachRun(int end, Visit visit) {
+#pragma unroll
+    for (int run = 0; run < kLength; run += kSweptColumns) {
+      if (run >= end) break;
+      visit(run, entries_ + run);
+    }
+  }
+
+  // Calls visit(j, entry, others(j)...) for those runs. The others are in shared memory.
   template <class Visit, class... Others>
   __device__ void With(int end, Visit visit, Others*... others) {
 #pragma unroll
@@ -30,6 +39,15 @@ class HeldLine {
         WithPacks(first, visit, PackAt(others + first)...);
       }
     }
+  }
+
+  // Sets it to this thread's row of the block's square matrix, and then zeros.
+  __device__ void LoadRow(const Stack<T>& a) {
+    const int n = static_cast<int>(a.rows);
+    const int i = static_cast<int>(threadIdx.x);
+    Each([&](int j, T& entry) {
+      entry = i < n && j < n ? OwnMatrix(a)[i + (j * static_cast<int>(a.col_step))] : T(0);
+    });
   }
 
   __device__ T operator[](int wanted) const {
@@ -86,9 +104,7 @@ __global__ void __launch_bounds__(HeldLine<T>::kLength)
   const int stride = static_cast<int>(q.v.col_step);
   T* const stored = OwnMatrix(q.v);
   HeldLine<T> row;
-  row.Each([&](int j, T& entry) {
-    entry = i < n && j < n ? OwnMatrix(a)[i + (j * static_cast<int>(a.col_step))] : T(0);
-  });
+  row.LoadRow(a);
   if (i < kMostReducingWarps) room.parts[0][i] = room.parts[1][i] = 0;
   __syncthreads();
   T x = row[n - 1];
@@ -117,6 +133,89 @@ __global__ void __launch_bounds__(HeldLine<T>::kLength)
     row.With(
         end, [&](int, T& entry, T of_p, T of_v) { entry = updated(entry, of_p, of_v); }, room.p,
         room.v);
+  }
+}
+
+template <class T>
+struct alignas(16) BidiagonalRoom {
+  static constexpr int kLength = HeldLine<T>::kLength;
+
+  T last_row[kLength];
+  T products[kLength / kWarp][kLength];  // Of A^H and the column's tail, from each warp.
+  T y[kLength];
+  T tail[kLength];  // Of the conjugate of the row that is reduced, and then zeros.
+  Real<T> parts[2][kMostReducingWarps];
+  T heads[2];
+};
+
+// The same for a bidiagonalization. Products are formed from the tails before the reflectors are
+// known, so that a reflector takes only the barrier of its norm.
+template <class T>
+__global__ void __launch_bounds__(HeldLine<T>::kLength)
+    HeldBidiagonalKernel(const Stack<T> a, const UpperReflectors<T> q, const UpperReflectors<T> p,
+                         const Diagonals<Real<T>> band) {
+  auto& room = *reinterpret_cast<BidiagonalRoom<T>*>(DynamicShared());
+  const int i = static_cast<int>(threadIdx.x);
+  const auto store = [&](const UpperReflectors<T>& to, int k, T tau, T of_v) {
+    const int stride = static_cast<int>(to.v.col_step);
+    DealToThreads(stride, [&](int j) { OwnMatrix(to.v)[j + (k * stride)] = j == i ? of_v : T(0); });
+    if (i == 0) OwnMatrix(to.tau)[k] = tau;
+  };
+  HeldLine<T> row;
+  row.LoadRow(a);
+  if (i < kMostReducingWarps) room.parts[0][i] = room.parts[1][i] = 0;
+  __syncthreads();
+  T x = row[static_cast<int>(a.rows) - 1];
+#pragma unroll 1
+  for (int k = static_cast<int>(a.rows) - 1; k >= 0; --k) {
+    // A warp whose rows are finished only keeps step.
+    const int end = i / kWarp * kWarp <= k ? k : 0;
+    const T of_column = i < k ? x : T(0);
+    row.EachRun(end, [&](int first, const T* entries) {
+      T products[kSweptColumns];
+#pragma unroll
+      for (int j = 0; j < kSweptColumns; ++j) {
+        if (i == k) room.last_row[first + j] = entries[j];
+        products[j] = Conj(entries[j]) * of_column;
+      }
+      const T total = TotalOfColumns(products);
+      if (LeadsColumn()) room.products[i / kWarp][first + ColumnOfLane()] = total;
+    });
+    if (i == k) room.heads[0] = x;
+    const Real<T> column_tail = TotalOfBlock(Square(of_column), room.parts[0]);
+    const Reflector<T> left = ReflectorOrNone(room.heads[0], column_tail);
+    const T v = i == k ? T(1) : of_column * left.scale;
+    store(q, k, left.tau, v);
+
+    // Here a thread serves column i.
+    T y(0);
+    T line(0);
+    if (i < k) {
+      T product = room.products[0][i];
+      if (HeldLine<T>::kLength > kWarp && k >= kWarp)
+        product = product + room.products[k / kWarp][i];
+      y = left.tau * PlusProduct(Conj(room.last_row[i]), left.scale, product);
+      line = Conj(room.last_row[i]) - y;
+    }
+    room.y[i] = y;
+    const T of_row = room.tail[i] = i < k - 1 ? line : T(0);
+    if (i == max(k - 1, 0)) room.heads[1] = line;
+    const Real<T> row_tail = TotalOfBlock(Square(of_row), room.parts[1]);
+    const Reflector<T> right = ReflectorOrNone(room.heads[1], row_tail);
+    store(p, k, right.tau, i == k - 1 ? T(1) : of_row * right.scale);
+    if (i == k) OwnMatrix(band.d)[k] = left.beta;
+    if (i == k - 1) OwnMatrix(band.e)[i] = right.beta;
+
+    row.With(
+        end, [&](int, T& entry, T of_y) { entry = MinusProduct(entry, v, Conj(of_y)); }, room.y);
+    const T last = row[end - 1];
+    const T change =
+        right.tau * PlusProduct(last, right.scale, row.template Dot<false>(end, room.tail));
+    const T factor = change * Conj(right.scale);
+    x = last - change;
+    row.With(
+        end, [&](int, T& entry, T of_tail) { entry = MinusProduct(entry, factor, Conj(of_tail)); },
+        room.tail);
   }
 }
 
@@ -169,6 +268,13 @@ template <class T>
 void InRegisters<T>::Tridiagonalize(Context& context, Stack<T> a, UpperReflectors<T> q,
                                     Diagonals<Real<T>> band) {
   Launch(context, HeldRowsKernel<T>, {a.count, kLargestOrder, sizeof(RowsRoom<T>)}, a, q, band);
+}
+
+template <class T>
+void InRegisters<T>::Bidiagonalize(Context& context, Stack<T> a, UpperReflectors<T> q,
+                                   UpperReflectors<T> p, Diagonals<Real<T>> band) {
+  Launch(context, HeldBidiagonalKernel<T>, {a.count, kLargestOrder, sizeof(BidiagonalRoom<T>)}, a,
+         q, p, band);
 }
 
 template <class T>

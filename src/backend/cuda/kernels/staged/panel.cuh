@@ -2,6 +2,9 @@
 // the reflectors would do to it in the columns of a panel. A batched product then does that for the
 // whole panel. Reductions go from the last column to the first, so that what remains always starts
 // at the same aligned address.
+//
+// A few large matrices get a cluster each. Its blocks share the reading of the matrix, and all do
+// the rest alike, so whatever several of them store has the same bits.
 #pragma once
 
 #include <algorithm>
@@ -12,6 +15,7 @@
 namespace linalgd::cuda {
 
 inline constexpr int kWidestPanel = 32;
+inline constexpr int kFewMatrices = 132;  // These have an H100's multiprocessor each.
 
 // What a column of the panel is multiplied by: in the product with v, and in the next line.
 template <class T>
@@ -36,7 +40,6 @@ struct PanelShape {
   template <class T>
   static PanelShape For(const Context& context, int64_t count, int order, int panels) {
     constexpr int kRowsPerWarp = 16;
-    constexpr int kFewMatrices = 132;  // These have an H100's multiprocessor each.
     constexpr int kNarrowestSharedPanel = 16;
     const int rows = PaddedForSweep(order);
     const int warps = std::clamp(rows / (count <= kFewMatrices ? kRowsPerWarp / 2 : kRowsPerWarp),
@@ -59,6 +62,7 @@ struct PanelArgs {
   Diagonals<Real<T>> band;
   Stack<T> left;
   Stack<T> right;
+  Stack<T> shares;  // Of a product, with a column for each block that a cluster may have.
   int first;
   int end;
   PanelShape shape;
@@ -70,6 +74,12 @@ void InPanels(Context& context, PanelArgs<T> args, int panels, int rest, Reduce 
   const int64_t count = args.q.v.count;
   T* const left = NewArray<T>(context, count * args.q.v.rows * 2 * kWidestPanel);
   T* const right = NewArray<T>(context, count * args.q.v.rows * 2 * kWidestPanel);
+  const auto blocks_for = [&](int64_t order) {
+    // Each then has enough to read to pay for the barriers.
+    const int64_t useful = 2 * order * order * int64_t{sizeof(T)} / context.shared_bytes();
+    return count > kFewMatrices / 2 ? 1 : std::clamp<int64_t>(useful, 1, kLargestCluster);
+  };
+  T* const shares = NewArray<T>(context, count * args.q.v.rows * blocks_for(args.q.v.rows));
   for (args.end = Narrow(args.band.d.rows); args.end > rest; args.end = args.first) {
     args.shape = PanelShape::For<T>(context, count, args.end, panels);
     args.first = (args.end - 1) / args.shape.width * args.shape.width;
@@ -79,6 +89,7 @@ void InPanels(Context& context, PanelArgs<T> args, int panels, int rest, Reduce 
     };
     args.left = panel(left);
     args.right = panel(right);
+    args.shares = Stack<T>::ColumnMajor(shares, count, args.shape.rows, blocks_for(args.end));
     reduce(args);
   }
 }
@@ -96,6 +107,7 @@ class PanelWork {
         a(OwnMatrix(args.q.v)),
         v(reinterpret_cast<T*>(DynamicShared())),
         line(v + rows),
+        shares_(args.shares),
         warps_(args.shape.warps),
         sums_(line + rows),
         factors_(reinterpret_cast<PanelFactors<T>*>(sums_ + (warps_ * rows))),
@@ -107,6 +119,8 @@ class PanelWork {
   }
 
   __device__ T* shared_panels() const { return parts_ + (3 * kMostReducingWarps); }
+  // A thread may keep a number for its row here after Gather(), if it then puts back a zero.
+  __device__ T& spare_of_row(int i) const { return sums_[i]; }
   __device__ T& spare() const { return parts_[2 * kMostReducingWarps]; }
   __device__ R Total(R own) const {
     return TotalOfBlock(own, reinterpret_cast<R*>(parts_ + kMostReducingWarps));
@@ -122,6 +136,8 @@ class PanelWork {
     const R tail = TotalOfBlock(own, reinterpret_cast<R*>(parts_));
     const Reflector<T> reflector = ReflectorOrNone(m > 0 ? line[m - 1] : T(0), tail);
     if (threadIdx.x == 0) OwnMatrix(q.tau)[number] = reflector.tau;
+    // Other blocks may still be reading the line that this overwrites, or the last shares.
+    if (ClusterSize() > 1) SyncCluster();
     T* const stored = OwnMatrix(q.v) + (number * stride);
     DealToThreads(stride, [&](int i) {
       const T entry = stored[i] = i < m - 1 ? line[i] * reflector.scale : T(i == m - 1 ? 1 : 0);
@@ -138,9 +154,11 @@ class PanelWork {
   template <class Sweep>
   __device__ void Multiply(int m, T* panel, int made, int flip, int columns, Sweep sweep) const {
     const int of_panel = PaddedForSweep(made) / kSweptColumns;
-    const int items = of_panel + (PaddedForSweep(columns) / kSweptColumns);
-    DealToWarps(items, [&](int item) {
-      if (item >= of_panel) return sweep((items - 1 - item) * kSweptColumns);
+    const int runs = (PaddedForSweep(columns) / kSweptColumns) - RankInCluster();
+    const int own_runs = ClusterSize() == 1 ? runs : (runs + ClusterSize() - 1) / ClusterSize();
+    DealToWarps(of_panel + own_runs, [&](int item) {
+      if (item >= of_panel)
+        return sweep((runs - 1 - ((item - of_panel) * ClusterSize())) * kSweptColumns);
       const int left = item * kSweptColumns;
       T totals[kSweptColumns] = {};
       SweepColumns(panel + (left * rows), rows, PaddedForSweep(m),
@@ -149,6 +167,7 @@ class PanelWork {
       if (LeadsColumn()) factors_[(left + ColumnOfLane()) ^ flip].in_product = total;
     });
     __syncthreads();
+    if (ClusterSize() > 1) JoinShares(columns);
   }
 
   // Adds to the product what a run of columns gives in its first `height` rows: with kAdjoint as
@@ -170,12 +189,7 @@ class PanelWork {
   // Entry i of the product and of the next line's change, with the `made` columns of `panel` taken
   // into account. It clears that entry of the sums.
   __device__ PanelFactors<T> Gather(int i, const T* panel, int made) const {
-    PanelFactors<T> found{T(0), T(0)};
-#pragma unroll 4
-    for (int warp = 0; warp < warps_; ++warp) {
-      found.in_product = found.in_product + sums_[i + (warp * rows)];
-      sums_[i + (warp * rows)] = T(0);
-    }
+    PanelFactors<T> found{TakeSums(i), T(0)};
 #pragma unroll 4
     for (int k = 0; k < made; ++k) {
       const T entry = panel[i + (k * rows)];
@@ -203,6 +217,32 @@ class PanelWork {
   T* const line;  // The column or row that is reduced next, as it stands after all steps so far.
 
  private:
+  __device__ T TakeSums(int i) const {
+    T sum(0);
+#pragma unroll 4
+    for (int warp = 0; warp < warps_; ++warp) {
+      sum = sum + sums_[i + (warp * rows)];
+      sums_[i + (warp * rows)] = T(0);
+    }
+    return sum;
+  }
+
+  // Leaves the whole cluster's sums in this block's. Each thread has the rows that it gathers.
+  __device__ void JoinShares(int length) const {
+    T* const shares = OwnMatrix(shares_);
+    DealToThreads(length, [&](int i) { shares[i + (RankInCluster() * rows)] = TakeSums(i); });
+    SyncCluster();
+    DealToThreads(length, [&](int i) {
+      T sum(0);
+#pragma unroll
+      for (int rank = 0; rank < kLargestCluster; ++rank) {
+        if (rank < ClusterSize()) sum = sum + shares[i + (rank * rows)];
+      }
+      sums_[i] = sum;
+    });
+  }
+
+  const Stack<T>& shares_;
   const int warps_;
   T* const sums_;  // The product with v, as a column for each warp.
   PanelFactors<T>* const factors_;

@@ -29,7 +29,7 @@ __global__ void __launch_bounds__(kMostReducingWarps* kWarp, 2 / kSweepDepth<T>)
     DealToThreads(m, [&](int i) {
       const T given = work.a[i + ((m - 1) * work.stride)];
       const PanelFactors<T> found = work.Gather(i, panel, made);
-      const T p = w[i] = reflector.tau * found.in_product;
+      const T p = work.spare_of_row(i) = reflector.tau * found.in_product;
       work.line[i] = given + found.in_next;
       if (i == m - 1) work.spare() = p;
       overlap += Re(reflector.tau * Conj(p) * work.v[i]);
@@ -37,7 +37,8 @@ __global__ void __launch_bounds__(kMostReducingWarps* kWarp, 2 / kSweepDepth<T>)
     const Real<T> correction = work.Total(overlap) / 2;
     const T last_w = work.spare() - T(correction);
     DealToThreads(PaddedForSweep(m), [&](int i) {
-      const T entry = w[i] = i < m ? w[i] - (work.v[i] * correction) : T(0);
+      const T entry = w[i] = i < m ? work.spare_of_row(i) - (work.v[i] * correction) : T(0);
+      work.spare_of_row(i) = T(0);
       if (i < m) work.line[i] = MinusProduct(work.line[i] - entry, work.v[i], Conj(last_w));
     });
   }
@@ -88,9 +89,10 @@ __global__ void __launch_bounds__(kMostReducingWarps* kWarp, 2 / kSweepDepth<T>)
 
 template <class T>
 void LaunchPanel(Context& context, void (*kernel)(PanelArgs<T>), const PanelArgs<T>& args) {
-  Launch(context, kernel,
-         {args.left.count, args.shape.warps * kWarp, Narrow(args.shape.template SharedBytes<T>())},
-         args);
+  LaunchClusters(
+      context, kernel,
+      {args.left.count, args.shape.warps * kWarp, Narrow(args.shape.template SharedBytes<T>())},
+      Narrow(args.shares.cols), args);
 }
 
 // Subtracts left right^H from the first rows of some columns of the matrix.
@@ -128,13 +130,14 @@ void Reduction<T>::Tridiagonalize(Context& context, UpperReflectors<T> q, Diagon
 template <class T>
 void Reduction<T>::Bidiagonalize(Context& context, UpperReflectors<T> q, UpperReflectors<T> p,
                                  Diagonals<Real<T>> band) {
-  InPanels<T>(context, {.q = q, .p = p, .band = band}, 2, 0, [&](const PanelArgs<T>& args) {
-    LaunchPanel(context,
-                args.shape.shared_panels > 0 ? BidiagonalPanelKernel<T, true>
-                                             : BidiagonalPanelKernel<T, false>,
-                args);
-    if (args.first > 0) SubtractPanels(context, args, args.first, 0, args.first);
-  });
+  InPanels<T>(context, {.q = q, .p = p, .band = band}, 2, InRegisters<T>::kLargestOrder,
+              [&](const PanelArgs<T>& args) {
+                LaunchPanel(context,
+                            args.shape.shared_panels > 0 ? BidiagonalPanelKernel<T, true>
+                                                         : BidiagonalPanelKernel<T, false>,
+                            args);
+                SubtractPanels(context, args, args.first, 0, args.first);
+              });
 }
 
 LINALGD_INSTANTIATE(Reduction);

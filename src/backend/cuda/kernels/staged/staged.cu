@@ -114,14 +114,17 @@ bool Staged<T>::Gesvd(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh, Inf
   UpperReflectors<T> q = NewReflectors(device, a);
   const UpperReflectors<T> p = NewReflectors(device, a);
   const Diagonals<R> band = NewBand(device, a);
+  constexpr int64_t kHeld = InRegisters<T>::kLargestOrder;
   // A matrix that needs no padding is reduced where it is, and V takes the room of its copy.
   Stack<T> v = a;
   if (q.v.col_step == a.col_step && q.v.rows == a.rows && q.v.matrix_step == a.matrix_step) {
     std::swap(q.v, v);
-  } else {
+  } else if (a.rows > kHeld) {
     Widen(context_, a, {}, q.v);
   }
-  Reduction<T>::Bidiagonalize(context_, q, p, band);
+  if (a.rows > kHeld) Reduction<T>::Bidiagonalize(context_, q, p, band);
+  InRegisters<T>::Bidiagonalize(context_, a.rows > kHeld ? q.v.Block(0, 0, kHeld, kHeld) : a, q, p,
+                                band);
   // The band is transposed, so its right vectors give U.
   const Stack<R> values = NewStack<R>(device, a.count, a.rows);
   const Stack<R> of_v = u ? NewStack<R>(device, a.count, a.rows, a.rows) : Stack<R>();

@@ -30,12 +30,13 @@ struct UpperReflectors {
   Stack<T> tau;
 };
 
-// Both find A in q.v, whole. It must be normalized, since what is far below 1 may be dropped.
+// Both find A in q.v, whole. It must be normalized, since what is far below 1 may be dropped. They
+// stop at the leading block that InRegisters can finish.
 template <class T>
 class Reduction {
  public:
   static bool Fits(const Context& context, int64_t n);
-  // A = Q band Q^H. It stops at the leading block that InRegisters can finish.
+  // A = Q band Q^H.
   static void Tridiagonalize(Context& context, UpperReflectors<T> q, Diagonals<Real<T>> band);
   // A = Q band^T P^H.
   static void Bidiagonalize(Context& context, UpperReflectors<T> q, UpperReflectors<T> p,
@@ -62,7 +63,7 @@ class BackTransformation {
   static void Run(Context& context, UpperReflectors<T> q, Stack<T> c, int64_t terms = 0);
 };
 
-// Faster forms of two stages, for small orders.
+// Faster forms of three stages, for small orders.
 template <class T>
 class InRegisters {
  public:
@@ -71,6 +72,8 @@ class InRegisters {
   // `a` may be the leading block of q.v.
   static void Tridiagonalize(Context& context, Stack<T> a, UpperReflectors<T> q,
                              Diagonals<Real<T>> band);
+  static void Bidiagonalize(Context& context, Stack<T> a, UpperReflectors<T> q,
+                            UpperReflectors<T> p, Diagonals<Real<T>> band);
   static void BackTransform(Context& context, UpperReflectors<T> q, Stack<T> c);
 };
 

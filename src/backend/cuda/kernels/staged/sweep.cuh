@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "backend/cuda/kernels/block/strips/strip.cuh"
+#include "backend/cuda/kernels/common/cluster.cuh"
 #include "backend/cuda/kernels/common/pack.cuh"
 #include "backend/cuda/kernels/common/reflector.cuh"
 #include "backend/cuda/kernels/common/warp.cuh"
@@ -30,7 +31,7 @@ inline constexpr int kSweepDepth = sizeof(T) == sizeof(float) ? 1 : 2;
 
 template <class T>
 __device__ T* OwnMatrix(const Stack<T>& stack) {
-  return stack.data + (blockIdx.x * stack.matrix_step);
+  return stack.data + (ClusterNumber() * stack.matrix_step);
 }
 
 // c + a b.

@@ -6,7 +6,7 @@ find_package(yaml-cpp CONFIG REQUIRED)
 add_executable(linalgd
   check.cc config.cc devices.cc main.cc server.cc
   auth/certificates.cc auth/gate.cc auth/tenant_file.cc auth/tenants.cc auth/tokens.cc
-  call/admission.cc call/exchange.cc call/footprint.cc call/programs.cc
+  call/admission.cc call/exchange.cc call/footprint.cc call/programs.cc call/staging.cc
   local/local_call.cc local/local_socket.cc local/tickets.cc
   observe/gauges.cc observe/log.cc observe/log_outlet.cc observe/metrics.cc observe/telemetry.cc
   observe/tenant_series.cc

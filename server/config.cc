@@ -195,6 +195,10 @@ void AddLimits(Flags& flags, Limits& limits) {
       .Size("--resident-memory", limits.resident_memory, int64_t{1} << 50,
             "The share of it for resident tensors; half by default")
       ->default_str("");
+  flags
+      .Size("--device-memory", limits.device_memory, int64_t{1} << 50,
+            "For device tensors and clients' buffers on each GPU; three quarters of it by default")
+      ->default_str("");
   flags.Number<int64_t>("--max-handles", limits.max_handles, 1 << 20, "Resident tensors at once");
   flags.Time("--handle-ttl", limits.handle_ttl, 1ms, "How long one lasts unused, by default");
   flags.Size("--max-message-size", limits.max_message_bytes, std::numeric_limits<int32_t>::max(),

@@ -15,6 +15,7 @@ namespace linalgd {
 struct Limits {
   int64_t host_memory = 0;
   int64_t resident_memory = 0;
+  int64_t device_memory = 0;  // For each GPU. 0 leaves it to the size of the GPU.
   int64_t max_handles = 65536;
   Duration handle_ttl = std::chrono::minutes(10);
   int64_t max_message_bytes = int64_t{64} << 20;

@@ -83,6 +83,11 @@ class Server {
         metrics_(options.devices),
         telemetry_(options.devices, metrics_, [this] { eventfd_write(wake_.get(), 1); }),
         admission_(config.limits),
+        mover_(options.devices, config.limits.device_memory, admission_.arena(),
+               admission_.device_arena(), admission_.residents(),
+               {[this](Call call) { engine_.Submit(std::move(call)); },
+                [this](const std::string& device) { engine_.Drain(device); },
+                [this](const std::string& device) { engine_.Resume(device); }}),
         engine_(options, telemetry_),
         local_socket_(
             config.local_socket.empty()
@@ -107,8 +112,8 @@ class Server {
 
  private:
   Services services() {
-    return {config_.limits, admission_, programs_,          engine_,
-            metrics_,       refusals_,  config_.verify.mode};
+    return {config_.limits, admission_, programs_, engine_,
+            mover_,         metrics_,   refusals_, config_.verify.mode};
   }
 
   void Listen() {
@@ -116,9 +121,9 @@ class Server {
     if (!metrics_address.empty()) {
       exposer_ = metrics_.Expose(metrics_address, [this] {
         return Snapshot{
-            engine_.status(),      admission_.arena().use(),      admission_.calls_in_flight(),
-            !config_.no_standby,   admission_.residents().use(),  admission_.calls_waiting(),
-            gate_.tenants().All(), gate_.tenants().file_is_good()};
+            engine_.status(),      admission_.arena().use(),       admission_.calls_in_flight(),
+            !config_.no_standby,   admission_.residents().use(),   admission_.calls_waiting(),
+            gate_.tenants().All(), gate_.tenants().file_is_good(), admission_.device_arena().use()};
       });
     }
     {
@@ -157,7 +162,9 @@ class Server {
   // Does the chores, then waits a moment. Returns whether a signal came.
   bool Pass() {
     const Time now = Now();
-    const Health health = judge_.Judge(engine_.status(), stopping_, now);
+    const EngineStatus status = engine_.status();
+    mover_.Tend(status.workers);
+    const Health health = judge_.Judge(status, stopping_, now);
     if (std::exchange(health_, health) != health) {
       for (Listener& listener : listeners_) listener.SetHealth(health.ready, health.alive);
       ready_ = health.ready;
@@ -217,6 +224,7 @@ class Server {
   Telemetry telemetry_;
   Admission admission_;
   Programs programs_{Limits::kProgramCacheBytes};
+  Mover mover_;
   Engine engine_;
   Watchdog watchdog_{config_.limits.transfer_timeout, refusals_};
   Intake intake_{config_.limits};

@@ -6,21 +6,22 @@ target_link_libraries(linalgd_core PUBLIC Threads::Threads)
 
 add_library(linalgd_ops STATIC
   ops/array_plans.cc ops/conversion.cc ops/cost.cc ops/irregular.cc ops/operation.cc ops/plan.cc
-  ops/planner.cc ops/table.cc ops/view.cc)
+  ops/planner.cc ops/table.cc ops/transfer.cc ops/view.cc)
 target_link_libraries(linalgd_ops PUBLIC linalgd_core)
 
 add_library(linalgd_ipc STATIC ipc/messages.cc ipc/socket.cc)
 target_link_libraries(linalgd_ipc PUBLIC linalgd_core)
 
 add_library(linalgd_engine STATIC
-  memory/arena.cc memory/line.cc memory/residents.cc memory/segment.cc
+  memory/arena.cc memory/device_arena.cc memory/line.cc memory/residents.cc memory/segment.cc
   schedule/abandoned.cc schedule/affinity.cc schedule/dispatch.cc schedule/engine.cc
-  schedule/isolation.cc schedule/pieces.cc schedule/recovery.cc schedule/scheduler.cc
+  schedule/isolation.cc schedule/mover.cc schedule/pieces.cc schedule/recovery.cc
+  schedule/scheduler.cc
   supervise/child.cc supervise/exits.cc supervise/subprocesses.cc supervise/supervisor.cc)
 target_link_libraries(linalgd_engine PUBLIC linalgd_ipc linalgd_ops)
 
 add_library(linalgd_worker STATIC
-  worker/device_cache.cc worker/mender.cc worker/runner.cc worker/self_test.cc)
+  worker/device_cache.cc worker/mender.cc worker/runner.cc worker/self_test.cc worker/slabs.cc)
 target_link_libraries(linalgd_worker PUBLIC linalgd_ipc linalgd_ops)
 
 add_library(linalgd_wire STATIC

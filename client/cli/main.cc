@@ -216,8 +216,15 @@ int Run(const std::string& command, Arguments given) {
     return serving ? 0 : kFailed;
   }
   if (command == "drain") {
-    client.Drain(given.subject);
-    std::cout << given.subject << " takes no more work. It is free once `status` shows no pid.\n";
+    const int64_t left = client.Drain(given.subject);
+    std::cout << given.subject << " takes no more work. ";
+    if (left == 0) {
+      std::cout << "It is free once `status` shows no pid.\n";
+    } else {
+      std::cout << left << " bytes (" << FormatBytes(left) << ") of device tensors found no room "
+                << "on the host, and stay in its memory.\nThey serve again after `resume`. Release "
+                << "them before a reset of the GPU.\n";
+    }
   } else {
     client.Resume(given.subject);
     std::cout << given.subject << " is going back into service.\n";

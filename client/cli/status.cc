@@ -23,7 +23,8 @@ void PrintJson(const v1::GetStatusResponse& status) {
                           R"(, "model": )", Quote(w.model()), R"(, "standby_pid": )",
                           w.standby_pid(), R"(, "last_error": )", Quote(w.last_error()),
                           R"(, "next_retry_seconds": )",
-                          w.has_next_retry_seconds() ? Cat(w.next_retry_seconds()) : "null", '}'));
+                          w.has_next_retry_seconds() ? Cat(w.next_retry_seconds()) : "null",
+                          R"(, "device_tensor_bytes": )", w.device_tensor_bytes(), '}'));
   }
   std::cout << R"({"workers": [)" << Join(workers, ", ") << R"(], "serving": )" << std::boolalpha
             << status.serving() << R"(, "queued_calls": )" << status.queued_calls()
@@ -57,6 +58,10 @@ void PrintText(const v1::GetStatusResponse& status) {
   for (const v1::WorkerStatus& w : status.workers()) {
     if (!w.last_error().empty()) {
       std::cout << "worker " << w.worker() << ": last error: " << w.last_error() << '\n';
+    }
+    if (w.device_tensor_bytes() > 0) {
+      std::cout << "worker " << w.worker() << ": device tensors hold "
+                << FormatBytes(w.device_tensor_bytes()) << '\n';
     }
     if (w.has_next_retry_seconds()) {
       std::cout << "worker " << w.worker() << ": next retry in " << std::fixed

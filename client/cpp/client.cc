@@ -115,10 +115,13 @@ bool Client::IsServing(const std::string& service) const {
          health::HealthCheckResponse::SERVING;
 }
 
-void Client::Drain(const std::string& device) const {
+int64_t Client::Drain(const std::string& device) const {
   v1::DrainDeviceRequest request;
   request.set_device(device);
-  AskFirst(*connections_, &Stub::DrainDevice, request);
+  while (true) {
+    const auto response = AskFirst(*connections_, &Stub::DrainDevice, request);
+    if (!response.moving()) return response.device_tensor_bytes();
+  }
 }
 
 void Client::Resume(const std::string& device) const {

@@ -102,6 +102,9 @@ struct Dispatcher {
   v1::ComputeResponse Send(const Part& part, Connection& bulk, v1::ComputeRequest& request) {
     if (options.verify) request.set_verify(true);
     if (!key.empty()) request.mutable_keep()->set_key(key);
+    // A server without such memory may not know the field.
+    if (!key.empty() && options.on_device && limits.device_memory_bytes() > 0)
+      request.mutable_keep()->set_on_device(true);
     if (!key.empty() && options.ttl)
       request.mutable_keep()->set_ttl_seconds(std::chrono::duration<double>(*options.ttl).count());
     const Size size = Measure(call.program, part);

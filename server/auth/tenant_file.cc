@@ -110,9 +110,11 @@ class TenantParser {
       entry.host_memory = Size(value, Limits::kLeastSize);
     } else if (setting == "resident_memory") {
       entry.resident_memory = Size(value, 0);
+    } else if (setting == "device_memory") {
+      entry.device_memory = Size(value, 0);
     } else {
       Refuse(entry.name, " has an unknown setting; expected tokens, certificates, weight, ",
-             "max_calls, host_memory, resident_memory or max_handles");
+             "max_calls, host_memory, resident_memory, device_memory or max_handles");
     }
   }
 

@@ -17,6 +17,7 @@ struct TenantEntry {
   int64_t max_calls = kNoLimit;
   int64_t host_memory = kNoLimit;
   int64_t resident_memory = kNoLimit;
+  int64_t device_memory = kNoLimit;
   int64_t max_handles = kNoLimit;
 };
 

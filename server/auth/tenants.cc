@@ -21,6 +21,7 @@ void SetLimits(Tenant& tenant, const TenantEntry& entry) {
   // A call whose tensors lie in a shared buffer needs room of its own for `info`.
   quota.shared_bytes.limit = entry.host_memory - (entry.host_memory / 8);
   quota.resident_bytes.limit = entry.resident_memory;
+  quota.device_bytes.limit = entry.device_memory;
   quota.handles.limit = entry.max_handles;
 }
 

@@ -1,5 +1,7 @@
 #include "server/call/admission.h"
 
+#include <sys/resource.h>
+
 #include <algorithm>
 #include <cmath>
 #include <set>
@@ -18,6 +20,21 @@ constexpr int64_t kLargestUncountedWaiter = int64_t{16} << 10;
 
 // Each of gRPC's threads may decode a pipeline of so many steps.
 constexpr int kMostUncountedSteps = 1024;
+
+// Each slab on a GPU takes a descriptor, and connections need them more.
+int64_t MostDeviceSlabs() {
+  constexpr rlim_t kMost = 32768;
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  return static_cast<int64_t>(std::min(limit.rlim_cur / 4, kMost));
+}
+
+// Why a call that asked for a GPU's memory is refused for lack of the host's.
+const char* NoteOnDevice(const wire::Request& request) {
+  return request.on_device ? ". What is under 1 MiB, or finds no room in a GPU's --device-memory, "
+                             "is kept on the host"
+                           : "";
+}
 
 // The lower of the server's limit and a tenant's.
 struct Bound {
@@ -50,6 +67,7 @@ Bound ResidentBound(const Limits& limits, const Tenant& tenant) {
 Admission::Admission(const Limits& limits)
     : limits_(limits),
       arena_(std::make_shared<Arena>(limits.host_memory, limits.resident_memory)),
+      device_arena_(std::make_shared<DeviceArena>(MostDeviceSlabs(), Now)),
       residents_(limits.max_handles, Now),
       line_(*arena_, limits.admission_wait, limits.transport_memory() / 2),
       thread_(std::bind_front(&Admission::ServeLine, this)) {
@@ -66,6 +84,9 @@ Limits Admission::LimitsOf(const Tenant& tenant) const {
   limits.resident_memory = ResidentBound(limits_, tenant).bytes;
   limits.max_calls = std::min(limits.max_calls, tenant.calls.limit.load());
   limits.max_handles = std::min(limits.max_handles, tenant.memory.handles.limit.load());
+  limits.device_memory = 0;
+  for (const auto& [gpu, use] : device_arena_->use()) limits.device_memory += use.budget;
+  limits.device_memory = std::min(limits.device_memory, tenant.memory.device_bytes.limit.load());
   return limits;
 }
 
@@ -76,7 +97,7 @@ void Admission::CheckSize(const wire::Request& request, const Need& need,
   };
   if (const Bound most = ResidentBound(limits_, tenant); need.kept_bytes() > most.bytes) {
     refuse(Reason::kResidentMemoryFull, "it would keep ", FormatBytes(need.kept_bytes()), ", but ",
-           most.Describe());
+           most.Describe(), NoteOnDevice(request));
   }
   if (const Bound most = HostBound(limits_, tenant); need.bytes() > most.bytes) {
     refuse(Reason::kCallTooLarge, "operands and results take ", FormatBytes(need.bytes()),
@@ -129,6 +150,7 @@ Placement Admission::BorrowShared(const wire::Request& request, const wire::Valu
                                   const wire::Shared& place) {
   if (value.bytes == 0) return {};
   Placement placement{arena_->Borrow(place.buffer), place.offset};
+  if (!placement.region) placement.region = device_arena_->Borrow(place.buffer);
   if (!placement.region) {
     Fail(Reason::kUnknownBuffer, request.program->operation, ": the buffer of `", value.name,
          "` is not shared with this server, or was dropped while it was idle; share it again");
@@ -150,16 +172,15 @@ Admission::Seat Admission::TakeRoomToDecode(int steps) {
   return room;
 }
 
-Borrowed Admission::Borrow(const wire::Request& request, Need& need, const Tenant& tenant) {
+Borrowed Admission::Borrow(const wire::Request& request, const Tenant& tenant) {
   Borrowed borrowed{std::vector<Placement>(request.bindings.size())};
   std::set<const Segment*> buffers;
-  int64_t total = need.bytes();
   for (size_t index = 0; index < request.bindings.size(); ++index) {
     const wire::Binding& binding = request.bindings[index];
     const auto borrow = [&](const wire::Shared& shared) {
       Placement place = BorrowShared(request, request.program->values[index], shared);
-      if (place.region && buffers.insert(place.region->segment.get()).second)
-        total += place.region->size;
+      if (place.region && !place.on_device() && buffers.insert(place.region->segment.get()).second)
+        borrowed.buffer_bytes += place.region->size;
       return place;
     };
     if (binding.source == wire::Source::kHandle)
@@ -168,6 +189,12 @@ Borrowed Admission::Borrow(const wire::Request& request, Need& need, const Tenan
     if (binding.copied_from) borrowed.copies_in.push_back({index, borrow(*binding.copied_from)});
     if (binding.copied_to) borrowed.copies_out.push_back({index, borrow(*binding.copied_to)});
   }
+  return borrowed;
+}
+
+void Admission::CountBuffers(const wire::Request& request, int64_t buffer_bytes, Need& need,
+                             const Tenant& tenant) const {
+  const int64_t total = need.bytes() + buffer_bytes;
   const Bound most = HostBound(limits_, tenant);
   if (total > most.bytes) {
     Fail(Reason::kCallTooLarge, request.program->operation,
@@ -179,7 +206,6 @@ Borrowed Admission::Borrow(const wire::Request& request, Need& need, const Tenan
   const int64_t room =
       most.bytes - std::max(total, ResidentBound(limits_, tenant).bytes + need.bytes());
   need.heap_bytes += std::min(PlanBytes(*request.program), std::max<int64_t>(room / 2, 0));
-  return borrowed;
 }
 
 std::optional<Reservation> Admission::TryReserve(const Need& need, const TenantPtr& tenant) {
@@ -212,10 +238,10 @@ std::optional<Error> Admission::WhyCrowdedOut(const wire::Request& request, cons
            (to_keep && need.kept_bytes() > 0 && resident + need.kept_bytes() > most_resident);
   };
   const auto full = [&](const auto&... why) {
-    return Error(
-        Reason::kResidentMemoryFull,
-        Cat(request.program->Describe(), " takes ", FormatBytes(need.bytes()), " and keeps ",
-            FormatBytes(need.kept_bytes()), " of it, but ", why..., "; release some"));
+    return Error(Reason::kResidentMemoryFull,
+                 Cat(request.program->Describe(), " takes ", FormatBytes(need.bytes()),
+                     " and keeps ", FormatBytes(need.kept_bytes()), " of it, but ", why...,
+                     "; release some", NoteOnDevice(request)));
   };
   const Quota& quota = tenant.memory;
   if (const int64_t own = quota.resident_bytes.used;
@@ -248,6 +274,7 @@ Error Admission::Explain(Shortage shortage, const wire::Request& request, const 
 }
 
 std::string Admission::Share(std::shared_ptr<Segment> buffer, const TenantPtr& tenant) {
+  if (buffer->on_device()) return ShareOnDevice(std::move(buffer), tenant);
   const int64_t size = buffer->size();
   const int64_t own = tenant->memory.shared_bytes.limit;
   const std::string whose = own < arena_->guest_budget()
@@ -263,6 +290,33 @@ std::string Admission::Share(std::shared_ptr<Segment> buffer, const TenantPtr& t
          "; retry shortly");
   }
   return name;
+}
+
+std::string Admission::ShareOnDevice(std::shared_ptr<Segment> buffer, const TenantPtr& tenant) {
+  const int64_t size = buffer->size();
+  if (!device_arena_->IsOpen(buffer->gpu())) throw UnreachableBuffer(buffer->gpu());
+  const int64_t own = tenant->memory.device_bytes.limit;
+  const int64_t budget = device_arena_->use().at(buffer->gpu()).budget;
+  const Bound most{std::min(own, budget), "--device-memory", "device_memory",
+                   own < budget ? tenant.get() : nullptr};
+  if (size > most.bytes)
+    Fail(Reason::kCallTooLarge, "the buffer has ", FormatBytes(size), ", but ", most.Describe());
+  std::string name = NewSecret();
+  if (!device_arena_->Adopt(name, std::move(buffer), QuotaOf(tenant))) {
+    Fail(Reason::kDeviceMemoryBusy, "no room for a buffer of ", FormatBytes(size),
+         " on the GPU: ", most.Describe(),
+         "; retry shortly, or send the elements through the host");
+  }
+  return name;
+}
+
+bool Admission::Hosts(const std::string& buffer) const {
+  return arena_->Hosts(buffer) || device_arena_->Hosts(buffer);
+}
+
+void Admission::Disown(const std::string& buffer) {
+  arena_->Disown(buffer);
+  device_arena_->Disown(buffer);
 }
 
 void Admission::ServeLine(const std::stop_token& stop) {

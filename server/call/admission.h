@@ -11,26 +11,16 @@
 #include <string>
 #include <thread>
 
+#include "memory/device_arena.h"
 #include "memory/line.h"
 #include "memory/residents.h"
+#include "server/call/borrowed.h"
 #include "server/call/footprint.h"
 #include "server/call/tenant.h"
 #include "server/config.h"
 #include "wire/request.h"
 
 namespace linalgd {
-
-// Bytes that go between a value in the server's memory and a client's buffer.
-struct Copy {
-  size_t value = 0;
-  Placement buffer;
-};
-
-struct Borrowed {
-  std::vector<Placement> places;  // For each value. Those that are still to come are empty.
-  std::vector<Copy> copies_in;
-  std::vector<Copy> copies_out;
-};
 
 // Thread-safe. The methods throw Error, and none waits: one thread serves all calls that do.
 class Admission {
@@ -49,9 +39,12 @@ class Admission {
   Seat TakeSeat(const TenantPtr& tenant);
   // Bounds the memory of long pipelines while they are decoded, which is before they have a seat.
   Seat TakeRoomToDecode(int steps);
-  // What the call uses that exists already. It comes first, so that making room cannot drop it.
-  // This also adds the call's plans to its `need`.
-  Borrowed Borrow(const wire::Request& request, Need& need, const Tenant& tenant);
+  // It comes before any reservation, so that making room cannot drop what it takes.
+  Borrowed Borrow(const wire::Request& request, const Tenant& tenant);
+  // Refuses a call that is too large with the whole of its buffers on the host. This also adds the
+  // call's plans to its `need`.
+  void CountBuffers(const wire::Request& request, int64_t buffer_bytes, Need& need,
+                    const Tenant& tenant) const;
 
   // Returns nothing if the call would have to wait.
   std::optional<Reservation> TryReserve(const Need& need, const TenantPtr& tenant);
@@ -63,8 +56,10 @@ class Admission {
   Error Explain(Shortage shortage, const wire::Request& request, const Need& need,
                 const Tenant& tenant) const;
 
-  // Takes a client's buffer, and returns its name.
+  // Takes a client's buffer, on the host or on a GPU, and returns its name.
   std::string Share(std::shared_ptr<Segment> buffer, const TenantPtr& tenant);
+  bool Hosts(const std::string& buffer) const;
+  void Disown(const std::string& buffer);
 
   // Refuses all later calls.
   void Close() { closed_ = true; }
@@ -73,11 +68,13 @@ class Admission {
   int64_t calls_in_flight() const { return seated_; }
   int64_t calls_waiting() const { return line_.size(); }
   Arena& arena() const { return *arena_; }
+  DeviceArena& device_arena() const { return *device_arena_; }
   Residents& residents() { return residents_; }
 
  private:
   Placement BorrowShared(const wire::Request& request, const wire::Value& value,
                          const wire::Shared& place);
+  std::string ShareOnDevice(std::shared_ptr<Segment> buffer, const TenantPtr& tenant);
   // Nothing unless resident tensors leave the call no room. With `to_keep`, for what it keeps too.
   std::optional<Error> WhyCrowdedOut(const wire::Request& request, const Need& need,
                                      const Tenant& tenant, bool to_keep) const;
@@ -86,6 +83,7 @@ class Admission {
 
   const Limits limits_;
   const std::shared_ptr<Arena> arena_;
+  const std::shared_ptr<DeviceArena> device_arena_;
   Residents residents_;
   Line line_;
   std::atomic<int64_t> seated_ = 0;

@@ -32,6 +32,11 @@ std::string NewRequestId() {
   return kPrefix + std::to_string(++last);
 }
 
+Error RoomIsComing() {
+  return {Reason::kDeviceMemoryBusy,
+          "tensors are leaving the GPU to make room for the call; retry shortly"};
+}
+
 // Array steps have no check. Where nothing at all was computed, nothing can be wrong.
 bool IsVerified(const wire::Program& program, const Outcome& outcome, bool checks_all) {
   bool has_array_step = false;
@@ -79,6 +84,7 @@ void Exchange::Inject(Injection injection, bool once, uint64_t seed) {
 
 void Exchange::End() {
   request_ = {};
+  staging_ = {};
   footprint_ = {};
   places_ = std::vector<Placement>();
   copies_in_.clear();
@@ -143,7 +149,7 @@ int64_t Exchange::Reply(const Outcome& outcome, v1::ComputeResponse& response) {
       const bool copy = copied + std::ssize(payload.bytes) <= kMostCopiedBytes;
       if (copy) copied += std::ssize(payload.bytes);
       payload.tensor->set_data(
-          wire::ToCord(payload.bytes, copy ? nullptr : places_[payload.value].region));
+          wire::ToCord(payload.bytes, copy ? nullptr : OnHost(payload.value).region));
     }
   }
   const auto bytes = static_cast<int64_t>(response.ByteSizeLong());
@@ -161,7 +167,7 @@ std::list<wire::Streamed> Exchange::BeginReply(const Outcome& outcome,
     if (request_.reply_in_values) {
       wire::WriteValues(payload);
     } else {
-      tensors.push_back({payload.name, payload.bytes, places_[payload.value].region});
+      tensors.push_back({payload.name, payload.bytes, OnHost(payload.value).region});
     }
   }
   CheckReplySize(static_cast<int64_t>(header.ByteSizeLong()));
@@ -194,11 +200,14 @@ void Exchange::Check(const v1::ComputeRequest& message, wire::Form form) {
   form_ = form;
   Decode(message);
   Admission& admission = services_.admission;
-  footprint_ = Footprint(request_);
+  Borrowed borrowed = admission.Borrow(request_, *tenant_);
+  staging_ = Staging(request_, borrowed, admission.device_arena(), QuotaOf(tenant_));
+  footprint_ = Footprint(request_, borrowed.places, staging_);
   admission.CheckSize(request_, footprint_.need, *tenant_);
   if ((form == wire::Form::kOneMessage && !request_.has_reply_to) || request_.reply_in_values) {
     const int64_t bytes = wire::OutputBytes(request_, request_.reply_in_values);
-    CheckReplySize(bytes + (most_reply_bytes_ ? info_bytes() : 0), false);
+    // A call that only keeps may be of any size, and seldom has an `info` to send.
+    CheckReplySize(bytes + (most_reply_bytes_ && bytes > 0 ? info_bytes() : 0), false);
   }
   seat_ = admission.TakeSeat(tenant_);
   if (message.remember()) {
@@ -209,7 +218,7 @@ void Exchange::Check(const v1::ComputeRequest& message, wire::Form form) {
   if (const int64_t handles = program().kept_count(); handles > 0) {
     promise_ = admission.residents().Begin(request_.key, handles, QuotaOf(tenant_));
   }
-  Borrowed borrowed = admission.Borrow(request_, footprint_.need, *tenant_);
+  admission.CountBuffers(request_, borrowed.buffer_bytes, footprint_.need, *tenant_);
   places_ = std::move(borrowed.places);
   copies_in_ = std::move(borrowed.copies_in);
   copies_out_ = std::move(borrowed.copies_out);
@@ -228,7 +237,7 @@ void Exchange::Wait(int64_t held_bytes, std::function<void(const std::function<v
       tenant_->counts->waits.Observe(ToSeconds(Now() - stage_start_));
       if (*shortage == Shortage::kMemory) services_.engine.NoteLackOfMemory(nullptr);
       if (*shortage == Shortage::kQuota) services_.engine.NoteLackOfMemory(&tenant_->account);
-      throw services_.admission.Explain(*shortage, request_, footprint_.need, *tenant_);
+      throw ExplainWait(*shortage);
     }
     Settle(std::get<Reservation>(grant));
   };
@@ -241,8 +250,19 @@ void Exchange::Wait(int64_t held_bytes, std::function<void(const std::function<v
       {footprint_.need, QuotaOf(tenant_), tenant_->account.weight, held_bytes, deadline(), done});
 }
 
+// The host's last room may have gone to a tensor that has left the GPU for this call's sake.
+Error Exchange::ExplainWait(Shortage shortage) const {
+  const Error error = services_.admission.Explain(shortage, request_, footprint_.need, *tenant_);
+  const int64_t wanted = staging_.homeless_bytes();
+  const bool is_coming =
+      error.reason() == Reason::kResidentMemoryFull && wanted > 0 &&
+      (services_.mover.IsMovingFrom(staging_.gpu()) ||
+       services_.admission.device_arena().HasRoom(staging_.gpu(), wanted, tenant_->memory));
+  return is_coming ? RoomIsComing() : error;
+}
+
 void Exchange::Settle(const Reservation& reservation) {
-  footprint_.Place(request_, reservation, places_);
+  footprint_.Place(request_, reservation, places_, staging_);
   heap_ = reservation.heap;
   admitting_ = EndStage(Stage::kAdmit);
   wire::CopyOperands(request_, addresses());
@@ -269,14 +289,19 @@ void Exchange::Submit(std::function<void(const Outcome&)> answer, size_t supplie
     std::ranges::transform(values, step.tensors.begin(),
                            [&](int value) { return value < 0 ? Placement() : places_[value]; });
   }
-  call_.unsupplied = call.steps.size();
+  call_.unsupplied = own_steps_ = call.steps.size();
+  staging_.Surround(program(), places_, call);
   call.unsupplied = CountUnsupplied(supplied);
   call.finish = [this, answer = std::move(answer)](Outcome outcome) {
     // This may be the engine's thread, which has no time for a large reply or a long `info`.
-    if (has_small_reply()) {
+    if (has_small_reply() && outcome.full_gpu.empty()) {
+      Reconsider(outcome);
       answer(outcome);
     } else {
-      Post([answer, outcome = std::move(outcome)] { answer(outcome); });
+      Post([this, answer, outcome = std::move(outcome)]() mutable {
+        Reconsider(outcome);
+        answer(outcome);
+      });
     }
   };
   if (call.steps.empty()) {
@@ -304,7 +329,17 @@ size_t Exchange::CountUnsupplied(size_t supplied) {
   for (; supplied_ < std::min(supplied, all.size()); ++supplied_) {
     if (all[supplied_].plan.needs_worker()) --call_.unsupplied;
   }
-  return call_.unsupplied;
+  return supplied > all.size() ? 0 : staging_.CountUnsupplied(call_.unsupplied, own_steps_);
+}
+
+void Exchange::Reconsider(Outcome& outcome) const {
+  if (std::optional<Error> lost = staging_.WhyLost(program(), places_)) {
+    if (lost->reason() == Reason::kDeviceMemoryBusy)
+      services_.admission.device_arena().Squeeze(staging_.gpu(), 1);
+    outcome.error = std::move(lost);
+  } else if (!outcome.full_gpu.empty() && services_.mover.Relieve(outcome.full_gpu)) {
+    outcome.error = RoomIsComing();
+  }
 }
 
 wire::Reply Exchange::Describe(const Outcome& outcome, v1::ComputeResponse& response) {
@@ -386,7 +421,7 @@ Error Exchange::WhyGone() const {
 
 std::vector<std::byte*> Exchange::addresses() const {
   std::vector<std::byte*> addresses(places_.size());
-  std::ranges::transform(places_, addresses.begin(), &Placement::data);
+  for (size_t value = 0; value < places_.size(); ++value) addresses[value] = OnHost(value).data();
   return addresses;
 }
 

@@ -11,6 +11,7 @@
 
 #include "linalgd/v1/compute.pb.h"
 #include "schedule/engine.h"
+#include "schedule/mover.h"
 #include "server/call/admission.h"
 #include "server/call/programs.h"
 #include "server/observe/metrics.h"
@@ -30,6 +31,7 @@ struct Services {
   Admission& admission;
   Programs& programs;
   Engine& engine;
+  Mover& mover;
   Metrics& metrics;
   Refusals& refusals;
   Verify verify;
@@ -115,12 +117,19 @@ class Exchange {
   int64_t info_bytes() const;
   const wire::Program& program() const { return *request_.program; }
   void Settle(const Reservation& reservation);
+  Error ExplainWait(Shortage shortage) const;
   size_t CountUnsupplied(size_t supplied);
+  // Puts a better error in place of what followed from a GPU's memory, and asks for more of that.
+  void Reconsider(Outcome& outcome) const;
   bool has_small_reply() const;
   wire::Reply Describe(const Outcome& outcome, v1::ComputeResponse& response);
   // The last step that may fail before the reply leaves, so that a failed call keeps nothing.
   void Keep(const wire::Reply& reply);
   void CheckReplySize(int64_t bytes, bool framed = true) const;
+  // Where messages read and write a value.
+  const Placement& OnHost(size_t value) const {
+    return staging_.HasTwin(value) ? staging_.TwinOf(value) : places_[value];
+  }
   std::vector<std::byte*> addresses() const;
   Duration EndStage(Stage stage);
 
@@ -133,6 +142,7 @@ class Exchange {
   wire::Form form_ = wire::Form::kOneMessage;
   wire::Request request_;
   std::string digest_;  // Of its program, if the caller wants that remembered.
+  Staging staging_;
   Footprint footprint_;
   std::vector<Placement> places_;  // For each of its values.
   std::vector<Copy> copies_in_;
@@ -141,6 +151,7 @@ class Exchange {
   std::shared_ptr<Residents::Promise> promise_;
   Call call_;                                // Without its steps.
   size_t supplied_ = 0;                      // Of its computations.
+  size_t own_steps_ = 0;                     // Those of them that need a worker.
   std::atomic<Line::Id> place_in_line_ = 0;  // 0 unless it has waited.
   std::atomic<CallId> id_ = 0;               // 0 unless the engine has had the call.
   const Time start_ = Now();

@@ -27,14 +27,18 @@ std::shared_ptr<Mirror> MirrorFor(const wire::Value& value) {
 
 }  // namespace
 
-Footprint::Footprint(const wire::Request& request) {
+Footprint::Footprint(const wire::Request& request, std::span<const Placement> places,
+                     const Staging& staging) {
   for (size_t index = 0; index < request.bindings.size(); ++index) {
     const wire::Value& value = request.program->values[index];
-    const Use use = value.origin == wire::Origin::kComputed ? Use::kOutput : Use::kInput;
-    const bool elsewhere = request.bindings[index].shared || value.kept || value.heir_of >= 0 ||
-                           value.origin == wire::Origin::kHandle;
-    layout.Add(use, elsewhere ? 0 : value.bytes);
-    if (value.kept && value.bytes > 0) need.kept.push_back({use, Aligned(value.bytes)});
+    const bool is_placed = places[index].region != nullptr;
+    const bool only_read =
+        value.origin == wire::Origin::kCaller && (is_placed || !staging.Fills(index));
+    const Use use = only_read ? Use::kInput : Use::kOutput;
+    const bool elsewhere = is_placed || value.kept || value.heir_of >= 0;
+    layout.Add(use, elsewhere && !staging.HasTwin(index) ? 0 : value.bytes);
+    if (value.kept && value.bytes > 0 && !is_placed)
+      need.kept.push_back({use, Aligned(value.bytes)});
   }
   need.input_bytes = layout.input_bytes();
   need.output_bytes = layout.output_bytes();
@@ -44,11 +48,15 @@ Footprint::Footprint(const wire::Request& request) {
 }
 
 void Footprint::Place(const wire::Request& request, const Reservation& reservation,
-                      std::vector<Placement>& places) const {
+                      std::vector<Placement>& places, Staging& staging) const {
   std::vector<Placement> own = layout.Place(reservation);
   auto kept = reservation.kept.begin();
   for (size_t index = 0; index < places.size(); ++index) {
     const wire::Value& value = request.program->values[index];
+    if (places[index].on_device()) {
+      if (own[index].region) staging.TwinOf(index) = std::move(own[index]);
+      continue;
+    }
     if (own[index].region) places[index] = std::move(own[index]);
     if (value.kept && value.bytes > 0) places[index].region = *kept++;
     if (value.origin != wire::Origin::kHandle) places[index].mirror = MirrorFor(value);

@@ -21,6 +21,7 @@ constexpr grpc::StatusCode CodeOf(Reason reason) {
     case Reason::kReplyTooLarge:
     case Reason::kDeviceOutOfMemory:
     case Reason::kHostMemoryBusy:
+    case Reason::kDeviceMemoryBusy:
     case Reason::kTooManyCalls:
     case Reason::kResidentMemoryFull:
     case Reason::kTooManyHandles:
@@ -46,6 +47,7 @@ constexpr grpc::StatusCode CodeOf(Reason reason) {
     case Reason::kHandleReleased:
     case Reason::kServerRestarted:
     case Reason::kWrongReplica:
+    case Reason::kTensorLost:
     case Reason::kUnknownHandle:
       return grpc::NOT_FOUND;
     case Reason::kDeadlineExceeded:
@@ -60,7 +62,7 @@ constexpr grpc::StatusCode CodeOf(Reason reason) {
 // gRPC's own hint to clients: retry after so many milliseconds, or never if it is negative.
 constexpr std::optional<int> RetryPushback(Reason reason) {
   if (reason == Reason::kHostMemoryBusy) return 100;
-  if (reason == Reason::kTooManyCalls) return 20;
+  if (reason == Reason::kTooManyCalls || reason == Reason::kDeviceMemoryBusy) return 20;
   const grpc::StatusCode code = CodeOf(reason);
   if (code == grpc::RESOURCE_EXHAUSTED || code == grpc::INTERNAL) return -1;
   return std::nullopt;

@@ -1,6 +1,7 @@
 #include "server/local/local_socket.h"
 
 #include <poll.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -24,6 +25,7 @@ constexpr Duration kIdleTimeout = 60s;
 // As many again may carry only calls.
 constexpr size_t kMostConnections = (2 * Limits::kSharedBuffers) + 64;
 constexpr size_t kLargestPacket = wire::kMostFramingBytes;
+constexpr size_t kLargestDeviceRequest = 1024;
 constexpr int kPollMilliseconds = 50;
 
 Descriptor Listen(const std::string& path) {
@@ -47,7 +49,6 @@ LocalSocket::LocalSocket(std::string path, const Services& services, Tenants& te
     : path_(std::move(path)),
       services_(services),
       tenants_(tenants),
-      arena_(services.admission.arena()),
       listener_(Listen(path_)),
       thread_([this](const std::stop_token& stop) { Loop(stop); }) {}
 
@@ -67,7 +68,7 @@ void LocalSocket::Loop(const std::stop_token& stop) {
         continue;
       }
       if (const auto call = lease->call.lock()) call->Cancel();
-      arena_.Disown(lease->buffer);
+      services_.admission.Disown(lease->buffer);
       lease = leases_.erase(lease);
     }
     if (watched[0].revents != 0) Accept();
@@ -90,7 +91,8 @@ bool LocalSocket::Attend(Lease& lease, bool readable) {
   const bool shared = !lease.buffer.empty();
   if (const auto call = lease.call.lock()) call->CancelIfOverdue();
   if (!readable)
-    return shared ? arena_.Hosts(lease.buffer) : *lease.calling || Now() < lease.idle_until;
+    return shared ? services_.admission.Hosts(lease.buffer)
+                  : *lease.calling || Now() < lease.idle_until;
 
   std::string_view packet;
   Descriptor file;
@@ -101,8 +103,15 @@ bool LocalSocket::Attend(Lease& lease, bool readable) {
                        request.ParseFromString(packet) && request.has_call();
   if (is_call || shared || lease.has_called) return is_call && TakeCall(lease, request);
   v1::ShareBufferResponse response;
-  const TenantPtr tenant = HolderOf(packet);
-  if (const auto error = Attempt([&] { lease.buffer = Share(tenant, std::move(file)); })) {
+  TenantPtr tenant = HolderOf(packet);
+  v1::ShareDeviceBufferRequest on_device;
+  const bool is_on_device = !tenant && file && packet.size() <= kLargestDeviceRequest &&
+                            on_device.ParseFromString(packet);
+  if (is_on_device) tenant = HolderOf(on_device.ticket());
+  const auto share = [&] {
+    lease.buffer = Share(tenant, std::move(file), is_on_device ? &on_device : nullptr);
+  };
+  if (const auto error = Attempt(share)) {
     services_.refusals.Record(*error, tenant ? *tenant : *tenants_.stranger());
     response.set_code(CodeOf(error->reason()));
     response.set_reason(Name(error->reason()));
@@ -140,19 +149,38 @@ TenantPtr LocalSocket::HolderOf(std::string_view ticket) {
   return key ? tenants_.WithKey(*key) : nullptr;
 }
 
-std::string LocalSocket::Share(const TenantPtr& tenant, Descriptor file) {
+std::string LocalSocket::Share(const TenantPtr& tenant, Descriptor file,
+                               const v1::ShareDeviceBufferRequest* on_device) {
   if (!tenant) {
     Fail(Reason::kUnauthenticated,
          "the ticket has expired or is another server's; GetLocalTicket gives one");
   }
   if (!file) Reject("the packet has no memfd");
-  auto buffer = std::make_shared<Segment>(std::move(file));
+  auto buffer = on_device != nullptr ? DeviceBuffer(*on_device, std::move(file))
+                                     : std::make_shared<Segment>(std::move(file));
   if (std::ranges::count_if(leases_, [](const Lease& l) { return !l.buffer.empty(); }) >=
       Limits::kSharedBuffers) {
     Fail(Reason::kHostMemoryBusy, "the server has its ", Limits::kSharedBuffers,
          " shared buffers; retry shortly");
   }
   return services_.admission.Share(std::move(buffer), tenant);
+}
+
+// Only a worker can tell whether the descriptor is what the request says.
+std::shared_ptr<Segment> LocalSocket::DeviceBuffer(const v1::ShareDeviceBufferRequest& request,
+                                                   Descriptor file) const {
+  wire::RefuseUnknown(request);
+  if (request.bytes() <= 0 || request.bytes() % kDevicePage != 0) {
+    Reject("the buffer has ", request.bytes(), " `bytes`; expected a multiple of ",
+           FormatBytes(kDevicePage));
+  }
+  struct stat status{};
+  if (fstat(file.get(), &status) != 0 || !(S_ISCHR(status.st_mode) || S_ISREG(status.st_mode))) {
+    Reject("the descriptor is not from cuMemExportToShareableHandle");
+  }
+  std::string gpu = services_.mover.UuidOf(request.gpu());
+  if (gpu.empty()) throw UnreachableBuffer(request.gpu());
+  return std::make_shared<Segment>(std::move(gpu), request.bytes(), std::move(file));
 }
 
 }  // namespace linalgd

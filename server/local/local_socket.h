@@ -41,12 +41,15 @@ class LocalSocket {
   bool TakeCall(Lease& lease, const v1::LocalComputeRequest& request);
   // Null for a ticket that is of no use.
   TenantPtr HolderOf(std::string_view ticket);
-  std::string Share(const TenantPtr& tenant, Descriptor file);
+  // `on_device` is null for a memfd.
+  std::string Share(const TenantPtr& tenant, Descriptor file,
+                    const v1::ShareDeviceBufferRequest* on_device);
+  std::shared_ptr<Segment> DeviceBuffer(const v1::ShareDeviceBufferRequest& request,
+                                        Descriptor file) const;
 
   const std::string path_;
   const Services services_;
   Tenants& tenants_;
-  Arena& arena_;
   Descriptor listener_;
   std::list<Lease> leases_;
   Tickets tickets_;

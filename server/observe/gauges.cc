@@ -37,9 +37,14 @@ std::vector<prometheus::MetricFamily> CollectGauges(const Snapshot& snapshot) {
   host({{"kind", "shared"}}, snapshot.arena.shared);
   host({{"kind", "resident"}}, snapshot.arena.resident);
   gauge("linalgd_resident_tensors", "Live handles.")({}, snapshot.resident.tensors);
-  gauge("linalgd_resident_bytes", "Their tensors.")({}, snapshot.resident.bytes);
+  gauge("linalgd_resident_bytes", "Those of their tensors that lie on the host.")(
+      {}, snapshot.resident.bytes);
   gauge("linalgd_resident_budget_bytes", "--resident-memory.")({}, snapshot.arena.resident_budget);
+  gauge("linalgd_device_tensors", "Handles whose tensors live on a GPU alone.")(
+      {}, snapshot.resident.device_tensors);
+  gauge("linalgd_device_tensor_bytes", "Those tensors.")({}, snapshot.resident.device_bytes);
 
+  const auto slabs = gauge("linalgd_device_slab_bytes", "The memory that --device-memory bounds.");
   const auto state = gauge("linalgd_worker_state", "1 for the state that a worker is in.");
   const auto standby = gauge("linalgd_standby_ready", "1 while a standby could take over at once.");
   const auto memory = gauge("linalgd_device_memory_bytes", "A GPU's memory, with all its users.");
@@ -49,6 +54,12 @@ std::vector<prometheus::MetricFamily> CollectGauges(const Snapshot& snapshot) {
   };
   auto* restarts = counter("linalgd_worker_restarts_total", "Serving processes that were lost.");
   auto* quarantines = counter("linalgd_quarantines_total", "Times that a quarantine began.");
+  counter("linalgd_device_tensors_moved_total", "Device tensors that moved to the host.")
+      ->Add({})
+      .Increment(static_cast<double>(snapshot.resident.moved));
+  counter("linalgd_device_tensors_lost_total", "Device tensors that went with their GPU.")
+      ->Add({})
+      .Increment(static_cast<double>(snapshot.resident.lost));
   for (const WorkerStatus& worker : snapshot.engine.workers) {
     const auto labels = [&](const std::string& name = "", std::string_view value = "") {
       return DeviceLabels(worker.device, Cat(worker.slot), name, value);
@@ -61,6 +72,12 @@ std::vector<prometheus::MetricFamily> CollectGauges(const Snapshot& snapshot) {
     if (snapshot.standby && !worker.device.exclusive) standby(labels(), worker.standby_pid != 0);
     memory(labels("kind", "total"), worker.total_memory);
     memory(labels("kind", "used"), worker.used_memory);
+    const auto gpu = snapshot.gpus.find(worker.device.uuid);
+    const DeviceUse use = gpu == snapshot.gpus.end() ? DeviceUse() : gpu->second;
+    slabs(labels("kind", "budget"), use.budget);
+    slabs(labels("kind", "held"), use.held);
+    slabs(labels("kind", "used"), use.used);
+    slabs(labels("kind", "shared"), use.shared);
     prometheus::Labels described = labels("model", worker.device.model);
     described.insert({{"driver", worker.driver}, {"libraries", worker.libraries}});
     info(described, 1);

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -12,6 +13,7 @@
 
 #include "base/clock.h"
 #include "core/error.h"
+#include "memory/device_arena.h"
 #include "memory/residents.h"
 #include "schedule/engine.h"
 #include "schedule/observer.h"
@@ -36,6 +38,7 @@ struct Snapshot {
   int64_t calls_waiting = 0;  // For memory.
   std::vector<TenantPtr> tenants;
   std::optional<bool> tenants_file_ok;
+  std::map<std::string, DeviceUse> gpus;  // By UUID.
 };
 
 // Thread-safe.

@@ -21,6 +21,7 @@ std::vector<MetricFamily> CollectUse(std::span<const TenantPtr> tenants) {
   };
   auto* calls = gauges("linalgd_tenant_calls_in_flight", "Calls admitted and not answered.");
   auto* memory = gauges("linalgd_tenant_memory_bytes", "Its part of --host-memory.");
+  auto* device = gauges("linalgd_tenant_device_memory_bytes", "Its tensors and buffers on GPUs.");
   auto* weight = gauges("linalgd_tenant_weight", "Its claim on the devices, beside the others'.");
   auto* limits = gauges("linalgd_tenant_limit", "The limits that the tenants' file sets.");
   for (const TenantPtr& tenant : tenants) {
@@ -34,6 +35,7 @@ std::vector<MetricFamily> CollectUse(std::span<const TenantPtr> tenants) {
     calls->Add(own).Increment(tenant->calls.used);
     memory->Add(with("kind", "used")).Increment(quota.bytes.used);
     memory->Add(with("kind", "resident")).Increment(quota.resident_bytes.used);
+    device->Add(own).Increment(quota.device_bytes.used);
     weight->Add(own).Set(tenant->account.weight);
     const auto add_limit = [&](const char* name, const Budget& budget) {
       if (budget.limit != kNoLimit) limits->Add(with("limit", name)).Set(budget.limit);
@@ -41,6 +43,7 @@ std::vector<MetricFamily> CollectUse(std::span<const TenantPtr> tenants) {
     add_limit("max_calls", tenant->calls);
     add_limit("host_memory", quota.bytes);
     add_limit("resident_memory", quota.resident_bytes);
+    add_limit("device_memory", quota.device_bytes);
     add_limit("max_handles", quota.handles);
   }
   return registry.Collect();

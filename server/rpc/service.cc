@@ -3,6 +3,8 @@
 #include <grpcpp/impl/server_callback_handlers.h>
 #include <grpcpp/support/method_handler.h>
 
+#include <thread>
+
 #include "ops/array_plans.h"
 #include "server/call/statuses.h"
 #include "server/rpc/metadata.h"
@@ -12,6 +14,10 @@
 
 namespace linalgd {
 namespace {
+
+// Less than a client is likely to wait for the answer.
+constexpr Duration kLongestDrainWait = std::chrono::seconds(5);
+constexpr Duration kDrainPollInterval = std::chrono::milliseconds(10);
 
 void Describe(const WorkerStatus& worker, v1::WorkerStatus& message) {
   message.set_device(worker.device.name);
@@ -29,6 +35,7 @@ void Describe(const WorkerStatus& worker, v1::WorkerStatus& message) {
 void Describe(const Limits& limits, v1::Limits& message) {
   message.set_host_memory_bytes(limits.host_memory);
   message.set_resident_memory_bytes(limits.resident_memory);
+  message.set_device_memory_bytes(limits.device_memory);
   message.set_max_handles(limits.max_handles);
   message.set_default_ttl_seconds(ToSeconds(limits.handle_ttl));
   message.set_max_ttl_seconds(ToSeconds(Limits::kLongestTtl));
@@ -189,6 +196,7 @@ v1::GetServerInfoResponse Service::GetServerInfo(const v1::GetServerInfoRequest&
   for (const Operation& operation : AllOperations()) response.add_operations(operation.name);
   for (const Operation& step : AllArraySteps()) response.add_array_steps(step.name);
   response.set_shares_any_call(true);
+  response.set_knows_device_memory(true);
   response.set_advertise_address(around_.advertised_address());
   return response;
 }
@@ -209,25 +217,40 @@ v1::GetStatusResponse Service::GetStatus(const v1::GetStatusRequest& /*request*/
                                          const Tenant& /*tenant*/) {
   v1::GetStatusResponse response;
   const EngineStatus status = services_.engine.status();
-  for (const WorkerStatus& worker : status.workers) Describe(worker, *response.add_workers());
+  std::map<std::string, DeviceUse> gpus = services_.admission.device_arena().use();
+  for (const WorkerStatus& worker : status.workers) {
+    v1::WorkerStatus& message = *response.add_workers();
+    Describe(worker, message);
+    message.set_device_tensor_bytes(gpus[worker.device.uuid].used);
+  }
   response.set_serving(around_.serving());
   response.set_queued_calls(status.queued_calls);
   response.set_rescue_pid(status.rescue_pid);
   const ResidentUse resident = services_.admission.residents().use();
   response.set_resident_tensors(resident.tensors);
   response.set_resident_bytes(resident.bytes);
+  response.set_device_tensors(resident.device_tensors);
+  response.set_device_tensor_bytes(resident.device_bytes);
   return response;
 }
 
 v1::DrainDeviceResponse Service::DrainDevice(const v1::DrainDeviceRequest& request,
                                              const Tenant& /*tenant*/) {
-  services_.engine.Drain(request.device());
-  return {};
+  Mover& mover = services_.mover;
+  mover.Drain(request.device());
+  const Time end = Now() + kLongestDrainWait;
+  while (mover.IsEmptying(request.device()) && Now() < end)
+    std::this_thread::sleep_for(kDrainPollInterval);
+  v1::DrainDeviceResponse response;
+  response.set_moving(mover.IsEmptying(request.device()));
+  response.set_device_tensor_bytes(
+      services_.admission.device_arena().use()[mover.UuidOf(request.device())].used);
+  return response;
 }
 
 v1::ResumeDeviceResponse Service::ResumeDevice(const v1::ResumeDeviceRequest& request,
                                                const Tenant& /*tenant*/) {
-  services_.engine.Resume(request.device());
+  services_.mover.Resume(request.device());
   return {};
 }
 

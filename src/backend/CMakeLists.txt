@@ -33,7 +33,7 @@ if(LINALGD_CUDA)
   add_library(linalgd_cuda_backend SHARED ${portable}
     cuda/kernels/thread/faults.cu cuda/kernels/grid/addresses.cu
     cuda/backend.cc cuda/blas.cc cuda/classify.cc cuda/context.cc cuda/discovery.cc
-    cuda/eigensolvers.cc cuda/factorizations.cc)
+    cuda/eigensolvers.cc cuda/factorizations.cc cuda/slabs.cc)
   set_target_properties(linalgd_cuda_backend PROPERTIES
     OUTPUT_NAME linalgd_cuda UNITY_BUILD_MODE GROUP)
   # nvcc takes five seconds for any file. The slow kernels stay apart, so that a change to one is

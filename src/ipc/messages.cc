@@ -66,6 +66,8 @@ bool IsValid(const Heartbeat& beat) { return beat.total_memory >= 0 && beat.used
 bool IsValid(const Done& done) { return done.result <= JobResult::kBadIndex; }
 bool IsValid(const Faulted& faulted) { return faulted.fault < Fault::kUnkillable; }
 bool IsValid(const Recomputing& /*recomputing*/) { return true; }
+bool IsValid(const SlabMade& /*made*/) { return true; }
+bool IsValid(const SlabLost& /*lost*/) { return true; }
 bool IsValid(const Missed& missed) { return missed.blame <= Blame::kDevice; }
 
 }  // namespace

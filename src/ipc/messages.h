@@ -65,6 +65,10 @@ struct JobHeader {
   Checking checking;
   // A tensor lies in a client's buffer, and so may change at any time.
   bool has_guest = false;
+  // It only copies its operand to its output. One of them at least lies on the device.
+  bool is_transfer = false;
+  // The worker's own CPU computes it, and the device only holds its tensors.
+  bool on_host = false;
   Injection injection = Injection::kNone;
   // A corruption spoils the job's later runs too, and all of the worker's known-answer tests.
   bool injection_lasts = false;
@@ -89,6 +93,13 @@ struct Attach {
   bool read_only = false;
 };
 
+// For a segment in the device's memory. Without `make`, it comes with the descriptor.
+struct AttachSlab {
+  SegmentId segment = 0;
+  int64_t size = 0;
+  bool make = false;  // The worker answers with SlabMade or SlabLost.
+};
+
 struct Forget {
   SegmentId segment = 0;
 };
@@ -97,7 +108,7 @@ struct DropMirror {
   MirrorId mirror = 0;
 };
 
-using ToWorker = std::variant<Job, Attach, Forget, DropMirror>;
+using ToWorker = std::variant<Job, Attach, Forget, DropMirror, AttachSlab>;
 
 // The self-test has passed.
 struct Ready {
@@ -105,6 +116,7 @@ struct Ready {
   Text model;
   Text driver;
   Text libraries;
+  bool has_slabs = false;  // Its device has memory that outlives a process.
 };
 
 struct Heartbeat {
@@ -140,13 +152,24 @@ struct Missed {
   uint32_t step = 0;  // Of the job.
 };
 
+// Comes with the slab's descriptor, before any job that names the slab is done.
+struct SlabMade {
+  SegmentId segment = 0;
+};
+
+// A sound device could not make it, or could not map it. The jobs that name it fail.
+struct SlabLost {
+  SegmentId segment = 0;
+};
+
 // The worker's last words.
 struct Faulted {
   Fault fault = Fault::kCrash;
   Text detail;
 };
 
-using ToServer = std::variant<Ready, Heartbeat, Done, Faulted, Recomputing, Missed>;
+using ToServer =
+    std::variant<Ready, Heartbeat, Done, Faulted, Recomputing, Missed, SlabMade, SlabLost>;
 
 std::string Encode(const ToWorker& message);
 std::string Encode(const ToServer& message);

@@ -18,7 +18,9 @@ struct Placement {
   int64_t offset = 0;              // Within the region.
   std::shared_ptr<Mirror> mirror;  // Null unless a device may keep it.
 
-  std::byte* data() const { return region ? region->data() + offset : nullptr; }
+  bool on_device() const { return region && region->segment->on_device(); }
+  // Null on a device.
+  std::byte* data() const { return region && !on_device() ? region->data() + offset : nullptr; }
 };
 
 // Operands follow each other in one region, and outputs and `info` in another.

@@ -25,6 +25,7 @@ struct Quota {
   Budget shared_bytes;
   Budget resident_bytes;
   Budget handles;
+  Budget device_bytes;  // Of its tensors and buffers on all GPUs.
 };
 
 using QuotaPtr = std::shared_ptr<Quota>;

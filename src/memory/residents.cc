@@ -42,6 +42,12 @@ bool MayUse(const Quota& caller, const std::string& owner) {
 
 }  // namespace
 
+Error TensorLost() {
+  return {Reason::kTensorLost,
+          "the tensor lived on a GPU alone, and that GPU was quarantined or its memory was lost; "
+          "compute or upload the tensor again"};
+}
+
 struct Residents::Promise {
   QuotaPtr owner;
   bool revoked = false;
@@ -69,21 +75,34 @@ Resident Residents::Use(const std::string& handle, const Quota& caller) {
   const std::scoped_lock lock(mutex_);
   const auto found = Find(handle, caller);
   if (found == entries_.end()) throw WhyMissing(handle, caller);
-  if (HasExpired(found->second)) {
-    Remove(found, Reason::kHandleExpired);
+  if (const std::optional<Reason> why = WhyEnded(found->second)) {
+    Remove(found, *why);
     throw WhyMissing(handle, caller);
   }
   Resident tensor = found->second->tensor;
-  tensor.place.region = {tensor.place.region.get(),
-                         [entry = found->second, clock = clock_](const Region* /*region*/) mutable {
+  // The entry may move to another region while this one is in use.
+  const RegionPtr own = tensor.place.region;
+  tensor.place.region = {own.get(), [entry = found->second, held = own,
+                                     clock = clock_](const Region* /*region*/) mutable {
                            entry->expires = clock() + entry->ttl;
                            entry.reset();
+                           held.reset();
                          }};
   return tensor;
 }
 
-bool Residents::HasExpired(const std::shared_ptr<Entry>& entry) const {
-  return entry.use_count() == 1 && clock_() >= entry->expires.load();
+std::optional<Reason> Residents::WhyEnded(const std::shared_ptr<Entry>& entry) const {
+  const Placement& place = entry->tensor.place;
+  if (place.on_device() && place.region->segment->is_lost()) return Reason::kTensorLost;
+  if (entry.use_count() == 1 && clock_() >= entry->expires.load()) return Reason::kHandleExpired;
+  return std::nullopt;
+}
+
+void Residents::Count(const Resident& tensor, int sign) {
+  const bool on_device = tensor.place.on_device();
+  use_.tensors += sign;
+  use_.device_tensors += on_device ? sign : 0;
+  (on_device ? use_.device_bytes : use_.bytes) += sign * tensor.spec.bytes();
 }
 
 // The handle is a secret, so no message repeats it.
@@ -94,6 +113,7 @@ Error Residents::WhyMissing(const std::string& handle, const Quota& caller) cons
   if (const auto end = ends_.find(handle);
       end != ends_.end() && MayUse(caller, end->second.owner)) {
     const Reason reason = end->second.reason;
+    if (reason == Reason::kTensorLost) return TensorLost();
     return {reason, reason == Reason::kHandleReleased
                         ? "the handle has been released"
                         : "the handle went unused for its lifetime, and has expired; upload "
@@ -122,7 +142,8 @@ void Residents::Remember(const std::string& name, End end) {
 
 Residents::Entries::iterator Residents::Remove(Entries::iterator entry, Reason why) {
   Remember(entry->first, {why, entry->second->promise->owner->name});
-  bytes_ -= entry->second->tensor.spec.bytes();
+  Count(entry->second->tensor, -1);
+  use_.lost += why == Reason::kTensorLost ? 1 : 0;
   --entry->second->promise->owner->handles.used;
   return entries_.erase(entry);
 }
@@ -161,7 +182,7 @@ void Residents::Commit(const std::shared_ptr<Promise>& promise,
   const Time expires = clock_() + ttl;
   next_sweep_ = std::min(next_sweep_, expires);
   for (auto& [handle, tensor] : tensors) {
-    bytes_ += tensor.spec.bytes();
+    Count(tensor, 1);
     entries_.emplace(handle, std::make_shared<Entry>(std::move(tensor), ttl, promise, expires));
     promise->handles.push_back(std::move(handle));
   }
@@ -201,14 +222,38 @@ void Residents::Release(const std::string& handle, const Quota& caller) {
   }
 }
 
+std::vector<DeviceTensor> Residents::On(const std::string& gpu) const {
+  std::vector<DeviceTensor> tensors;
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [handle, entry] : entries_) {
+    const Placement& place = entry->tensor.place;
+    if (!place.on_device() || place.region->segment->gpu() != gpu) continue;
+    const Time last_used = entry.use_count() > 1 ? clock_() : entry->expires.load() - entry->ttl;
+    tensors.push_back({handle, entry->tensor, entry->promise->owner, last_used});
+  }
+  std::ranges::sort(tensors, {}, &DeviceTensor::last_used);
+  return tensors;
+}
+
+void Residents::Move(const std::string& handle, Placement place) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = entries_.find(handle);
+  if (found == entries_.end() || WhyEnded(found->second)) return;
+  Resident& tensor = found->second->tensor;
+  Count(tensor, -1);
+  tensor.place = std::move(place);
+  Count(tensor, 1);
+  ++use_.moved;
+}
+
 void Residents::Sweep() {
   const std::scoped_lock lock(mutex_);
   const Time now = clock_();
   if (now < next_sweep_) return;
   next_sweep_ = now + kLongestSweepInterval;
   for (auto entry = entries_.begin(); entry != entries_.end();) {
-    if (HasExpired(entry->second)) {
-      entry = Remove(entry, Reason::kHandleExpired);
+    if (const std::optional<Reason> why = WhyEnded(entry->second)) {
+      entry = Remove(entry, *why);
     } else {
       next_sweep_ = std::min(next_sweep_, entry->second->expires.load());
       ++entry;
@@ -219,7 +264,7 @@ void Residents::Sweep() {
 
 ResidentUse Residents::use() const {
   const std::scoped_lock lock(mutex_);
-  return {std::ssize(entries_), bytes_};
+  return use_;
 }
 
 }  // namespace linalgd

@@ -8,6 +8,7 @@
 #include <future>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -26,8 +27,23 @@ struct Resident {
 
 struct ResidentUse {
   int64_t tensors = 0;
-  int64_t bytes = 0;
+  int64_t bytes = 0;  // Of those on the host.
+  int64_t device_tensors = 0;
+  int64_t device_bytes = 0;
+  // How many device tensors have ever moved to the host, and been lost.
+  int64_t moved = 0;
+  int64_t lost = 0;
 };
+
+// A resident tensor that lives on a GPU alone.
+struct DeviceTensor {
+  std::string handle;
+  Resident tensor;
+  QuotaPtr owner;
+  Time last_used;
+};
+
+Error TensorLost();
 
 // Thread-safe. The methods throw Error. To a `caller` with another name, the handles and keys of a
 // named tenant do not exist.
@@ -57,7 +73,12 @@ class Residents {
   void Revoke(const std::string& key, const Quota& caller);
   void Release(const std::string& handle, const Quota& caller);
 
-  // Frees what has expired. Call it often.
+  // Those on one GPU, with the least recently used first. This does not count as a use.
+  std::vector<DeviceTensor> On(const std::string& gpu) const;
+  // Gives a device tensor the place on the host that has its copy, unless it is gone.
+  void Move(const std::string& handle, Placement place);
+
+  // Frees what has expired or been lost. Call it often.
   void Sweep();
 
   ResidentUse use() const;
@@ -76,7 +97,10 @@ class Residents {
   using Entries = std::unordered_map<std::string, std::shared_ptr<Entry>>;
 
   Entries::iterator Find(const std::string& handle, const Quota& caller);
-  bool HasExpired(const std::shared_ptr<Entry>& entry) const;
+  // Nothing while it lives.
+  std::optional<Reason> WhyEnded(const std::shared_ptr<Entry>& entry) const;
+  // Adds the tensor to `use_`, or with a `sign` of -1 takes it out.
+  void Count(const Resident& tensor, int sign);
   void Remember(const std::string& name, End end);
   Entries::iterator Remove(Entries::iterator entry, Reason why);
   void RevokeLocked(Promise& promise);
@@ -91,7 +115,7 @@ class Residents {
 
   mutable std::mutex mutex_;  // Guards all below.
   Entries entries_;
-  int64_t bytes_ = 0;
+  ResidentUse use_;
   std::unordered_map<std::string, std::weak_ptr<Promise>> keys_;
   // How the latest handles and keys ended, and their order.
   std::unordered_map<std::string, End> ends_;

@@ -45,13 +45,25 @@ Segment::Segment(Descriptor guest) try
     : id_(NewId()),
       use_(Use::kGuest),
       file_(std::move(guest)),
-      mapping_(file_.get(), CheckedSize(file_.get()), true) {
+      size_(CheckedSize(file_.get())),
+      mapping_(std::in_place, file_.get(), size_, true) {
 } catch (const std::system_error& error) {
   Fail(Reason::kCallTooLarge, "the buffer cannot be mapped (", error.what(),
        "); see --host-memory");
 }
 
 Segment::Segment(int64_t size, Use use)
-    : id_(NewId()), use_(use), file_(MakeFile(size)), mapping_(file_.get(), size, true) {}
+    : id_(NewId()),
+      use_(use),
+      file_(MakeFile(size)),
+      size_(size),
+      mapping_(std::in_place, file_.get(), size, true) {}
+
+Segment::Segment(std::string gpu, int64_t size, Descriptor guest)
+    : id_(NewId()),
+      use_(guest ? Use::kGuest : Use::kOutput),
+      file_(std::move(guest)),
+      size_(size),
+      gpu_(std::move(gpu)) {}
 
 }  // namespace linalgd

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
+#include <string>
 
 #include "base/descriptor.h"
 #include "memory/mapping.h"
@@ -12,8 +15,9 @@ namespace linalgd {
 // A guest is a client's own buffer.
 enum class Use : uint8_t { kInput, kOutput, kGuest };
 
-// Memory without a name that the server shares with its workers. Its size is sealed, so no worker
-// can take pages from under the server.
+// Memory without a name that the server shares with its workers. On the host its size is sealed, so
+// no worker can take pages from under the server. On a GPU the server cannot reach it, and only
+// holds the descriptor that keeps it alive.
 class Segment {
  public:
   // Throws std::system_error.
@@ -21,18 +25,31 @@ class Segment {
   // A client's memfd, which must be such that nothing that the client does to it later can make an
   // access fault. Throws Error.
   explicit Segment(Descriptor guest);
+  // On the GPU with this UUID. Unless it is a guest, the first worker that needs it makes it.
+  Segment(std::string gpu, int64_t size, Descriptor guest = {});
 
   uint64_t id() const { return id_; }  // Never 0, and never used again.
   Use use() const { return use_; }
-  int descriptor() const { return file_.get(); }
-  std::byte* data() const { return mapping_.bytes().data(); }
-  int64_t size() const { return std::ssize(mapping_.bytes()); }
+  int descriptor() const { return file_.get(); }  // -1 until it has been made.
+  std::byte* data() const { return mapping_ ? mapping_->bytes().data() : nullptr; }
+  int64_t size() const { return size_; }
+
+  const std::string& gpu() const { return gpu_; }  // Empty on the host.
+  bool on_device() const { return !gpu_.empty(); }
+  // A worker has made it. Only the engine calls this, and descriptor().
+  void Hold(Descriptor made) { file_ = std::move(made); }
+  // No worker can reach it, or its bytes cannot be trusted. These two are thread-safe.
+  void Lose() { lost_ = true; }
+  bool is_lost() const { return lost_; }
 
  private:
   uint64_t id_;
   Use use_;
   Descriptor file_;
-  Mapping mapping_;
+  int64_t size_;
+  std::optional<Mapping> mapping_;
+  std::string gpu_;
+  std::atomic<bool> lost_ = false;
 };
 
 }  // namespace linalgd

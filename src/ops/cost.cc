@@ -30,4 +30,8 @@ double EstimateSeconds(const Cost& cost, const Problem& problem, Processor proce
          (gpu ? cost.gpu_loop_seconds * static_cast<double>(problem.batch.CountOf(0)) : 0);
 }
 
+double SecondsToCross(int64_t bytes) {
+  return static_cast<double>(bytes) / kGpuRates.bytes_per_second;
+}
+
 }  // namespace linalgd

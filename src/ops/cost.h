@@ -22,5 +22,7 @@ double EstimateFlops(const Cost& cost, const Problem& problem);
 
 // On one thread of a CPU, or one stream of a GPU.
 double EstimateSeconds(const Cost& cost, const Problem& problem, Processor processor);
+// The part of that which a GPU spends on bringing so many bytes over its bus.
+double SecondsToCross(int64_t bytes);
 
 }  // namespace linalgd

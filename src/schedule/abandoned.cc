@@ -76,7 +76,7 @@ bool Scheduler::BlocksACall(int slot, ProcessId process,
     if (slot == supervisor_.rescue_slot()) return record->Awaits(Route::kRescue);
     return record->Awaits(Route::kAlone) ||
            (process == supervisor_.serving(slot) && record->Awaits(Route::kShared) &&
-            MayRunOn(*record, process));
+            MayRunOn(*record, {process, slot}));
   });
 }
 

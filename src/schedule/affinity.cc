@@ -38,9 +38,11 @@ bool Scheduler::IsUsable(ProcessId process) const {
   return false;
 }
 
-bool Scheduler::MayRunOn(const CallRecord& record, ProcessId process) const {
-  if (record.process != 0) return record.process == process;
-  return !record.anchor || record.anchor->home == process || !IsUsable(record.anchor->home);
+bool Scheduler::MayRunOn(const CallRecord& record, const Usable& worker) const {
+  if (record.process != 0) return record.process == worker.process;
+  if (!record.call.gpu.empty())
+    return supervisor_.device(worker.slot).uuid == record.call.current_gpu();
+  return !record.anchor || record.anchor->home == worker.process || !IsUsable(record.anchor->home);
 }
 
 std::optional<Time> Scheduler::OldestPipelineOn(ProcessId process) const {
@@ -54,10 +56,10 @@ std::optional<Time> Scheduler::OldestPipelineOn(ProcessId process) const {
 }
 
 void Scheduler::Bind(CallRecord& record, const PlacedStep& step, const Usable& worker) {
-  if (record.call.is_pipeline() && std::exchange(record.process, worker.process) == 0)
+  if (record.call.is_bound() && std::exchange(record.process, worker.process) == 0)
     record.bound = clock_();
   // A CPU keeps no copies, so nothing is gained by going back to it.
-  if (supervisor_.device(worker.slot).processor != Processor::kGpu) return;
+  if (ProcessorFor(record, worker.slot) != Processor::kGpu) return;
   for (const Placement& place : step.tensors) {
     if (place.mirror && !IsUsable(place.mirror->home)) place.mirror->home = worker.process;
   }

@@ -13,6 +13,7 @@
 #include "core/fault.h"
 #include "memory/layout.h"
 #include "ops/plan.h"
+#include "ops/transfer.h"
 #include "schedule/turns.h"
 
 namespace linalgd {
@@ -27,6 +28,7 @@ struct Outcome {
   Duration queued{};
   Duration computed{};
   bool verified = false;  // Every matrix that has an answer was checked, and passed.
+  std::string full_gpu;   // The UUID of one that had too little memory for the call.
 };
 
 struct PlacedStep {
@@ -39,13 +41,32 @@ struct PlacedStep {
     for (const Placement& place : tensors) bytes += place.mirror ? place.mirror->bytes : 0;
     return bytes;
   }
+  // Of those of its tensors that lie on a device.
+  int64_t device_bytes() const {
+    int64_t bytes = 0;
+    for (int tensor = 0; tensor < kTensors; ++tensor)
+      bytes += tensors.at(tensor).on_device() ? plan->problem.BytesOf(tensor) : 0;
+    return bytes;
+  }
 };
+
+inline PlacedStep TransferStep(DType dtype, int64_t bytes, const Placement& from,
+                               const Placement& to) {
+  PlacedStep step{std::make_shared<Plan>(PlanTransfer(dtype, bytes))};
+  step.tensors[0] = {from.region, from.offset};
+  step.tensors[kFirstOutput] = {to.region, to.offset};
+  return step;
+}
 
 struct Call {
   // One, or for a pipeline several, which run in order on one process.
   std::vector<PlacedStep> steps;
   // So many of the last ones wait for Supply(), since operands are still on their way.
   size_t unsupplied = 0;
+  // The UUID of the GPU on which some of its tensors lie, and so it must run. Empty for none.
+  std::string gpu;
+  // So many of the first steps are transfers that fetch an operand from another GPU, and run there.
+  size_t fetches = 0;
   AccountPtr account;  // Calls without one share an account.
   std::string request_id;
   // What the parts of a call that its client has cut have in common. Empty for a whole call.
@@ -64,6 +85,12 @@ struct Call {
   const Plan& plan() const { return *step().plan; }
   bool is_supplied() const { return current + unsupplied < steps.size(); }
   bool is_pipeline() const { return steps.size() > 1; }
+  // It stays with one process, and starts again if that is lost. What it has left on the device by
+  // then is gone, or was open to the fault.
+  bool is_bound() const { return is_pipeline() || !gpu.empty(); }
+  const std::string& current_gpu() const {
+    return current < fetches ? step().tensors[0].region->segment->gpu() : gpu;
+  }
 };
 
 }  // namespace linalgd

@@ -21,6 +21,7 @@ int CommonLanesOf(const Usable& worker) { return std::max(worker.lanes - kKeptLa
 ipc::JobPiece Locate(const PlacedStep& step, const Piece& piece, ipc::JobHeader& job,
                      JobMemory& memory) {
   ipc::JobPiece located{.count = piece.problem.batch.count()};
+  job.is_transfer = IsTransfer(*step.plan);
   for (int tensor = 0; tensor < kTensors; ++tensor) {
     const auto& [region, offset, mirror] = step.tensors.at(tensor);
     if (!region) continue;
@@ -50,6 +51,7 @@ void Scheduler::Dispatch() {
   // Or else the standby would get more of a call that has just brought its predecessor down.
   HandleLosses();
   RefuseWithoutDevice();
+  RefuseWithoutTheirGpu();
   const Time now = clock_();
   for (auto next = queue_.begin(); next != queue_.end();) {
     const RecordPtr& record = *next++;
@@ -86,6 +88,10 @@ Scheduler::Load Scheduler::LoadOf(ProcessId process) const {
   return load;
 }
 
+Processor Scheduler::ProcessorFor(const CallRecord& record, int slot) const {
+  return record.on_host ? Processor::kCpu : supervisor_.device(slot).processor;
+}
+
 void Scheduler::DispatchShared(ProcessId reserved) {
   struct Candidate {
     Usable worker;
@@ -116,8 +122,8 @@ bool Scheduler::StartShared(const Usable& worker, const Load& load) {
   double lowest = std::numeric_limits<double>::infinity();
   for (const RecordPtr& waiting : queue_) {
     const double standing = turns_.StandingOf(*waiting->call.account);
-    if (standing < lowest && waiting->Awaits(Route::kShared) &&
-        MayRunOn(*waiting, worker.process) && HasLaneFor(*waiting, worker, load)) {
+    if (standing < lowest && waiting->Awaits(Route::kShared) && MayRunOn(*waiting, worker) &&
+        HasLaneFor(*waiting, worker, load)) {
       record = waiting;
       lowest = standing;
     }
@@ -130,7 +136,8 @@ bool Scheduler::StartShared(const Usable& worker, const Load& load) {
   const Call& call = record->call;
   const bool whole = flight.pieces[0].range.count == record->count();
   if (whole && !flight.bulk && record->may_merge) Merge(flight, processor);
-  if (whole && call.is_pipeline() && call.injection == Injection::kNone) {
+  if (whole && call.is_pipeline() && call.current >= call.fetches &&
+      call.injection == Injection::kNone) {
     const std::span supplied(call.steps.begin() + call.current, call.steps.end() - call.unsupplied);
     flight.later_steps = CountLaterSteps(supplied, processor);
   }
@@ -208,8 +215,7 @@ Flight::PieceOfCall Scheduler::TakePiece(const RecordPtr& record, Processor proc
   const bool replay = !record->lost.empty();
   const PieceRange open =
       replay ? record->lost.front() : PieceRange{record->next, record->count() - record->next};
-  const int64_t most =
-      std::min(open.count, PieceLimit(plan, processor, record->call.step().mirrored_bytes()));
+  const int64_t most = std::min(open.count, PieceLimit(record->call.step(), processor));
   const int64_t count = Slice(plan.problem, open.begin, most).problem.batch.count();
   if (!replay) {
     record->next += count;
@@ -250,7 +256,7 @@ void Scheduler::Launch(const Usable& worker, Flight flight) {
   flight.process = worker.process;
   flight.slot = worker.slot;
   flight.started = clock_();
-  ipc::Job job{{.id = ++last_job_id_}, {}};
+  ipc::Job job{{.id = ++last_job_id_, .on_host = flight.on_host}, {}};
   JobMemory memory;
   int64_t matrices = 0;
 
@@ -278,7 +284,7 @@ void Scheduler::Launch(const Usable& worker, Flight flight) {
     job.checking = ChooseChecking(flight, job);
     AddLaterSteps(flight, worker, job, memory);
     const Plan& plan = flight.pieces[0].record->call.plan();
-    const Processor processor = supervisor_.device(worker.slot).processor;
+    const Processor processor = ProcessorFor(*flight.pieces[0].record, worker.slot);
     allowance = Allowance(plan.cost, job.problem, processor, options_.job_timeout);
     flight.expected_long = flight.bulk && HasLongPieces(plan, processor);
   }

@@ -64,7 +64,7 @@ std::optional<int> Scheduler::ChooseStandby(const CallRecord& record) {
   if (record.process != 0) return supervisor_.LenderOf(record.process);
   const std::optional<Usable> worker = ChooseForReplay(record);
   if (!worker || record.too_large_for_standby) return std::nullopt;
-  const Processor processor = supervisor_.device(worker->slot).processor;
+  const Processor processor = ProcessorFor(record, worker->slot);
   const bool is_long =
       record.ran_long || std::ranges::any_of(record.call.steps, [&](const PlacedStep& step) {
         return HasLongPieces(*step.plan, processor);
@@ -87,7 +87,8 @@ std::optional<Usable> Scheduler::ChooseForReplay(const CallRecord& record) const
   std::optional<Usable> best;
   for (int slot = 0; slot < supervisor_.rescue_slot(); ++slot) {
     const std::optional<Usable> worker = supervisor_.usable(slot);
-    if (!worker || (record.process != 0 && !MayRunOn(record, worker->process))) continue;
+    const bool is_tied = record.process != 0 || !record.call.gpu.empty();
+    if (!worker || (is_tied && !MayRunOn(record, *worker))) continue;
     if (!best || badness(*worker) < badness(*best)) best = worker;
   }
   return best;
@@ -108,9 +109,10 @@ ProcessId Scheduler::ClearWorkerFor(const RecordPtr& record) {
 }
 
 void Scheduler::LaunchAlone(const RecordPtr& record, const Usable& worker) {
-  Launch(worker, {.pieces = {TakePiece(record, supervisor_.device(worker.slot).processor)},
+  Launch(worker, {.pieces = {TakePiece(record, ProcessorFor(*record, worker.slot))},
                   .route = Route::kAlone,
-                  .on_standby = worker.process != supervisor_.serving(worker.slot)});
+                  .on_standby = worker.process != supervisor_.serving(worker.slot),
+                  .on_host = record->on_host});
 }
 
 void Scheduler::ReleaseIdleStandby(int slot) {

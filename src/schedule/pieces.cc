@@ -30,6 +30,8 @@ constexpr double kLongPieceSeconds = 0.1;
 // Bytes that stay on the device have no copy to overlap, so they make a piece up to this much
 // larger.
 constexpr double kMostMirroredGrowth = 8;
+// Those of device tensors never cross. What bounds such a piece is its workspace.
+constexpr double kMostDeviceGrowth = 64;
 
 // Batched GPU routines take about as long for one matrix as for one on each multiprocessor.
 constexpr double kGpuMatrices = 128;
@@ -53,14 +55,16 @@ bool Within(Size size, Size limit) {
 
 }  // namespace
 
-int64_t PieceLimit(const Plan& plan, Processor processor, int64_t mirrored_bytes) {
+int64_t PieceLimit(const Plan& plan, Processor processor, int64_t mirrored_bytes,
+                   int64_t device_bytes) {
   const Problem& problem = plan.problem;
   const auto count = static_cast<double>(problem.batch.count());
   const Size whole = SizeOf(plan.cost, problem, processor);
   Size target = processor == Processor::kGpu ? kGpuPiece : kCpuPiece;
   if (processor == Processor::kGpu) {
-    const double crossing = whole.bytes - static_cast<double>(mirrored_bytes);
-    target.bytes *= std::min(whole.bytes / std::max(crossing, 1.0), kMostMirroredGrowth);
+    const double crossing = whole.bytes - static_cast<double>(mirrored_bytes + device_bytes);
+    target.bytes *= std::min(whole.bytes / std::max(crossing, 1.0),
+                             device_bytes > 0 ? kMostDeviceGrowth : kMostMirroredGrowth);
   }
   if (problem.broadcasts()) {
     const Size one = SizeOf(plan.cost, Slice(problem, 0, 1).problem, processor);
@@ -68,11 +72,18 @@ int64_t PieceLimit(const Plan& plan, Processor processor, int64_t mirrored_bytes
         std::max(target.bytes, kWorkPerSharedMatrix * (one.bytes - (whole.bytes / count))),
         std::max(target.seconds, kWorkPerSharedMatrix * (one.seconds - (whole.seconds / count)))};
   }
-  double limit = count * std::min(target.bytes / whole.bytes, target.seconds / whole.seconds);
+  const double seconds =
+      whole.seconds - (processor == Processor::kGpu ? SecondsToCross(device_bytes) : 0);
+  double limit = count * std::min(target.bytes / whole.bytes, target.seconds / seconds);
   if (processor == Processor::kGpu && plan.cost.gpu_loop_seconds == 0) {
     limit = std::max(limit, std::min(kGpuMatrices, count * kLargestGpuPieceBytes / whole.bytes));
   }
   return static_cast<int64_t>(std::clamp(limit, 1.0, count));
+}
+
+int64_t PieceLimit(const PlacedStep& step, Processor processor) {
+  const int64_t device_bytes = IsTransfer(*step.plan) ? 0 : step.device_bytes();
+  return PieceLimit(*step.plan, processor, step.mirrored_bytes(), device_bytes);
 }
 
 bool IsSmall(const Plan& plan, Processor processor) {
@@ -97,8 +108,8 @@ size_t CountLaterSteps(std::span<const PlacedStep> steps, Processor processor) {
     const Size size = SizeOf(plan.cost, plan.problem, processor);
     seconds += size.seconds;
     if (seconds > (small ? kSmallRunSeconds : kRunSeconds)) break;
-    if (!Within(size, kSmallCall) && (small || PieceLimit(plan, processor, step.mirrored_bytes()) <
-                                                   plan.problem.batch.count())) {
+    if (!Within(size, kSmallCall) &&
+        (small || PieceLimit(step, processor) < plan.problem.batch.count())) {
       break;
     }
     ++count;

@@ -10,8 +10,11 @@
 
 namespace linalgd {
 
-// The most matrices in one piece of a call. A GPU keeps `mirrored_bytes` of its tensors.
-int64_t PieceLimit(const Plan& plan, Processor processor, int64_t mirrored_bytes = 0);
+// The most matrices in one piece of a call. A GPU keeps copies of `mirrored_bytes` of its tensors,
+// and `device_bytes` lie only there.
+int64_t PieceLimit(const Plan& plan, Processor processor, int64_t mirrored_bytes = 0,
+                   int64_t device_bytes = 0);
+int64_t PieceLimit(const PlacedStep& step, Processor processor);
 
 // Whether a whole call is so small that the cost of a job dominates. Such calls merge, and one lane
 // of each worker is kept for them.

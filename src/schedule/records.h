@@ -56,12 +56,14 @@ struct CallRecord {
   int running_jobs = 0;
 
   bool may_merge = true;
-  ProcessId process = 0;           // That a pipeline has begun on.
+  ProcessId process = 0;           // That a bound call has begun on.
   Time bound;                      // When it did.
   std::shared_ptr<Mirror> anchor;  // The operand whose device the call goes to.
 
   GroupPtr group;  // From when it is submitted.
   Route route = Route::kShared;
+  // Its rescue, since the rescue CPU cannot reach its tensors: a GPU's worker computes on its CPU.
+  bool on_host = false;
   int interruptions = 0;
   bool lost_its_device = false;  // To a quarantine, and it has run nowhere since.
   int last_lost_slot = -1;
@@ -69,6 +71,7 @@ struct CallRecord {
   bool too_large_for_standby = false;
   std::vector<std::shared_ptr<Incident>> incidents;
 
+  bool is_rescued() const { return route == Route::kRescue || on_host; }
   int64_t count() const { return call.plan().problem.batch.count(); }
   void BeginStep(size_t step) {
     call.current = step;
@@ -105,6 +108,7 @@ struct Flight {
   bool on_kept_lane = false;
   bool expected_long = false;
   bool on_standby = false;
+  bool on_host = false;
   bool lost = false;
   bool corrupted_once = false;  // So its wrong answer says nothing about the device.
   Time started;

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "ops/operation.h"
+#include "schedule/pieces.h"
 #include "schedule/scheduler.h"
 
 namespace linalgd {
@@ -15,6 +16,8 @@ constexpr int kMostInterruptions = 16;
 // Bounds on the rescue CPU, which must not become the slow way to do everything.
 constexpr double kLongestRescueSeconds = 60;
 constexpr int64_t kMostRescues = 64;
+// A GPU's worker holds a piece's tensors in its own memory meanwhile, which no budget counts.
+constexpr int64_t kLargestPieceOnHost = int64_t{1} << 30;
 
 Error FaultsWorkers(const Call& call, std::string_view and_then) {
   return {
@@ -28,6 +31,7 @@ Error FaultsWorkers(const Call& call, std::string_view and_then) {
 struct Suspect {
   RecordPtr record;
   bool alone;
+  bool on_host;
 };
 
 // Marks the jobs of a process as lost, and returns their calls.
@@ -38,10 +42,17 @@ std::vector<Suspect> LoseFlights(std::map<ipc::JobId, Flight>& flights, ProcessI
     flight.lost = true;
     for (const Flight::PieceOfCall& piece : flight.pieces) {
       if (std::ranges::find(suspects, piece.record, &Suspect::record) != suspects.end()) continue;
-      suspects.push_back({piece.record, flight.route != Route::kShared});
+      suspects.push_back({piece.record, flight.route != Route::kShared, flight.on_host});
     }
   }
   return suspects;
+}
+
+double SecondsOnOneCore(const Call& call) {
+  double seconds = 0;
+  for (const auto& [plan, tensors, number] : call.steps)
+    seconds += EstimateSeconds(plan->cost, plan->problem, Processor::kCpu);
+  return seconds;
 }
 
 bool CallsMayHaveCaused(const Loss& loss) { return loss.fault && CallMayCause(*loss.fault); }
@@ -58,7 +69,7 @@ void Scheduler::HandleLoss(const Loss& loss) {
   const std::vector<Suspect> suspects = LoseFlights(flights_, loss.process);
   const bool quarantined =
       loss.fault == Fault::kSelfTest || supervisor_.state(loss.slot) == WorkerState::kQuarantined;
-  for (const auto& [record, alone] : suspects) {
+  for (const auto& [record, alone, on_host] : suspects) {
     // Until the process is gone it may still write, so nothing of its calls runs or is freed.
     record->group->unreaped += loss.ended ? -1 : 1;
     record->lost_its_device |= quarantined;
@@ -89,7 +100,7 @@ void Scheduler::HandleLoss(const Loss& loss) {
       loss.fault != Fault::kStartFailed) {
     const auto incident = incidents_.emplace_back(std::make_shared<Incident>(Incident{
         .slot = loss.slot, .since = loss.since, .unexplained = CallMayCause(*loss.fault)}));
-    for (const auto& [record, alone] : suspects) {
+    for (const auto& [record, alone, on_host] : suspects) {
       // A call that is not run again, or that asked for a fault, may well be the cause.
       if (record->ended || record->call.injection != Injection::kNone)
         incident->unexplained = false;
@@ -99,17 +110,17 @@ void Scheduler::HandleLoss(const Loss& loss) {
     }
   }
   std::set<const Group*> judged;
-  for (const auto& [record, alone] : suspects) {
+  for (const auto& [record, alone, on_host] : suspects) {
     if (loss.fault == Fault::kUnkillable) held_by_unkillable_.emplace(loss.process, record);
     if (!record->ended) Interrupt(record, loss);
     Group& group = *record->group;
     // A part that has ended still counts against those that have not.
     if (CallsMayHaveCaused(loss) && (!record->ended || group.parts > 0) &&
         judged.insert(&group).second) {
-      Judge(group, record->call, loss, alone);
+      Judge(group, record->call, loss, alone, on_host || loss.slot == supervisor_.rescue_slot());
     }
     if (record->ended) continue;
-    if (record->call.is_pipeline()) Restart(*record);
+    if (record->call.is_bound()) Restart(*record);
     observer_.Replaying(record->call);
   }
 }
@@ -127,8 +138,8 @@ void Scheduler::Interrupt(const RecordPtr& record, const Loss& loss) {
 }
 
 // `call` is a part of the group that was on the lost worker.
-void Scheduler::Judge(Group& group, const Call& call, const Loss& loss, bool alone) {
-  if (loss.slot == supervisor_.rescue_slot()) {
+void Scheduler::Judge(Group& group, const Call& call, const Loss& loss, bool alone, bool on_cpu) {
+  if (on_cpu) {
     group.error = FaultsWorkers(call, Cat("the CPU's too (", loss.detail, ')'));
   } else if (++group.faults >= 2 && alone) {
     group.culprit = true;
@@ -147,7 +158,7 @@ void Scheduler::Judge(Group& group, const Call& call, const Loss& loss, bool alo
 void Scheduler::Isolate(const RecordPtr& record) {
   const Group& group = *record->group;
   if (group.error) End(record, group.error);
-  if (group.error || group.faults == 0 || record->route == Route::kRescue) return;
+  if (group.error || group.faults == 0 || record->is_rescued()) return;
   const RescueCause cause = group.culprit ? RescueCause::kCulprit : RescueCause::kPrecaution;
   if (group.faults >= 2 && TryRescue(*record, cause)) return;
   if (group.culprit) {
@@ -158,12 +169,9 @@ void Scheduler::Isolate(const RecordPtr& record) {
 }
 
 bool Scheduler::TryRescue(CallRecord& record, RescueCause cause) {
+  if (!record.call.gpu.empty()) return TryRescueOnHost(record, cause);
   const int slot = supervisor_.rescue_slot();
-  double seconds = 0;
-  for (const auto& [plan, tensors, number] : record.call.steps) {
-    seconds += EstimateSeconds(plan->cost, plan->problem, Processor::kCpu) /
-               supervisor_.device(slot).threads;
-  }
+  const double seconds = SecondsOnOneCore(record.call) / supervisor_.device(slot).threads;
   supervisor_.WantRescue(true);
   if (seconds > kLongestRescueSeconds || CountRescues() >= kMostRescues ||
       supervisor_.state(slot) == WorkerState::kQuarantined) {
@@ -174,9 +182,25 @@ bool Scheduler::TryRescue(CallRecord& record, RescueCause cause) {
   return true;
 }
 
+// It runs alone, so that it takes no other call with it if it brings this worker down too.
+bool Scheduler::TryRescueOnHost(CallRecord& record, RescueCause cause) {
+  const bool fits = std::ranges::all_of(record.call.steps, [](const PlacedStep& step) {
+    const Piece first = Slice(step.plan->problem, 0, PieceLimit(step, Processor::kCpu));
+    return first.problem.bytes() <= kLargestPieceOnHost;
+  });
+  if (!fits || SecondsOnOneCore(record.call) > kLongestRescueSeconds ||
+      CountRescues() >= kMostRescues) {
+    return false;
+  }
+  record.route = Route::kAlone;
+  record.on_host = true;
+  observer_.Rescuing(record.call, cause);
+  return true;
+}
+
 int64_t Scheduler::CountRescues() const {
-  return std::ranges::count_if(
-      records_, [](const auto& entry) { return entry.second->route == Route::kRescue; });
+  return std::ranges::count_if(records_,
+                               [](const auto& entry) { return entry.second->is_rescued(); });
 }
 
 void Scheduler::GiveUpRescue() {
@@ -192,7 +216,7 @@ void Scheduler::GiveUpRescue() {
 void Scheduler::Settle(CallRecord& record, std::optional<int> succeeded_on) {
   for (const auto& incident : std::exchange(record.incidents, {})) {
     --incident->open_calls;
-    if (!succeeded_on || record.route == Route::kRescue) {
+    if (!succeeded_on || record.is_rescued()) {
       incident->unexplained = false;
       continue;
     }

@@ -51,7 +51,7 @@ RecordPtr Scheduler::MakeRecord(Call call) {
   record->BeginStep(0);
   const Call& taken = record->call;
   record->anchor = ChooseAnchor(taken);
-  record->may_merge = !taken.is_pipeline() && !taken.plan().is_array_step() &&
+  record->may_merge = !taken.is_bound() && !taken.plan().is_array_step() &&
                       !taken.plan().problem.broadcasts() && taken.injection == Injection::kNone &&
                       std::ranges::none_of(taken.steps[0].tensors, [](const Placement& place) {
                         return place.mirror != nullptr;
@@ -165,12 +165,13 @@ void Scheduler::Complete(const Flight& flight, size_t index, const ipc::Done& do
     // The serving process can make room, by dropping what it has cached.
     record.too_large_for_standby = true;
     record.lost.push_back(piece.range);
-    if (record.call.is_pipeline()) Restart(record);
+    if (record.call.is_bound()) Restart(record);
     Requeue(piece.record);
     return;
   }
   if (failed) {
     if (flight.pieces.size() == 1) {
+      if (done.result == ipc::JobResult::kOutOfMemory) record.outcome.full_gpu = device.uuid;
       End(piece.record, Explain(record.call, device, done));
       return;
     }
@@ -181,11 +182,12 @@ void Scheduler::Complete(const Flight& flight, size_t index, const ipc::Done& do
     return;
   }
 
-  AddDevice(record.outcome, device.name);
+  if (!flight.on_host) AddDevice(record.outcome, device.name);
   if (done.used_cpu) AddDevice(record.outcome, "cpu");
   record.outcome.verified &= done.verified[index];
   record.unfinished -= flight.later_steps > 0 ? record.count() : piece.range.count;
   if (record.unfinished == 0 && record.call.current + 1 < record.call.steps.size()) {
+    if (record.call.current < record.call.fetches) record.process = 0;
     record.BeginStep(record.call.current + 1);
     record.step_begun = clock_();
     Requeue(piece.record);
@@ -193,9 +195,9 @@ void Scheduler::Complete(const Flight& flight, size_t index, const ipc::Done& do
     if (!record.call.is_supplied()) Settle(record, flight.slot);
     return;
   }
-  // What a loss interrupted is a piece, or the whole of a pipeline.
-  if (record.call.is_pipeline() ? record.unfinished == 0
-                                : record.lost.empty() && record.running_jobs == 0) {
+  // What a loss interrupted is a piece, or the whole of a bound call.
+  if (record.call.is_bound() ? record.unfinished == 0
+                             : record.lost.empty() && record.running_jobs == 0) {
     Settle(record, flight.slot);
   }
   if (record.unfinished == 0) End(piece.record);
@@ -315,10 +317,27 @@ void Scheduler::RefuseWithoutDevice() {
   const Error error(Reason::kNoDevice, Cat("no device is in service (", Join(states, ", "),
                                            "); `linalgctl status` says why"));
   for (const RecordPtr& record : std::list(queue_)) {
-    if (record->route == Route::kRescue) continue;
+    if (record->route == Route::kRescue || !record->call.gpu.empty()) continue;
     if (!record->lost_its_device || !TryRescue(*record, RescueCause::kQuarantine)) {
       End(record, error);
     }
+  }
+}
+
+// A retry finds its operands on the host or lost, and keeps its outputs elsewhere.
+void Scheduler::RefuseWithoutTheirGpu() {
+  for (auto next = queue_.begin(); next != queue_.end();) {
+    const RecordPtr& record = *next++;
+    if (record->call.gpu.empty()) continue;
+    std::optional<int> best;
+    for (int slot = 0; slot < supervisor_.rescue_slot(); ++slot) {
+      if (supervisor_.device(slot).uuid != record->call.current_gpu()) continue;
+      if (!best || InService(supervisor_.state(slot))) best = slot;
+    }
+    if (!best || InService(supervisor_.state(*best))) continue;
+    End(record, Error(Reason::kNoDevice,
+                      Cat("the call has tensors on ", supervisor_.device(*best).name, ", which is ",
+                          Name(supervisor_.state(*best)), "; `linalgctl status` says more")));
   }
 }
 

@@ -89,6 +89,7 @@ class Scheduler {
   void CondemnForOverrun(const Flight& flight);
   void TendIdleWorkers();
   void RefuseWithoutDevice();
+  void RefuseWithoutTheirGpu();
 
   // dispatch.cc
   void Dispatch();
@@ -104,6 +105,7 @@ class Scheduler {
   void AddLaterSteps(const Flight& flight, const Usable& worker, ipc::Job& job, JobMemory& memory);
   void Launch(const Usable& worker, Flight flight);
   Load LoadOf(ProcessId process) const;
+  Processor ProcessorFor(const CallRecord& record, int slot) const;
 
   // isolation.cc
   ProcessId DispatchAlone();
@@ -122,7 +124,7 @@ class Scheduler {
   // affinity.cc
   static std::shared_ptr<Mirror> ChooseAnchor(const Call& call);
   bool IsUsable(ProcessId process) const;
-  bool MayRunOn(const CallRecord& record, ProcessId process) const;
+  bool MayRunOn(const CallRecord& record, const Usable& worker) const;
   // When it began, if there is one.
   std::optional<Time> OldestPipelineOn(ProcessId process) const;
   void Bind(CallRecord& record, const PlacedStep& step, const Usable& worker);
@@ -134,9 +136,10 @@ class Scheduler {
   bool HandleLosses();
   void HandleLoss(const Loss& loss);
   void Interrupt(const RecordPtr& record, const Loss& loss);
-  void Judge(Group& group, const Call& call, const Loss& loss, bool alone);
+  void Judge(Group& group, const Call& call, const Loss& loss, bool alone, bool on_cpu);
   void Isolate(const RecordPtr& record);
   bool TryRescue(CallRecord& record, RescueCause cause);
+  bool TryRescueOnHost(CallRecord& record, RescueCause cause);
   int64_t CountRescues() const;
   void GiveUpRescue();
   void Settle(CallRecord& record, std::optional<int> succeeded_on);

@@ -16,6 +16,12 @@ constexpr Duration kReapInterval = 1ms;
 // So that one worker cannot keep us from the others.
 constexpr int kMostMessagesAtOnce = 256;
 
+ipc::ToWorker AttachmentOf(const Segment& segment) {
+  if (segment.on_device())
+    return ipc::AttachSlab{segment.id(), segment.size(), segment.descriptor() < 0};
+  return ipc::Attach{segment.id(), segment.size(), segment.use() == Use::kInput};
+}
+
 }  // namespace
 
 std::filesystem::path WorkerProgram(const std::filesystem::path& folder, Processor processor) {
@@ -49,8 +55,7 @@ void Subprocesses::Send(ProcessId process, const ipc::Job& job, const JobMemory&
   for (const auto& segment : memory.segments) {
     if (!link.attached.try_emplace(segment->id(), segment).second) continue;
     ForgetDropped();  // First, so that the memory in use stays within the budget.
-    const ipc::Attach attach{segment->id(), segment->size(), segment->use() == Use::kInput};
-    link.outbox.push_back({ipc::Encode(ipc::ToWorker(attach)), segment});
+    link.outbox.push_back({ipc::Encode(AttachmentOf(*segment)), segment});
   }
   link.outbox.push_back({ipc::Encode(ipc::ToWorker(job)), nullptr});
   Flush(link);
@@ -135,12 +140,24 @@ void Subprocesses::Deliver(const std::vector<pollfd>& polled, Supervisor& superv
   }
 }
 
+// A descriptor is also missing if the server had no room for another.
+void Subprocesses::NoteSlab(const Link& link, ipc::SegmentId id, Descriptor made) {
+  const auto found = link.attached.find(id);
+  const auto segment = found == link.attached.end() ? nullptr : found->second.lock();
+  if (!segment || !segment->on_device()) return;
+  if (made && segment->descriptor() < 0) {
+    segment->Hold(std::move(made));
+  } else {
+    segment->Lose();
+  }
+}
+
 void Subprocesses::Read(ProcessId process, Link& link, Supervisor& supervisor,
                         const JobListeners& jobs) {
   for (int count = 0; link.connected && count < kMostMessagesAtOnce; ++count) {
     std::string_view packet;
-    Descriptor unwanted;
-    const ipc::Transfer transfer = link.socket.Receive(packet, unwanted);
+    Descriptor file;
+    const ipc::Transfer transfer = link.socket.Receive(packet, file);
     if (transfer == ipc::Transfer::kWouldBlock) return;
     if (transfer == ipc::Transfer::kClosed) {
       link.connected = false;
@@ -156,6 +173,10 @@ void Subprocesses::Read(ProcessId process, Link& link, Supervisor& supervisor,
       jobs.recomputing(process, *recomputing);
     } else if (const auto* missed = std::get_if<ipc::Missed>(&*message)) {
       jobs.missed(process, *missed);
+    } else if (const auto* made = std::get_if<ipc::SlabMade>(&*message)) {
+      NoteSlab(link, made->segment, std::move(file));
+    } else if (const auto* lost = std::get_if<ipc::SlabLost>(&*message)) {
+      NoteSlab(link, lost->segment, {});
     } else if (const auto* heartbeat = std::get_if<ipc::Heartbeat>(&*message)) {
       supervisor.OnHeartbeat(process, *heartbeat);
     } else if (const auto* ready = std::get_if<ipc::Ready>(&*message)) {

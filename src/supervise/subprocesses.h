@@ -66,6 +66,8 @@ class Subprocesses : public ProcessHost {
   };
 
   static void Flush(Link& link);
+  // A worker has made a slab, or without `made` has lost it.
+  static void NoteSlab(const Link& link, ipc::SegmentId id, Descriptor made);
   static void Read(ProcessId process, Link& link, Supervisor& supervisor, const JobListeners& jobs);
   // Tells the workers to let go of the segments and mirrors that the server has dropped.
   void ForgetDropped();

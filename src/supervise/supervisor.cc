@@ -116,6 +116,7 @@ void Supervisor::OnReady(ProcessId id, const ipc::Ready& ready) {
   slot.status.device.model = ready.model.str();
   slot.status.driver = ready.driver.str();
   slot.status.libraries = ready.libraries.str();
+  slot.status.has_slabs = ready.has_slabs;
   slot.failed_starts = 0;
   if (id == slot.standby) slot.standby_backoff = {};
   slot.quarantined = false;

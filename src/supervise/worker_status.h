@@ -40,6 +40,7 @@ struct WorkerStatus {
   std::string libraries;
   int64_t total_memory = 0;
   int64_t used_memory = 0;
+  bool has_slabs = false;  // As its last ready process said.
 };
 
 }  // namespace linalgd

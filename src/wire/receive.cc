@@ -46,6 +46,7 @@ ChunkReceiver::ChunkReceiver(const Request& request, std::span<std::byte* const>
     const Value& value = request.program->values[input.value];
     const bool chunked = request.bindings[input.value].source == Source::kChunks;
     operands_.emplace(value.name, Progress{places[input.value], chunked ? value.bytes : 0});
+    if (!IsWhole(input.value)) ++incomplete_;
   }
   CountSupplied();
 }
@@ -79,7 +80,9 @@ void ChunkReceiver::Take(const v1::Chunk& chunk) {
   }
   CopyCord(chunk.data(), place + received);
   received += size;
-  if (received == expected) CountSupplied();
+  if (received < expected || size == 0) return;
+  --incomplete_;
+  CountSupplied();
 }
 
 void ChunkReceiver::Finish() const {

@@ -22,8 +22,9 @@ class ChunkReceiver {
 
   // Throws Error for a chunk that does not fit.
   void Take(const v1::Chunk& chunk);
-  // How many of the request's first computations have all their operands.
-  size_t supplied() const { return supplied_; }
+  // How many of the request's first computations have all their operands. It is one more than all
+  // of them once every operand is whole, those of uploads too.
+  size_t supplied() const { return supplied_ + (incomplete_ == 0 ? 1 : 0); }
   // Throws Error unless every operand is whole.
   void Finish() const;
 
@@ -39,6 +40,7 @@ class ChunkReceiver {
 
   const Request& request_;
   size_t supplied_ = 0;
+  size_t incomplete_ = 0;  // Of the operands.
   std::unordered_map<std::string_view, Progress> operands_;
 };
 

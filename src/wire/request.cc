@@ -38,6 +38,7 @@ void RefuseHalves(const Program& program) {
 
 void BindKeep(Request& request, const v1::Keep& keep) {
   if (keep.has_ttl_seconds()) request.ttl_seconds = keep.ttl_seconds();
+  request.on_device = keep.on_device();
   request.key = keep.key();
   if (!keep.key().empty() &&
       (keep.key().size() < kShortestKey || keep.key().size() > kLongestKey)) {

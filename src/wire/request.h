@@ -38,6 +38,7 @@ struct Request {
   bool has_reply_to = false;
   bool reply_in_values = false;
   bool verify = false;
+  bool on_device = false;  // What it keeps needs no copy on the host.
   std::optional<double> ttl_seconds;
   std::string key;
 };

@@ -17,9 +17,15 @@ class HostTensors {
         buffers_.tensors.at(tensor) = others.tensors.at(tensor);
         buffers_.on_device.at(tensor) = others.on_device.at(tensor);
       } else {
-        bytes_.at(tensor).resize(problem.BytesOf(tensor));
-        buffers_.tensors.at(tensor) = bytes_.at(tensor).data();
+        MakeRoom(problem, tensor);
       }
+    }
+  }
+  // As `given`, with room for those that lie on the device alone.
+  HostTensors(const Problem& problem, const Buffers& given) : buffers_(given) {
+    buffers_.pinned = false;
+    for (int tensor = 0; tensor < kTensors; ++tensor) {
+      if (given.tensors.at(tensor) == nullptr) MakeRoom(problem, tensor);
     }
   }
   HostTensors(const HostTensors&) = delete;
@@ -29,6 +35,11 @@ class HostTensors {
   const Buffers& buffers() const { return buffers_; }
 
  private:
+  void MakeRoom(const Problem& problem, int tensor) {
+    bytes_.at(tensor).resize(problem.BytesOf(tensor));
+    buffers_.tensors.at(tensor) = bytes_.at(tensor).data();
+  }
+
   PerTensor<std::vector<std::byte>> bytes_;
   Buffers buffers_;
 };

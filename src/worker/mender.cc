@@ -28,6 +28,24 @@ std::span<std::byte> WholeOf(const Problem& problem, const Buffers& buffers, int
   return {buffers.tensors.at(tensor), static_cast<size_t>(problem.BytesOf(tensor))};
 }
 
+// Brings those of the tensors before `end` to the host that only the device has.
+void FetchStaying(Lane& lane, const Problem& problem, const Buffers& buffers, int end) {
+  for (int tensor = 0; tensor < end; ++tensor) {
+    if (buffers.stays.at(tensor)) {
+      lane.Fetch(WholeOf(problem, buffers, tensor), buffers.on_device.at(tensor));
+    }
+  }
+}
+
+// Gives the device the host's outputs, where it has a place for them.
+void FillOutputs(Lane& lane, const Problem& problem, const Buffers& buffers) {
+  for (int tensor = kFirstOutput; tensor < kTensors; ++tensor) {
+    if (std::byte* copy = buffers.on_device.at(tensor)) {
+      lane.Fill(copy, WholeOf(problem, buffers, tensor));
+    }
+  }
+}
+
 // Runs the `chosen` matrices as a batch of their own, and overwrites their outputs. Returns those
 // that have not passed, or are unsolved.
 Indices RunAlone(Lane& lane, const Problem& problem, const Buffers& buffers, const Indices& chosen,
@@ -54,18 +72,16 @@ Indices RunAlone(Lane& lane, const Problem& problem, const Buffers& buffers, con
 
 }  // namespace
 
-Report Mender::Run(const Problem& problem, const Buffers& buffers, const Orders& orders) try {
+Report Mender::Run(const Problem& problem, const Buffers& given, const Orders& orders) try {
   Findings first =
-      lane_.Run(problem, buffers, {orders.checking, false, orders.corrupt, orders.may_lag});
+      lane_.Run(problem, given, {orders.checking, false, orders.corrupt, orders.may_lag});
   Report report{first.checked_all, std::move(first.uncheckable), first.fallbacks};
   if (first.missed.empty() && first.unsolved.empty()) return report;
 
   orders.on_recomputing();
-  for (int tensor = 0; tensor < kTensors; ++tensor) {
-    if (buffers.stays.at(tensor)) {
-      lane_.Fetch(WholeOf(problem, buffers, tensor), buffers.on_device.at(tensor));
-    }
-  }
+  const HostTensors whole(problem, given);
+  const Buffers& buffers = whole.buffers();
+  FetchStaying(lane_, problem, buffers, kTensors);
   Indices open = first.missed.empty() ? Indices() : Repeat(problem, buffers, orders, first);
   if (cpu_ != nullptr) {
     Checking all = orders.checking;
@@ -75,11 +91,19 @@ Report Mender::Run(const Problem& problem, const Buffers& buffers, const Orders&
     open = RunAlone(*cpu_, problem, buffers, open, {all});
   }
   report.unverified = Union(report.unverified, open);
-  for (int tensor = kFirstOutput; tensor < kTensors; ++tensor) {
-    if (std::byte* copy = buffers.on_device.at(tensor)) {
-      lane_.Fill(copy, WholeOf(problem, buffers, tensor));
-    }
-  }
+  FillOutputs(lane_, problem, buffers);
+  return report;
+} catch (const std::bad_alloc&) {
+  throw BackendError(Trouble::kOutOfMemory, "the worker is out of host memory");
+}
+
+Report Mender::RunOnHost(const Problem& problem, const Buffers& given, const Orders& orders) try {
+  if (cpu_ == nullptr) return Run(problem, given, orders);
+  const HostTensors whole(problem, given);
+  FetchStaying(lane_, problem, whole.buffers(), kFirstOutput);
+  Report report = Mender(*cpu_, nullptr).Run(problem, {whole.buffers().tensors}, orders);
+  FillOutputs(lane_, problem, whole.buffers());
+  report.used_cpu = true;
   return report;
 } catch (const std::bad_alloc&) {
   throw BackendError(Trouble::kOutOfMemory, "the worker is out of host memory");

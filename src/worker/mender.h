@@ -16,6 +16,7 @@ struct Orders {
   bool corrupt = false;        // The first run is spoilt.
   bool stays_corrupt = false;  // So are all other runs on the device, and its tests.
   bool may_lag = false;        // Another step of the job follows, and waits for both.
+  bool on_host = false;        // The CPU computes, though tensors lie on the device.
   std::function<void()> on_recomputing = [] {};
   std::function<void(Blame, int64_t matrices)> on_missed = [](Blame, int64_t) {};
 };
@@ -34,7 +35,10 @@ class Mender {
 
   // Matrices that pass at once keep their bits. Throws BackendError: the lanes' own, or one with
   // Fault::kSelfTest if the device cannot be used any more.
-  Report Run(const Problem& problem, const Buffers& buffers, const Orders& orders);
+  // A tensor that stays on the device may have no place on the host.
+  Report Run(const Problem& problem, const Buffers& given, const Orders& orders);
+  // The same on `cpu`. The device only gives the operands that it has, and takes the outputs.
+  Report RunOnHost(const Problem& problem, const Buffers& given, const Orders& orders);
 
  private:
   Indices Repeat(const Problem& problem, const Buffers& buffers, const Orders& orders,

@@ -26,13 +26,17 @@ Report Runner::Run(const Problem& problem, const Buffers& buffers, const Orders&
     const Piece piece = Slice(problem, done, most);
     Buffers shifted = buffers;
     for (int tensor = 0; tensor < kTensors; ++tensor) {
-      shifted.tensors.at(tensor) += piece.offsets.at(tensor);
+      if (std::byte*& host = shifted.tensors.at(tensor)) host += piece.offsets.at(tensor);
       if (std::byte*& copy = shifted.on_device.at(tensor)) copy += piece.offsets.at(tensor);
     }
     const int64_t length = piece.problem.batch.count();
+    const auto run = [&] {
+      return orders.on_host ? mender_.RunOnHost(piece.problem, shifted, orders)
+                            : mender_.Run(piece.problem, shifted, orders);
+    };
     try {
       const auto turn = turns_.Share();
-      Add(report, mender_.Run(piece.problem, shifted, orders), done);
+      Add(report, run(), done);
     } catch (const BackendError& error) {
       if (error.trouble() != Trouble::kOutOfMemory) throw;
       lagging_copies_.clear();
@@ -43,7 +47,7 @@ Report Runner::Run(const Problem& problem, const Buffers& buffers, const Orders&
       const auto turn = turns_.Own();
       cache_.Shed();
       backend_.ReleaseCache();
-      Add(report, mender_.Run(piece.problem, shifted, orders), done);
+      Add(report, run(), done);
     }
     done += length;
   }
@@ -88,6 +92,17 @@ Report Runner::RunOnCopies(const Problem& problem, Buffers buffers,
     lagging_copies_.clear();
   }
   return report;
+}
+
+void Runner::Transfer(const Problem& problem, const Buffers& buffers) {
+  Wait();
+  const auto bytes = static_cast<size_t>(problem.BytesOf(0));
+  const std::byte* from = buffers.stays[0] ? buffers.on_device[0] : buffers.tensors[0];
+  if (buffers.stays[kFirstOutput]) {
+    lane_.Fill(buffers.on_device[kFirstOutput], {from, bytes});
+  } else {
+    lane_.Fetch({buffers.tensors[kFirstOutput], bytes}, from);
+  }
 }
 
 void Runner::Wait() {

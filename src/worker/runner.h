@@ -51,6 +51,8 @@ class Runner {
   // Runs the pieces, which do not broadcast, as the one batch `problem`.
   Report RunMerged(const Problem& problem, std::span<const PieceBuffers> pieces,
                    const Orders& orders = {});
+  // Copies the operand to the output. One of them at least stays on the device.
+  void Transfer(const Problem& problem, const Buffers& buffers);
   // For steps that have lagged, if no step follows them after all.
   void Wait();
 

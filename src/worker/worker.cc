@@ -10,6 +10,7 @@
 
 #include "base/machine.h"
 #include "base/text.h"
+#include "ops/array_plans.h"
 #include "worker/self_test.h"
 
 namespace linalgd {
@@ -17,8 +18,21 @@ namespace {
 
 using namespace std::chrono_literals;
 
-void Inject(Lane& lane, Injection injection) {
-  if (NeedsGpu(injection)) lane.Inject(injection);
+// What a stray kernel would do to a finished tensor. Its slab is read-only, so this faults.
+void Scribble(Lane& lane, std::byte* tensor) {
+  Buffers buffers;
+  buffers.on_device[kFirstOutput] = tensor - (reinterpret_cast<uintptr_t>(tensor) % kAlignment);
+  buffers.stays[kFirstOutput] = true;
+  lane.Run(PlanArange(1, DType::kInt32).problem, buffers, {});
+}
+
+// `operand` is the job's first, if that lies in a slab.
+void Inject(Lane& lane, const ipc::Job& job, std::byte* operand) {
+  const Injection injection = job.injection;
+  if (NeedsGpu(injection) && !job.on_host) {
+    if (injection == Injection::kIllegalAddress && operand != nullptr) Scribble(lane, operand);
+    lane.Inject(injection);
+  }
   if (injection == Injection::kCrash) {
     const rlimit no_core{};
     setrlimit(RLIMIT_CORE, &no_core);
@@ -67,6 +81,7 @@ void Worker::Serve(const BackendOptions& options, Duration heartbeat_interval) {
 void Worker::Start(const BackendOptions& options) {
   backend_ = MakeBackend(options);
   const BackendInfo info = backend_->info();
+  slab_driver_ = MakeSlabDriver();
   if (info.is_gpu) cpu_ = MakeCpuBackend({.threads = UsableCores()});
   while (std::ssize(lanes_) < info.lanes) lanes_.push_back(backend_->MakeLane());
   SelfTest(*lanes_.front(), Thoroughness::kFull);
@@ -78,7 +93,7 @@ void Worker::Start(const BackendOptions& options) {
   }
   Send(ipc::Heartbeat{total_memory_, used_memory_});
   Send(ipc::Ready{info.lanes, ipc::Text(info.model), ipc::Text(info.driver),
-                  ipc::Text(info.libraries)});
+                  ipc::Text(info.libraries), slab_driver_ != nullptr});
 }
 
 void Worker::Beat(Duration interval) {
@@ -129,23 +144,76 @@ Worker::Assignment Worker::NextAssignment() {
       } catch (const std::system_error&) {
         segments_[attach->segment] = nullptr;  // Only the jobs that name it fail.
       }
+    } else if (const auto* slab = std::get_if<ipc::AttachSlab>(&*message)) {
+      slabs_[slab->segment] = Attach(*slab, std::move(file));
     } else if (const auto* forget = std::get_if<ipc::Forget>(&*message)) {
       segments_.erase(forget->segment);
+      slabs_.erase(forget->segment);
     } else if (const auto* drop = std::get_if<ipc::DropMirror>(&*message)) {
       cache_->Drop(drop->mirror);
     } else {
-      Assignment assignment{std::get<ipc::Job>(*std::move(message)), {}};
-      const auto hold = [&](const ipc::JobPiece& piece) {
-        for (const ipc::Location& at : piece.tensors) {
-          if (at.segment != 0)
-            assignment.segments.try_emplace(at.segment, segments_.at(at.segment));
-        }
-      };
-      std::ranges::for_each(assignment.job.pieces, hold);
-      std::ranges::for_each(assignment.job.later_steps, hold, &ipc::LaterStep::piece);
-      return assignment;
+      return Assign(std::get<ipc::Job>(*std::move(message)));
     }
   }
+}
+
+Worker::Assignment Worker::Assign(ipc::Job job) const {
+  Assignment assignment{std::move(job), {}, {}};
+  const auto hold = [&](const ipc::JobPiece& piece) {
+    for (const ipc::Location& at : piece.tensors) {
+      if (const auto slab = slabs_.find(at.segment); slab != slabs_.end()) {
+        assignment.slabs.insert(*slab);
+      } else if (at.segment != 0) {
+        assignment.segments.try_emplace(at.segment, segments_.at(at.segment));
+      }
+    }
+  };
+  std::ranges::for_each(assignment.job.pieces, hold);
+  std::ranges::for_each(assignment.job.later_steps, hold, &ipc::LaterStep::piece);
+  return assignment;
+}
+
+std::shared_ptr<Slab> Worker::Attach(const ipc::AttachSlab& attach, Descriptor file) {
+  if (!attach.make && !file) Die(Fault::kProtocol, "a slab came without its descriptor");
+  // The copies in the cache, and the workspace that is kept for later, give way to a tensor.
+  for (int tries = 0; slab_driver_ && !file && tries < 2; ++tries) {
+    try {
+      if (tries > 0) {
+        cache_->Shed();
+        backend_->ReleaseCache();
+      }
+      file = slab_driver_->Make(attach.size);
+      Send(ipc::SlabMade{attach.segment}, file.get());
+    } catch (const BackendError& error) {
+      if (error.fatal()) throw;
+    }
+  }
+  if (slab_driver_ && file)
+    return std::make_shared<Slab>(*slab_driver_, std::move(file), attach.size);
+  Send(ipc::SlabLost{attach.segment});
+  return nullptr;
+}
+
+std::vector<SlabUse> Worker::ReachSlabs(const Assignment& assignment) const {
+  std::vector<SlabUse> uses;
+  for (const auto& [id, slab] : assignment.slabs) {
+    if (!slab) throw BackendError(Trouble::kBadCall, "the device has no room for a slab");
+    try {
+      slab->Reach();
+    } catch (const BackendError& error) {
+      if (error.trouble() == Trouble::kBadCall) Send(ipc::SlabLost{id});
+      throw;
+    }
+    const auto writes = [segment = id](const ipc::JobPiece& piece) {
+      return std::ranges::count(std::span(piece.tensors).subspan(kFirstOutput), segment,
+                                &ipc::Location::segment) > 0;
+    };
+    const ipc::Job& job = assignment.job;
+    uses.push_back(
+        {slab.get(), writes(job.pieces[0]) ||
+                         std::ranges::any_of(job.later_steps, writes, &ipc::LaterStep::piece)});
+  }
+  return uses;
 }
 
 void Worker::Execute(Lane& lane, Runner& runner, const Assignment& assignment, ipc::Done& done) {
@@ -157,43 +225,62 @@ void Worker::Execute(Lane& lane, Runner& runner, const Assignment& assignment, i
   for (const auto& [id, segment] : assignment.segments) {
     if (!segment) throw BackendError(Trouble::kOutOfMemory, "the worker cannot map the tensors");
   }
-  Inject(lane, job.injection);
+  SlabTurns::Turn turn(slab_turns_, ReachSlabs(assignment));
+  Inject(lane, job, BuffersOf(job.pieces[0], assignment).on_device[0]);
   done.verified.set();
 
   if (job.pieces.size() > 1) {
     std::vector<PieceBuffers> pieces;
     for (const ipc::JobPiece& piece : job.pieces)
-      pieces.push_back({piece.count, BuffersOf(piece, assignment.segments)});
+      pieces.push_back({piece.count, BuffersOf(piece, assignment)});
     AddReport(job, job.pieces, runner.RunMerged(job.problem, pieces, OrdersOf(job, 0)), done);
     return;
   }
+  try {
+    turn.Open();
+    RunSteps(runner, assignment, done);
+  } catch (const BackendError& error) {
+    if (error.fatal()) throw;
+    runner.Wait();
+    turn.Seal();
+    throw;
+  }
+  turn.Seal();
+}
+
+void Worker::RunSteps(Runner& runner, const Assignment& assignment, ipc::Done& done) {
+  const ipc::Job& job = assignment.job;
   bool pinned = true;
   for (const auto& [id, segment] : assignment.segments) pinned &= segment->Pin();
   const auto run = [&](const ipc::JobHeader& step, const ipc::JobPiece& piece) {
-    Buffers buffers = BuffersOf(piece, assignment.segments);
+    Buffers buffers = BuffersOf(piece, assignment);
     buffers.pinned = pinned;
+    if (step.is_transfer) {
+      runner.Transfer(step.problem, buffers);
+      return;
+    }
     Orders orders = OrdersOf(step, done.step);
     orders.may_lag = done.step < job.later_steps.size();
     AddReport(step, {&piece, 1}, runner.RunMirrored(step.problem, buffers, step.mirrors, orders),
               done);
   };
-  try {
-    run(job, job.pieces[0]);
-    for (const ipc::LaterStep& step : job.later_steps) {
-      ++done.step;
-      run(step, step.piece);
-    }
-  } catch (const BackendError& error) {
-    if (!error.fatal()) runner.Wait();
-    throw;
+  run(job, job.pieces[0]);
+  for (const ipc::LaterStep& step : job.later_steps) {
+    ++done.step;
+    run(step, step.piece);
   }
 }
 
-Buffers Worker::BuffersOf(const ipc::JobPiece& piece, const Segments& segments) {
+Buffers Worker::BuffersOf(const ipc::JobPiece& piece, const Assignment& assignment) {
   Buffers buffers;
   for (int tensor = 0; tensor < kTensors; ++tensor) {
     const auto [segment, offset] = piece.tensors.at(tensor);
-    if (segment != 0) buffers.tensors.at(tensor) = segments.at(segment)->bytes().data() + offset;
+    if (const auto slab = assignment.slabs.find(segment); slab != assignment.slabs.end()) {
+      buffers.on_device.at(tensor) = slab->second->Reach() + offset;
+      buffers.stays.at(tensor) = true;
+    } else if (segment != 0) {
+      buffers.tensors.at(tensor) = assignment.segments.at(segment)->bytes().data() + offset;
+    }
   }
   return buffers;
 }
@@ -205,6 +292,7 @@ Orders Worker::OrdersOf(const ipc::JobHeader& job, uint32_t step) {
           .has_guest = job.has_guest,
           .corrupt = corrupt,
           .stays_corrupt = corrupt && job.injection_lasts,
+          .on_host = job.on_host,
           .on_recomputing = [this, id = job.id] { Send(ipc::Recomputing{id}); },
           .on_missed =
               [this, id = job.id, step](Blame blame, int64_t matrices) {
@@ -230,8 +318,8 @@ void Worker::SampleMemory() {
   used_memory_ = use.used;
 }
 
-void Worker::Send(const ipc::ToServer& message) const {
-  if (socket_.Send(ipc::Encode(message)) != ipc::Transfer::kDone) std::_Exit(0);
+void Worker::Send(const ipc::ToServer& message, int passed) const {
+  if (socket_.Send(ipc::Encode(message), passed) != ipc::Transfer::kDone) std::_Exit(0);
 }
 
 // No destructor runs: after a sticky error they would only fail or hang.

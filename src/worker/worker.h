@@ -15,6 +15,7 @@
 #include "ipc/socket.h"
 #include "worker/pinned.h"
 #include "worker/runner.h"
+#include "worker/slabs.h"
 
 namespace linalgd {
 
@@ -31,22 +32,31 @@ class Worker {
  private:
   using Segments = std::map<ipc::SegmentId, std::shared_ptr<PinnedMemory>>;
 
+  using Slabs = std::map<ipc::SegmentId, std::shared_ptr<Slab>>;
+
+  // Its memory is kept mapped while it runs. What could not be mapped or made is null.
   struct Assignment {
     ipc::Job job;
-    Segments segments;  // Kept mapped while it runs.
+    Segments segments;
+    Slabs slabs;
   };
 
   void Start(const BackendOptions& options);
   [[noreturn]] void Beat(Duration interval);
   [[noreturn]] void ServeLane(Lane& lane);
   Assignment NextAssignment();
+  Assignment Assign(ipc::Job job) const;
+  std::shared_ptr<Slab> Attach(const ipc::AttachSlab& attach, Descriptor file);
+  // Maps the job's slabs, and says which of them it writes.
+  std::vector<SlabUse> ReachSlabs(const Assignment& assignment) const;
   // `done` says how far it got, even if this throws.
   void Execute(Lane& lane, Runner& runner, const Assignment& assignment, ipc::Done& done);
+  void RunSteps(Runner& runner, const Assignment& assignment, ipc::Done& done);
   Orders OrdersOf(const ipc::JobHeader& job, uint32_t step);
-  static Buffers BuffersOf(const ipc::JobPiece& piece, const Segments& segments);
+  static Buffers BuffersOf(const ipc::JobPiece& piece, const Assignment& assignment);
   void Probe(Lane& lane);
   void SampleMemory();
-  void Send(const ipc::ToServer& message) const;
+  void Send(const ipc::ToServer& message, int passed = -1) const;
   [[noreturn]] void Die(Fault fault, std::string_view detail) const;
 
   ipc::Socket socket_;
@@ -56,11 +66,14 @@ class Worker {
   std::vector<std::unique_ptr<Lane>> lanes_;
   DeviceTurns turns_;
   std::unique_ptr<DeviceCache> cache_;
+  std::unique_ptr<SlabDriver> slab_driver_;  // Null unless the device has slabs.
+  SlabTurns slab_turns_;
 
   std::atomic<bool> corrupt_ = false;  // An injected corruption spoils its known-answer tests.
 
-  std::mutex reading_;  // Guards reads of the socket, and `segments_`.
+  std::mutex reading_;  // Guards reads of the socket, and the next two.
   Segments segments_;
+  Slabs slabs_;
 
   // The heartbeat thread must never wait for the driver, so it reads these.
   std::atomic<int64_t> total_memory_ = 0;

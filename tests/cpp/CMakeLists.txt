@@ -19,7 +19,8 @@ add_executable(linalgd-unit-tests
   engine/engine_test.cc engine/line_test.cc engine/pipeline_test.cc engine/quarantine_test.cc
   engine/recovery_test.cc engine/residents_test.cc engine/scheduling_test.cc engine/world.cc
   unit/checking_test.cc unit/device_cache_test.cc unit/options_test.cc unit/problem_test.cc
-  engine/exclusive_test.cc unit/text_test.cc unit/worker_test.cc)
+  engine/device_memory_test.cc engine/exclusive_test.cc unit/slabs_test.cc unit/text_test.cc
+  unit/worker_test.cc)
 target_link_libraries(linalgd-unit-tests PRIVATE linalgd_engine linalgd_worker GTest::gmock_main)
 target_compile_options(linalgd-unit-tests PRIVATE -O0 -Wno-sign-compare)
 linalgd_use_prelude(gtest linalgd-unit-tests)

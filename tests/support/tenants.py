@@ -69,7 +69,7 @@ def unauthenticated():
 class TenantServer(LocalServer):
     """Besides `tenants`, it lets in "stranger", "passer-by" and "operator", and names none."""
 
-    def __init__(self, tenants, *flags, ctl_flags=(), devices="cpu"):
+    def __init__(self, tenants, *flags, ctl_flags=(), devices="cpu", **settings):
         self._own = contextlib.ExitStack()
         folder = Path(self._own.enter_context(tempfile.TemporaryDirectory(prefix="linalgd-")))
         self.file = folder / "tenants.yaml"
@@ -83,6 +83,7 @@ class TenantServer(LocalServer):
             *flags,
             devices=devices,
             ctl_flags=["--token-file", folder / "operators", *ctl_flags],
+            **settings,
         )
 
     def stop(self):

@@ -32,6 +32,11 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 
+def _offer(info: ServerInfo) -> object:
+    """All of it that decides how a call is sent."""
+    return info.limits, info.array_steps, info.knows_device_memory
+
+
 class BaseClient(abc.ABC):
     def __init__(
         self,
@@ -185,12 +190,12 @@ class BaseClient(abc.ABC):
             return link.send(program, bindings, info, self._cut, progress, scope)
         except RpcError as error:
             # The server may have come back with lower limits, or as an older version.
-            is_recent = link.sharing is not None or program.has_narrow
+            is_recent = link.sharing is not None or program.has_narrow or bindings.on_device
             is_older = is_recent and isinstance(error, InvalidArgumentError)
             if not (is_over_a_limit(error) or is_older):
                 raise
             fresh = self._fetch_info(scope)
-            if (fresh.limits, fresh.array_steps) == (info.limits, info.array_steps):
+            if _offer(fresh) == _offer(info):
                 raise
             return link.send(program, bindings, fresh, self._cut, progress, scope)
 

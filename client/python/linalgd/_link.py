@@ -66,6 +66,8 @@ class Link:
     ) -> Assembly:
         if program.has_narrow and not info.array_steps:
             program = program.derive(rewriting.widen)
+        if bindings.on_device and not info.knows_device_memory:
+            bindings = dataclasses.replace(bindings, on_device=False)
         limits, assembly, shared = info.limits, Assembly(program, bindings.out), None
         # Shared memory is worth more than to send an array once.
         may_merge = limits.max_pipeline_steps > 1 and (info.shares_any_call or not self.sharing)

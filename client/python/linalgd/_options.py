@@ -9,7 +9,7 @@ from linalgd.reports import Progress
 
 
 class CallOptions(TypedDict, total=False):
-    """The keywords that every operation takes, besides `keep` and `ttl`."""
+    """The keywords that every operation takes, besides those for what it keeps."""
 
     timeout: float | None
     """Seconds for the whole call, retries included. The default is the client's."""
@@ -27,3 +27,5 @@ class CallOptions(TypedDict, total=False):
 class KeepOptions(CallOptions, total=False):
     ttl: float | None
     """Seconds that kept outputs last without being used. The default is the server's."""
+    on_device: bool
+    """With True, kept outputs need have no copy on the host, and may be lost with their GPU."""

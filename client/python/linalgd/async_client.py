@@ -57,10 +57,17 @@ class AsyncClient(BaseClient, AsyncOperations):
             self._close()
 
     async def upload(
-        self, a: ArrayLike, ttl: float | None = None, *, timeout: float | None = None
+        self,
+        a: ArrayLike,
+        ttl: float | None = None,
+        *,
+        on_device: bool = False,
+        timeout: float | None = None,
     ) -> Handle:
         """As Client.upload."""
-        kept: Handle = await self._run(irregular.upload(a), keep=True, ttl=ttl, timeout=timeout)
+        kept: Handle = await self._run(
+            irregular.upload(a), keep=True, ttl=ttl, on_device=on_device, timeout=timeout
+        )
         return kept
 
     async def download(
@@ -84,10 +91,11 @@ class AsyncClient(BaseClient, AsyncOperations):
         ttl: float | None = None,
         verify: bool = False,
         copy: bool = True,
+        on_device: bool = False,
     ) -> AsyncPipeline:
         """As Client.pipeline, for `async with`."""
         send = functools.partial(self._run_program, timeout=timeout)
-        return AsyncPipeline(send, check, ttl, verify, copy)
+        return AsyncPipeline(send, check, ttl, verify, copy, on_device)
 
     async def map(
         self,

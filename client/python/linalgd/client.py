@@ -43,9 +43,9 @@ class Client(BaseClient, Operations[Array]):
 
     An operand is anything that NumPy takes for an array, a CPU tensor of PyTorch or JAX, or a
     Handle. With `keep=True`, or a list of their names, outputs stay on the server and come as
-    handles, which last `ttl=` seconds unused. Every operation also takes the keywords of
-    CallOptions. It raises LinAlgError if a matrix fails, ValueError for a bad argument, and
-    RpcError if the call fails as a whole.
+    handles, which last `ttl=` seconds unused. With `on_device=True` they need have no copy on the
+    host. Every operation also takes the keywords of CallOptions. It raises LinAlgError if a matrix
+    fails, ValueError for a bad argument, and RpcError if the call fails as a whole.
     """
 
     # Ends the server of a client from serve(). A pickle does not have it.
@@ -80,14 +80,22 @@ class Client(BaseClient, Operations[Array]):
         return self._server_info(self._scope(timeout))
 
     def upload(
-        self, a: ArrayLike, ttl: float | None = None, *, timeout: float | None = None
+        self,
+        a: ArrayLike,
+        ttl: float | None = None,
+        *,
+        on_device: bool = False,
+        timeout: float | None = None,
     ) -> Handle:
         """Puts `a` on the server, where it lasts until it has gone unused for `ttl` seconds.
 
         int32 stays int32. Other integers become float64, and still serve as pivots. float16 and
-        bfloat16 stay as they are, or become float32 on a server that lacks them.
+        bfloat16 stay as they are, or become float32 on a server that lacks them. With
+        `on_device`, it need have no copy on the host.
         """
-        kept: Handle = self._run(irregular.upload(a), keep=True, ttl=ttl, timeout=timeout)
+        kept: Handle = self._run(
+            irregular.upload(a), keep=True, ttl=ttl, on_device=on_device, timeout=timeout
+        )
         return kept
 
     def download(
@@ -110,15 +118,16 @@ class Client(BaseClient, Operations[Array]):
         ttl: float | None = None,
         verify: bool = False,
         copy: bool = True,
+        on_device: bool = False,
     ) -> Pipeline:
         """Collects the operations of its block, and runs them as one call when that ends.
 
-        `timeout` starts then. `check` is the default of its steps, and `ttl` is for all they keep.
-        `verify` is as in CallOptions, for all steps. With `copy=False`, arrays are read when the
-        block ends, so they must not change until then.
+        `timeout` starts then. `check` is the default of its steps. `ttl` and `on_device` are for
+        all they keep. `verify` is as in CallOptions, for all steps. With `copy=False`, arrays are
+        read when the block ends, so they must not change until then.
         """
         send = functools.partial(self._run_program, timeout=timeout)
-        return Pipeline(send, check, ttl, verify, copy)
+        return Pipeline(send, check, ttl, verify, copy, on_device)
 
     def map(
         self,

@@ -27,7 +27,8 @@ class BasePipeline(Operations[Placeholder], Generic[Sent]):
 
     A step takes `keep=` and `check=`. The steps run when the block ends, unless it ends with an
     exception. A step holds its handles until then, and copies its arrays when it is added unless
-    the pipeline has `copy=False`. `verify=True` on any step is the same as on the pipeline.
+    the pipeline has `copy=False`. `verify=True` or `on_device=True` on any step is the same as on
+    the pipeline.
     """
 
     def __init__(
@@ -37,10 +38,11 @@ class BasePipeline(Operations[Placeholder], Generic[Sent]):
         ttl: float | None,
         verify: bool,
         copy: bool,
+        on_device: bool,
     ) -> None:
         self._send = send
         self._check = check
-        self._recording = Recording(ttl, verify, copy)
+        self._recording = Recording(ttl, verify, copy, on_device)
         self._was_entered = False
 
     @property
@@ -71,15 +73,17 @@ class BasePipeline(Operations[Placeholder], Generic[Sent]):
         keep: Keep = False,
         check: bool | None = None,
         verify: bool = False,
+        on_device: bool = False,
         **others: object,
     ) -> Any:
         self._check_open()
         if others:
             raise TypeError(
-                f"{call.op}: a step takes `keep`, `check` and `verify`, and no "
+                f"{call.op}: a step takes `keep`, `on_device`, `check` and `verify`, and no "
                 f"`{next(iter(others))}`; pipeline() takes `timeout` and `ttl`, and fetch() `out`"
             )
         self._recording.bindings.verify |= flag("verify", verify)
+        self._recording.bindings.on_device |= flag("on_device", on_device)
         return self._recording.add(call, keep, self._check if check is None else check)
 
     def _enter(self) -> None:

@@ -61,6 +61,8 @@ class WorkerStatus:
     model: str
     last_error: str
     next_retry_seconds: float | None
+    device_tensor_bytes: int = 0
+    """What the tensors that live on its GPU alone hold there."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,10 @@ class Status:
     workers: tuple[WorkerStatus, ...]
     resident_tensors: int
     resident_bytes: int
+    """Of those resident tensors that lie on the host."""
+    device_tensors: int = 0
+    """The others, which live on a GPU alone."""
+    device_tensor_bytes: int = 0
 
 
 @dataclass(frozen=True)
@@ -97,6 +103,7 @@ class Limits:
     max_pipeline_steps: int
     max_many_call_bytes: int = 0
     program_cache_bytes: int = 0
+    device_memory_bytes: int = 0
 
 
 @dataclass(frozen=True)
@@ -107,3 +114,4 @@ class ServerInfo:
     advertise_address: str
     shares_any_call: bool = False
     array_steps: tuple[str, ...] = ()
+    knows_device_memory: bool = False

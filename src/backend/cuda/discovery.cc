@@ -1,13 +1,12 @@
 #include "backend/cuda/discovery.h"
 
-#include <cuda.h>
-
 #include <iomanip>
 #include <optional>
 #include <sstream>
 #include <stdexcept>
 
 #include "backend/cuda/classify.h"
+#include "backend/cuda/driver.h"
 #include "base/text.h"
 
 namespace linalgd::cuda {
@@ -28,15 +27,6 @@ std::string FormatUuid(const char* kind, const cudaUUID_t& uuid) {
     text << std::setw(2) << static_cast<int>(static_cast<unsigned char>(uuid.bytes[byte]));
   }
   return text.str();
-}
-
-// Through the runtime, so that the worker loads where there is no driver. Null if there is none.
-template <class Function>
-Function* DriverFunction(const char* name) {
-  constexpr int kInterfaceVersion = 13000;
-  void* function = nullptr;
-  cudaGetDriverEntryPointByVersion(name, &function, kInterfaceVersion, cudaEnableDefault);
-  return reinterpret_cast<Function*>(function);
 }
 
 // Only the driver's own call is documented to give a slice's UUID, and not its card's.

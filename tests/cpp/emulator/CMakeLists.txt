@@ -12,7 +12,7 @@ target_compile_options(linalgd_emulated_kernels PRIVATE -O1 -fno-strict-aliasing
 set_target_properties(linalgd_emulated_kernels PROPERTIES UNITY_BUILD_BATCH_SIZE 7)
 
 add_library(linalgd_emulated_backend STATIC
-  ${portable} backend.cc threads.cc $<TARGET_OBJECTS:linalgd_emulated_kernels>)
+  ${portable} backend.cc slabs.cc threads.cc $<TARGET_OBJECTS:linalgd_emulated_kernels>)
 # It undoes a macro before any header is read.
 set_source_files_properties(threads.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(linalgd_emulated_backend PUBLIC linalgd_host)

@@ -2,11 +2,13 @@
 // It shows that the algorithms and their barriers are right, and nothing about nvcc or a card.
 #include "backend/backend.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "backend/cpu/lapack.h"
 #include "backend/cuda/libraries.h"
 #include "backend/cuda/paths.h"
+#include "tests/cpp/emulator/slabs.h"
 
 namespace linalgd {
 namespace cuda {
@@ -19,9 +21,19 @@ class EmulatedLane : public Lane {
   explicit EmulatedLane(const BackendOptions& options) : context_(options) {}
 
   Findings Run(const Problem& problem, const Buffers& buffers, const Attempt& attempt) override {
-    Findings findings = Compute(context_, problem, buffers.tensors, attempt);
+    PerTensor<std::byte*> places = buffers.tensors;
+    for (int tensor = 0; tensor < kTensors; ++tensor) {
+      if (buffers.on_device.at(tensor) != nullptr) places.at(tensor) = buffers.on_device.at(tensor);
+    }
+    Findings findings = Compute(context_, problem, places, attempt);
     context_.Finish();
     return findings;
+  }
+  void Fill(std::byte* device, std::span<const std::byte> host) override {
+    std::ranges::copy(host, device);
+  }
+  void Fetch(std::span<std::byte> host, const std::byte* device) override {
+    std::copy_n(device, host.size(), host.data());
   }
 
  private:
@@ -121,9 +133,13 @@ LINALGD_INSTANTIATE(Eigensolvers);
 
 std::unique_ptr<Backend> MakeBackend(const BackendOptions& options) {
   cpu::InitializeLapack();
+  cuda::EmulatedUuid() = options.uuid;
   return std::make_unique<cuda::EmulatedBackend>(options);
 }
 
-std::string ListDevices() { return "device\t0\temulator\temulator\n"; }
+std::string ListDevices() {
+  return "device\t0\tGPU-00000000-0000-0000-0000-000000000000\temulator\n"
+         "device\t1\tGPU-01010101-0101-0101-0101-010101010101\temulator\n";
+}
 
 }  // namespace linalgd

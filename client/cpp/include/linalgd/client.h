@@ -60,6 +60,8 @@ struct RunOptions {
   // Has the server check every matrix of the answer, whatever its --verify says. The result's
   // `execution.verified()` says whether all were checked and passed.
   bool verify = false;
+  // What is kept need have no copy on the host, and may then be lost with its GPU.
+  bool on_device = false;
 };
 
 struct Result {
@@ -184,7 +186,9 @@ class Client {
   v1::GetStatusResponse Status() const;
   // `service` is "" for readiness, or "liveness".
   bool IsServing(const std::string& service = "") const;
-  void Drain(const std::string& device) const;
+  // Returns once the device's tensors have moved to the host, with the bytes of those that found no
+  // room there.
+  int64_t Drain(const std::string& device) const;
   void Resume(const std::string& device) const;
   // `seed` chooses the entry that FAULT_KIND_CORRUPT spoils.
   v1::ComputeResponse InjectFault(v1::FaultKind kind, bool once, const v1::ComputeRequest& request,

@@ -144,7 +144,8 @@ class Request:
             tail += field(ComputeRequest.REPLY_TO_FIELD_NUMBER, _place(reply_to))
         if encoding.keep:
             names = () if self.digest else encoding.keep
-            keep = Keep(outputs=names, ttl_seconds=self.bindings.ttl, key=self.key)
+            ttl, on_device = self.bindings.ttl, self.bindings.on_device
+            keep = Keep(outputs=names, ttl_seconds=ttl, key=self.key, on_device=on_device)
             tail += field(ComputeRequest.KEEP_FIELD_NUMBER, keep.SerializeToString())
         items: list[bytes | Elements] = []
         if self.digest:

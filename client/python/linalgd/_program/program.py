@@ -135,6 +135,8 @@ class Bindings:
     """Has the server remember the program from its first call on."""
     out: dict[OutputName, Array] = field(default_factory=dict)
     """The caller's own arrays for some of the fetched outputs."""
+    on_device: bool = False
+    """What it keeps need have no copy on the host."""
 
 
 class Part(NamedTuple):

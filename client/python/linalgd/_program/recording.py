@@ -42,6 +42,7 @@ def one_step(
     ttl: object = None,
     verify: bool = False,
     out: object = None,
+    on_device: bool = False,
     **unknown: object,
 ) -> tuple[Program, Bindings]:
     if unknown:
@@ -49,7 +50,9 @@ def one_step(
     kept = call.kept_names(keep)
     if ttl is not None and not kept:
         raise ValueError(f"{call.op}: `ttl` is the lifetime of what is kept, and needs `keep`")
-    binder = _Binder(ttl, verify)
+    binder = _Binder(ttl, verify, on_device)
+    if binder.bindings.on_device and not kept:
+        raise ValueError(f"{call.op}: `on_device` says where to keep outputs, and needs `keep`")
     fetch = tuple([output.name for output in call.outputs if output.name not in kept])
     step = binder.step(call, fetch, kept)
     if out is not None:
@@ -61,12 +64,13 @@ def one_step(
 class _Binder:
     """Makes a parameter of each operand, and binds it."""
 
-    def __init__(self, ttl: object, verify: bool) -> None:
+    def __init__(self, ttl: object, verify: bool, on_device: bool) -> None:
         if ttl is not None and not (isinstance(ttl, numbers.Real) and 0 < float(ttl) < math.inf):
             raise ValueError(f"`ttl` is {ttl!r}; expected a positive number of seconds, or None")
         self.parameters: list[Parameter] = []
         verify = verify is not False and flag("verify", verify)
         self.bindings = Bindings(None if ttl is None else float(ttl), verify, [], [])
+        self.bindings.on_device = on_device is not False and flag("on_device", on_device)
 
     def step(self, call: Call[Any], fetch: tuple[str, ...], keep: tuple[str, ...]) -> Step:
         inputs = [
@@ -110,8 +114,8 @@ class _RecordedStep(NamedTuple):
 class Recording(_Binder):
     """A pipeline's steps. With `copy`, it takes each array as it is when its step is added."""
 
-    def __init__(self, ttl: object, verify: bool, copy: bool) -> None:
-        super().__init__(ttl, verify)
+    def __init__(self, ttl: object, verify: bool, copy: bool, on_device: bool = False) -> None:
+        super().__init__(ttl, verify, on_device)
         self.state = PipelineState()
         self.errors: list[LinAlgError] = []
         self._copy = flag("copy", copy)

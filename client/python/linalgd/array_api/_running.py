@@ -101,7 +101,8 @@ class _Piece:
         if not (self._fetch or self._keep):
             return {}
         ttl = min(_LIFETIME_SECONDS, limits.max_ttl_seconds)
-        bindings, parameters = Bindings(ttl, False, [], [], will_repeat=self._is_compiled), []
+        bindings = Bindings(ttl, False, [], [], will_repeat=self._is_compiled, on_device=True)
+        parameters = []
         for node in self._draft.parameters:
             host, handle = (
                 node.host,

@@ -15,7 +15,7 @@ _sym_db = _symbol_database.Default()
 from linalgd.v1 import compute_pb2 as linalgd_dot_v1_dot_compute__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16linalgd/v1/local.proto\x12\nlinalgd.v1\x1a\x18linalgd/v1/compute.proto\"\x17\n\x15GetLocalTicketRequest\"U\n\x16GetLocalTicketResponse\x12\x0e\n\x06ticket\x18\x01 \x01(\x0c\x12\x13\n\x0btakes_calls\x18\x02 \x01(\x08\x12\x16\n\x0etakes_any_call\x18\x03 \x01(\x08\"T\n\x13ShareBufferResponse\x12\x0e\n\x06\x62uffer\x18\x01 \x01(\x0c\x12\x0c\n\x04\x63ode\x18\x02 \x01(\x05\x12\x0e\n\x06reason\x18\x03 \x01(\t\x12\x0f\n\x07message\x18\x04 \x01(\t\"\x95\x01\n\x13LocalComputeRequest\x12\x0e\n\x06ticket\x18\x01 \x01(\x0c\x12(\n\x04\x63\x61ll\x18\x02 \x01(\x0b\x32\x1a.linalgd.v1.ComputeRequest\x12\x1c\n\x0ftimeout_seconds\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x12\n\ncall_group\x18\x04 \x01(\tB\x12\n\x10_timeout_seconds\"\x8d\x01\n\nLocalError\x12\x0c\n\x04\x63ode\x18\x01 \x01(\x05\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x0f\n\x07message\x18\x03 \x01(\t\x12\x1e\n\x11retry_pushback_ms\x18\x04 \x01(\x05H\x00\x88\x01\x01\x12\x11\n\x04step\x18\x05 \x01(\x05H\x01\x88\x01\x01\x42\x14\n\x12_retry_pushback_msB\x07\n\x05_step\"\x8c\x01\n\x14LocalComputeResponse\x12,\n\x05reply\x18\x01 \x01(\x0b\x32\x1b.linalgd.v1.ComputeResponseH\x00\x12\'\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x16.linalgd.v1.LocalErrorH\x00\x12\x12\n\x08\x64\x65\x63lined\x18\x03 \x01(\x08H\x00\x42\t\n\x07outcomeB\"\n\nlinalgd.v1Z\x14linalgd/v1;linalgdv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16linalgd/v1/local.proto\x12\nlinalgd.v1\x1a\x18linalgd/v1/compute.proto\"\x17\n\x15GetLocalTicketRequest\"U\n\x16GetLocalTicketResponse\x12\x0e\n\x06ticket\x18\x01 \x01(\x0c\x12\x13\n\x0btakes_calls\x18\x02 \x01(\x08\x12\x16\n\x0etakes_any_call\x18\x03 \x01(\x08\"F\n\x18ShareDeviceBufferRequest\x12\x0e\n\x06ticket\x18\x01 \x01(\x0c\x12\x0b\n\x03gpu\x18\x02 \x01(\t\x12\r\n\x05\x62ytes\x18\x03 \x01(\x03\"T\n\x13ShareBufferResponse\x12\x0e\n\x06\x62uffer\x18\x01 \x01(\x0c\x12\x0c\n\x04\x63ode\x18\x02 \x01(\x05\x12\x0e\n\x06reason\x18\x03 \x01(\t\x12\x0f\n\x07message\x18\x04 \x01(\t\"\x95\x01\n\x13LocalComputeRequest\x12\x0e\n\x06ticket\x18\x01 \x01(\x0c\x12(\n\x04\x63\x61ll\x18\x02 \x01(\x0b\x32\x1a.linalgd.v1.ComputeRequest\x12\x1c\n\x0ftimeout_seconds\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x12\n\ncall_group\x18\x04 \x01(\tB\x12\n\x10_timeout_seconds\"\x8d\x01\n\nLocalError\x12\x0c\n\x04\x63ode\x18\x01 \x01(\x05\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x0f\n\x07message\x18\x03 \x01(\t\x12\x1e\n\x11retry_pushback_ms\x18\x04 \x01(\x05H\x00\x88\x01\x01\x12\x11\n\x04step\x18\x05 \x01(\x05H\x01\x88\x01\x01\x42\x14\n\x12_retry_pushback_msB\x07\n\x05_step\"\x8c\x01\n\x14LocalComputeResponse\x12,\n\x05reply\x18\x01 \x01(\x0b\x32\x1b.linalgd.v1.ComputeResponseH\x00\x12\'\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x16.linalgd.v1.LocalErrorH\x00\x12\x12\n\x08\x64\x65\x63lined\x18\x03 \x01(\x08H\x00\x42\t\n\x07outcomeB\"\n\nlinalgd.v1Z\x14linalgd/v1;linalgdv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -27,12 +27,14 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['_GETLOCALTICKETREQUEST']._serialized_end=87
   _globals['_GETLOCALTICKETRESPONSE']._serialized_start=89
   _globals['_GETLOCALTICKETRESPONSE']._serialized_end=174
-  _globals['_SHAREBUFFERRESPONSE']._serialized_start=176
-  _globals['_SHAREBUFFERRESPONSE']._serialized_end=260
-  _globals['_LOCALCOMPUTEREQUEST']._serialized_start=263
-  _globals['_LOCALCOMPUTEREQUEST']._serialized_end=412
-  _globals['_LOCALERROR']._serialized_start=415
-  _globals['_LOCALERROR']._serialized_end=556
-  _globals['_LOCALCOMPUTERESPONSE']._serialized_start=559
-  _globals['_LOCALCOMPUTERESPONSE']._serialized_end=699
+  _globals['_SHAREDEVICEBUFFERREQUEST']._serialized_start=176
+  _globals['_SHAREDEVICEBUFFERREQUEST']._serialized_end=246
+  _globals['_SHAREBUFFERRESPONSE']._serialized_start=248
+  _globals['_SHAREBUFFERRESPONSE']._serialized_end=332
+  _globals['_LOCALCOMPUTEREQUEST']._serialized_start=335
+  _globals['_LOCALCOMPUTEREQUEST']._serialized_end=484
+  _globals['_LOCALERROR']._serialized_start=487
+  _globals['_LOCALERROR']._serialized_end=628
+  _globals['_LOCALCOMPUTERESPONSE']._serialized_start=631
+  _globals['_LOCALCOMPUTERESPONSE']._serialized_end=771
 # @@protoc_insertion_point(module_scope)

@@ -20,6 +20,16 @@ class GetLocalTicketResponse(_message.Message):
     takes_any_call: bool
     def __init__(self, ticket: _Optional[bytes] = ..., takes_calls: bool = ..., takes_any_call: bool = ...) -> None: ...
 
+class ShareDeviceBufferRequest(_message.Message):
+    __slots__ = ("ticket", "gpu", "bytes")
+    TICKET_FIELD_NUMBER: _ClassVar[int]
+    GPU_FIELD_NUMBER: _ClassVar[int]
+    BYTES_FIELD_NUMBER: _ClassVar[int]
+    ticket: bytes
+    gpu: str
+    bytes: int
+    def __init__(self, ticket: _Optional[bytes] = ..., gpu: _Optional[str] = ..., bytes: _Optional[int] = ...) -> None: ...
+
 class ShareBufferResponse(_message.Message):
     __slots__ = ("buffer", "code", "reason", "message")
     BUFFER_FIELD_NUMBER: _ClassVar[int]

@@ -15,7 +15,7 @@ _sym_db = _symbol_database.Default()
 from linalgd.v1 import tensor_pb2 as linalgd_dot_v1_dot_tensor__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19linalgd/v1/resident.proto\x12\nlinalgd.v1\x1a\x17linalgd/v1/tensor.proto\"N\n\x04Keep\x12\x0f\n\x07outputs\x18\x01 \x03(\t\x12\x18\n\x0bttl_seconds\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12\x0b\n\x03key\x18\x03 \x01(\tB\x0e\n\x0c_ttl_seconds\"\'\n\x06Upload\x12\x1d\n\x01\x61\x18\x01 \x01(\x0b\x32\x12.linalgd.v1.Tensor\")\n\x08\x44ownload\x12\x1d\n\x01\x61\x18\x01 \x01(\x0b\x32\x12.linalgd.v1.Tensor\"/\n\x0eReleaseRequest\x12\x0f\n\x07handles\x18\x01 \x03(\t\x12\x0c\n\x04keys\x18\x02 \x03(\t\"\x11\n\x0fReleaseResponseB\"\n\nlinalgd.v1Z\x14linalgd/v1;linalgdv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19linalgd/v1/resident.proto\x12\nlinalgd.v1\x1a\x17linalgd/v1/tensor.proto\"a\n\x04Keep\x12\x0f\n\x07outputs\x18\x01 \x03(\t\x12\x18\n\x0bttl_seconds\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12\x0b\n\x03key\x18\x03 \x01(\t\x12\x11\n\ton_device\x18\x04 \x01(\x08\x42\x0e\n\x0c_ttl_seconds\"\'\n\x06Upload\x12\x1d\n\x01\x61\x18\x01 \x01(\x0b\x32\x12.linalgd.v1.Tensor\")\n\x08\x44ownload\x12\x1d\n\x01\x61\x18\x01 \x01(\x0b\x32\x12.linalgd.v1.Tensor\"/\n\x0eReleaseRequest\x12\x0f\n\x07handles\x18\x01 \x03(\t\x12\x0c\n\x04keys\x18\x02 \x03(\t\"\x11\n\x0fReleaseResponseB\"\n\nlinalgd.v1Z\x14linalgd/v1;linalgdv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -24,13 +24,13 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['DESCRIPTOR']._options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\nlinalgd.v1Z\024linalgd/v1;linalgdv1'
   _globals['_KEEP']._serialized_start=66
-  _globals['_KEEP']._serialized_end=144
-  _globals['_UPLOAD']._serialized_start=146
-  _globals['_UPLOAD']._serialized_end=185
-  _globals['_DOWNLOAD']._serialized_start=187
-  _globals['_DOWNLOAD']._serialized_end=228
-  _globals['_RELEASEREQUEST']._serialized_start=230
-  _globals['_RELEASEREQUEST']._serialized_end=277
-  _globals['_RELEASERESPONSE']._serialized_start=279
-  _globals['_RELEASERESPONSE']._serialized_end=296
+  _globals['_KEEP']._serialized_end=163
+  _globals['_UPLOAD']._serialized_start=165
+  _globals['_UPLOAD']._serialized_end=204
+  _globals['_DOWNLOAD']._serialized_start=206
+  _globals['_DOWNLOAD']._serialized_end=247
+  _globals['_RELEASEREQUEST']._serialized_start=249
+  _globals['_RELEASEREQUEST']._serialized_end=296
+  _globals['_RELEASERESPONSE']._serialized_start=298
+  _globals['_RELEASERESPONSE']._serialized_end=315
 # @@protoc_insertion_point(module_scope)

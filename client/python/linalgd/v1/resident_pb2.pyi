@@ -8,14 +8,16 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Keep(_message.Message):
-    __slots__ = ("outputs", "ttl_seconds", "key")
+    __slots__ = ("outputs", "ttl_seconds", "key", "on_device")
     OUTPUTS_FIELD_NUMBER: _ClassVar[int]
     TTL_SECONDS_FIELD_NUMBER: _ClassVar[int]
     KEY_FIELD_NUMBER: _ClassVar[int]
+    ON_DEVICE_FIELD_NUMBER: _ClassVar[int]
     outputs: _containers.RepeatedScalarFieldContainer[str]
     ttl_seconds: float
     key: str
-    def __init__(self, outputs: _Optional[_Iterable[str]] = ..., ttl_seconds: _Optional[float] = ..., key: _Optional[str] = ...) -> None: ...
+    on_device: bool
+    def __init__(self, outputs: _Optional[_Iterable[str]] = ..., ttl_seconds: _Optional[float] = ..., key: _Optional[str] = ..., on_device: bool = ...) -> None: ...
 
 class Upload(_message.Message):
     __slots__ = ("a",)

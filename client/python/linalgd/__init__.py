@@ -1,6 +1,7 @@
 """Batched dense linear algebra on a linalgd server, with the manners of numpy.linalg."""
 
 from linalgd import array_api, linalg
+from linalgd._cuda.memory import DeviceArray
 from linalgd._default import set_default
 from linalgd._serve import serve
 from linalgd.array_api._compile import compile
@@ -39,6 +40,7 @@ __all__ = [
     "CallReport",
     "CholeskyResult",
     "Client",
+    "DeviceArray",
     "EigResult",
     "EighResult",
     "Failure",

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import abc
 import os
+import re
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, overload
 
 import grpc
 import numpy as np
 from numpy.typing import DTypeLike
 
 from linalgd._carriers.local.memory import Memory
+from linalgd._cuda import driver
+from linalgd._cuda.memory import DeviceArray, DeviceMemory
 from linalgd._link import Link
 from linalgd._program import cutting
 from linalgd._program.assembly import Assembly
@@ -35,6 +38,16 @@ if TYPE_CHECKING:
 def _offer(info: ServerInfo) -> object:
     """All of it that decides how a call is sent."""
     return info.limits, info.array_steps, info.knows_device_memory
+
+
+def _empty_on(device: object, pattern: Array) -> DeviceArray:
+    if not (match := re.fullmatch(r"cuda(?::(\d{1,4}))?", str(device))):
+        raise ValueError(f"empty: `device` is {device!r}; expected 'cpu', 'cuda' or 'cuda:N'")
+    if not pattern.dtype.isnative or pattern.dtype.char in "gG":
+        raise ValueError(f"empty: `dtype` is {pattern.dtype}, which a GPU does not have")
+    gpu = driver.gpu(int(match[1]) if match[1] else driver.current_ordinal())
+    memory = DeviceMemory(gpu, pattern.nbytes)
+    return DeviceArray(gpu, memory.address, pattern.shape, pattern.dtype, memory)
 
 
 class BaseClient(abc.ABC):
@@ -145,17 +158,34 @@ class BaseClient(abc.ABC):
     def __deepcopy__(self, memo: object) -> Self:
         return self
 
-    def empty(self, shape: int | Sequence[int], dtype: DTypeLike = np.float64) -> Array:
+    @overload
+    def empty(
+        self, shape: int | Sequence[int], dtype: DTypeLike = ..., *, device: None = None
+    ) -> Array: ...
+    @overload
+    def empty(self, shape: int | Sequence[int], dtype: DTypeLike = ..., *, device: str) -> Any: ...
+    def empty(
+        self,
+        shape: int | Sequence[int],
+        dtype: DTypeLike = np.float64,
+        *,
+        device: str | None = None,
+    ) -> Any:
         """As numpy.empty, in memory that the server behind `local_socket` reads without a copy.
 
         That holds for its contiguous views too, if they have the dtype of the call. The array
         outlives the client. Without `local_socket` it is an ordinary array.
+
+        With `device="cuda"` or "cuda:N" it is a DeviceArray on that GPU, for a library's
+        from_dlpack(). A plain "cuda" is the GPU that this thread has used last.
         """
         dtype = np.dtype(dtype)
         if dtype.kind not in "biufc":
             raise ValueError(f"empty: `dtype` is {dtype}; expected a type of numbers")
         # Has NumPy check the shape, and allocates nothing.
         pattern = np.broadcast_to(np.empty((), dtype), shape)
+        if device not in (None, "cpu"):
+            return _empty_on(device, pattern)
         if self._last_link.sharing is None or pattern.size == 0:
             return np.empty(pattern.shape, dtype)
         return Memory(pattern.nbytes).as_bytes().view(dtype).reshape(pattern.shape)

@@ -4,14 +4,20 @@ from __future__ import annotations
 
 import dataclasses
 import os
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 from linalgd._carriers.carrier import Carrier
+from linalgd._carriers.local import on_gpu
 from linalgd._carriers.local.sharing import Sharing
 from linalgd._carriers.local.small import PACKET_BYTES, PacketCarrier
 from linalgd._carriers.many import ManyCarrier
 from linalgd._carriers.messages import RpcCarrier
+from linalgd._cuda import results
+from linalgd._cuda.operand import Origin
+from linalgd._cuda.pool import DevicePool
 from linalgd._program import rewriting
 from linalgd._program.assembly import Assembly
 from linalgd._program.cache import ProgramCache
@@ -29,6 +35,17 @@ ASYNC_CALLS = 64
 TINY_BYTES = 64 << 10
 # Each connection has a lane. Even with fewer, one part travels, one is computed and one is encoded.
 _LEAST_LANES = 3
+# How long CUDA arrays go through the host after the server has said that it lacks their GPU.
+_UNSHARED_SECONDS = 5.0
+
+
+class _Route(NamedTuple):
+    """How a call travels. With `sharing`, it goes to the replica that owns the local socket."""
+
+    cuts: Cuts
+    carriers: list[Carrier]
+    lanes: int
+    sharing: Sharing | None
 
 
 class Link:
@@ -45,6 +62,8 @@ class Link:
         self._cache = ProgramCache()
         self._packets = None if self.sharing is None else PacketCarrier(self.sharing.owner)
         self._many = ManyCarrier(transport.metadata)
+        self._device_pool = DevicePool()
+        self._unshared_until: dict[str, float] = {}  # By the UUID of a GPU.
 
     def close(self) -> None:
         self.store.close()
@@ -54,6 +73,7 @@ class Link:
         if self.sharing and self._packets:
             self.sharing.close()
             self._packets.close()
+        self._device_pool.close()
 
     def send(
         self,
@@ -64,10 +84,60 @@ class Link:
         progress: Progress | None,
         scope: Scope,
     ) -> Assembly:
-        if program.has_narrow and not info.array_steps:
-            program = program.derive(rewriting.widen)
         if bindings.on_device and not info.knows_device_memory:
             bindings = dataclasses.replace(bindings, on_device=False)
+        if (origin := bindings.origin) is None:
+            return self._send_from_host(program, bindings, info, cut_messages, progress, scope)
+        if assembly := self._send_on_gpu(origin, program, bindings, info, progress, scope):
+            return assembly
+        values = list(bindings.values)
+        for number, operand in bindings.on_gpu.items():
+            values[number] = operand.to_host()
+        bindings = dataclasses.replace(bindings, values=values, origin=None, on_gpu={})
+        assembly = self._send_from_host(program, bindings, info, cut_messages, progress, scope)
+        if new := {name: a for name, a in assembly.arrays.items() if name not in bindings.out}:
+            assembly.arrays |= results.from_host(origin, self._device_pool, new)
+        return assembly
+
+    def _send_on_gpu(
+        self,
+        origin: Origin,
+        program: Program,
+        bindings: Bindings,
+        info: ServerInfo,
+        progress: Progress | None,
+        scope: Scope,
+    ) -> Assembly | None:
+        """None if the elements must go through the host."""
+        sharing, gpu = self._sharing_for(program, bindings, info), origin.gpu
+        if not (sharing and info.knows_device_memory and gpu.can_share) or bindings.out:
+            return None
+        if time.monotonic() < self._unshared_until.get(gpu.uuid, 0):
+            return None
+        assembly, owner = Assembly(program), sharing.owner
+        try:
+            with on_gpu.carriers(
+                self.transport, owner, self._device_pool, program, bindings
+            ) as ways:
+                route = _Route(Cuts(program), ways, 1, sharing)
+                self._run(route, bindings, assembly, info.limits, progress, scope)
+        except on_gpu.NotSharedError as refusal:
+            if refusal.reason == on_gpu.NO_SUCH_GPU:
+                self._unshared_until[gpu.uuid] = time.monotonic() + _UNSHARED_SECONDS
+            return None
+        return assembly
+
+    def _send_from_host(
+        self,
+        program: Program,
+        bindings: Bindings,
+        info: ServerInfo,
+        cut_messages: Callable[[Program, Limits], Cuts],
+        progress: Progress | None,
+        scope: Scope,
+    ) -> Assembly:
+        if program.has_narrow and not info.array_steps:
+            program = program.derive(rewriting.widen)
         limits, assembly, shared = info.limits, Assembly(program, bindings.out), None
         # Shared memory is worth more than to send an array once.
         may_merge = limits.max_pipeline_steps > 1 and (info.shares_any_call or not self.sharing)
@@ -86,18 +156,31 @@ class Link:
             lanes = min(cuts.in_flight, max(len(self.transport.bulk), _LEAST_LANES))
         if not (shared and shared.lends):
             assembly.allocate()
-        cache = self._cache if program.is_pipeline and limits.program_cache_bytes else None
+        route = _Route(cuts, carriers, lanes, sharing)
+        self._run(route, bindings, assembly, limits, progress, scope)
+        return assembly
+
+    def _run(
+        self,
+        route: _Route,
+        bindings: Bindings,
+        assembly: Assembly,
+        limits: Limits,
+        progress: Progress | None,
+        scope: Scope,
+    ) -> None:
+        cuts, carriers, lanes, sharing = route
+        cache = self._cache if cuts.program.is_pipeline and limits.program_cache_bytes else None
         steps = limits.max_pipeline_steps
         sender = Sender(
             self.transport, cuts, carriers, cache, steps, bindings, assembly, scope, progress
         )
-        if program.is_resident:
+        if cuts.program.is_resident:
             owner = sharing.owner if sharing else None
             sender.placement = Placement(self.store, replica_of(bindings), owner, assembly)
             sender.placement.run(lambda: sender.run(lanes), scope)
         else:
             sender.run(lanes)
-        return assembly
 
     def _sharing_for(
         self, program: Program, bindings: Bindings, info: ServerInfo

@@ -41,11 +41,13 @@ class Client(BaseClient, Operations[Array]):
     below, are the batch, and broadcast as in NumPy; k is min(m, n). A right-hand side `b` is
     (..., n, r); it is one vector if it has one axis, and vectors (..., n) with `vector=True`.
 
-    An operand is anything that NumPy takes for an array, a CPU tensor of PyTorch or JAX, or a
-    Handle. With `keep=True`, or a list of their names, outputs stay on the server and come as
-    handles, which last `ttl=` seconds unused. With `on_device=True` they need have no copy on the
-    host. Every operation also takes the keywords of CallOptions. It raises LinAlgError if a matrix
-    fails, ValueError for a bad argument, and RpcError if the call fails as a whole.
+    An operand is anything that NumPy takes for an array, a tensor of PyTorch, CuPy or JAX, or a
+    Handle. If one is on a GPU, the results are that library's arrays on that GPU.
+
+    With `keep=True`, or a list of their names, outputs stay on the server and come as handles,
+    which last `ttl=` seconds unused. With `on_device=True` they need have no copy on the host.
+    Every operation also takes the keywords of CallOptions. It raises LinAlgError if a matrix fails,
+    ValueError for a bad argument, and RpcError if the call fails as a whole.
     """
 
     # Ends the server of a client from serve(). A pickle does not have it.

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from linalgd._program.arrays import as_scalar
 from linalgd._program.remote import Remote
 from linalgd.handle import Handle
 from linalgd.results import Array
@@ -45,8 +46,8 @@ class Placeholder(Remote[Slot]):
         array = self._source.array
         if array is None:
             raise self._missing("fetched; give it to the pipeline's fetch() within the block")
-        array = array.reshape(self._shape)
-        return array if array.ndim else array[()]
+        reshaped: Array = as_scalar(array.reshape(self._shape))
+        return reshaped
 
     @property
     def handle(self) -> Handle:

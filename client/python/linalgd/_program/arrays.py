@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from linalgd._cuda import operand as cuda
 from linalgd._program.remote import Remote
 from linalgd.results import Array
 
@@ -22,7 +23,14 @@ _DEEPEST_LIST = 64
 
 
 def as_operand(name: str, value: Value) -> Array | Remote[Any]:
-    return value if isinstance(value, Remote) else as_array(name, value)
+    if type(value) is np.ndarray or isinstance(value, Remote):
+        return value
+    if not cuda.is_cuda(value):
+        return as_array(name, value)
+    try:
+        return cuda.CudaOperand.of(value)
+    except (TypeError, BufferError) as error:
+        raise ValueError(f"`{name}` is a CUDA array that cannot be read: {error}") from None
 
 
 def as_array(name: str, value: ArrayLike) -> Array:
@@ -38,6 +46,11 @@ def as_array(name: str, value: ArrayLike) -> Array:
         f"`{name}` has masked entries, and the server knows no masks; choose their values with "
         "numpy.ma.filled(), or leave them out"
     )
+
+
+def as_scalar(result: Array) -> Any:
+    """As in NumPy, a result without axes is a scalar. Other libraries have none."""
+    return result[()] if isinstance(result, np.ndarray) and not result.ndim else result
 
 
 def _is_masked(value: object, depth: int = 0) -> bool:
@@ -58,6 +71,8 @@ def _is_masked(value: object, depth: int = 0) -> bool:
 
 
 def _convert(value: Any) -> Array:
+    if cuda.is_cuda(value):
+        return cuda.fetch(value)
     if hasattr(value, "__dlpack__"):
         for method in _SETTLING:
             if hasattr(value, method):

@@ -12,6 +12,7 @@ import numpy as np
 from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 
+from linalgd._program.arrays import as_scalar
 from linalgd._program.call import INT32, Call
 from linalgd._program.decoding import Chunk
 from linalgd._program.encoding import Request, dtype_number
@@ -121,10 +122,14 @@ class Assembly:
     def receive(
         self, request: Request, reply: ComputeResponse, chunks: Iterable[Chunk]
     ) -> ComputeResponse:
-        """Returns `reply`, or raises DecodeError if that is not what was asked for."""
+        """Returns `reply`, or raises DecodeError if that is not what was asked for.
+
+        Without `arrays` it takes no outputs, since those lie on a GPU.
+        """
         encoding, (program, _, box) = request.encoding, request.part
         steps, sinks, infos = request.steps_of(reply), {}, {}
-        for name, ((step, own), array) in zip(encoding.fetch, self.arrays.items(), strict=True):
+        fetch = encoding.fetch if self.arrays else ()
+        for name, ((step, own), array) in zip(fetch, self.arrays.items(), strict=True):
             if (tensor := steps[step].outputs.get(own)) is None:
                 raise DecodeError(f"`{name}` is missing")
             if sink := _fill(name, array[box] if box else array, tensor):
@@ -165,7 +170,7 @@ class Assembly:
             if (array := self.arrays.get((0, output.name))) is None:
                 values.append(self.handles[0, output.name])
             else:
-                values.append(self._out.get((0, output.name), array if array.ndim else array[()]))
+                values.append(self._out.get((0, output.name), as_scalar(array)))
         result = call.pack(*values)
         if check and self.infos:
             raise self.error(0, result)

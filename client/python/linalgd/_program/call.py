@@ -10,6 +10,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from linalgd._cuda.operand import CudaOperand
 from linalgd._program.arrays import Value, as_operand
 from linalgd._program.remote import Remote
 from linalgd.results import Array
@@ -42,7 +43,7 @@ _SCALARS = {
 
 
 class Operand(NamedTuple):
-    """The caller's own array in any type and layout, or a tensor on the server.
+    """The caller's own array in any type and layout, on the host or a GPU, or a server's tensor.
 
     An array becomes `dtype` as it is sent, unless it can travel as its own `narrow` type. The
     server converts those, and its own tensors.
@@ -138,6 +139,9 @@ def describe(
         if isinstance(array, np.ndarray):
             is_stretched |= 0 in array.strides
             array = _as_pivots(op, array) if dtype is INT32 else array
+        elif isinstance(array, CudaOperand):
+            if dtype is INT32 and array.dtype != INT32:
+                array = _as_pivots(op, array.to_host())
         elif dtype is INT32 and array.dtype not in (INT32, FLOAT64):
             raise _no_pivots(op, array.dtype)  # upload() makes float64 of most integers.
         elif narrow is not None:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from linalgd._cuda.operand import CudaOperand
 from linalgd._program.arguments import choice, number
 from linalgd._program.arrays import Value, as_operand
 from linalgd._program.call import INT32, Call, describe, is_half, only
@@ -76,7 +77,7 @@ def sum(a: Value, axis: int) -> Call[Array]:
 
 def upload(a: Value) -> Call[Array]:
     a = as_operand("a", a)
-    if isinstance(a, Remote):
+    if isinstance(a, Remote) and not isinstance(a, CudaOperand):
         raise ValueError("upload: `a` is on the server already")
     return _move("upload", a)
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
+from linalgd._cuda.operand import CudaOperand, Origin
 from linalgd._program.call import INT32, REMEMBERED_SHAPES, DType, Output, Shape
 from linalgd._program.remote import Remote
 from linalgd.results import Array
@@ -137,6 +138,10 @@ class Bindings:
     """The caller's own arrays for some of the fetched outputs."""
     on_device: bool = False
     """What it keeps need have no copy on the host."""
+    origin: Origin | None = None
+    """That of its CUDA arrays, if the caller gave any."""
+    on_gpu: dict[int, CudaOperand] = field(default_factory=dict)
+    """The parameters that are dense arrays there. Each has an empty id among the `values`."""
 
 
 class Part(NamedTuple):

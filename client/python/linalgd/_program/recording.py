@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import grpc
 import numpy as np
 
+from linalgd._cuda.operand import CudaOperand
 from linalgd._program import encoding
 from linalgd._program import out as outs
 from linalgd._program.arguments import flag
@@ -64,6 +65,8 @@ def one_step(
 class _Binder:
     """Makes a parameter of each operand, and binds it."""
 
+    _copy = False
+
     def __init__(self, ttl: object, verify: bool, on_device: bool) -> None:
         if ttl is not None and not (isinstance(ttl, numbers.Real) and 0 < float(ttl) < math.inf):
             raise ValueError(f"`ttl` is {ttl!r}; expected a positive number of seconds, or None")
@@ -82,10 +85,11 @@ class _Binder:
 
     def _bind(self, call: Call[Any], operand: Operand) -> int | OutputName:
         name, value, dtype, _, narrow = operand
-        if isinstance(value, np.ndarray):
-            return self._add(
-                Parameter(dtype if narrow is None else narrow, value.shape, False), value
-            )
+        if isinstance(value, np.ndarray | CudaOperand):
+            parameter = Parameter(dtype if narrow is None else narrow, value.shape, False)
+            if isinstance(value, CudaOperand):
+                return self._add_cuda(f"{call.op}: `{name}`", parameter, value)
+            return self._add(parameter, value)
         if not isinstance(value, Handle):
             raise ValueError(
                 f"{call.op}: `{name}` is a pipeline's placeholder; call the pipeline's own "
@@ -97,6 +101,21 @@ class _Binder:
             raise RpcError(grpc.StatusCode.NOT_FOUND, details, "HANDLE_RELEASED")
         self.bindings.handles.append(value)
         return self._add(resident.tensor, value.id)
+
+    def _add_cuda(self, what: str, parameter: Parameter, operand: CudaOperand) -> int:
+        """The results are of the first library among the operands that we know."""
+        first = self.bindings.origin or operand.origin
+        if first.gpu is not operand.origin.gpu:
+            raise ValueError(
+                f"{what} is on cuda:{operand.origin.gpu.ordinal}, but an earlier operand is on "
+                f"cuda:{first.gpu.ordinal}; move them to one GPU"
+            )
+        self.bindings.origin = first if first.library.can_copy else operand.origin
+        dense = operand.dense(parameter.dtype, copy=self._copy)
+        if not isinstance(dense, CudaOperand):
+            return self._add(parameter, dense)
+        self.bindings.on_gpu[len(self.parameters)] = dense
+        return self._add(parameter, "")
 
     def _add(self, parameter: Parameter, value: Array | str) -> int:
         self.parameters.append(parameter)

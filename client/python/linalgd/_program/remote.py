@@ -1,4 +1,4 @@
-"""Operands whose elements are on the server."""
+"""Operands whose elements NumPy cannot reach: they are on the server, or on a GPU."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _NOTHING = np.dtype([])
 
 
 class Remote(Generic[Source]):
-    """A view of a tensor on the server. All views of one tensor have the same `source`."""
+    """A view of such a tensor. All views of one tensor have the same `source`."""
 
     __slots__ = ("_dtype", "_shape", "_source")
 

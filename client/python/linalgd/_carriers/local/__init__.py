@@ -9,4 +9,5 @@ pool        the buffers through which plain arrays and results are copied
 loan        a buffer that leaves the pool with the results that lie in it
 sharing     cuts a call into parts that go through shared memory
 shared      carries the parts of such a call
+on_gpu      carries a call whose elements lie in buffers on a GPU
 """

@@ -82,9 +82,9 @@ class LocalConnection:
 class Lease(LocalConnection):
     """A connection that shares a buffer, which the server keeps as `name` while it is open."""
 
-    def __init__(self, path: str, ticket: bytes, file: int | None, timeout: float) -> None:
+    def __init__(self, path: str, packet: bytes, file: int | None, timeout: float) -> None:
         """Raises RpcError if the server refuses, and OSError if none answers."""
-        self._ticket, self._file = ticket, file
+        self._packet, self._file = packet, file
         super().__init__(path, timeout)
 
     def is_open(self) -> bool:
@@ -98,9 +98,9 @@ class Lease(LocalConnection):
 
     def _begin(self) -> None:
         if self._file is None:
-            self._socket.send(self._ticket, socket.MSG_NOSIGNAL)
+            self._socket.send(self._packet, socket.MSG_NOSIGNAL)
         else:
-            socket.send_fds(self._socket, [self._ticket], [self._file], socket.MSG_NOSIGNAL)
+            socket.send_fds(self._socket, [self._packet], [self._file], socket.MSG_NOSIGNAL)
         try:
             answer = ShareBufferResponse.FromString(self._socket.recv(_ANSWER_BYTES))
         except DecodeError:

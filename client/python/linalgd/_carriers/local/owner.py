@@ -10,17 +10,20 @@ import grpc
 
 from linalgd._carriers.local.connection import Lease
 from linalgd._carriers.local.memory import Memory
+from linalgd._cuda.memory import DeviceMemory
 from linalgd._rpc.channel_settings import Replicas
 from linalgd._rpc.scope import Scope
 from linalgd._rpc.transport import Connection, Transport
 from linalgd.errors import RpcError
-from linalgd.v1.local_pb2 import GetLocalTicketResponse
+from linalgd.v1.local_pb2 import GetLocalTicketResponse, ShareDeviceBufferRequest
 
 # Each new connection reaches some replica at random. This many miss one of 8 once in 5,000 times.
 _SEARCHES = 64
 # A server honours a ticket for at least 30 seconds.
 _TICKET_SECONDS = 15.0
 _ANSWER_SECONDS = 10.0
+
+Buffer = Memory | DeviceMemory
 
 
 class Owner:
@@ -41,7 +44,7 @@ class Owner:
         self._ticket_expiry = 0.0
         self._takes_calls = False
         self.takes_any_call = False
-        self._leases: weakref.WeakKeyDictionary[Memory, Lease] = weakref.WeakKeyDictionary()
+        self._leases: weakref.WeakKeyDictionary[Buffer, Lease] = weakref.WeakKeyDictionary()
 
     def connection(self, scope: Scope) -> Connection:
         if self._is_certain and (connection := self._connection):
@@ -65,7 +68,7 @@ class Owner:
                     self._find(scope)
         return self._ticket if self._takes_calls else None
 
-    def share(self, memory: Memory, scope: Scope, *, verify: bool) -> Lease:
+    def share(self, memory: Buffer, scope: Scope, *, verify: bool) -> Lease:
         """The lease of `memory`, which is shared now unless it still is.
 
         Without `verify`, which costs a system call, it may be one that the server has ended.
@@ -77,10 +80,10 @@ class Owner:
                 return lease
             if self._needs_ticket():
                 self._find(scope)
-            lease = self._lease(memory.file, scope)
+            lease = self._lease(memory, scope)
             if lease is None:
                 self._find(scope)
-                lease = self._lease(memory.file, scope)
+                lease = self._lease(memory, scope)
             if lease is None:
                 raise self._unusable("it refuses the server's tickets")
             self._leases[memory] = lease
@@ -88,7 +91,7 @@ class Owner:
                 self.unshare(memory)
             return lease
 
-    def unshare(self, memory: Memory) -> None:
+    def unshare(self, memory: Buffer) -> None:
         if lease := self._leases.pop(memory, None):
             lease.close()
 
@@ -134,10 +137,16 @@ class Owner:
                 raise
             return True
 
-    def _lease(self, file: int | None, scope: Scope) -> Lease | None:
+    def _lease(self, memory: Buffer | None, scope: Scope) -> Lease | None:
         """None if the socket does not know the ticket."""
+        packet = self._ticket
+        if isinstance(memory, DeviceMemory):
+            offer = ShareDeviceBufferRequest(ticket=packet, gpu=memory.gpu.uuid, bytes=memory.size)
+            packet = offer.SerializeToString()
         try:
-            return Lease(self.path, self._ticket, file, scope.at_most(_ANSWER_SECONDS))
+            return Lease(
+                self.path, packet, memory.file if memory else None, scope.at_most(_ANSWER_SECONDS)
+            )
         except OSError as error:
             scope.check()
             raise self._unusable(error.strerror or str(error)) from None

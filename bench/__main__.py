@@ -8,6 +8,7 @@ _USAGE = """usage: bench/run COMMAND [flags]
   arrays     maps, reductions and transposes on the device, beside PyTorch
   checks     what checking answers costs on the device, for each value of --verify
   crowd      one tenant's calls beside another's, and how two tenants share a device
+  from-gpu   calls on device tensors and on PyTorch's, beside the peers in process
   kernels    our CUDA backend beside PyTorch, CuPy and JAX, with the data on the device
   mixed      eigh of matrices of mixed orders through client.map, beside NumPy
   numpy      svd and eig from NumPy array to NumPy array, beside PyTorch and NumPy in process
@@ -16,6 +17,7 @@ _USAGE = """usage: bench/run COMMAND [flags]
   report     Markdown tables and a chart from the result files of `kernels`
   resident   a Kalman filter and lu_solve on tensors that stay on the server
   service    throughput and latency through gRPC, beside what a user would do instead
+  workloads  the six example programs, beside PyTorch, CuPy, JAX and NumPy
 
 Each command has --help."""
 
@@ -24,6 +26,7 @@ _COMMANDS = {
     "arrays": "bench.arrays",
     "checks": "bench.checks",
     "crowd": "bench.crowd.command",
+    "from-gpu": "bench.from_gpu.command",
     "kernels": "bench.kernels.command",
     "mixed": "bench.mixed",
     "numpy": "bench.from_numpy.command",
@@ -32,6 +35,7 @@ _COMMANDS = {
     "report": "bench.report.command",
     "resident": "bench.resident.command",
     "service": "bench.service.command",
+    "workloads": "bench.workloads.command",
 }
 
 

@@ -19,6 +19,13 @@ def test_the_command_ends_in_a_table_of_both_servers():
     assert all(re.fullmatch(r"[012] of 2", row[-1]) for row in table)
 
 
+def test_tensors_are_held_through_a_fault_and_a_kill():
+    result = run("recovery", "--device", "cpu", "--faults", "2", "--device-tensors", "4")
+    assert result.returncode == 0, result.stderr
+    assert "crash, kill" in result.stdout
+    assert [row[0] for row in rows(result.stdout)] == ["device tensors"] * 2
+
+
 def test_the_clock_covers_the_whole_outage():
     with Rig(devices="cpu") as rig:
         timed = recovery.time_fault(rig, "hang")

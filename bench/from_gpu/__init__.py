@@ -1,0 +1,1 @@
+"""Times calls whose data starts and ends on the GPU."""

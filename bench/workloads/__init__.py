@@ -1,0 +1,1 @@
+"""Times the six example programs on linalgd, and on the array libraries in process."""

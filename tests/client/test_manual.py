@@ -61,7 +61,9 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/clients.md", "docs/api.md", "docs/arrays.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/clients.md", "docs/api.md", "docs/arrays.md", "docs/gpu-memory.md"]
+)
 def test_python_examples(shared_server, page):
     source = "\n".join(blocks(page, "python")).replace("localhost:50051", shared_server.address)
     exec(source.replace("/run/linalgd/local", str(shared_server.socket)), {})

@@ -11,7 +11,7 @@ from support.tenants import TenantServer
 
 PAGE = (ROOT / "docs/metrics.md").read_text()
 TENANT = "research"
-LIMITS = {"max_calls": 8, "host_memory": "64MiB", "max_handles": 8}
+LIMITS = {"max_calls": 8, "host_memory": "64MiB", "device_memory": "64MiB", "max_handles": 8}
 DEVICE_LABELS = {"device", "worker", "uuid"}
 OPEN_LABELS = {"op", "code", "le", "version", "model", "driver", "libraries", *DEVICE_LABELS}
 

@@ -36,16 +36,21 @@ struct PlacedStep {
   PerTensor<Placement> tensors;
   std::optional<int> number;  // In its caller's pipeline.
 
+  // Of its tensors that lie on the host, and of which a GPU keeps a copy.
   int64_t mirrored_bytes() const {
     int64_t bytes = 0;
-    for (const Placement& place : tensors) bytes += place.mirror ? place.mirror->bytes : 0;
+    for (const Placement& place : tensors)
+      bytes += place.mirror && !place.mirror->stays ? place.mirror->bytes : 0;
     return bytes;
   }
-  // Of those of its tensors that lie on a device.
+  // Of those that never cross a GPU's bus: they lie in its slabs, or only pass between steps.
   int64_t device_bytes() const {
     int64_t bytes = 0;
-    for (int tensor = 0; tensor < kTensors; ++tensor)
-      bytes += tensors.at(tensor).on_device() ? plan->problem.BytesOf(tensor) : 0;
+    for (int tensor = 0; tensor < kTensors && !IsTransfer(*plan); ++tensor) {
+      const Placement& place = tensors.at(tensor);
+      if (place.on_device() || (place.mirror && place.mirror->stays))
+        bytes += plan->problem.BytesOf(tensor);
+    }
     return bytes;
   }
 };

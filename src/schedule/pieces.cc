@@ -30,8 +30,10 @@ constexpr double kLongPieceSeconds = 0.1;
 // Bytes that stay on the device have no copy to overlap, so they make a piece up to this much
 // larger.
 constexpr double kMostMirroredGrowth = 8;
-// Those of device tensors never cross. What bounds such a piece is its workspace.
+// Those that lie only there never cross. What bounds such a piece is its workspace.
 constexpr double kMostDeviceGrowth = 64;
+// They cost this share of the time that they would take to cross.
+constexpr double kDeviceTimeShare = 0.01;
 
 // Batched GPU routines take about as long for one matrix as for one on each multiprocessor.
 constexpr double kGpuMatrices = 128;
@@ -47,6 +49,11 @@ constexpr double kAllowanceFactor = 50;
 
 Size SizeOf(const Cost& cost, const Problem& problem, Processor processor) {
   return {static_cast<double>(problem.bytes()), EstimateSeconds(cost, problem, processor)};
+}
+
+// What a step's estimate has too much, since it takes every byte to cross.
+double SecondsSaved(int64_t device_bytes, Processor processor) {
+  return processor == Processor::kGpu ? (1 - kDeviceTimeShare) * SecondsToCross(device_bytes) : 0;
 }
 
 bool Within(Size size, Size limit) {
@@ -72,8 +79,7 @@ int64_t PieceLimit(const Plan& plan, Processor processor, int64_t mirrored_bytes
         std::max(target.bytes, kWorkPerSharedMatrix * (one.bytes - (whole.bytes / count))),
         std::max(target.seconds, kWorkPerSharedMatrix * (one.seconds - (whole.seconds / count)))};
   }
-  const double seconds =
-      whole.seconds - (processor == Processor::kGpu ? SecondsToCross(device_bytes) : 0);
+  const double seconds = whole.seconds - SecondsSaved(device_bytes, processor);
   double limit = count * std::min(target.bytes / whole.bytes, target.seconds / seconds);
   if (processor == Processor::kGpu && plan.cost.gpu_loop_seconds == 0) {
     limit = std::max(limit, std::min(kGpuMatrices, count * kLargestGpuPieceBytes / whole.bytes));
@@ -82,8 +88,7 @@ int64_t PieceLimit(const Plan& plan, Processor processor, int64_t mirrored_bytes
 }
 
 int64_t PieceLimit(const PlacedStep& step, Processor processor) {
-  const int64_t device_bytes = IsTransfer(*step.plan) ? 0 : step.device_bytes();
-  return PieceLimit(*step.plan, processor, step.mirrored_bytes(), device_bytes);
+  return PieceLimit(*step.plan, processor, step.mirrored_bytes(), step.device_bytes());
 }
 
 bool IsSmall(const Plan& plan, Processor processor) {
@@ -106,7 +111,7 @@ size_t CountLaterSteps(std::span<const PlacedStep> steps, Processor processor) {
   for (const PlacedStep& step : steps.first(std::min(steps.size(), ipc::kMostLaterSteps + 1))) {
     const Plan& plan = *step.plan;
     const Size size = SizeOf(plan.cost, plan.problem, processor);
-    seconds += size.seconds;
+    seconds += size.seconds - SecondsSaved(step.device_bytes(), processor);
     if (seconds > (small ? kSmallRunSeconds : kRunSeconds)) break;
     if (!Within(size, kSmallCall) &&
         (small || PieceLimit(step, processor) < plan.problem.batch.count())) {

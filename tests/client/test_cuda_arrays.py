@@ -1,7 +1,10 @@
 """CUDA arrays as operands and results. Without a GPU, a pretend CuPy meets the emulated server."""
 
 import asyncio
+import functools
+import itertools
 import os
+import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -13,10 +16,12 @@ import linalgd
 from faults.rig import Rig
 from linalgd import array_api as xp
 from linalgd._carriers.local import on_gpu
+from linalgd._cuda import driver
+from linalgd._cuda.driver import Copy
 from linalgd.v1 import admin_pb2, compute_pb2
 from support import environment, fake_cuda
-from support.arrays import conditioned, each_dtype, whole_numbers
-from support.clients import connect
+from support.arrays import conditioned, each_dtype, positive_definite, whole_numbers
+from support.clients import connect, outputs_of
 from support.device_tensors import gpu_settings, large, slab_bytes
 from support.raw import HANG_SECONDS
 from support.server import wait_until
@@ -168,6 +173,41 @@ def test_an_array_from_empty_is_read_where_it_lies(server, mutable):
         total = client.sum(array, 1)
         assert isinstance(total, linalgd.DeviceArray)
         assert_array_equal(mutable.get(mutable.module.from_dlpack(total)), np.full(4, 5 << 18))
+
+
+@pytest.mark.parametrize(("op", "n"), [("lu_solve", 8), ("lu_factor", 70), ("eigh", 24)])
+def test_buffers_that_are_rewritten_in_mid_call_cost_no_worker(server, kit, rng, background, op, n):
+    count, done = (400 if environment.on_gpu() else 2), threading.Event()
+    a = positive_definite(rng, (count, n, n))
+    others = [np.tile(np.arange(1, n + 1, dtype=np.int32), (count, 1)), a] * (op == "lu_solve")
+    with connect(server) as client:
+        operands = [client.empty(x.shape, x.dtype, device="cuda") for x in (a, *others)]
+        call = functools.partial(getattr(client, op), *operands, check=False)
+        sound = [
+            Copy(there._address, x.ctypes.data, x.nbytes)
+            for there, x in zip(operands, (a, *others), strict=True)
+        ]
+        gpu = driver.gpu(0)
+        gpu.copy(sound)
+        # The results' buffer is used again by every call.
+        results = outputs_of(call())[0]._owner.memory
+        # As numbers these are huge or NaN, and as pivots out of range.
+        rubbish = [np.full(a.nbytes, byte, np.uint8) for byte in (0x7F, 0xFF)]
+        targets = [*sound, Copy(results.address, 0, a.nbytes)]
+
+        def rewrite():
+            for each in itertools.takewhile(lambda _: not done.is_set(), itertools.cycle(rubbish)):
+                gpu.copy([copy._replace(source=each.ctypes.data) for copy in targets])
+                gpu.copy(sound)
+
+        rewriting = background(rewrite)
+        try:
+            for _ in range(10):
+                call()
+                assert client.last_call.attempts == 1
+        finally:
+            done.set()
+        rewriting.result()
 
 
 def test_the_client_for_asyncio_takes_them_too(server, kit, rng):

@@ -4,7 +4,9 @@
 
 #include <chrono>
 
+#include "ops/operation.h"
 #include "schedule/mover.h"
+#include "schedule/pieces.h"
 
 namespace linalgd::test {
 namespace {
@@ -211,6 +213,18 @@ TEST_F(DeviceMemory, OnlyAQuarantineLosesTensors) {
   for (int use = 0; use < 2; ++use) EXPECT_THAT([&] { IsOnDevice(handle); }, is_lost);
   EXPECT_EQ(residents.use().lost, 1);
   EXPECT_EQ(use().held + quota->device_bytes.used, 0);
+}
+
+TEST_F(DeviceMemory, AStepWhoseTensorsNeverCrossTheBusIsOnePieceAndSharesItsJob) {
+  constexpr int64_t kCount = 524288;
+  PlacedStep step{std::make_shared<Plan>(
+      MakePlan(OperationOf(Op::kInv), {{{DType::kFloat64, {kCount, 8, 8}}}}, {}))};
+  EXPECT_LT(PieceLimit(step, Processor::kGpu), kCount / 16);
+  step.tensors[0].region = Reserve(1);
+  step.tensors[kFirstOutput].mirror = std::make_shared<Mirror>(step.plan->problem.BytesOf(0), true);
+  EXPECT_EQ(PieceLimit(step, Processor::kGpu), kCount);
+  EXPECT_LT(PieceLimit(step, Processor::kCpu), kCount / 16);
+  EXPECT_EQ(CountLaterSteps(std::vector(2, step), Processor::kGpu), 1);
 }
 
 }  // namespace

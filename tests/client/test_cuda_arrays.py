@@ -125,6 +125,13 @@ def test_pivots_and_failures_are_as_on_the_host(client, kit, rng):
     assert np.isnan(kit.get(caught.value.result)).all((1, 2)).tolist() == [False, True, False]
 
 
+def test_map_gives_each_result_on_the_gpu(client, kit, rng):
+    matrices = [conditioned(rng, (n, n)) for n in (3, 5, 3)]
+    results = client.map("qr", [kit.put(a) for a in matrices])
+    for a, (q, r) in zip(matrices, results, strict=True):
+        assert_allclose(kit.get(q) @ kit.get(r), a, rtol=0, atol=1e-14)
+
+
 def test_they_are_kept_and_pass_through_pipelines(client, kit, rng):
     a, b = large(rng), large(rng)
     for on_device in (True, False):

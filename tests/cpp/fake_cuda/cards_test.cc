@@ -5,6 +5,7 @@
 
 #include "backend/backend.h"
 #include "backend/cuda/libraries.h"
+#include "backend/slabs.h"
 #include "base/text.h"
 #include "tests/cpp/fake_cuda/machine.h"
 
@@ -73,6 +74,41 @@ TEST_F(Cards, OneThatHasVanishedIsToldFromOneThatNeverWasThere) {
   EXPECT_THAT([] { MakeBackend({.uuid = Cat("GPU-", kCardDigits)}); },
               ThrowsMessage<std::runtime_error>(AllOf(lost, none)));
   EXPECT_THAT(ListDevices, ThrowsMessage<std::runtime_error>(AllOf(Not(lost), none)));
+}
+
+constexpr int64_t kSlabBytes = 2 * kFakeDeviceBytes;
+
+TEST_F(Cards, ASlabIsMappedReadOnlyAndLeavesNothingBehind) {
+  const std::unique_ptr<SlabDriver> driver = MakeSlabDriver();
+  Machine().slab_writable = true;
+  auto mapping = driver->Map(driver->Make(kSlabBytes).get(), kSlabBytes);
+  EXPECT_FALSE(Machine().slab_writable);
+  mapping->SetWritable(true);
+  EXPECT_TRUE(Machine().slab_writable);
+  mapping.reset();
+  EXPECT_EQ(Machine().slab_resources, 0);
+}
+
+TEST_F(Cards, OneThatCannotShareMemoryHasNoSlabs) {
+  Machine().has_slabs = false;
+  EXPECT_EQ(MakeSlabDriver(), nullptr);
+  Machine() = {.exports_slabs = false};
+  EXPECT_EQ(MakeSlabDriver(), nullptr);
+  EXPECT_EQ(Machine().slab_resources, 0);
+}
+
+TEST_F(Cards, NeitherABadBufferNorAFullCardEndsAWorker) {
+  const std::unique_ptr<SlabDriver> driver = MakeSlabDriver();
+  const Descriptor slab = driver->Make(kSlabBytes);
+  const auto fails_with = [](Trouble trouble) {
+    return testing::Throws<BackendError>(testing::Property(&BackendError::trouble, trouble));
+  };
+  EXPECT_THAT([&] { driver->Make(8 * kSlabBytes); }, fails_with(Trouble::kOutOfMemory));
+  EXPECT_THAT([&] { driver->Map(-1, kSlabBytes); }, fails_with(Trouble::kBadCall));
+  EXPECT_THAT([&] { driver->Map(slab.get(), 8 * kSlabBytes); }, fails_with(Trouble::kBadCall));
+  Machine().slab_device = 1;
+  EXPECT_THAT([&] { driver->Map(slab.get(), kSlabBytes); }, fails_with(Trouble::kBadCall));
+  EXPECT_EQ(Machine().slab_resources, 0);
 }
 
 // The version is read once for each type, so each test below has a type of its own.

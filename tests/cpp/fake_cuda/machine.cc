@@ -93,7 +93,7 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int) {
 
 cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** function, unsigned,
                                              unsigned long long, cudaDriverEntryPointQueryResult*) {
-  *function = nullptr;
+  *function = linalgd::test::SlabFunction(name);
   if (std::string_view(name) == "cuDeviceGet") *function = reinterpret_cast<void*>(GetDevice);
   if (std::string_view(name) == "cuDeviceGetUuid")
     *function = reinterpret_cast<void*>(GetSliceUuid);

@@ -6,6 +6,7 @@
 #include <chrono>
 #include <set>
 #include <string>
+#include <string_view>
 
 namespace linalgd::test {
 
@@ -16,6 +17,9 @@ struct FakeMachine {
   bool visible = true;
   bool has_pools = true;
   bool exclusive = false;
+  bool has_slabs = true;
+  bool exports_slabs = true;  // A sandbox may forbid it.
+  int slab_device = 0;        // Of the memory that is imported.
   std::string model = "NVIDIA H100 80GB HBM3";
   std::array<int, 3> solver_version = {12, 0, 4};
   std::chrono::milliseconds geev_time{};  // A call of geev ends sooner if another joins it.
@@ -26,10 +30,15 @@ struct FakeMachine {
   bool busy = false;  // Work is queued, and nobody has waited for it.
   bool freed_in_use = false;
   bool geev_overlapped = false;
+  int slab_resources = 0;  // Handles, address ranges and mappings.
+  bool slab_writable = false;
 };
 
 // Each test resets it.
 FakeMachine& Machine();
+
+// The driver's function of that name for shareable memory, or null.
+void* SlabFunction(std::string_view name);
 
 inline constexpr size_t kFakeDeviceBytes = 1 << 20;  // The most for one allocation.
 

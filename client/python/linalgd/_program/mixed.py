@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from linalgd._cuda.operand import CudaOperand, Origin, is_cuda
 from linalgd._methods import Operations
 from linalgd._program import assembly, encoding
 from linalgd._program.arguments import flag
@@ -44,6 +45,7 @@ class Mixed:
         if op not in vars(Operations) or op.startswith("_") or op in ("add", "sum"):
             raise ValueError(f"map: `op` is {op!r}; expected the name of an operation on matrices")
         self._op, self._options = op, dict(options)
+        self._origin: Origin | None = None
         self._operands = self._take_lists(lists)
         self._count = len(next(iter(self._operands.values())))
         self._results: list[Any] = [None] * self._count
@@ -60,6 +62,7 @@ class Mixed:
     def run(self, send: Callable[[Program, Bindings], Assembly], verify: bool) -> None:
         for groups in self._bundles():
             recording = Recording(None, verify, copy=False)
+            recording.bindings.origin = self._origin
             for places, one in groups:
                 outputs = recording.add(self._describe_stack(places, one), False, False)
                 for output in outputs if isinstance(outputs, tuple) else (outputs,):
@@ -97,11 +100,19 @@ class Mixed:
         for name, items in given.items():
             if not isinstance(items, Iterable):
                 raise ValueError(f"map: `{name}` is {items!r}; expected a list of arrays")
-            operands[name] = [as_array(f"{name}[{i}]", item) for i, item in enumerate(items)]
+            operands[name] = [self._take(f"{name}[{i}]", item) for i, item in enumerate(items)]
         if len({len(items) for items in operands.values()}) > 1:
             lengths = " and ".join(f"`{name}` {len(items)}" for name, items in operands.items())
             raise ValueError(f"map: the lists differ in length: {lengths}")
         return operands
+
+    def _take(self, name: str, item: Any) -> Array:
+        """A CUDA array is stacked on the host, and has the results go to its library."""
+        array = as_array(name, item)
+        if self._origin is None and is_cuda(item):
+            origin = CudaOperand.of(item).origin
+            self._origin = origin if origin.library.can_copy else None
+        return array
 
     def _describe(self, **arguments: object) -> Call[Any]:
         call: Call[Any] = getattr(_Describer(), self._op)(**self._options | arguments)

@@ -226,3 +226,13 @@ def test_a_tenant_has_a_limit_of_its_own(rng):
         assert_array_equal(small.add(handles[0], handles[1]), 2 * a)
         with pytest.raises(linalgd.RpcError, match="another tenant's"):
             small.download(handles[2])
+
+
+def test_a_budget_under_one_slab_keeps_everything_on_the_host(rng):
+    flags = "--device-memory=1MiB", "--no-standby"
+    with LocalServer(*flags, **gpu_settings()) as server, connect(server) as client:
+        a = large(rng)
+        h = client.upload(a, on_device=True)
+        total = client.add(h, a, keep=True, on_device=True)
+        assert places(client) == (0, 2)
+        assert_array_equal(client.download(total), 2 * a)

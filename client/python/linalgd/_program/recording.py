@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import grpc
 import numpy as np
 
+from linalgd._cuda.operand import CudaOperand
 from linalgd._program import encoding
 from linalgd._program import out as outs
 from linalgd._program.arguments import flag
@@ -42,6 +43,7 @@ def one_step(
     ttl: object = None,
     verify: bool = False,
     out: object = None,
+    on_device: bool = False,
     **unknown: object,
 ) -> tuple[Program, Bindings]:
     if unknown:
@@ -49,7 +51,9 @@ def one_step(
     kept = call.kept_names(keep)
     if ttl is not None and not kept:
         raise ValueError(f"{call.op}: `ttl` is the lifetime of what is kept, and needs `keep`")
-    binder = _Binder(ttl, verify)
+    binder = _Binder(ttl, verify, on_device)
+    if binder.bindings.on_device and not kept:
+        raise ValueError(f"{call.op}: `on_device` says where to keep outputs, and needs `keep`")
     fetch = tuple([output.name for output in call.outputs if output.name not in kept])
     step = binder.step(call, fetch, kept)
     if out is not None:
@@ -61,12 +65,15 @@ def one_step(
 class _Binder:
     """Makes a parameter of each operand, and binds it."""
 
-    def __init__(self, ttl: object, verify: bool) -> None:
+    _copy = False
+
+    def __init__(self, ttl: object, verify: bool, on_device: bool) -> None:
         if ttl is not None and not (isinstance(ttl, numbers.Real) and 0 < float(ttl) < math.inf):
             raise ValueError(f"`ttl` is {ttl!r}; expected a positive number of seconds, or None")
         self.parameters: list[Parameter] = []
         verify = verify is not False and flag("verify", verify)
         self.bindings = Bindings(None if ttl is None else float(ttl), verify, [], [])
+        self.bindings.on_device = on_device is not False and flag("on_device", on_device)
 
     def step(self, call: Call[Any], fetch: tuple[str, ...], keep: tuple[str, ...]) -> Step:
         inputs = [
@@ -78,10 +85,11 @@ class _Binder:
 
     def _bind(self, call: Call[Any], operand: Operand) -> int | OutputName:
         name, value, dtype, _, narrow = operand
-        if isinstance(value, np.ndarray):
-            return self._add(
-                Parameter(dtype if narrow is None else narrow, value.shape, False), value
-            )
+        if isinstance(value, np.ndarray | CudaOperand):
+            parameter = Parameter(dtype if narrow is None else narrow, value.shape, False)
+            if isinstance(value, CudaOperand):
+                return self._add_cuda(f"{call.op}: `{name}`", parameter, value)
+            return self._add(parameter, value)
         if not isinstance(value, Handle):
             raise ValueError(
                 f"{call.op}: `{name}` is a pipeline's placeholder; call the pipeline's own "
@@ -93,6 +101,21 @@ class _Binder:
             raise RpcError(grpc.StatusCode.NOT_FOUND, details, "HANDLE_RELEASED")
         self.bindings.handles.append(value)
         return self._add(resident.tensor, value.id)
+
+    def _add_cuda(self, what: str, parameter: Parameter, operand: CudaOperand) -> int:
+        """The results are of the first library among the operands that we know."""
+        first = self.bindings.origin or operand.origin
+        if first.gpu is not operand.origin.gpu:
+            raise ValueError(
+                f"{what} is on cuda:{operand.origin.gpu.ordinal}, but an earlier operand is on "
+                f"cuda:{first.gpu.ordinal}; move them to one GPU"
+            )
+        self.bindings.origin = first if first.library.can_copy else operand.origin
+        dense = operand.dense(parameter.dtype, copy=self._copy)
+        if not isinstance(dense, CudaOperand):
+            return self._add(parameter, dense)
+        self.bindings.on_gpu[len(self.parameters)] = dense
+        return self._add(parameter, "")
 
     def _add(self, parameter: Parameter, value: Array | str) -> int:
         self.parameters.append(parameter)
@@ -110,8 +133,8 @@ class _RecordedStep(NamedTuple):
 class Recording(_Binder):
     """A pipeline's steps. With `copy`, it takes each array as it is when its step is added."""
 
-    def __init__(self, ttl: object, verify: bool, copy: bool) -> None:
-        super().__init__(ttl, verify)
+    def __init__(self, ttl: object, verify: bool, copy: bool, on_device: bool = False) -> None:
+        super().__init__(ttl, verify, on_device)
         self.state = PipelineState()
         self.errors: list[LinAlgError] = []
         self._copy = flag("copy", copy)

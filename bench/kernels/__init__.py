@@ -3,6 +3,8 @@
 command      flags, and the loop over the cases
 selection    the flags that choose cases
 suites       the named sets of cases, with their aims; cases has the type
+direct_suite that of LU, Cholesky, QR and least squares
+released     the times of the last release, from which some aims follow
 operations   each operation's operands, outputs and check; inputs and stacks make the operands
 checks       residual ratios
 contest      every contender on one case

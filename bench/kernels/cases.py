@@ -14,6 +14,8 @@ class Mean:
 
     name: str
     aim: float
+    # Whether they are multiples of the release's speed, and not of the fastest peer's.
+    of_release: bool = False
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ class Case:
     aim: float | None = None
     peers: tuple[str, ...] = PEERS
     mean: Mean | None = None
+    # The most nanoseconds for one matrix, on an H100.
+    limit: float | None = None
 
     @property
     def key(self) -> tuple[Row, int | None]:

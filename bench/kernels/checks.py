@@ -142,6 +142,10 @@ def eig(xp: Any, eps: float, a: Array, eigenvalues: Array, eigenvectors: Array) 
     }
 
 
+def matmul(xp: Any, eps: float, a: Array, b: Array, product: Array) -> Ratios:
+    return {"C - AB": _norm(xp, product - a @ b) / (_norm(xp, abs(a) @ abs(b)) * eps)}
+
+
 def expm(xp: Any, eps: float, a: Array, exponential: Array) -> Ratios:
     """Beside Taylor's series in double precision, for a matrix that is near to normal."""
     n, norms = a.shape[-1], _norm(xp, a)

@@ -9,8 +9,8 @@ from bench.kernels.contenders import OURS
 from bench.kernels.results import Result, Run, geometric_means, tally
 
 LEGEND = (
-    "Cells are ns/multiple, with <aim if short; ns(worst ratio) where there is no peer; "
-    "WRONG or ERROR for ours."
+    "Cells are ns/multiple, with >limit after a time that is too long for an H100 and <aim after a "
+    "multiple that is short; ns(worst ratio) where there is no peer; WRONG or ERROR for ours."
 )
 
 _MOST_NOTES = 8
@@ -62,10 +62,13 @@ def _entry(result: Result) -> str:
     ours = result.cells[OURS]
     if result.failed:
         return f"{_brief(ours.nanoseconds)}/WRONG" if ours.outcome == "wrong" else "ERROR"
+    time = _brief(ours.nanoseconds)
+    if result.case.limit and result.over_limit:
+        time += f">{_brief(result.case.limit)}"
     if result.multiple is None:
-        return f"{_brief(ours.nanoseconds)}({ours.worst_ratio or 0:.2g})"
-    mark = f"<{result.case.aim:g}" if result.short else ""
-    return f"{_brief(ours.nanoseconds)}/{_brief(result.multiple)}{mark}"
+        return f"{time}({ours.worst_ratio or 0:.2g})"
+    mark = f"<{result.case.aim:g}" if result.under_aim else ""
+    return f"{time}/{_brief(result.multiple)}{mark}"
 
 
 def _brief(value: float) -> str:

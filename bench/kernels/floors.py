@@ -22,6 +22,7 @@ _FLOPS: dict[str, Callable[[int, int], float]] = {
     "lu_factor": lambda m, n: 2 * n**3 / 3,
     "qr": lambda m, n: 4 * m * n**2 - 4 * n**3 / 3,
     "lstsq": lambda m, n: 2 * m * n**2 - 2 * n**3 / 3 + 4 * m * n - n**2,
+    "matmul": lambda m, n: 2 * n**3,
     "eigh": lambda m, n: 10 * n**3 / 3,
     "svd": lambda m, n: 8 * m * n**2 - 4 * n**3 / 3,
     "eig": lambda m, n: 16 * n**3 / 3,

@@ -19,6 +19,7 @@ from bench.kernels.inputs import (
     NONSINGULAR,
     RIGHT_SIDE,
     SECOND_DEFINITE,
+    SECOND_GENERAL,
     Operand,
 )
 
@@ -110,6 +111,13 @@ OPERATIONS = {
         _EIGENPAIRS,
         checks.generalized_eigh,
         threshold=20,
+        orders=(),
+    ),
+    "matmul": Operation(
+        {"a": GENERAL, "b": SECOND_GENERAL},
+        {"product": "nn"},
+        checks.matmul,
+        threshold=16,
         orders=(),
     ),
     "expm": Operation({"a": EXPONENT}, {"exponential": "nn"}, checks.expm, orders=()),

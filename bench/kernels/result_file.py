@@ -69,6 +69,7 @@ def _decode(data: dict[str, Any]) -> Result:
         **{name: data[name] for name in ("batch", "suite", "part", "aim")},
         peers=tuple(data["peers"]),
         mean=Mean(**data["mean"]) if data["mean"] else None,
+        limit=data.get("limit"),
     )
     cells = {
         name: Cell(**{field.name: cell[field.name] for field in fields(Cell)})

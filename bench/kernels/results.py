@@ -6,6 +6,7 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from bench.kernels import released
 from bench.kernels.cases import Case, Mean
 from bench.kernels.contenders import OURS
 from bench.kernels.floors import Floor, floor
@@ -39,9 +40,24 @@ class Result:
         return not self._is_right(OURS)
 
     @property
-    def short(self) -> bool:
+    def under_aim(self) -> bool:
         multiple, aim = self.multiple, self.case.aim
         return multiple is not None and aim is not None and multiple < aim
+
+    @property
+    def over_limit(self) -> bool:
+        limit = self.case.limit
+        return limit is not None and not self.failed and self.cells[OURS].nanoseconds > limit
+
+    @property
+    def short(self) -> bool:
+        return self.under_aim or self.over_limit
+
+    @property
+    def met(self) -> bool:
+        """Whether it has an aim or a limit, and is seen to reach all that it has."""
+        judged = self.multiple if self.case.aim else self.case.limit
+        return bool(judged) and not self.failed and not self.short
 
     def floor(self, machine: Machine) -> Floor | None:
         sizes = [cell.bytes_per_matrix for cell in self.cells.values() if cell.outcome == "right"]
@@ -78,8 +94,11 @@ class MeanResult:
 def geometric_means(results: Sequence[Result]) -> list[MeanResult]:
     multiples: dict[Mean, list[float]] = {}
     for result in results:
-        if result.case.mean and result.multiple:
-            multiples.setdefault(result.case.mean, []).append(result.multiple)
+        mean, multiple = result.case.mean, result.multiple
+        if mean and mean.of_release and not result.failed:
+            multiple = released.nanoseconds(result.case.row) / result.cells[OURS].nanoseconds
+        if mean and multiple:
+            multiples.setdefault(mean, []).append(multiple)
     means = [case.mean for suite in SUITES.values() for case in suite]
     return [
         MeanResult(mean, statistics.geometric_mean(values), len(values), means.count(mean))
@@ -91,7 +110,7 @@ def tally(results: Sequence[Result]) -> str:
     """Puts each case in one of four counts."""
     failed = sum(result.failed for result in results)
     short = sum(result.short for result in results)
-    met = sum(bool(result.multiple and result.case.aim) for result in results) - short
+    met = sum(result.met for result in results)
     unjudged = len(results) - failed - short - met
     return (
         f"Of {len(results)} cells, {met} reach their aim, {short} are short of it, "

@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 
-from bench.kernels.cases import Case, Mean
+from bench.kernels.cases import Case
 from bench.kernels.contenders import GPU_PEERS
+from bench.kernels.direct_suite import DIRECT_SUITE
 from bench.kernels.operations import DTYPES, OPERATIONS, ORDERS, Row, of_order
 
-PARTS = ("grid", "odd", "few", "large", "shapes")
+PARTS = ("grid", "odd", "few", "large", "shapes", "record", "products")
 
 _REAL = DTYPES[:2]
 _LEVEL = 0.95
@@ -24,32 +25,11 @@ _SPECTRAL_AIMS = {
     "eigh": (4, 4, 2, 2, 6, 3, 3, 3, 2),
     "eig": (20, 20, 20, 20, 15, 9, 4, 1.5),
 }
-_DIRECT_AIMS = {
-    "solve": (2, 2, 2, 2, 2.5, 2.5, 2.5, 2.5, 2.5),
-    "inv": (2, 2, 2, 2, 2.5, 2.5, 2.5, 2.5, 2.5),
-    "cholesky": (2, 2, 2, 2, 2.5, 2.5, 2.5, 2.5, 2.5),
-    "cholesky_solve": (2, 2, 2, 2, 1, 1, 1, 1, 1),
-    "lu_factor": (1.5, 1.5, 1.5, 1.5, 2.5, 2.5, 2.5, 2.5, 2.5),
-    "qr": (4, 4, 4, 4, 4, 4, 5, 5, 5),
-    "lstsq": (4, 4, 4, 4, 4, 4, 5, 5, 5),
-}
 
 
 def _spectral_cell(row: Row) -> Case:
     peers = ("lapack",) if row.op == "eig" else GPU_PEERS
     return Case(row, aim=_SPECTRAL_AIMS[row.op][ORDERS.index(row.n)], peers=peers)
-
-
-def _direct_cell(row: Row) -> Case:
-    mean = None
-    if row.op in ("qr", "lstsq"):
-        if row.n <= 32:
-            mean = Mean("QR and least squares, orders 4 to 32", 8)
-    elif row.n <= 32:
-        mean = Mean("LU and Cholesky, orders 4 to 32", 6)
-    elif row.n <= 128:
-        mean = Mean("LU and Cholesky, orders 64 and 128", 2)
-    return Case(row, aim=_DIRECT_AIMS[row.op][ORDERS.index(row.n)], peers=GPU_PEERS, mean=mean)
 
 
 def _shapes(
@@ -93,10 +73,5 @@ SUITES = {
             *_shapes(2, ["complex128"], ("generalized_eigh", 216, 200, 200)),
         ],
     ),
-    "direct": _suite(
-        "direct",
-        list(_DIRECT_AIMS),
-        _direct_cell,
-        [*_shapes(4, _REAL, ("qr", 8192, 3, 3), ("qr", 10000, 256, 32))],
-    ),
+    "direct": DIRECT_SUITE,
 }

@@ -20,7 +20,8 @@ def to_markdown(run: Run) -> str:
                 *(row.op, row.dtype, f"{row.m}x{row.n}", f"{result.cells[OURS].batch:,}"),
                 *(_entry(result.cells.get(name)) for name in names),
                 number(result.multiple)
-                + (f" short of {result.case.aim:g}" if result.short else ""),
+                + (f" short of {result.case.aim:g}" if result.under_aim else "")
+                + (f" over {number(result.case.limit)} ns" if result.over_limit else ""),
                 number(floor.nanoseconds if floor else None),
             ]
         )

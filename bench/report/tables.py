@@ -70,6 +70,9 @@ def _suite(results: Sequence[Result], machine: Machine) -> Iterator[str]:
         yield "Multiples for shapes on which libraries are known to be slow."
         rows = [[*_labels(r), r.case.size, _marked(r, _multiple(r))] for r in shapes]
         yield markdown.table(["Operation", "Type", "Shape", "Multiple"], rows, labels=3)
+    if others := of("record", "products"):
+        yield "Nanoseconds for each matrix in products, and in the batch of a published record."
+        yield _by_size(others, lambda r: _time_and_multiple(r).replace(_TIMES, ""))
 
 
 def _by_size(results: Sequence[Result], entry: Callable[[Result], str]) -> str:

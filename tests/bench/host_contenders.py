@@ -38,6 +38,7 @@ REFERENCE = {
     "svd": lambda a: np.linalg.svd(a, full_matrices=False),
     "eig": np.linalg.eig,
     "generalized_eigh": _generalized_eigh,
+    "matmul": lambda a, b: (a @ b,),
     "expm": lambda a: (scipy.linalg.expm(a),),
     "solve_with_condition": lambda a, b: (np.linalg.solve(a, b), 1 / np.linalg.cond(a, 1).real),
     **on_host.FUNCTIONS,

@@ -6,15 +6,25 @@ import pytest
 from made_up import MACHINE
 
 from bench.kernels import command
+from bench.kernels.cases import Case
 from bench.kernels.contest import Contest
 from bench.kernels.isolation import ContenderProcess
+from bench.kernels.operations import DTYPES, of_order
+from bench.kernels.suites import SUITES
 
-FEW = "--suite direct --part few --n 16 --batch 1"
+FEW = "--suite direct"
+# They take the place of that suite's cells, which are too large for the host.
+CELLS = [
+    Case(of_order(op, dtype, 16), 1, "direct", "few", aim=0.95)
+    for dtype in DTYPES
+    for op in ("solve", "inv", "qr")
+]
 
 
 @pytest.fixture
 def kernels(monkeypatch, capsys, tmp_path):
     monkeypatch.setattr(ContenderProcess, "survey", lambda self: MACHINE)
+    monkeypatch.setitem(SUITES, "direct", CELLS)
     monkeypatch.chdir(tmp_path)
 
     def run(flags, **classes):

@@ -6,7 +6,7 @@ import made_up
 import pytest
 from made_up import MACHINE, cell
 
-from bench.kernels import command, compact, result_file, table
+from bench.kernels import command, compact, released, result_file, table
 from bench.kernels.cases import Case
 from bench.kernels.floors import floor
 from bench.kernels.measure import Cell
@@ -23,7 +23,7 @@ def cases(flags):
     ("suite", "counts"),
     [
         ("spectral", {"grid": 52, "odd": 72, "few": 48, "large": 6, "shapes": 8}),
-        ("direct", {"grid": 126, "odd": 168, "few": 112, "large": 14, "shapes": 4}),
+        ("direct", {"grid": 126, "record": 2, "products": 10, "odd": 144, "large": 14}),
     ],
 )
 def test_a_suite_has_each_case_once_and_its_parts_cover_it(suite, counts):
@@ -40,16 +40,42 @@ def test_a_suite_has_each_case_once_and_its_parts_cover_it(suite, counts):
         ("--op eig --n 512", 1.5),
         ("--op eig --n 3 --part odd", 0.95),
         ("--op eig --batch 512", 5),
-        ("--op lu_factor --n 32", 1.5),
+        ("--op lu_factor --n 17", 1.5),
         ("--op solve --n 256", 2.5),
-        ("--op lstsq --n 512", 5),
-        ("--op qr --n 256x32", 4),
-        ("--op inv --n 4096", 0.95),
+        ("--op lstsq --n 512", 2.5),
+        ("--op matmul --n 64", 0.95),
+        ("--op inv --n 2048", 0.95),
     ],
 )
 def test_filters_find_a_case_with_its_aim(flags, aim):
     (case,) = cases(f"--suite spectral,direct --dtype float64 {flags}")
     assert case.aim == aim
+
+
+@pytest.mark.parametrize(
+    ("flags", "limit"),
+    [
+        ("--op cholesky --n 32", 6.5),
+        ("--op cholesky --n 16", 1.05 * 1.38),
+        ("--part record", 27e6 / 1024 / 2),
+    ],
+)
+def test_a_time_over_its_limit_is_short_even_without_a_peer(flags, limit):
+    (case,) = cases(f"--suite direct --dtype float64 {flags}")
+    quick, slow = (made_up.result(case, None, limit * share) for share in (0.99, 1.01))
+    assert "1 reach their aim, 1 are short of it" in tally([quick, slow])
+    assert [">" in compact.block([result]) for result in (quick, slow)] == [False, True]
+    assert " over " in table.to_markdown(made_up.run([slow])).splitlines()[-1]
+
+
+def test_the_mean_beside_the_release_needs_no_peer_but_an_aim_does():
+    results = [
+        made_up.result(case, None, released.nanoseconds(case.row) / 2)
+        for case in cases("--suite direct --part grid --n 64,128,256,512,1024")
+    ]
+    (found,) = geometric_means(results)
+    assert (found.value, found.short, found.counted) == (pytest.approx(2), True, 60)
+    assert "and 60 have no peer" in tally(results)
 
 
 def test_only_the_grid_of_eig_is_held_against_lapack():
@@ -127,11 +153,11 @@ def test_compact_lines_mark_and_count_every_outcome():
 def test_geometric_means_say_how_many_of_their_cells_they_cover():
     results = [
         made_up.result(case, 2 if case.row.dtype == "float32" else 8)
-        for case in cases("--suite direct --op solve,qr")
+        for case in cases("--suite direct --op solve,qr --n 4,8,16,32")
     ]
     found = [(m.mean.aim, m.value, m.short, m.counted, m.cases) for m in geometric_means(results)]
     four = pytest.approx(4)
-    assert found == [(6, four, True, 8, 40), (8, four, True, 8, 16), (2, four, False, 4, 20)]
+    assert found == [(6, four, True, 8, 40), (8, four, True, 8, 16)]
 
 
 def test_the_floor_is_the_higher_of_memory_and_arithmetic():

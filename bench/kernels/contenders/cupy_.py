@@ -59,6 +59,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "eigh": cupy.linalg.eigh,
     "svd": lambda a: cupy.linalg.svd(a, full_matrices=False),
     "eig": cupy.linalg.eig,
+    "matmul": cupy.matmul,
 }
 _UNBATCHED = {"lu_factor", "lstsq"}
 # Either side of 32, where CuPy changes its method.

@@ -53,6 +53,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "svd": lambda a: jnp.linalg.svd(a, full_matrices=False),
     "eig": jnp.linalg.eig,
     "generalized_eigh": _generalized_eigh,
+    "matmul": jnp.matmul,
     "expm": jax.scipy.linalg.expm,
     "powh": _inverse_root,
     "polar": jax.vmap(functools.partial(jax.scipy.linalg.polar, method="svd")),
@@ -81,7 +82,7 @@ def _likely(row: Row, batches: tuple[int, ...]) -> list[int]:
 class Jax(Contender):
     # Each batch costs a compilation.
     growth = 4
-    never_looping = frozenset({"solve", "inv", "cholesky", "cholesky_solve", "lu_factor"})
+    never_looping = frozenset({"solve", "inv", "cholesky", "cholesky_solve", "lu_factor", "matmul"})
 
     def __init__(self) -> None:
         # Both are read when JAX first touches the GPU. By default it would take 75% of it.

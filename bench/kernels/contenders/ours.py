@@ -26,7 +26,7 @@ _OPTIONS = {
     "solve_with_condition": "condition",
 }
 _API_NAMES = {"generalized_eigh": "eigh", "pivoted_qr": "qr", "solve_with_condition": "solve"}
-_ABSENT_OPERANDS = {"eigh": 1}
+_ABSENT_OPERANDS = {"eigh": 1, "matmul": 1}
 
 _SIGNATURES: dict[str, tuple[Any, list[Any]]] = {
     "error": (c_char_p, []),

@@ -49,6 +49,7 @@ _FUNCTIONS: dict[str, dict[str, Callable[..., Any]]] = {
     "svd": {"svd": lambda a: linalg.svd(a, full_matrices=False)},
     "eig": {"eig": linalg.eig},
     "generalized_eigh": {"cholesky, solve_triangular and eigh": _generalized_eigh},
+    "matmul": {"matmul": torch.matmul},
     "expm": {"matrix_exp": linalg.matrix_exp},
     "powh": {"eigh": _inverse_root},
     "polar": {"svd": _polar},

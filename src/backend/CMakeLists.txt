@@ -19,8 +19,9 @@ set(kernels
   grid/arrays warp/lu block/strip_lu warp/substitution warp/cholesky block/strip_cholesky
   block/eig block/eigh block/svd block/checks block/cholesky block/lstsq block/lu block/qr
   block/reflect block/streamed_substitution block/trsm
-  block/tile_qr block/panel_lu block/sweep block/tile_reflect
+  block/patch_qr block/patch_lstsq block/tile_qr block/panel_lu block/sweep block/tile_reflect
   grid/orthogonal grid/direct grid/eigen grid/composed grid/products grid/copies
+  grid/chained_substitution
   staged/reduce staged/divide staged/staged staged/back_transform staged/in_registers
   thread/cholesky thread/lstsq thread/lu thread/qr)
 list(TRANSFORM kernels REPLACE ".+" "kernels/\\0.cu")

@@ -53,6 +53,7 @@ Context::Context(const BackendOptions& options) : options_(options) {
   Check(cudaDeviceGetAttribute(&most, cudaDevAttrMaxSharedMemoryPerBlockOptin, device),
         "cudaDeviceGetAttribute");
   shared_bytes_ = options.most_shared_bytes > 0 ? std::min(most, options.most_shared_bytes) : most;
+  is_hopper_ = Attribute(cudaDevAttrComputeCapabilityMajor, device) == 9;
   pooled_ = Attribute(cudaDevAttrMemoryPoolsSupported, device) != 0;
 }
 

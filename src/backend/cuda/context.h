@@ -60,6 +60,7 @@ class Context {
 
   // The most that a block may have.
   int64_t shared_bytes() const { return shared_bytes_; }
+  bool is_hopper() const { return is_hopper_; }
   void Launch(const void* kernel, Grid grid, void** arguments);
 
   SweepLimit sweep_limit() const { return {options_.sweeps_per_row, doubt_.get()}; }
@@ -92,6 +93,7 @@ class Context {
 
   BackendOptions options_;
   int64_t shared_bytes_ = 0;
+  bool is_hopper_ = false;
   bool pooled_ = false;
   std::shared_ptr<int32_t> doubt_;  // In host memory that the device can reach.
   std::shared_ptr<CUstream_st> stream_;

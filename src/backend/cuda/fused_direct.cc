@@ -1,5 +1,6 @@
 #include "backend/cuda/fused.h"
 #include "backend/cuda/kernels/direct.h"
+#include "backend/cuda/kernels/panels.h"
 #include "backend/cuda/primitives.h"
 
 namespace linalgd::cuda {
@@ -74,7 +75,7 @@ class Direct {
     args.out = task_.Output<T>(0);
     args.info = task_.info();
     return TryTinySubstitution(context_, args) || TrySmallSubstitution(context_, args) ||
-           TryStreamedSubstitution(context_, args);
+           TryChainedSubstitution(context_, args) || TryStreamedSubstitution(context_, args);
   }
 
   Context& context_;

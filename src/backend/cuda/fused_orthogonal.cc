@@ -59,7 +59,7 @@ class Orthogonal {
   bool Qr(QrArgs<T> args) {
     args.a = a_;
     args.info = task_.info();
-    return TryTinyQr(context_, args) || TryTileQr(context_, args) ||
+    return TryTinyQr(context_, args) || TryPatchQr(context_, args) || TryTileQr(context_, args) ||
            (!PrefersPanels(kWidestSharedQr) && TryQr(context_, args));
   }
 
@@ -88,8 +88,8 @@ class Orthogonal {
     const LstsqArgs<T> args{
         a_,        task_.Operand<T>(1), task_.Rcond<T>(), Out(0),
         Out<R>(1), Out<int32_t>(2),     task_.info(),     context_.sweep_limit()};
-    return IsOwn(0) && !PrefersPanels(kWidestSharedLstsq<T>) &&
-           (TryTinyLstsq(context_, args) || TryLstsq(context_, args));
+    return IsOwn(0) && (TryTinyLstsq(context_, args) || TryPatchLstsq(context_, args) ||
+                        (!PrefersPanels(kWidestSharedLstsq<T>) && TryLstsq(context_, args)));
   }
 
   bool Eigh() {

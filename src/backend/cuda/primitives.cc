@@ -8,6 +8,7 @@
 #include "backend/cuda/kernels/direct.h"
 #include "backend/cuda/kernels/geev_risks.h"
 #include "backend/cuda/kernels/orthogonal.h"
+#include "backend/cuda/kernels/panels.h"
 #include "backend/cuda/kernels/products.h"
 #include "backend/cuda/kernels/spectral.h"
 #include "backend/cuda/kernels/staged.h"
@@ -19,9 +20,11 @@ namespace {
 // Our panels give each matrix one block, so they need many matrices to beat a library call for
 // each. These are the rows that a matrix may have for each matrix in the batch.
 constexpr int64_t kRowsPerMatrix = 256;
-// While a panel fits a block's registers, one matrix or two are enough.
+// While a panel fits a block's registers, a few matrices are enough.
 constexpr int64_t kMostRowsOfOne = 512;
 constexpr int64_t kMostRowsOfTwo = 2048;
+template <class T>
+constexpr int64_t kMostRowsOfFour = sizeof(T) < 16 ? 4096 : kMostRowsOfTwo;
 // A few large triangles fill the device one at a time. These are the orders for each further one.
 constexpr int64_t kTrsmOrderPerMatrix = 1024;
 constexpr int64_t kTrsvOrderPerMatrix = 256;
@@ -39,8 +42,9 @@ constexpr int64_t kFewReflectors = 64;
 
 template <class T>
 bool FillsTheDevice(const Stack<T>& a) {
-  return a.rows <=
-         std::max(a.count * kRowsPerMatrix, a.count > 1 ? kMostRowsOfTwo : kMostRowsOfOne);
+  const int64_t of_few =
+      a.count >= 4 ? kMostRowsOfFour<T> : (a.count > 1 ? kMostRowsOfTwo : kMostRowsOfOne);
+  return a.rows <= std::max(a.count * kRowsPerMatrix, of_few);
 }
 
 // Whether the libraries can take the stack as it is.
@@ -110,7 +114,8 @@ void Primitives<T>::Trsm(Triangle triangle, Stack<T> a, Stack<T> b) {
                                      .a = a,
                                      .rhs = b,
                                      .out = b};
-  if (a.rows > kLargestSmallOrder && !triangle.right && TryStreamedSubstitution(context_, streamed))
+  if (a.rows > kLargestSmallOrder && !triangle.right &&
+      (TryChainedSubstitution(context_, streamed) || TryStreamedSubstitution(context_, streamed)))
     return;
   if (TryTrsm<T>(context_, {triangle, a, b})) return;
   if (SuitsCublasTrsm(a, b)) return Cublas<T>(context_).Trsm(triangle, a, b);
@@ -164,7 +169,7 @@ void Primitives<T>::Potrf(Stack<T> a, Infos infos) {
 template <class T>
 bool Primitives<T>::Geqrf(Stack<T> a, Stack<T> tau) {
   const QrArgs<T> args{.a = a, .h = a, .tau = tau};
-  if (TryTileQr(context_, args)) return true;
+  if (TryPatchQr(context_, args) || TryTileQr(context_, args)) return true;
   // Narrower halves will fit the tiles.
   if (a.rows > kMostRowsInOneQr && FillsTheDevice(a) && FitsTiles<T>(context_, a.rows) &&
       HasShortSteps(a))

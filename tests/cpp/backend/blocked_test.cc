@@ -112,6 +112,98 @@ TEST_P(Panels, KeepsTinyRowsInQr) {
   EXPECT_LT(Ratio(qr[0] * qr[1] - a, kOrder * g.Norm() * tiny * eps()), kThreshold);
 }
 
+// Strips of every height, and last ones that are not whole.
+TEST_P(Panels, FactorsByQrInStrips) {
+  for (const auto& [m, n] :
+       {std::pair<int64_t, int64_t>{128, 128}, {121, 35}, {37, 150}, {64, 59}}) {
+    SCOPED_TRACE(Cat(m, " x ", n));
+    const Wide huge = eps() * eps() / make.smallest();
+    const Matrix sizes =
+        Matrix::Of(n, 1, [&](int64_t j, int64_t) { return j % 5 == 3 ? huge : 1; });
+    const Matrix shrink = Matrix::Of(n, 1, [&](int64_t j, int64_t) { return 1.0L / sizes(j); });
+    const Matrix g = make.Random(m, n);
+    Matrices batch(2, make.Round(g.ScaledBy(sizes)));
+    batch[0](m - 1, n - 1) = kNan;
+    const auto results = Run(Op::kQr, {batch}, {.mode = QrMode::kComplete});
+    EXPECT_EQ(results[0].info, kInfoNotFinite);
+    EXPECT_TRUE(results[0][0].AllNan() && results[0][1].AllNan());
+    const Result& qr = results[1];
+    EXPECT_LT(Ratio((qr[0] * qr[1] - batch[1]).ScaledBy(shrink), m * g.Norm() * eps()), kThreshold);
+    EXPECT_LT(OrthogonalityRatio(qr[0], eps()), kThreshold);
+  }
+}
+
+// The head of each column is a negative zero.
+TEST_P(Panels, FactorsANegatedShiftByQr) {
+  constexpr int64_t kOrder = 40;
+  const Matrix a = Matrix::Of(
+      kOrder, kOrder, [](int64_t i, int64_t j) { return i == (j + 1) % kOrder ? -1.0L : -0.0L; });
+  const Result qr = Run(Op::kQr, {Matrices{a}})[0];
+  EXPECT_LT(Ratio(qr[0] * qr[1] - a, kOrder * eps()), kThreshold);
+}
+
+// One slab of rows and several, with more right-hand sides than a strip has columns.
+TEST_P(Panels, FitsLeastSquaresInSlabs) {
+  constexpr int64_t kColumns = 11;
+  for (const auto& [m, n] :
+       {std::pair<int64_t, int64_t>{61, 43}, {128, 64}, {390, 37}, {250, 121}}) {
+    SCOPED_TRACE(Cat(m, " x ", n));
+    const Matrices a(2, make.Random(m, n));
+    Matrices b(2, make.Random(m, kColumns));
+    b[0](m - 1, kColumns - 1) = INFINITY;
+    const auto results = Run(Op::kLstsq, {a, b});
+    EXPECT_EQ(results[0].info, kInfoNotFinite);
+    EXPECT_TRUE(results[0][0].AllNan() && results[0][1].AllNan());
+    const Result& fitted = results[1];
+    const Matrix residual = b[1] - a[1] * fitted[0];
+    const Matrix squares = residual.Adjoint() * residual;
+    EXPECT_EQ(fitted[2](0), Number(n));
+    EXPECT_LT(Ratio(residual.Adjoint() * a[1], a[1].Norm() * b[1].Norm() * eps()), kThreshold);
+    for (int64_t j = 0; j < kColumns; ++j)
+      EXPECT_LT(std::abs(fitted[1](j) / squares(j, j) - 1.0L), m * eps());
+  }
+}
+
+// Each side of the triangle, of which the other is never read, and each kind of failure.
+TEST_P(Panels, SubstitutesInALargeTriangleForFewColumns) {
+  constexpr int64_t kOrder = 270;
+  const Matrix g = make.Random(kOrder, kOrder).WithDiagonal(kOrder);
+  const Matrix b = make.Random(kOrder, 2);
+  for (const bool upper : {false, true}) {
+    Matrices a(3, g.Triangle(upper, kNan));
+    a[0](upper ? 40 : 260, upper ? 260 : 40) = INFINITY;
+    a[0](7, 7) = a[1](200, 200) = a[1](100, 100) = 0;
+    const Matrix l = upper ? g.Triangle(true).Adjoint() : g.Triangle(false);
+    const auto solved = Run(Op::kCholeskySolve, {a, Matrices(3, b)}, {.upper = upper});
+    const Matrix& x = solved[2][0];
+    EXPECT_EQ(solved[0].info, kInfoNotFinite);
+    EXPECT_EQ(solved[1].info, 101);
+    EXPECT_TRUE(solved[0][0].AllNan() && solved[1][0].AllNan());
+    EXPECT_LT(Ratio(l * (l.Adjoint() * x) - b, l.Norm() * l.Norm() * x.Norm() * eps()), kThreshold);
+
+    const Matrix small = make.Round(Number(1.0L / kOrder) * g.Triangle(upper));
+    const Options options{.unit_diagonal = true, .upper = upper, .trans = Transpose::kYes};
+    const Matrix y =
+        Run(Op::kSolveTriangular, {Matrices{small.WithDiagonal(kNan)}, Matrices{b}}, options)[0][0];
+    EXPECT_LT(SolveRatio(small.WithDiagonal(1).Apply(Transpose::kYes), y, b), kThreshold);
+  }
+}
+
+// Four matrices of this height are just enough for panels.
+TEST_P(Panels, FactorsAFewVeryTallMatrices) {
+  constexpr int64_t kRows = 4000;
+  constexpr int64_t kCols = 34;
+  const Matrices a(4, make.Random(kRows, kCols));
+  const Result lu = Run(Op::kLuFactor, {a}).back();
+  const Matrix u = lu[0].Resized(kCols, kCols).Triangle(true);
+  EXPECT_LT(Ratio(lu[0].Triangle(false).WithDiagonal(1) * u - Exchanged(a[0], lu[1]),
+                  kCols * a[0].Norm() * eps()),
+            kThreshold);
+  const Matrix r = Run(Op::kQr, {a}, {.mode = QrMode::kR}).back()[0];
+  const Matrix gram = a[0].Adjoint() * a[0];
+  EXPECT_LT(Ratio(r.Adjoint() * r - gram, kCols * gram.Norm() * eps()), kThreshold);
+}
+
 TEST_P(Panels, LeavesALoneLargeMatrixToALibrary) {
   constexpr int64_t kOrder = 513;
   const Matrix g = make.Random(kOrder, kOrder);

@@ -62,6 +62,15 @@ TEST_P(GpuPaths, ALonePermutationIsKeptFromTheLibrary) {
   EXPECT_LT(Ratio(a * eig[1] - eig[1].ScaledBy(eig[0]), eig[1].Norm() * ulp()), kEigThreshold);
 }
 
+// The reciprocals of this diagonal overflow.
+TEST_P(GpuPaths, ALargeTriangleMayHaveATinyDiagonal) {
+  constexpr int64_t kOrder = 270;
+  const Matrix a = Matrix::Identity(kOrder).WithDiagonal(make.smallest() / 16);
+  const Matrix ones = Matrix::Of(kOrder, 1, [](int64_t, int64_t) { return 1; });
+  EXPECT_EQ(Run(Op::kSolveTriangular, {Matrices{a}, Matrices{a * ones}}, {.upper = true})[0][0],
+            ones);
+}
+
 // The others are singular, tiny, huge or not finite, and so take other turns in the kernels.
 TEST_P(GpuPaths, TheBitsOfASmallAnswerDoNotDependOnItsBatch) {
   constexpr size_t kCount = 37;

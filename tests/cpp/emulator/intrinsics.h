@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstdint>
 #include <cstdlib>
+#include <utility>
 
 #include "tests/cpp/emulator/threads.h"
 
@@ -48,6 +49,14 @@ inline unsigned __ballot_sync(unsigned /*mask*/, bool condition) {
 }
 inline bool __any_sync(unsigned mask, bool condition) {
   return __ballot_sync(mask, condition) != 0;
+}
+
+// Only one thread runs at a time.
+inline unsigned atomicAdd(unsigned* place, unsigned value) {
+  return std::exchange(*place, *place + value);
+}
+inline unsigned atomicMax(unsigned* place, unsigned value) {
+  return std::exchange(*place, *place < value ? value : *place);
 }
 
 inline int __popc(unsigned bits) { return std::popcount(bits); }

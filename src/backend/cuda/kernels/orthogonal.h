@@ -3,6 +3,9 @@
 // that does not suit it.
 #pragma once
 
+#include <algorithm>
+#include <cstdint>
+
 #include "backend/cuda/context.h"
 #include "backend/stack.h"
 
@@ -45,6 +48,20 @@ struct LstsqArgs {
   SweepLimit sweep_limit;
 };
 
+// Whether one team may take in a least-squares problem, a slab of rows at a time.
+template <class T>
+bool SuitsSlabs(const LstsqArgs<T>& args) {
+  // It goes through all the rows alone, so beyond the first length it needs a batch around it.
+  constexpr int64_t kMostLoneRows = 4096;
+  constexpr int64_t kRowsPerMatrix = 256;
+  // Each slab adds a rounding error to R, and their sum must stay under the cutoff of the rank.
+  constexpr int64_t kMostRows = sizeof(T) < 16 ? 16384 : 8192;
+  const Stack<T>& a = args.a;
+  return a.rows >= a.cols &&
+         a.rows <= std::clamp(kRowsPerMatrix * a.count, kMostLoneRows, kMostRows) &&
+         HasShortSteps(a) && HasShortSteps(args.rhs);
+}
+
 // The `Tiny` ones give a matrix one thread, and need row-major stacks and `info`.
 template <class T>
 bool TryTinyQr(Context& context, const QrArgs<T>& args);
@@ -64,6 +81,11 @@ bool TryTileReflect(Context& context, const ReflectArgs<T>& args);
 // Whether both take the narrowest matrices of this height.
 template <class T>
 bool FitsTiles(const Context& context, int64_t rows);
+// The `Patch` ones work on the tensor cores, and take only real types.
+template <class T>
+bool TryPatchQr(Context& context, const QrArgs<T>& args);
+template <class T>
+bool TryPatchLstsq(Context& context, const LstsqArgs<T>& args);
 template <class T>
 bool TryTinyLstsq(Context& context, const LstsqArgs<T>& args);
 template <class T>

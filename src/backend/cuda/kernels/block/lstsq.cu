@@ -165,19 +165,11 @@ class Lstsq {
 template <class T>
 bool TryLstsq(Context& context, const LstsqArgs<T>& args) {
   constexpr int kShortSlab = sizeof(T) < 16 ? 16 : 8;
-  // A team goes through all its rows alone, so beyond the first length it needs a batch around it.
-  constexpr int64_t kMostLoneRows = 4096;
-  constexpr int64_t kRowsPerMatrix = 256;
-  // Each slab adds a rounding error to R, and their sum must stay under the cutoff of the rank.
-  constexpr int64_t kMostRows = 512 * 2 * kShortSlab;
   using Short = Lstsq<T, kShortSlab>;
   using Long = Lstsq<T, 2 * kShortSlab>;
   const Stack<T>& a = args.a;
   const int64_t threads = a.cols + args.rhs.cols - 1;
-  if (a.rows < a.cols || a.rows > std::clamp(kRowsPerMatrix * a.count, kMostLoneRows, kMostRows) ||
-      threads > kMostTeamWarps * kWarp || !HasShortSteps(a) || !HasShortSteps(args.rhs)) {
-    return false;
-  }
+  if (!SuitsSlabs(args) || threads > kMostTeamWarps * kWarp) return false;
   if (threads > kWarp) return LaunchBlocks<Long>(context, args, a.count, threads);
   const int lanes = LanesFor(threads, 1);
   return a.rows <= kShortSlab ? LaunchLanes<Short>(context, args, a.count, lanes)

@@ -2,8 +2,7 @@
 // the triangle, so twice as many matrices fit as with a square.
 #include "backend/cuda/kernels/block/strips/copies.cuh"
 #include "backend/cuda/kernels/block/strips/launch.cuh"
-#include "backend/cuda/kernels/block/strips/pivots.cuh"
-#include "backend/cuda/kernels/common/inverse_root.cuh"
+#include "backend/cuda/kernels/common/quotient.cuh"
 #include "backend/cuda/kernels/direct.h"
 #include "core/info.h"
 #include "core/shape.h"
@@ -128,23 +127,12 @@ class Factorization {
     }
   }
 
-  // Turns column k into that of L. The root and the quotients are corrected once, so that exact
-  // answers stay exact.
+  // Turns column k into that of L.
   __device__ void Divide(int k, Real<T> pivot) {
-    using R = Real<T>;
-    const bool tiny = pivot < kLeastUsualPivot<R>;
-    const R lifted = pivot * (tiny ? kLift<R> : 1);
-    const R inverse = InverseRoot(lifted);
-    const R guess = lifted * inverse;
-    const R root =
-        std::fma(std::fma(-guess, guess, lifted), inverse / 2, guess) * (tiny ? kEpsilon<R> : 1);
-    const R reciprocal = inverse * (tiny ? 1 / kEpsilon<R> : 1);
+    const PivotRoot<Real<T>> divisor(pivot);
 #pragma unroll
-    for (StripRow<T>& row : rows_) {
-      row[k] = FromParts<T>(Quotient(Re(row[k]), root, reciprocal),
-                            Quotient(Im(row[k]), root, reciprocal));
-    }
-    if (LaneOfThread() <= k) rows_[0][k] = T(LaneOfThread() == k ? root : 0);
+    for (StripRow<T>& row : rows_) row[k] = divisor.Divide(row[k]);
+    if (LaneOfThread() <= k) rows_[0][k] = T(LaneOfThread() == k ? divisor.root : 0);
   }
 
   Staircase<T> stairs_;

@@ -1,24 +1,17 @@
 // Householder QR of a matrix in a block's registers. Q is formed in its place.
 #include <limits>
 
-#include "backend/cuda/kernels/block/strips/pivots.cuh"
 #include "backend/cuda/kernels/block/team/moves.cuh"
 #include "backend/cuda/kernels/block/tiles/tile.cuh"
 #include "backend/cuda/kernels/common/inverse_root.cuh"
+#include "backend/cuda/kernels/common/power_of_two.cuh"
+#include "backend/cuda/kernels/common/quotient.cuh"
 #include "backend/cuda/kernels/common/reflector.cuh"
 #include "backend/cuda/kernels/orthogonal.h"
 #include "core/info.h"
 
 namespace linalgd::cuda {
 namespace {
-
-// Of a normal number's exponent.
-template <class R>
-__device__ R PowerOfTwo(int exponent) {
-  const int biased = exponent + std::numeric_limits<R>::max_exponent - 1;
-  return sizeof(R) == sizeof(float) ? __uint_as_float(biased << 23)
-                                    : __hiloint2double(biased << 20, 0);
-}
 
 template <class T>
 class TileQr {

@@ -1,3 +1,4 @@
+#include "backend/cuda/kernels/block/patches/patch.cuh"
 #include "backend/cuda/kernels/block/squares/copies.cuh"
 #include "backend/cuda/kernels/block/squares/product.cuh"
 #include "backend/cuda/kernels/direct.h"
@@ -70,11 +71,48 @@ __global__ void __launch_bounds__(kWarp)
   });
 }
 
+// The same on the tensor cores, which take their factors straight from device memory.
+template <class T>
+__global__ void __launch_bounds__(kWarp, 16)
+    PatchProductKernel(LINALGD_GRID_CONSTANT const GemmArgs<T> args) {
+  if constexpr (kHasTensorCores<T>) {
+    constexpr int kPatches = kWarp / kPatchSide;
+    using Strip = PatchStrip<T, kPatches>;
+    const Mat<T> c = ViewOf(args.c, blockIdx.x);
+    // With c by columns, the lanes of its transpose write neighbouring entries.
+    Strip right[kPatches];
+#pragma unroll
+    for (int j = 0; j < kPatches; ++j)
+      right[j].Load(ViewOf(args.b, blockIdx.x).From(0, j * kPatchSide));
+    const Mat<T> rows = ViewOf(args.a, blockIdx.x).Transposed();
+    Strip left;
+    left.Load(rows);
+#pragma unroll 1
+    for (int top = 0; top < c.rows; top += kPatchSide) {
+      Patch<T> sums[kPatches] = {};
+#pragma unroll
+      for (int e = 0; e < kPatches * kPatches; ++e)
+        sums[e % kPatches].Add(right[e % kPatches].at[e / kPatches], left.at[e / kPatches]);
+      left.Load(rows.From(0, top + kPatchSide));
+#pragma unroll
+      for (int e = 0; e < 2 * kPatches; ++e) {
+        const int i = top + PatchCol();
+        const int j = (e / 2 * kPatchSide) + PatchRow(e % 2);
+        if (i < c.rows && j < c.cols) Accumulate(args, sums[e / 2].at[e % 2], c(i, j));
+      }
+    }
+  }
+}
+
 template <class T>
 void MultiplyByWarps(Context& context, GemmArgs<T> args) {
   using Product = SquareProduct<T, kWarp>;
   if (args.trans_a != Transpose::kNo) args.a = args.a.Transposed();
   if (args.trans_b != Transpose::kNo) args.b = args.b.Transposed();
+  if constexpr (std::is_same_v<T, double>) {
+    if (UsesTensorCores(context))
+      return Launch(context, PatchProductKernel<T>, {args.c.count, kWarp}, args);
+  }
   const int64_t bytes = args.a.cols * (Product::kLeftStep + Product::kRightStep) * sizeof(T);
   Launch(context, SquareProductKernel<T>, {args.c.count, kWarp, Narrow(bytes)}, args);
 }

@@ -1,3 +1,4 @@
+#include "backend/cuda/kernels/common/quotient.cuh"
 #include "backend/cuda/kernels/direct.h"
 #include "backend/cuda/kernels/warp/group.cuh"
 #include "core/info.h"
@@ -27,15 +28,18 @@ __global__ void __launch_bounds__(kGroupThreads<T, N>, kGroupBlocks<T, N, 64>)
   }
 
   int info = 0;
+  Real<T> own_pivot = Re(column[0]);
 #pragma unroll
   for (int k = 0; k < N; ++k) {
-    if (k >= n) break;
-    const Real<T> pivot = group.From(k, Re(column[k]));
+    // Between these branches, the steps overlap. One beyond the matrix has only zeros to divide.
+    if (k % 2 == 0 && k >= n) break;
+    const Real<T> pivot = group.From(k, k < n ? own_pivot : 1);
     if (!(pivot > 0) && info == 0) info = k + 1;
-    const Real<T> root = std::sqrt(pivot);
-    // Finished lanes divide the pivot, since a zero would take the division's slow path.
-    const T quotient = (lane > k && lane < n ? column[k] : T(pivot)) / root;
-    column[k] = lane > k ? quotient : T(lane == k ? root : 0);
+    const PivotRoot<Real<T>> divisor(pivot);
+    const T quotient = divisor.Divide(column[k]);
+    column[k] = lane > k ? quotient : T(lane == k ? divisor.root : 0);
+    // The next pivot's lane need not wait for the tile.
+    if (k + 1 < N) own_pivot = Re(MinusProduct(column[k + 1], Conj(quotient), quotient));
     tile(k, lane) = column[k];
     __syncwarp();
     tile.rows[k].Scan(k + 1, N - 1, [&](int i, T entry) {
@@ -54,7 +58,7 @@ __global__ void __launch_bounds__(kGroupThreads<T, N>, kGroupBlocks<T, N, 64>)
 template <class T>
 bool TrySmallCholesky(Context& context, const CholeskyArgs<T>& args) {
   if (!IsSmallSystem(args.a)) return false;
-  LaunchGroups<T>(args.a.rows, args.info.count, [&](auto size, Grid grid) {
+  LaunchGroups<T, 4, 8, 16, 32>(args.a.rows, args.info.count, [&](auto size, Grid grid) {
     Launch(context, CholeskyKernel<T, size.value>, grid, args);
   });
   return true;

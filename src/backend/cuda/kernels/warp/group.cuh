@@ -1,5 +1,5 @@
-// What the small kernels share. A group of N lanes serves one matrix of order up to N, and has a
-// tile of shared memory through which rows are transposed and broadcast.
+// What the small kernels share. A group of lanes serves one matrix of order up to N, and has a tile
+// of shared memory through which rows are transposed and broadcast.
 #pragma once
 
 #include <algorithm>
@@ -7,6 +7,7 @@
 #include <type_traits>
 
 #include "backend/blas_types.h"
+#include "backend/cuda/kernels/common/lane_solve.cuh"
 #include "backend/cuda/kernels/common/pack.cuh"
 #include "backend/cuda/kernels/common/warp.cuh"
 #include "backend/stack.h"
@@ -14,10 +15,11 @@
 
 namespace linalgd::cuda {
 
+// Each lane has a row, but only the first N have a column.
 template <class T, int N>
 struct Tile {
-  PackedLine<T, N> rows[N];  // Entry N of a row has room for a right-hand side.
-  int order[N];              // The row of the input that each row of the factors came from.
+  PackedLine<T, N> rows[kLanesFor<N>];  // Entry N of a row has room for a right-hand side.
+  int order[kLanesFor<N>];  // The row of the input that each row of the factors came from.
 
   __device__ T& operator()(int i, int j) { return rows[i][j]; }
 };
@@ -25,7 +27,7 @@ struct Tile {
 // As many threads as keep a block's tiles within the 48 KiB that every card gives.
 template <class T, int N>
 inline constexpr int kGroupThreads =
-    sizeof(Tile<T, N>) * (128 / N) <= kSharedBytesOfEveryCard ? 128 : 64;
+    sizeof(Tile<T, N>) * (128 / kLanesFor<N>) <= kSharedBytesOfEveryCard ? 128 : 64;
 
 // These kernels wait on latency, so they need many warps. This keeps the compiler to the registers
 // that a row takes and `kSpare` more.
@@ -37,32 +39,34 @@ inline constexpr int kGroupBlocks =
 // and writes nothing.
 template <class T, int N>
 struct Group {
+  static constexpr int kLanes = kLanesFor<N>;
+
   int lane;
   int64_t b;
   bool live;
   Tile<T, N>& tile;
 
   __device__ static Group Mine(int64_t count) {
-    constexpr int kGroups = kGroupThreads<T, N> / N;
+    constexpr int kGroups = kGroupThreads<T, N> / kLanes;
     auto* tiles = reinterpret_cast<Tile<T, N>*>(DynamicShared());
-    const int64_t b = int64_t{blockIdx.x} * kGroups + threadIdx.x / N;
-    return {static_cast<int>(threadIdx.x % N), min(b, count - 1), b < count,
-            tiles[threadIdx.x / N]};
+    const int64_t b = int64_t{blockIdx.x} * kGroups + threadIdx.x / kLanes;
+    return {static_cast<int>(threadIdx.x % kLanes), min(b, count - 1), b < count,
+            tiles[threadIdx.x / kLanes]};
   }
 
   // A bit for each lane of the group in which `condition` holds.
   __device__ unsigned Vote(bool condition) const {
     const unsigned votes = __ballot_sync(kWholeWarp, condition);
-    if constexpr (N == kWarp) {
+    if constexpr (kLanes == kWarp) {
       return votes;
     } else {
-      return votes >> (threadIdx.x % kWarp - lane) & ((1U << N) - 1);
+      return votes >> (threadIdx.x % kWarp - lane) & ((1U << kLanes) - 1);
     }
   }
 
   template <class V>
   __device__ V From(int source, V value) const {
-    return FromLane(source, value, N);
+    return FromLane(source, value, kLanes);
   }
 
   // A bit for each row in which this lane's column has an entry of `pattern`.
@@ -119,19 +123,19 @@ struct Group {
   __device__ void BlankIf(bool failed, const Stack<T>& out) const {
     __syncwarp();
     if (!failed || !live) return;
-    for (int k = lane; k < out.rows * out.cols; k += N) out.Matrix(b)[k] = Blank<T>();
+    for (int k = lane; k < out.rows * out.cols; k += kLanes) out.Matrix(b)[k] = Blank<T>();
   }
 };
 
-// Calls `launch(std::integral_constant<int, N>, grid)` for the least N that fits.
-template <class T, int N = 4, class Launcher>
+// Calls `launch(std::integral_constant<int, N>, grid)` for the least N of the list that fits.
+template <class T, int N, int... kLarger, class Launcher>
 void LaunchGroups(int64_t order, int64_t count, Launcher launch) {
-  if constexpr (N < kWarp) {
-    if (order > N) return LaunchGroups<T, 2 * N>(order, count, launch);
+  if constexpr (sizeof...(kLarger) > 0) {
+    if (order > N) return LaunchGroups<T, kLarger...>(order, count, launch);
   }
-  constexpr int kThreads = kGroupThreads<T, N>;
+  constexpr int kGroups = kGroupThreads<T, N> / kLanesFor<N>;
   launch(std::integral_constant<int, N>(),
-         Grid{CeilDiv(count, kThreads / N), kThreads, kThreads / N * sizeof(Tile<T, N>)});
+         Grid{CeilDiv(count, kGroups), kGroupThreads<T, N>, kGroups * sizeof(Tile<T, N>)});
 }
 
 }  // namespace linalgd::cuda

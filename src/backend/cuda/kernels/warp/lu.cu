@@ -34,17 +34,18 @@ template <bool kInvert, class T, int N>
 __device__ int Eliminate(const Group<T, N>& group, int rows, int steps, bool no_pivot,
                          Row<T, N>& row) {
   Tile<T, N>& tile = group.tile;
+  constexpr int kLanes = kLanesFor<N>;
   // Rows beyond the matrix are zero and come last, so they never win.
-  const unsigned reach = no_pivot ? 0 : N;
+  const unsigned reach = no_pivot ? 0 : kLanes;
 #pragma unroll
   for (int k = 0; k < N; ++k) {
     if (k >= steps) break;
     const bool candidate = static_cast<unsigned>(row.place - k) <= reach;
     const Real<T> magnitude = Abs1(row.at[k]);
     const unsigned key = candidate ? Key(magnitude) | 0x80000000 : 0;
-    unsigned behind = LargestOfLanes<N>(key) - key;
-    if (__popc(__ballot_sync(kWholeWarp, behind == 0)) > kWarp / N) {
-      behind = BreakTie<N>(behind, RestOfKey(magnitude), row.place);
+    unsigned behind = LargestOfLanes<kLanes>(key) - key;
+    if (__popc(__ballot_sync(kWholeWarp, behind == 0)) > kWarp / kLanes) {
+      behind = BreakTie<kLanes>(behind, RestOfKey(magnitude), row.place);
     }
     const bool chosen = behind == 0;
     if (chosen) {
@@ -86,7 +87,7 @@ __device__ void StoreDeterminant(const Group<T, N>& group, const LuArgs<T>& args
   const int lane = group.lane;
   const T diagonal = lane < args.a.rows ? group.tile(lane, lane) : T(1);
   auto det = Determinant<T>::Of(pivot == lane + 1 ? diagonal : -diagonal);
-  for (int distance = N / 2; distance > 0; distance /= 2) {
+  for (int distance = kLanesFor<N> / 2; distance > 0; distance /= 2) {
     det = det * group.From(lane ^ distance, det);
   }
   if (group.live && lane == 0) det.Store(info, args.out, args.log_abs, group.b);
@@ -99,10 +100,13 @@ __device__ bool LoadRow(const Group<T, N>& group, const Stack<T>& a, Row<T, N>& 
   row.place = lane;
   row.pivot = lane + 1;
   const bool finite = group.LoadColumn(a, Pattern(), row.at);
+  const bool has_column = N == kLanesFor<N> || lane < N;
+  if (has_column) {
 #pragma unroll
-  for (int i = 0; i < N; ++i) group.tile(i, lane) = row.at[i];
+    for (int i = 0; i < N; ++i) group.tile(i, lane) = row.at[i];
+  }
   __syncwarp();
-  group.tile.rows[lane].Read(row.at);
+  if (has_column) group.tile.rows[lane].Read(row.at);
   __syncwarp();
   return finite;
 }
@@ -181,7 +185,9 @@ __global__ void __launch_bounds__(kGroupThreads<T, N>, kGroupBlocks<T, N, 32>)
 template <class T>
 bool TrySmallLu(Context& context, const LuArgs<T>& args) {
   if (!IsSmallSystem(args.a, args.rhs)) return false;
-  LaunchGroups<T>(std::max(args.a.rows, args.a.cols), args.info.count, [&](auto size, Grid grid) {
+  // The time goes with the length of the pivot rows, which would double from order 16 to 17.
+  const int64_t order = std::max(args.a.rows, args.a.cols);
+  LaunchGroups<T, 4, 8, 16, 20, 32>(order, args.info.count, [&](auto size, Grid grid) {
     constexpr int N = size.value;
     Launch(context, args.goal == LuGoal::kInverse ? InverseKernel<T, N> : LuKernel<T, N>, grid,
            args);

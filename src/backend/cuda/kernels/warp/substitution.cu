@@ -102,7 +102,7 @@ __global__ void __launch_bounds__(kGroupThreads<T, N>, kGroupBlocks<T, N, 32>)
 template <class T>
 bool TrySmallSubstitution(Context& context, const SubstitutionArgs<T>& args) {
   if (!IsSmallSystem(args.a, args.rhs)) return false;
-  LaunchGroups<T>(args.a.rows, args.info.count, [&](auto size, Grid grid) {
+  LaunchGroups<T, 4, 8, 16, 32>(args.a.rows, args.info.count, [&](auto size, Grid grid) {
     constexpr int N = size.value;
     Launch(context,
            args.rhs.cols == 1 ? SubstitutionKernel<T, N, true> : SubstitutionKernel<T, N, false>,

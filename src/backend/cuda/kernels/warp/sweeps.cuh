@@ -49,7 +49,7 @@ __device__ bool SolveColumns(const Group<T, N>& group, int n, Sweeps sweeps, con
   const T* source = rhs ? Settled(rhs.Matrix(group.b)) : nullptr;
   T* target = Settled(out.Matrix(group.b));
   bool finite = true;
-  for (int c = group.lane; c < cols; c += N) {
+  for (int c = group.lane; c < cols; c += kLanesFor<N>) {
     T x[N];
 #pragma unroll
     for (int i = 0; i < N; ++i) {

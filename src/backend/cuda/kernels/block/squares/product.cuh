@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "backend/cuda/kernels/block/squares/tensor_cores.cuh"
 #include "backend/cuda/kernels/common/pack.cuh"
+#include "backend/cuda/kernels/common/tensor_cores.cuh"
 #include "backend/cuda/kernels/common/warp.cuh"
 #include "backend/scalar.h"
 

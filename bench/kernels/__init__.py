@@ -3,7 +3,7 @@
 command      flags, and the loop over the cases
 selection    the flags that choose cases
 suites       the named sets of cases, with their aims; cases has the type
-direct_suite that of LU, Cholesky, QR and least squares
+*_suite      those sets, each in a module
 released     the times of the last release, from which some aims follow
 operations   each operation's operands, outputs and check; inputs and stacks make the operands
 checks       residual ratios

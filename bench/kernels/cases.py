@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 from bench.kernels.contenders import PEERS
-from bench.kernels.operations import Row, of_order
+from bench.kernels.operations import DTYPES, Row, of_order
+
+REAL = DTYPES[:2]
+# The aim where we need only be level with the fastest peer.
+LEVEL = 0.95
 
 
 @dataclass(frozen=True)
@@ -49,3 +55,8 @@ class Case:
     @property
     def title(self) -> str:
         return f"{self.row.op} {self.row.dtype} {self.size}"
+
+
+def rows(dtypes: Sequence[str], orders: Sequence[int], ops: Sequence[str]) -> Iterator[Row]:
+    """The operation varies fastest, so that neighbours share their inputs."""
+    return (of_order(op, dtype, n) for dtype, n, op in product(dtypes, orders, ops))

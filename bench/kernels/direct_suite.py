@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from itertools import product
+from collections.abc import Iterator
 
 from bench.kernels import released
-from bench.kernels.cases import Case, Mean
+from bench.kernels.cases import LEVEL, REAL, Case, Mean, rows
 from bench.kernels.contenders import GPU_PEERS
 from bench.kernels.operations import DTYPES, ORDERS, Row, of_order
 
-_REAL = DTYPES[:2]
 _GRID_OPS = ("solve", "inv", "cholesky", "cholesky_solve", "lu_factor", "qr", "lstsq")
 _FACTORING_OPS = tuple(op for op in _GRID_OPS if op != "cholesky_solve")
-_LEVEL = 0.95
 
-# A cell of the grid may take this many times as long as in the release, or else these nanoseconds.
-_SLACK = 1.05
+# Nanoseconds, in place of the limits that follow from the release.
 _LIMITS = {of_order("cholesky", "float64", 32): 6.5, of_order("cholesky", "float64", 64): 36}
 # The milliseconds for lu_factor of 1024 matrices of order 512 in PyTorch's pull request 190329.
 _RECORD = {"float32": 15.2, "float64": 27.0}
@@ -31,7 +27,7 @@ def _grid_cell(row: Row) -> Case:
     elif row.op in _FACTORING_OPS:
         aim = 2.5
         mean = Mean("Orders 64 to 1024, beside release 54bda8d", 2.3, of_release=True)
-    limit = _LIMITS.get(row, _SLACK * released.nanoseconds(row))
+    limit = _LIMITS.get(row, released.limit(row))
     return Case(row, None, "direct", "grid", aim, GPU_PEERS, mean, limit)
 
 
@@ -41,20 +37,15 @@ def _record_cell(dtype: str) -> Case:
     return Case(row, batch, "direct", "record", peers=("torch",), limit=limit)
 
 
-def _rows(dtypes: Sequence[str], orders: Sequence[int], ops: Sequence[str]) -> Iterator[Row]:
-    """The operation varies fastest, so that neighbours share their inputs."""
-    return (of_order(op, dtype, n) for dtype, n, op in product(dtypes, orders, ops))
-
-
-def _part(name: str, aim: float, rows: Iterator[Row], batch: int | None = None) -> list[Case]:
-    return [Case(row, batch, "direct", name, aim, GPU_PEERS) for row in rows]
+def _part(name: str, aim: float, of_part: Iterator[Row], batch: int | None = None) -> list[Case]:
+    return [Case(row, batch, "direct", name, aim, GPU_PEERS) for row in of_part]
 
 
 DIRECT_SUITE = [
-    *map(_grid_cell, _rows(_REAL, ORDERS, _GRID_OPS)),
-    *map(_record_cell, _REAL),
-    *_part("products", _LEVEL, _rows(_REAL, (4, 8, 16, 32, 64), ["matmul"])),
-    *_part("odd", 1.5, _rows(DTYPES, (17, 33, 65, 100, 129, 300), _FACTORING_OPS)),
-    *_part("large", _LEVEL, _rows(_REAL, [4096], ["cholesky_solve"]), batch=1),
-    *_part("large", _LEVEL, _rows(_REAL, [2048], _FACTORING_OPS)),
+    *map(_grid_cell, rows(REAL, ORDERS, _GRID_OPS)),
+    *map(_record_cell, REAL),
+    *_part("products", LEVEL, rows(REAL, (4, 8, 16, 32, 64), ["matmul"])),
+    *_part("odd", 1.5, rows(DTYPES, (17, 33, 65, 100, 129, 300), _FACTORING_OPS)),
+    *_part("large", LEVEL, rows(REAL, [4096], ["cholesky_solve"]), batch=1),
+    *_part("large", LEVEL, rows(REAL, [2048], _FACTORING_OPS)),
 ]

@@ -63,8 +63,11 @@ def _suite(results: Sequence[Result], machine: Machine) -> Iterator[str]:
             f"{speeds['float64'] / 1e12:.0f} in float64."
         )
         yield _by_size(grid, lambda result: _over_floor(result, machine))
+    if beside := of("beside"):
+        yield "Nanoseconds for each matrix at orders between those, and in complex types."
+        yield _by_size(beside, _time)
     if level := of("odd", "few", "large"):
-        yield "Multiples at odd orders and for few matrices."
+        yield "Multiples outside that grid."
         yield _by_size(level, lambda result: _marked(result, _multiple(result)))
     if shapes := of("shapes"):
         yield "Multiples for shapes on which libraries are known to be slow."
@@ -114,6 +117,10 @@ def _marked(result: Result, text: str) -> str:
 
 def _multiple(result: Result) -> str:
     return number(result.multiple) if result.multiple else "no peer"
+
+
+def _time(result: Result) -> str:
+    return _marked(result, "" if result.failed else number(result.cells[OURS].nanoseconds))
 
 
 def _time_and_multiple(result: Result) -> str:

@@ -25,10 +25,10 @@ constexpr double SvdFlops(int64_t m, int64_t n) {
   return (6 * Volume(m, n, k)) + (20 * Volume(k, k, k + 50));
 }
 
-// Beyond some order, a GPU takes an SVD or a general eigenproblem one matrix at a time. Such a call
-// of cuSOLVER is bound by launches, so its time grows with the order.
+// Beyond some order, a GPU may take an SVD or a general eigenproblem one matrix at a time. Such a
+// call of cuSOLVER is bound by launches, so its time grows with the order.
 constexpr double LoopSeconds(int64_t n) {
-  constexpr int64_t kLargestBatchedOrder = 1024;
+  constexpr int64_t kLargestBatchedOrder = 512;
   return n > kLargestBatchedOrder ? 1e-4 * static_cast<double>(n) : 0;
 }
 

@@ -37,6 +37,10 @@ constexpr double kDeviceTimeShare = 0.01;
 
 // Batched GPU routines take about as long for one matrix as for one on each multiprocessor.
 constexpr double kGpuMatrices = 128;
+// What a library would take one by one, our stages take together up to this order. Fewer matrices
+// keep such a piece, and the time that it is allowed, within bounds.
+constexpr int64_t kLargestStagedOrder = 1024;
+constexpr double kStagedMatrices = 16;
 constexpr double kLargestGpuPieceBytes = 512 * kMiB;
 
 // Each piece moves and factors a shared matrix anew, which shall be a small part of its work.
@@ -54,6 +58,12 @@ Size SizeOf(const Cost& cost, const Problem& problem, Processor processor) {
 // What a step's estimate has too much, since it takes every byte to cross.
 double SecondsSaved(int64_t device_bytes, Processor processor) {
   return processor == Processor::kGpu ? (1 - kDeviceTimeShare) * SecondsToCross(device_bytes) : 0;
+}
+
+double GpuMatricesAtOnce(const Plan& plan) {
+  if (plan.cost.gpu_loop_seconds == 0) return kGpuMatrices;
+  const MatrixSpec& first = plan.problem.kind.matrices[0];
+  return std::min(first.rows, first.cols) <= kLargestStagedOrder ? kStagedMatrices : 1;
 }
 
 bool Within(Size size, Size limit) {
@@ -81,8 +91,9 @@ int64_t PieceLimit(const Plan& plan, Processor processor, int64_t mirrored_bytes
   }
   const double seconds = whole.seconds - SecondsSaved(device_bytes, processor);
   double limit = count * std::min(target.bytes / whole.bytes, target.seconds / seconds);
-  if (processor == Processor::kGpu && plan.cost.gpu_loop_seconds == 0) {
-    limit = std::max(limit, std::min(kGpuMatrices, count * kLargestGpuPieceBytes / whole.bytes));
+  if (processor == Processor::kGpu) {
+    limit = std::max(
+        limit, std::min(GpuMatricesAtOnce(plan), count * kLargestGpuPieceBytes / whole.bytes));
   }
   return static_cast<int64_t>(std::clamp(limit, 1.0, count));
 }

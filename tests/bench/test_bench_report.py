@@ -45,7 +45,8 @@ def test_every_cell_of_both_suites_is_shown_and_each_loss_is_bold(tmp_path):
     ]
     done = bench_command.run("report", *files, "--chart", tmp_path / "chart.svg")
     assert done.returncode == 0, done.stderr
-    cells, means = sum(map(len, SUITES.values())), 2  # The third is not beside the peers.
+    # The third mean is not beside the peers.
+    cells, means = sum(bool(case.peers) for cases in SUITES.values() for case in cases), 2
     assert done.stdout.count("**") == 2 * (cells + means)
     assert "not timed" not in done.stdout
     assert len(ET.parse(tmp_path / "chart.svg").findall(f"{SVG}g")) == 10

@@ -22,7 +22,7 @@ def cases(flags):
 @pytest.mark.parametrize(
     ("suite", "counts"),
     [
-        ("spectral", {"grid": 52, "odd": 72, "few": 48, "large": 6, "shapes": 8}),
+        ("spectral", {"grid": 52, "beside": 40, "shapes": 8, "few": 40, "large": 4}),
         ("direct", {"grid": 126, "record": 2, "products": 10, "odd": 144, "large": 14}),
     ],
 )
@@ -35,10 +35,10 @@ def test_a_suite_has_each_case_once_and_its_parts_cover_it(suite, counts):
 @pytest.mark.parametrize(
     ("flags", "aim"),
     [
-        ("--op svd --n 64 --part grid", 800),
-        ("--op eigh --n 1024", 2),
+        ("--op svd --n 32", 4),
+        ("--op eigh --n 1024 --part grid", 2),
         ("--op eig --n 512", 1.5),
-        ("--op eig --n 3 --part odd", 0.95),
+        ("--op eigh --n 512 --batch 8", 0.95),
         ("--op eig --batch 512", 5),
         ("--op lu_factor --n 17", 1.5),
         ("--op solve --n 256", 2.5),
@@ -57,11 +57,12 @@ def test_filters_find_a_case_with_its_aim(flags, aim):
     [
         ("--op cholesky --n 32", 6.5),
         ("--op cholesky --n 16", 1.05 * 1.38),
+        ("--op svd --n 1024 --part grid", 33.9e6 / 6),
         ("--part record", 27e6 / 1024 / 2),
     ],
 )
 def test_a_time_over_its_limit_is_short_even_without_a_peer(flags, limit):
-    (case,) = cases(f"--suite direct --dtype float64 {flags}")
+    (case,) = cases(f"--suite spectral,direct --dtype float64 {flags}")
     quick, slow = (made_up.result(case, None, limit * share) for share in (0.99, 1.01))
     assert "1 reach their aim, 1 are short of it" in tally([quick, slow])
     assert [">" in compact.block([result]) for result in (quick, slow)] == [False, True]

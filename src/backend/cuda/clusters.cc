@@ -40,8 +40,13 @@ void LaunchClusters(Context& context, const void* kernel, Grid grid, int most, v
                                     .numAttrs = 1};
     // A cluster lies within one group of multiprocessors, and the groups differ in size.
     int at_once = 0;
-    Check(cudaOccupancyMaxActiveClusters(&at_once, kernel, &launch),
-          "cudaOccupancyMaxActiveClusters");
+    const cudaError_t asked = cudaOccupancyMaxActiveClusters(&at_once, kernel, &launch);
+    if (asked == cudaErrorInvalidClusterSize) {
+      // A part of a card may allow only smaller ones.
+      cudaGetLastError();
+      continue;
+    }
+    Check(asked, "cudaOccupancyMaxActiveClusters");
     if (at_once >= grid.blocks)
       return Check(cudaLaunchKernelExC(&launch, kernel, arguments), "a kernel launch");
   }

@@ -5,11 +5,11 @@
 
 namespace linalgd::cuda {
 
-// What every card with clusters allows.
+// What every whole card with clusters allows.
 inline constexpr int kLargestCluster = 8;
 
 // Gives each of the grid's blocks a cluster of up to `most` in its place: as many as let all run at
-// once, with a multiprocessor each. Without clusters, that is one.
+// once, and no more in all than there are multiprocessors. Without clusters, that is one.
 void LaunchClusters(Context& context, const void* kernel, Grid grid, int most, void** arguments);
 
 }  // namespace linalgd::cuda

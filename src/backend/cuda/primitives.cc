@@ -75,7 +75,7 @@ struct Factor {
   }
 };
 
-// Our reductions give each matrix one block, whose time goes with the bytes that it reads. They
+// A reduction's time goes with the bytes that it reads. Even with one block for each matrix, ours
 // beat cuSOLVER on a lone matrix of up to half this size, and on this much more for each further
 // one.
 constexpr int64_t kEighBytesPerMatrix = 4 << 20;
@@ -83,7 +83,6 @@ constexpr int64_t kSvdBytesPerMatrix = 8 << 20;
 
 template <class T>
 bool SuitsStages(const Stack<T>& a, int64_t bytes_per_matrix) {
-  if (getenv("X_STAGES")) return atoi(getenv("X_STAGES"));
   return (a.rows * a.cols * int64_t{sizeof(T)}) + (bytes_per_matrix / 2) <=
          a.count * bytes_per_matrix;
 }

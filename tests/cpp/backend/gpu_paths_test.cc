@@ -62,6 +62,17 @@ TEST_P(GpuPaths, ALonePermutationIsKeptFromTheLibrary) {
   EXPECT_LT(Ratio(a * eig[1] - eig[1].ScaledBy(eig[0]), eig[1].Norm() * ulp()), kEigThreshold);
 }
 
+TEST_P(GpuPaths, APermutationThatFallsBackIsLeftToTheHost) {
+  constexpr int64_t kOrder = 12;
+  const Matrix cycle = Matrix::Of(
+      kOrder, kOrder, [](int64_t i, int64_t j) { return i == (j + 1) % kOrder ? 1 : 0; });
+  Manner manner;
+  manner.impatient = true;
+  Run(Op::kEigvals, {Matrices{make.Random(kOrder, kOrder), cycle}});
+  EXPECT_EQ(manner.findings.fallbacks, 2);
+  EXPECT_EQ(manner.findings.unsolved, Indices{1});
+}
+
 // A GPU takes a matrix of this order in stages, with several shifts at a time.
 constexpr int64_t kStagedOrder = 83;
 

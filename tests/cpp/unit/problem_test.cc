@@ -75,5 +75,15 @@ TEST(Pieces, ASharedMatrixIsNotFactoredAgainForEveryFewRightHandSides) {
   }
 }
 
+TEST(Pieces, LargeEigenproblemsReachAGpuTogetherWhileItsStagesCanTakeThem) {
+  const auto limit = [](int64_t n) {
+    const Operands operands = {TensorSpec{DType::kFloat64, {1000, n, n}}};
+    return PieceLimit(MakePlan(OperationOf(Op::kEigvals), operands, {}), Processor::kGpu);
+  };
+  EXPECT_EQ(limit(512), 128);
+  EXPECT_EQ(limit(1024), 16);
+  EXPECT_EQ(limit(1025), 1);
+}
+
 }  // namespace
 }  // namespace linalgd::test

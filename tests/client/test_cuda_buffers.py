@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import os
+import threading
 
 import numpy as np
 import pytest
@@ -97,10 +98,10 @@ def test_a_buffer_is_not_used_again_while_a_kernel_reads_its_dead_result(server,
     assert_array_equal(seen, [2 * a.ravel()])
 
 
-@pytest.mark.parametrize("why", ["another GPU", "no such memory", "too large", "out"])
+@pytest.mark.parametrize("why", ["another GPU", "no such memory", "a sandbox", "too large", "out"])
 def test_the_elements_go_through_the_host_if_they_must(server, fakes, rng, why):
     driver, cupy = fakes
-    driver.can_share = why != "no such memory"
+    driver.can_share, driver.may_export = why != "no such memory", why != "a sandbox"
     a = whole_numbers(rng, (17 << 17 if why == "too large" else 3, 1))
     x, out = (
         cupy.asarray(a, ordinal=int(why == "another GPU")),
@@ -112,6 +113,20 @@ def test_the_elements_go_through_the_host_if_they_must(server, fakes, rng, why):
             assert slab_bytes(server, "shared") == 0
             assert total is out if why == "out" else total.ordinal == x.ordinal
             assert_array_equal(total if why == "out" else total.get(), a.sum(0))
+
+
+def test_threads_that_meet_a_gpu_at_once_agree_on_it(server, fakes, background):
+    driver, cupy = fakes
+    both = threading.Barrier(2, timeout=raw.HANG_SECONDS)
+
+    def initialize(flags):
+        both.wait()
+
+    driver._Init = initialize
+    x = cupy.asarray(np.ones(2))
+    with connect(server) as client:
+        for total in [background(client.add, x, x) for _ in range(2)]:
+            assert_array_equal(total.result(raw.HANG_SECONDS).get(), [2, 2])
 
 
 def test_a_drained_gpus_arrays_go_through_the_host(fakes):

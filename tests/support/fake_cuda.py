@@ -17,7 +17,7 @@ from linalgd._carriers.local import memory
 from linalgd._cuda import dlpack
 from linalgd._cuda import driver as real
 
-_INVALID_VALUE, _OUT_OF_MEMORY = 1, 2
+_INVALID_VALUE, _OUT_OF_MEMORY, _NOT_SUPPORTED = 1, 2, 801
 _STREAM = 77
 
 
@@ -37,7 +37,7 @@ class Driver:
     """Work that the library has queued runs only when something waits for it."""
 
     def __init__(self):
-        self.can_share = True
+        self.can_share = self.may_export = True
         self.room = 1 << 40
         self.queued = []  # On the library's stream.
         self.awaited = False  # Whether the client's stream waits for that one.
@@ -123,7 +123,10 @@ class Driver:
         os.close(handle)
 
     def _MemExportToShareableHandle(self, file, handle, kind, flags):
+        if not self.may_export:
+            return _NOT_SUPPORTED
         file[0] = os.dup(handle)
+        return 0
 
     def _MemAddressReserve(self, address, size, alignment, wanted, flags):
         address[0] = memory._map(None, size, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS, -1)
@@ -217,10 +220,9 @@ def installed(monkeypatch):
     cupy = cupy_on(driver)
     monkeypatch.setattr(real, "load", lambda: driver)
     monkeypatch.setitem(sys.modules, "cupy", cupy)
-    real.gpu.cache_clear()
+    monkeypatch.setattr(real, "_gpus", {})
     try:
         yield driver, cupy
     finally:
         driver.finish()
         gc.collect()  # What is freed later would call the real driver.
-        real.gpu.cache_clear()

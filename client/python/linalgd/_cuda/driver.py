@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import functools
+import os
 import uuid
 from collections.abc import Iterator, Sequence
 from ctypes import POINTER, c_int, c_size_t, c_uint, c_uint64, c_void_p
@@ -122,13 +123,10 @@ class Gpu:
         device = _get("cuDeviceGet", c_int, ordinal)
         digits = bytes(_get("cuDeviceGetUuid_v2", ctypes.c_ubyte * 16, device))
         self.uuid = f"GPU-{uuid.UUID(bytes=digits)}"
-        self.can_share = all(
-            _get("cuDeviceGetAttribute", c_int, attribute, device)
-            for attribute in _SHARING_ATTRIBUTES
-        )
         self._context = _get("cuDevicePrimaryCtxRetain", c_void_p, device)
         with self._current():
             self.stream: int = _get("cuStreamCreate", c_void_p, _NON_BLOCKING)
+            self.can_share = self._has_shared_memory(device)
 
     def copy(self, copies: Sequence[Copy]) -> None:
         """Makes them on `stream`, and waits for all that is queued there."""
@@ -147,28 +145,44 @@ class Gpu:
 
     def allocate(self, size: int) -> Allocation:
         """`size` is a multiple of PAGE_BYTES. The descriptor is the caller's to close."""
-        with self._current(), contextlib.ExitStack() as undo:
-            if not self.can_share:
-                address = _get("cuMemAlloc_v2", c_uint64, size)
-                undo.callback(_call, "cuMemFree_v2", address)
-                return Allocation(address, None, undo.pop_all())
-            properties = _Properties(_PINNED, _BY_DESCRIPTOR, _ON_DEVICE, self.ordinal)
-            handle = _get("cuMemCreate", c_uint64, size, ctypes.pointer(properties), 0)
-            undo.callback(_call, "cuMemRelease", handle)
-            address = _get("cuMemAddressReserve", c_uint64, size, 0, 0, 0)
-            undo.callback(_call, "cuMemAddressFree", address, size)
-            _call("cuMemMap", address, size, 0, handle, 0)
-            undo.callback(_call, "cuMemUnmap", address, size)
-            access = _Access(_ON_DEVICE, self.ordinal, _READ_WRITE)
-            _call("cuMemSetAccess", address, size, ctypes.pointer(access), 1)
-            file = _get("cuMemExportToShareableHandle", c_int, handle, _BY_DESCRIPTOR, 0)
-            return Allocation(address, file, undo.pop_all())
+        with self._current():
+            return self._allocate_shared(size) if self.can_share else _allocate_plain(size)
 
     def free(self, allocation: Allocation) -> None:
         """A library frees an array while its kernels still run, so this waits for them first."""
         with self._current():
             _call("cuCtxSynchronize")
             allocation.undo.close()
+
+    def _has_shared_memory(self, device: int) -> bool:
+        """A sandbox may refuse what the card has, so this tries it."""
+        if not all(_get("cuDeviceGetAttribute", c_int, a, device) for a in _SHARING_ATTRIBUTES):
+            return False
+        try:
+            with contextlib.ExitStack() as undo:
+                os.close(_export(self._create(PAGE_BYTES, undo)))
+        except MemoryError:
+            return True
+        except RuntimeError:
+            return False
+        return True
+
+    def _create(self, size: int, undo: contextlib.ExitStack) -> int:
+        properties = _Properties(_PINNED, _BY_DESCRIPTOR, _ON_DEVICE, self.ordinal)
+        handle: int = _get("cuMemCreate", c_uint64, size, ctypes.pointer(properties), 0)
+        undo.callback(_call, "cuMemRelease", handle)
+        return handle
+
+    def _allocate_shared(self, size: int) -> Allocation:
+        with contextlib.ExitStack() as undo:
+            handle = self._create(size, undo)
+            address = _get("cuMemAddressReserve", c_uint64, size, 0, 0, 0)
+            undo.callback(_call, "cuMemAddressFree", address, size)
+            _call("cuMemMap", address, size, 0, handle, 0)
+            undo.callback(_call, "cuMemUnmap", address, size)
+            access = _Access(_ON_DEVICE, self.ordinal, _READ_WRITE)
+            _call("cuMemSetAccess", address, size, ctypes.pointer(access), 1)
+            return Allocation(address, _export(handle), undo.pop_all())
 
     @contextlib.contextmanager
     def _current(self) -> Iterator[None]:
@@ -179,6 +193,19 @@ class Gpu:
             _get("cuCtxPopCurrent_v2", c_void_p)
 
 
-@functools.cache
+def _export(handle: int) -> int:
+    return int(_get("cuMemExportToShareableHandle", c_int, handle, _BY_DESCRIPTOR, 0))
+
+
+def _allocate_plain(size: int) -> Allocation:
+    address, undo = _get("cuMemAlloc_v2", c_uint64, size), contextlib.ExitStack()
+    undo.callback(_call, "cuMemFree_v2", address)
+    return Allocation(address, None, undo)
+
+
+_gpus: dict[int, Gpu] = {}
+
+
 def gpu(ordinal: int) -> Gpu:
-    return Gpu(ordinal)
+    """Always the same one, even for threads that are the first to ask at once."""
+    return _gpus.get(ordinal) or _gpus.setdefault(ordinal, Gpu(ordinal))

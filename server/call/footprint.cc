@@ -32,8 +32,10 @@ Footprint::Footprint(const wire::Request& request, std::span<const Placement> pl
   for (size_t index = 0; index < request.bindings.size(); ++index) {
     const wire::Value& value = request.program->values[index];
     const bool is_placed = places[index].region != nullptr;
-    const bool only_read =
-        value.origin == wire::Origin::kCaller && (is_placed || !staging.Fills(index));
+    // A transfer writes the twin of an operand that comes in a buffer and goes back in a message.
+    const bool is_filled =
+        is_placed ? request.bindings[index].source == wire::Source::kShared : staging.Fills(index);
+    const bool only_read = value.origin == wire::Origin::kCaller && !is_filled;
     const Use use = only_read ? Use::kInput : Use::kOutput;
     const bool elsewhere = is_placed || value.kept || value.heir_of >= 0;
     layout.Add(use, elsewhere && !staging.HasTwin(index) ? 0 : value.bytes);

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import mmap
 import os
 import threading
 
@@ -79,6 +80,24 @@ def test_a_killed_caller_leaves_nothing_behind(server):
     assert device_files(server.pid) == 0
     worker = server.status()["workers"][0]["pid"]
     wait_until(lambda: device_files(worker) == 0, "the worker to let go of the buffers")
+
+
+_FORKING_CALLER = """
+import os, sys, pytest, linalgd
+from support import fake_cuda
+with fake_cuda.installed(pytest.MonkeyPatch()):
+    array = linalgd.Client(sys.argv[1]).empty(3, device="cuda")
+    link = f"/proc/self/fd/{array._owner.file}"
+    if os.fork() == 0:
+        os._exit(os.path.exists(link))
+    print(os.wait()[1], os.path.exists(link), flush=True)
+    del array
+"""
+
+
+def test_a_forked_child_keeps_no_buffer_alive(server):
+    with start_script(_FORKING_CALLER, server) as caller:
+        assert caller.stdout.readline().split() == [b"0", b"True"]
 
 
 def test_a_buffer_is_not_used_again_while_a_kernel_reads_its_dead_result(server, fakes, rng):
@@ -198,6 +217,43 @@ def test_the_socket_refuses_a_bad_offer_and_a_worker_a_bad_buffer(server):
                 a = raw.tensor(np.empty(1024), with_data=False, shared=place)
                 with raw.refused("NOT_FOUND", "UNKNOWN_DEVICE", "cuMemCreate"):
                     caller.compute(raw.request("sum", a=a, axis=0))
+
+
+@pytest.mark.parametrize("reply", ["message", "host", "gpu"])
+@pytest.mark.parametrize("source", ["message", "host", "gpu"])
+@pytest.mark.parametrize("on_device", [True, False])
+def test_a_value_may_be_kept_and_fetched_between_any_places(server, rng, source, reply, on_device):
+    a = large(rng)
+    with raw.Caller(server.address) as caller, contextlib.ExitStack() as stack:
+
+        def share(where):
+            if where == "host":
+                buffer = stack.enter_context(sharing.Buffer(server, caller, SLAB))
+                name, memory = buffer.name, buffer.bytes
+            else:
+                file = fake_cuda.slab_file(0, SLAB)
+                name = stack.enter_context(offered(server, sharing.ticket(caller), file)).buffer
+                memory = mmap.mmap(file, SLAB)
+            return tensor_pb2.SharedPlace(buffer=name), np.frombuffer(memory).reshape(2, *a.shape)
+
+        operand = a
+        if source != "message":
+            place, there = share(source)
+            there[0], operand = a, raw.tensor(a, with_data=False, shared=place)
+        doubling = raw.request("add", a={"earlier": "0.a"}, b={"earlier": "0.a"})
+        call = raw.pipeline(raw.request("upload", a=operand), doubling, fetch=["0.a", "1.sum"])
+        raw.keeping(call, outputs=["0.a", "1.sum"], on_device=on_device)
+        if reply != "message":
+            place, fetched = share(reply)
+            call.reply_to.CopyFrom(place)
+        steps = caller.compute(call).steps
+        outputs = steps[0].outputs["a"], steps[1].outputs["sum"]
+        if reply == "message":
+            fetched = [raw.to_array(output) for output in outputs]
+        assert_array_equal(fetched, [a, 2 * a])
+        assert slab_bytes(server, "used") == 2 * SLAB * on_device
+        assert_array_equal([raw.download(caller, each.handle) for each in outputs], [a, 2 * a])
+        raw.release(caller, *(each.handle for each in outputs))
 
 
 def test_buffers_count_against_their_tenant():

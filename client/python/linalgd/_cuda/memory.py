@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import weakref
 from collections.abc import Sequence
@@ -30,10 +31,11 @@ class DeviceMemory:
         self.gpu, self.size = gpu, in_pages(size)
         allocation = gpu.allocate(self.size)
         self.address, self.file = allocation.address, allocation.file
-        # At exit, the driver may have gone already.
-        weakref.finalize(self, _free, gpu, allocation, os.getpid()).atexit = False
+        self.free = weakref.finalize(self, _free, gpu, allocation, os.getpid())
+        self.free.atexit = False  # The driver may have gone by then.
         if self.file is not None:
             os.set_inheritable(self.file, False)
+            _watch_forks()
             _by_address[self.address] = self
 
 
@@ -43,6 +45,19 @@ def home_of(address: int, size: int) -> DeviceMemory | None:
         memories = (reference() for reference in _by_address.valuerefs())
         memory = next((m for m in memories if m and 0 <= address - m.address < m.size), None)
     return memory if memory and address + size <= memory.address + memory.size else None
+
+
+@functools.cache
+def _watch_forks() -> None:
+    """A forked child, such as a data loader, would keep the memory alive by its descriptors."""
+
+    def in_child() -> None:
+        for memory in list(_by_address.values()):
+            memory.free()
+            memory.file = None
+        _by_address.clear()
+
+    os.register_at_fork(after_in_child=in_child)
 
 
 def _free(gpu: Gpu, allocation: Allocation, pid: int) -> None:

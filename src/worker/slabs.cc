@@ -27,15 +27,18 @@ void Slab::RemoveWriter() {
   if (--writers_ == 0) mapping_->SetWritable(false);
 }
 
-SlabTurns::Turn::Turn(SlabTurns& turns, std::vector<SlabUse> uses)
+SlabTurns::Turn::Turn(SlabTurns& turns, std::vector<SlabUse> uses,
+                      const std::function<void()>& on_waiting)
     : turns_(turns), uses_(std::move(uses)) {
   if (uses_.empty()) return;
   std::unique_lock lock(turns_.mutex_);
   const auto own = turns_.turns_.insert(turns_.turns_.end(), this);
-  turns_.ended_.wait(lock, [&] {
+  const auto is_free = [&] {
     return std::none_of(turns_.turns_.begin(), own,
                         [this](const Turn* earlier) { return Conflicts(*earlier); });
-  });
+  };
+  if (on_waiting && !is_free()) on_waiting();
+  turns_.ended_.wait(lock, is_free);
 }
 
 SlabTurns::Turn::~Turn() {

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <functional>
 #include <list>
 #include <memory>
 #include <mutex>
@@ -47,8 +48,8 @@ class SlabTurns {
   // One job's use of its slabs, which must outlive it.
   class Turn {
    public:
-    // Waits for the earlier jobs that stand in its way.
-    Turn(SlabTurns& turns, std::vector<SlabUse> uses);
+    // Waits for the earlier jobs that stand in its way, and if there are any says so first.
+    Turn(SlabTurns& turns, std::vector<SlabUse> uses, const std::function<void()>& on_waiting = {});
     Turn(const Turn&) = delete;
     Turn& operator=(const Turn&) = delete;
     ~Turn();

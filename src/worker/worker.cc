@@ -225,7 +225,9 @@ void Worker::Execute(Lane& lane, Runner& runner, const Assignment& assignment, i
   for (const auto& [id, segment] : assignment.segments) {
     if (!segment) throw BackendError(Trouble::kOutOfMemory, "the worker cannot map the tensors");
   }
-  SlabTurns::Turn turn(slab_turns_, ReachSlabs(assignment));
+  // A short job may wait here for a long one, and so needs the longest allowance of time too.
+  SlabTurns::Turn turn(slab_turns_, ReachSlabs(assignment),
+                       [&] { Send(ipc::Recomputing{job.id}); });
   Inject(lane, job, BuffersOf(job.pieces[0], assignment).on_device[0]);
   done.verified.set();
 

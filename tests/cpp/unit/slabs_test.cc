@@ -68,6 +68,22 @@ TEST_F(SlabTest, AWriterWaitsForAnEarlierReader) {
   EXPECT_TRUE(driver.writable);
 }
 
+TEST_F(SlabTest, OnlyAJobThatMustWaitAsksForMoreTime) {
+  const auto unasked = [] { ADD_FAILURE() << "nothing stands in its way"; };
+  std::optional<SlabTurns::Turn> reader;
+  reader.emplace(turns, std::vector<SlabUse>{{&slab, false}}, unasked);
+  {
+    const SlabTurns::Turn other_reader(turns, {{&slab, false}}, unasked);
+  }
+  std::promise<void> asked;
+  auto writing = std::async(std::launch::async, [&] {
+    SlabTurns::Turn(turns, {{&slab, true}}, [&] { asked.set_value(); }).Open();
+  });
+  EXPECT_EQ(asked.get_future().wait_for(std::chrono::seconds(30)), std::future_status::ready);
+  reader.reset();
+  writing.get();
+}
+
 TEST_F(SlabTest, OneThatCannotBeSealedEndsItsWorker) {
   SlabTurns::Turn turn(turns, {{&slab, true}});
   turn.Open();

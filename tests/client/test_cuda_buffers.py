@@ -2,7 +2,9 @@
 
 import contextlib
 import ctypes
+import mmap
 import os
+import threading
 
 import numpy as np
 import pytest
@@ -80,6 +82,24 @@ def test_a_killed_caller_leaves_nothing_behind(server):
     wait_until(lambda: device_files(worker) == 0, "the worker to let go of the buffers")
 
 
+_FORKING_CALLER = """
+import os, sys, pytest, linalgd
+from support import fake_cuda
+with fake_cuda.installed(pytest.MonkeyPatch()):
+    array = linalgd.Client(sys.argv[1]).empty(3, device="cuda")
+    link = f"/proc/self/fd/{array._owner.file}"
+    if os.fork() == 0:
+        os._exit(os.path.exists(link))
+    print(os.wait()[1], os.path.exists(link), flush=True)
+    del array
+"""
+
+
+def test_a_forked_child_keeps_no_buffer_alive(server):
+    with start_script(_FORKING_CALLER, server) as caller:
+        assert caller.stdout.readline().split() == [b"0", b"True"]
+
+
 def test_a_buffer_is_not_used_again_while_a_kernel_reads_its_dead_result(server, fakes, rng):
     _, cupy = fakes
     a = large(rng)
@@ -97,10 +117,10 @@ def test_a_buffer_is_not_used_again_while_a_kernel_reads_its_dead_result(server,
     assert_array_equal(seen, [2 * a.ravel()])
 
 
-@pytest.mark.parametrize("why", ["another GPU", "no such memory", "too large", "out"])
+@pytest.mark.parametrize("why", ["another GPU", "no such memory", "a sandbox", "too large", "out"])
 def test_the_elements_go_through_the_host_if_they_must(server, fakes, rng, why):
     driver, cupy = fakes
-    driver.can_share = why != "no such memory"
+    driver.can_share, driver.may_export = why != "no such memory", why != "a sandbox"
     a = whole_numbers(rng, (17 << 17 if why == "too large" else 3, 1))
     x, out = (
         cupy.asarray(a, ordinal=int(why == "another GPU")),
@@ -112,6 +132,20 @@ def test_the_elements_go_through_the_host_if_they_must(server, fakes, rng, why):
             assert slab_bytes(server, "shared") == 0
             assert total is out if why == "out" else total.ordinal == x.ordinal
             assert_array_equal(total if why == "out" else total.get(), a.sum(0))
+
+
+def test_threads_that_meet_a_gpu_at_once_agree_on_it(server, fakes, background):
+    driver, cupy = fakes
+    both = threading.Barrier(2, timeout=raw.HANG_SECONDS)
+
+    def initialize(flags):
+        both.wait()
+
+    driver._Init = initialize
+    x = cupy.asarray(np.ones(2))
+    with connect(server) as client:
+        for total in [background(client.add, x, x) for _ in range(2)]:
+            assert_array_equal(total.result(raw.HANG_SECONDS).get(), [2, 2])
 
 
 def test_a_drained_gpus_arrays_go_through_the_host(fakes):
@@ -183,6 +217,43 @@ def test_the_socket_refuses_a_bad_offer_and_a_worker_a_bad_buffer(server):
                 a = raw.tensor(np.empty(1024), with_data=False, shared=place)
                 with raw.refused("NOT_FOUND", "UNKNOWN_DEVICE", "cuMemCreate"):
                     caller.compute(raw.request("sum", a=a, axis=0))
+
+
+@pytest.mark.parametrize("reply", ["message", "host", "gpu"])
+@pytest.mark.parametrize("source", ["message", "host", "gpu"])
+@pytest.mark.parametrize("on_device", [True, False])
+def test_a_value_may_be_kept_and_fetched_between_any_places(server, rng, source, reply, on_device):
+    a = large(rng)
+    with raw.Caller(server.address) as caller, contextlib.ExitStack() as stack:
+
+        def share(where):
+            if where == "host":
+                buffer = stack.enter_context(sharing.Buffer(server, caller, SLAB))
+                name, memory = buffer.name, buffer.bytes
+            else:
+                file = fake_cuda.slab_file(0, SLAB)
+                name = stack.enter_context(offered(server, sharing.ticket(caller), file)).buffer
+                memory = mmap.mmap(file, SLAB)
+            return tensor_pb2.SharedPlace(buffer=name), np.frombuffer(memory).reshape(2, *a.shape)
+
+        operand = a
+        if source != "message":
+            place, there = share(source)
+            there[0], operand = a, raw.tensor(a, with_data=False, shared=place)
+        doubling = raw.request("add", a={"earlier": "0.a"}, b={"earlier": "0.a"})
+        call = raw.pipeline(raw.request("upload", a=operand), doubling, fetch=["0.a", "1.sum"])
+        raw.keeping(call, outputs=["0.a", "1.sum"], on_device=on_device)
+        if reply != "message":
+            place, fetched = share(reply)
+            call.reply_to.CopyFrom(place)
+        steps = caller.compute(call).steps
+        outputs = steps[0].outputs["a"], steps[1].outputs["sum"]
+        if reply == "message":
+            fetched = [raw.to_array(output) for output in outputs]
+        assert_array_equal(fetched, [a, 2 * a])
+        assert slab_bytes(server, "used") == 2 * SLAB * on_device
+        assert_array_equal([raw.download(caller, each.handle) for each in outputs], [a, 2 * a])
+        raw.release(caller, *(each.handle for each in outputs))
 
 
 def test_buffers_count_against_their_tenant():

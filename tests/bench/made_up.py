@@ -22,7 +22,7 @@ def cell(nanoseconds, outcome="right", note="", size=192):
 
 def result(case, multiple, nanoseconds=100.0):
     size = 2 * case.row.matrix_bytes
-    peer = {case.peers[0]: cell(nanoseconds * multiple, size=size)} if multiple else {}
+    peer = {name: cell(nanoseconds * multiple, size=size) for name in case.peers[:1] if multiple}
     return Result(case, {"linalgd": cell(nanoseconds, size=size), **peer})
 
 

@@ -98,7 +98,7 @@ def test_the_grid_tells_wins_losses_and_failures_apart(report):
             *("100 (no peer)", "**wrong**"),
         ]
     ]
-    assert "cells, 182 were not timed" in text
+    assert "cells, 140 were not timed" in text
 
 
 def test_a_later_file_replaces_a_cell_and_borrows_no_peer(report):

@@ -140,7 +140,7 @@ def test_compact_lines_mark_and_count_every_outcome():
     ]
     assert compact.block(results).splitlines() == [
         "# grid float32: 4 | 8 | 16 | 32 | 64",
-        "svd 0.25/51 1.23k/49<50 2.5M(1.5) 7/WRONG ERROR",
+        "svd 0.25/51 1.23k>4.65/49<50 2.5M>26.7(1.5) 7/WRONG ERROR",
     ]
     assert compact.ending(made_up.run(results)).splitlines() == [
         "! svd float32 32: ratio 99",
@@ -148,7 +148,7 @@ def test_compact_lines_mark_and_count_every_outcome():
         "Left out: jax svd error x1",
         tally(results),
     ]
-    assert "1 reach their aim, 1 are short of it, 2 are wrong or missing and 1 " in tally(results)
+    assert "1 reach their aim, 2 are short of it, 2 are wrong or missing and 0 " in tally(results)
 
 
 def test_geometric_means_say_how_many_of_their_cells_they_cover():

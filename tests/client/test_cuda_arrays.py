@@ -7,6 +7,7 @@ import os
 import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -43,8 +44,8 @@ class Kit(NamedTuple):
 
 
 def real_kit(name):
-    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
-    try:
+    # JAX also sets variables of its own as it starts.
+    with mock.patch.dict(os.environ, XLA_PYTHON_CLIENT_PREALLOCATE="false"):
         module = pytest.importorskip(name)
         if name == "torch":
             put = lambda a: module.as_tensor(a).cuda()  # noqa: E731
@@ -54,8 +55,6 @@ def real_kit(name):
         module.config.update("jax_enable_x64", True)
         module.devices()
         return Kit(module.numpy, module.Array, module.numpy.asarray, np.asarray)
-    finally:
-        del os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"]
 
 
 @pytest.fixture(params=["torch", "cupy", "jax"] if environment.on_gpu() else ["pretend"])
@@ -158,7 +157,7 @@ def test_a_result_stays_as_it_is_while_later_calls_run(client, kit, rng):
         assert_array_equal(kit.get(result), a + k * a)
 
 
-def test_a_call_waits_for_the_callers_work_and_a_pipeline_copies_at_once(client, mutable):
+def test_a_call_waits_for_the_callers_work_and_a_pipeline_copies_at_once(mutable, client):
     x = mutable.put(np.zeros((64, 4)))
     x[...] = 1
     assert_array_equal(mutable.get(client.sum(x, 1)), np.full(64, 4))

@@ -127,10 +127,13 @@ void RunCluster(Machine& machine, unsigned first, std::vector<std::vector<std::b
 
 }  // namespace
 
-void RunGrid(cuda::Grid grid, const std::function<void()>& kernel, int cluster_size) {
+void RunGrid(const cuda::Context& context, cuda::Grid grid, const std::function<void()>& kernel,
+             int cluster_size) {
   constexpr size_t kGuardBytes = 1024;
   constexpr int kMostThreads = 1024;
   if (grid.blocks < 1 || grid.threads < 1 || grid.threads > kMostThreads) Fail("an invalid grid");
+  if (grid.shared_bytes > std::max<int64_t>(context.shared_bytes(), cuda::kSharedBytesOfEveryCard))
+    Fail("more shared memory than the card has");
   Machine& machine = TheMachine();
   machine.kernel = &kernel;
   machine.fibers.resize(std::max<size_t>(machine.fibers.size(), grid.threads * cluster_size));

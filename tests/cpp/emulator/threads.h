@@ -31,7 +31,8 @@ extern Place place;
 enum class Barrier : uint8_t { kWarp, kShuffle, kVote, kBlock, kCluster, kEnd };
 
 // The blocks of a cluster take turns, from one of its barriers to the next.
-void RunGrid(cuda::Grid grid, const std::function<void()>& kernel, int cluster_size = 1);
+void RunGrid(const cuda::Context& context, cuda::Grid grid, const std::function<void()>& kernel,
+             int cluster_size = 1);
 void Wait(Barrier barrier);
 // Waits, and returns the word that each lane of the warp gave.
 const unsigned* Exchange(Barrier barrier, unsigned word);

@@ -88,6 +88,7 @@ bool TryTinyLstsq(Context& context, const LstsqArgs<T>& args) {
     return false;
   }
   const Grid grid = Transfer::GridFor(a);
+  if (grid.shared_bytes > context.shared_bytes()) return false;
   Launch(context, TinyLstsqKernel<T>, grid, args);
   return true;
 }

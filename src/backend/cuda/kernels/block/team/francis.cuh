@@ -28,6 +28,7 @@ class Francis {
   __device__ bool Iterate(Team& team, int sweeps_per_row, Vec<int> closes) {
     team.Each(0, h_.rows, [&](int k) { closes[k] = 0; });
     team.Sync();
+    takes_both_ = kIsComplex<T> && Team::kBlock;
     int hi = h_.rows - 1;
     int sweeps_left = sweeps_per_row * h_.rows;
 #pragma unroll 1
@@ -65,22 +66,31 @@ class Francis {
     return SplitsAt(h_, k, SplittingFloor(sweeps_here_, largest_));
   }
 
-  __device__ Shifts<T> ChooseShifts(int lo, int hi) const {
+  __device__ void StartBulge(int lo, int hi, T (&x)[3]) {
+    const Mat<T> top = h_.From(lo, lo);
+    Shifts<T> shifts;
     if (sweeps_here_ % kSweepsBetweenOddShifts == 0) {
       // From each end in turn.
-      const bool top = sweeps_here_ % (2 * kSweepsBetweenOddShifts) != 0;
-      return Shifts<T>::Odd(h_, top ? lo + 2 : hi, top ? h_(lo, lo) : h_(hi, hi));
+      const bool from_top = sweeps_here_ % (2 * kSweepsBetweenOddShifts) != 0;
+      shifts = Shifts<T>::Odd(h_, from_top ? lo + 2 : hi, from_top ? top(0, 0) : h_(hi, hi));
+    } else {
+      const BlockSpectrum<T> last(h_.From(hi - 1, hi - 1));
+      shifts = {takes_both_ || last.is_pair ? last.far : last.near, last.near};
     }
-    const BlockSpectrum<T> last(h_.From(hi - 1, hi - 1));
-    // Both values would save few sweeps, and would stall on a matrix that has no others.
-    return {last.is_pair ? last.far : last.near, last.near};
+    shifts.StartBulge(top, x);
+    // If H has no other values, nothing but rounding errors is left to begin a bulge with.
+    if (takes_both_ &&
+        Abs1(x[0]) + Abs1(x[1]) + Abs1(x[2]) < std::sqrt(kEpsilon<R>) * Abs1(top(1, 0))) {
+      takes_both_ = false;
+      Shifts<T>{shifts.second, shifts.second}.StartBulge(top, x);
+    }
   }
 
   template <class Team>
-  __device__ void Sweep(const Team& team, int lo, int hi) const {
+  __device__ void Sweep(const Team& team, int lo, int hi) {
     T x[3] = {};
     if (lo < hi) {
-      ChooseShifts(lo, hi).StartBulge(h_.From(lo, lo), x);
+      StartBulge(lo, hi, x);
       if (lo > 0 && team.leads()) h_(lo, lo - 1) = T(0);
     }
     team.Sync();
@@ -162,6 +172,9 @@ class Francis {
   Vec<BulgeStep<T>> steps_;
   R largest_;
   int sweeps_here_ = 0;
+  // Whether both values of the last block are shifts, even if they are no conjugates. That saves
+  // sweeps, and so the rounding errors that count in a block's larger matrices.
+  bool takes_both_ = false;
 };
 
 }  // namespace linalgd::cuda

@@ -11,11 +11,11 @@ namespace linalgd::cuda {
 
 // As on a card with six multiprocessors.
 template <class... Parameters>
-void LaunchClusters(Context& /*context*/, void (*kernel)(Parameters...), Grid grid, int most,
+void LaunchClusters(Context& context, void (*kernel)(Parameters...), Grid grid, int most,
                     std::type_identity_t<Parameters>... arguments) {
   const int size = std::max(std::min(most, static_cast<int>(6 / grid.blocks)), 1);
   grid.blocks *= size;
-  emulator::RunGrid(grid, [&] { kernel(arguments...); }, size);
+  emulator::RunGrid(context, grid, [&] { kernel(arguments...); }, size);
 }
 
 inline int ClusterSize() { return static_cast<int>(emulator::place.cluster_size); }

@@ -11,9 +11,9 @@
 namespace linalgd::cuda {
 
 template <class... Parameters>
-void Launch(Context& /*context*/, void (*kernel)(Parameters...), Grid grid,
+void Launch(Context& context, void (*kernel)(Parameters...), Grid grid,
             std::type_identity_t<Parameters>... arguments) {
-  emulator::RunGrid(grid, [&] { kernel(arguments...); });
+  emulator::RunGrid(context, grid, [&] { kernel(arguments...); });
 }
 
 inline std::byte* DynamicShared() { return emulator::place.shared; }

@@ -28,7 +28,7 @@ class Francis {
   __device__ bool Iterate(Team& team, int sweeps_per_row, Vec<int> closes) {
     team.Each(0, h_.rows, [&](int k) { closes[k] = 0; });
     team.Sync();
-    takes_both_ = kIsComplex<T> && Team::kBlock;
+    takes_both_ = kIsComplex<T>;
     int hi = h_.rows - 1;
     int sweeps_left = sweeps_per_row * h_.rows;
 #pragma unroll 1
@@ -54,6 +54,7 @@ class Francis {
 
  private:
   static constexpr int kSweepsBetweenOddShifts = 10;
+  static constexpr R kNoise = 64 * kEpsilon<R>;
 
   // The rows and columns that a step is applied to. With rows of Z, those of H begin at 0.
   struct Reach {
@@ -75,7 +76,9 @@ class Francis {
       shifts = Shifts<T>::Odd(h_, from_top ? lo + 2 : hi, from_top ? top(0, 0) : h_(hi, hi));
     } else {
       const BlockSpectrum<T> last(h_.From(hi - 1, hi - 1));
-      shifts = {takes_both_ || last.is_pair ? last.far : last.near, last.near};
+      // A block that hangs by rounding errors alone is better split in two.
+      const bool both = takes_both_ && Abs1(h_(hi - 1, hi - 2)) > kNoise * Abs1(h_(hi, hi - 1));
+      shifts = {both || last.is_pair ? last.far : last.near, last.near};
     }
     shifts.StartBulge(top, x);
     // If H has no other values, nothing but rounding errors is left to begin a bulge with.
@@ -173,7 +176,7 @@ class Francis {
   R largest_;
   int sweeps_here_ = 0;
   // Whether both values of the last block are shifts, even if they are no conjugates. That saves
-  // sweeps, and so the rounding errors that count in a block's larger matrices.
+  // sweeps, and with them rounding errors.
   bool takes_both_ = false;
 };
 

@@ -136,7 +136,8 @@ void RunGrid(const cuda::Context& context, cuda::Grid grid, const std::function<
     Fail("more shared memory than the card has");
   Machine& machine = TheMachine();
   machine.kernel = &kernel;
-  machine.fibers.resize(std::max<size_t>(machine.fibers.size(), grid.threads * cluster_size));
+  const int threads = grid.threads * cluster_size;
+  while (std::ssize(machine.fibers) < threads) machine.fibers.emplace_back();
   std::vector shared(cluster_size, std::vector<std::byte>(grid.shared_bytes + kGuardBytes));
   place = {.block_size = {static_cast<unsigned>(grid.threads)},
            .grid_size = {static_cast<unsigned>(grid.blocks)},

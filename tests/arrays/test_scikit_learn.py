@@ -46,6 +46,8 @@ def results(estimator, attributes, methods, x, y):
 
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_estimator(name, data, put, monkeypatch):
+    if name == "full mixture":  # Earlier ones add to a diagonal through a view, entry by entry.
+        pytest.importorskip("sklearn", minversion="1.10")
     expected = results(*ESTIMATORS[name], *data)
     monkeypatch.setenv("SCIPY_ARRAY_API", "1")
     with sklearn.config_context(array_api_dispatch=True):

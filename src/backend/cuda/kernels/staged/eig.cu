@@ -39,11 +39,10 @@ EigWork<T> NewEigWork(Device& device, const EigArgs<T>& args) {
   using routines::NewStack;
   const int64_t count = args.info.count;
   const int64_t n = args.a.rows;
-  const int64_t padded = CeilDiv(n, kSweptColumns) * kSweptColumns;
   return {.args = args,
-          .q = {NewStack<T>(device, count, padded, padded), NewStack<T>(device, count, n)},
+          .q = NewReflectors<T>(device, count, n),
           .h = NewStack<T>(device, count, n, n).Transposed(),
-          .z = args.vectors ? NewStack<T>(device, count, n, n) : Stack<T>(),
+          .z = args.vectors ? routines::NewIdentity<T>(device, count, n, n) : Stack<T>(),
           .loaded = NewStack<Loaded<Real<T>>>(device, count, 1),
           .centers = NewStack<T>(device, count, 1),
           .origin = NewStack<int32_t>(device, count, n),
@@ -52,13 +51,6 @@ EigWork<T> NewEigWork(Device& device, const EigArgs<T>& args) {
           .values = NewStack<Complex<Real<T>>>(device, count, n),
           .diagonal = NewStack<T>(device, count, n),
           .below = NewStack<T>(device, count, n)};
-}
-
-template <class T>
-void SetToDiagonal(Device& device, Stack<T> a, T diagonal) {
-  device.ForEach(a.count, a.rows, a.cols, [=] __device__(int64_t b, int64_t i, int64_t j) {
-    a(b, i, j) = i == j ? diagonal : T(0);
-  });
 }
 
 }  // namespace
@@ -71,16 +63,13 @@ bool TryStagedEig(Context& context, const EigArgs<T>& args) {
   Device device(context);
   EigWork<T> work = NewEigWork(device, args);
   HessenbergReduction<T>::Run(context, work);
-  if (work.z) {
-    SetToDiagonal(device, work.z, T(1));
-    BackTransformation<T>::Run(context, work.q, work.z, kTermsInRun);
-  }
+  if (work.z) BackTransformation<T>::Run(context, work.q, work.z, kTermsInRun);
   MultishiftIteration<T>::Run(context, work);
   if (!work.z) return true;
 
   // The Schur form's vectors take the reflectors' room, and their product with Z the form's own.
   const Stack<T> x = work.q.v.Block(0, 0, n, n);
-  SetToDiagonal(device, x, T(0));
+  routines::Clear(device, x);
   Launch(context, SchurVectorsKernel<T>, {CeilDiv(x.count * n * kWarp, kBlock), kBlock}, work, x);
   const Stack<T> vectors = work.h.Transposed();
   Primitives<T>(context).Gemm(Transpose::kNo, Transpose::kNo, T(1), work.z, x, T(0), vectors);

@@ -78,7 +78,7 @@ class Hessenberg {
       team.Each(0, rows_, [&](int i) {
         const T v = a(i, m) = last_v_[i] = v_[i];
         if (i < m) reduced(i, m) = T(i == m - 1 ? reflector.beta : 0);
-        x_[i] = reflector.tau * TakeProduct(i, args.warps);
+        x_[i] = reflector.tau * TakeSums(sums_.data + i, rows_, args.warps);
         overlap = PlusProduct(overlap, Conj(v), x_[i]);
       });
       overlap = Conj(reflector.tau) * team.Join(overlap, Plus());
@@ -133,17 +133,6 @@ class Hessenberg {
     __syncwarp();
     const int j = left + ColumnOfLane();
     if (LeadsColumn()) y_[j] = j < m ? tau * total : T(0);
-  }
-
-  // Entry i of A v, whose parts it clears.
-  __device__ T TakeProduct(int i, int warps) const {
-    T sum(0);
-#pragma unroll 4
-    for (int warp = 0; warp < warps; ++warp) {
-      sum = sum + sums_[i + (warp * rows_)];
-      sums_[i + (warp * rows_)] = T(0);
-    }
-    return sum;
   }
 
   int rows_ = 0;  // Padded.

@@ -189,7 +189,7 @@ class PanelWork {
   // Entry i of the product and of the next line's change, with the `made` columns of `panel` taken
   // into account. It clears that entry of the sums.
   __device__ PanelFactors<T> Gather(int i, const T* panel, int made) const {
-    PanelFactors<T> found{TakeSums(i), T(0)};
+    PanelFactors<T> found{TakeSums(sums_ + i, rows, warps_), T(0)};
 #pragma unroll 4
     for (int k = 0; k < made; ++k) {
       const T entry = panel[i + (k * rows)];
@@ -217,20 +217,12 @@ class PanelWork {
   T* const line;  // The column or row that is reduced next, as it stands after all steps so far.
 
  private:
-  __device__ T TakeSums(int i) const {
-    T sum(0);
-#pragma unroll 4
-    for (int warp = 0; warp < warps_; ++warp) {
-      sum = sum + sums_[i + (warp * rows)];
-      sums_[i + (warp * rows)] = T(0);
-    }
-    return sum;
-  }
-
   // Leaves the whole cluster's sums in this block's. Each thread has the rows that it gathers.
   __device__ void JoinShares(int length) const {
     T* const shares = OwnMatrix(shares_);
-    DealToThreads(length, [&](int i) { shares[i + (RankInCluster() * rows)] = TakeSums(i); });
+    DealToThreads(length, [&](int i) {
+      shares[i + (RankInCluster() * rows)] = TakeSums(sums_ + i, rows, warps_);
+    });
     SyncCluster();
     DealToThreads(length, [&](int i) {
       T sum(0);

@@ -17,12 +17,6 @@ bool FitsStages(const Context& context, int64_t n) {
 }
 
 template <class T>
-UpperReflectors<T> NewReflectors(Device& device, const Stack<T>& a) {
-  const int64_t padded = CeilDiv(a.rows, kSweptColumns) * kSweptColumns;
-  return {NewStack<T>(device, a.count, padded, padded), NewStack<T>(device, a.count, a.rows)};
-}
-
-template <class T>
 Diagonals<Real<T>> NewBand(Device& device, const Stack<T>& a) {
   return {NewStack<Real<T>>(device, a.count, a.rows), NewStack<Real<T>>(device, a.count, a.rows)};
 }
@@ -84,7 +78,7 @@ bool Staged<T>::Heevd(Stack<T> a, Stack<Real<T>> w, bool vectors, Infos infos) {
   using R = Real<T>;
   if (!FitsStages<T>(context_, a.rows)) return false;
   Device device(context_);
-  const UpperReflectors<T> q = NewReflectors(device, a);
+  const UpperReflectors<T> q = NewReflectors<T>(context_, a.count, a.rows);
   const Diagonals<R> band = NewBand(device, a);
   constexpr int64_t kHeld = InRegisters<T>::kLargestOrder;
   if (a.rows > kHeld) {
@@ -111,8 +105,8 @@ bool Staged<T>::Gesvd(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh, Inf
   using R = Real<T>;
   if (!FitsStages<T>(context_, a.rows)) return false;
   Device device(context_);
-  UpperReflectors<T> q = NewReflectors(device, a);
-  const UpperReflectors<T> p = NewReflectors(device, a);
+  UpperReflectors<T> q = NewReflectors<T>(context_, a.count, a.rows);
+  const UpperReflectors<T> p = NewReflectors<T>(context_, a.count, a.rows);
   const Diagonals<R> band = NewBand(device, a);
   constexpr int64_t kHeld = InRegisters<T>::kLargestOrder;
   // A matrix that needs no padding is reduced where it is, and V takes the room of its copy.

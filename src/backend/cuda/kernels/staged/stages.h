@@ -7,6 +7,7 @@
 
 #include "backend/cuda/context.h"
 #include "backend/stack.h"
+#include "core/shape.h"
 
 namespace linalgd::cuda {
 
@@ -29,6 +30,15 @@ struct UpperReflectors {
   Stack<T> v;
   Stack<T> tau;
 };
+
+// With the padding that a reduction needs.
+template <class T>
+UpperReflectors<T> NewReflectors(Context& context, int64_t count, int64_t n) {
+  const int64_t padded = CeilDiv(n, kSweptColumns) * kSweptColumns;
+  return {
+      Stack<T>::ColumnMajor(NewArray<T>(context, count * padded * padded), count, padded, padded),
+      Stack<T>::ColumnMajor(NewArray<T>(context, count * n), count, n, 1)};
+}
 
 // Both find A in q.v, whole. It must be normalized, since what is far below 1 may be dropped. They
 // stop at the leading block that InRegisters can finish.

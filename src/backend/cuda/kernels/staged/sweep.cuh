@@ -93,6 +93,18 @@ __device__ void AddAlongRows(const Pack<T> (&columns)[kSweptColumns], T* factors
   sums = own;
 }
 
+// Adds up and clears one row of the warps' sums, which have a column each.
+template <class T>
+__device__ T TakeSums(T* row, int rows, int warps) {
+  T sum(0);
+#pragma unroll 4
+  for (int warp = 0; warp < warps; ++warp) {
+    sum = sum + row[warp * rows];
+    row[warp * rows] = T(0);
+  }
+  return sum;
+}
+
 // The lanes that TotalOfColumns gives each column.
 inline constexpr int kLanesPerColumn = kWarp / kSweptColumns;
 

@@ -28,7 +28,6 @@ class Francis {
   __device__ bool Iterate(Team& team, int sweeps_per_row, Vec<int> closes) {
     team.Each(0, h_.rows, [&](int k) { closes[k] = 0; });
     team.Sync();
-    takes_both_ = kIsComplex<T>;
     int hi = h_.rows - 1;
     int sweeps_left = sweeps_per_row * h_.rows;
 #pragma unroll 1
@@ -177,7 +176,7 @@ class Francis {
   int sweeps_here_ = 0;
   // Whether both values of the last block are shifts, even if they are no conjugates. That saves
   // sweeps, and with them rounding errors.
-  bool takes_both_ = false;
+  bool takes_both_ = kIsComplex<T>;
 };
 
 }  // namespace linalgd::cuda

@@ -83,11 +83,11 @@ class Svd {
 
 template <class T>
 bool TrySvd(Context& context, const SvdArgs<T>& args) {
-  constexpr int kRowsPerLane = 2;
   const int64_t m = args.a.rows;
+  const int rows_per_lane = sizeof(T) == sizeof(float) && m <= 4 ? 4 : 2;
   if (args.a.cols >= kFirstStagedOrder) return false;
   if (m <= kWarp &&
-      LaunchLanes<Svd<T>>(context, args, args.info.count, LanesFor(m, kRowsPerLane))) {
+      LaunchLanes<Svd<T>>(context, args, args.info.count, LanesFor(m, rows_per_lane))) {
     return true;
   }
   return LaunchBlocks<Svd<T>>(context, args, args.info.count,

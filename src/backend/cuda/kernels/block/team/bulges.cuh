@@ -47,9 +47,13 @@ struct BulgeStep {
   // It multiplies a column from the left. This one multiplies a row from the right.
   __device__ BulgeStep OfRows() const { return {tau, Conj(v1), Conj(v2)}; }
 
+  // The head stays out of the product with v, whose rounding errors tau would double. That about
+  // halves the error of a step, for one more operation.
   __device__ void Apply(T& y0, T& y1, T& y2) const {
-    const T factor = MinusProduct(MinusProduct(y0, -Conj(v1), y1), -Conj(v2), y2) * tau;
-    y0 = y0 - factor;
+    const T tail = MinusProduct(Conj(v1) * y1, -Conj(v2), y2);
+    const T head = MinusTau(MinusTau(y0, y0), tail);
+    const T factor = y0 - head;
+    y0 = head;
     y1 = MinusProduct(y1, v1, factor);
     y2 = MinusProduct(y2, v2, factor);
   }
@@ -66,6 +70,15 @@ struct BulgeStep {
 
  private:
   __device__ static R Tail(const T (&x)[3]) { return Square(x[1]) + Square(x[2]); }
+
+  // x - tau y, with one rounding.
+  __device__ T MinusTau(T x, T y) const {
+    if constexpr (kIsComplex<T>) {
+      return {std::fma(-tau, y.re, x.re), std::fma(-tau, y.im, x.im)};
+    } else {
+      return std::fma(-tau, y, x);
+    }
+  }
 
   // Of modulus 1. Any will do for an entry whose square underflows beside a safe sum.
   __device__ static T SignOf(T x) {

@@ -6,6 +6,7 @@
 
 #include "backend/cuda/kernels/block/team/balance.cuh"
 #include "backend/cuda/kernels/block/team/schur.cuh"
+#include "backend/cuda/kernels/common/inverse_root.cuh"
 
 namespace linalgd::cuda {
 
@@ -48,7 +49,7 @@ struct Eigenvectors {
     R size = 0;
 #pragma unroll 1
     for (int i = 0; i < z.rows; ++i) size = std::fmax(size, LargerPart(entry(i)));
-    const R inverse = 1 / size;
+    const R inverse = QuickReciprocal(size);
     // Kahan's sum, since the rounding errors of many equal terms all go one way.
     R total = 0;
     R lost = 0;
@@ -64,8 +65,8 @@ struct Eigenvectors {
       if (square > most) place = i;
       most = std::fmax(most, square);
     }
-    C factor(1 / std::sqrt(total));
-    if (kIsComplex<T> || pair) factor = Conj(entry(place) * inverse) / std::sqrt(most * total);
+    C factor(InverseRoot(total));
+    if (kIsComplex<T> || pair) factor = Conj(entry(place) * inverse) * InverseRoot(most * total);
 #pragma unroll 1
     for (int i = 0; i < z.rows; ++i) {
       C scaled = entry(i) * inverse * factor;

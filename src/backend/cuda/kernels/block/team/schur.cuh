@@ -136,7 +136,7 @@ struct Schur {
         store(i, lower);
         store(--i, upper);
       } else {
-        lower = lower / (Abs1(gap) < least ? C(least) : gap);
+        lower = lower * InverseOfPivot(gap, least);
         store(i, lower);
       }
       const R size = Abs1(lower) + Abs1(upper);

@@ -52,8 +52,8 @@ struct Shifts {
   // The first column of (H - first) (H - second), up to a factor.
   __device__ void StartBulge(const Mat<T>& h, T (&x)[3]) const {
     const C corner(h(0, 0));
-    const R inverse =
-        1 / std::fmax(Abs1(corner - second) + Abs1(h(1, 0)), std::numeric_limits<R>::min());
+    const R inverse = QuickReciprocal(
+        std::fmax(Abs1(corner - second) + Abs1(h(1, 0)), std::numeric_limits<R>::min()));
     const T below = h(1, 0) * inverse;
     x[0] = (below * h(0, 1)) + Convert<T>((corner - first) * ((corner - second) * inverse));
     x[1] = below * Convert<T>((corner - first) + (C(h(1, 1)) - second));

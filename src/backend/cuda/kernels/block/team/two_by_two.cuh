@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "backend/cuda/kernels/block/team/views.cuh"
+#include "backend/cuda/kernels/common/reciprocal.cuh"
 
 namespace linalgd::cuda {
 
@@ -17,7 +18,7 @@ __device__ Complex<Real<T>> SquareRoot(T x) {
   return {smaller, std::copysign(larger, Im(x))};
 }
 
-// The eigenvalues of [a b; c d], with c not zero.
+// The eigenvalues of [a b; c d], with c a normal number.
 template <class T>
 struct BlockSpectrum {
   using C = Complex<Real<T>>;
@@ -26,7 +27,7 @@ struct BlockSpectrum {
     const T d = block(1, 1);
     const T half_gap = (block(0, 0) - d) * Real<T>(0.5);
     const Real<T> scale = Abs1(half_gap) + Abs1(block(0, 1)) + Abs1(block(1, 0));
-    const Real<T> inverse = 1 / scale;
+    const Real<T> inverse = QuickReciprocal(scale);
     const T p = half_gap * inverse;
     const T product = (block(0, 1) * inverse) * (block(1, 0) * inverse);
     const C root = SquareRoot((p * p) + product);
@@ -49,6 +50,13 @@ struct BlockSpectrum {
   bool is_pair;
 };
 
+// 1 / x, or 1 / least if x is smaller. No square of a balanced matrix's gaps leaves the range.
+template <class C>
+__device__ C InverseOfPivot(C x, Real<C> least) {
+  if (Abs1(x) < least) x = least;
+  return Conj(x) * QuickReciprocal(Square(x));
+}
+
 // Solves [a b; c d] x = y in place, with complete pivoting, and no pivot smaller than `least`.
 template <class C>
 __device__ void SolveBlock(C a, C b, C c, C d, Real<C> least, C& first, C& second) {
@@ -62,10 +70,10 @@ __device__ void SolveBlock(C a, C b, C c, C d, Real<C> least, C& first, C& secon
     Swap(a, b);
     Swap(c, d);
   }
-  const C inverse = C(1) / (Abs1(a) < least ? C(least) : a);
+  const C inverse = InverseOfPivot(a, least);
   const C factor = c * inverse;
   const C pivot = MinusProduct(d, factor, b);
-  second = MinusProduct(second, factor, first) / (Abs1(pivot) < least ? C(least) : pivot);
+  second = MinusProduct(second, factor, first) * InverseOfPivot(pivot, least);
   first = MinusProduct(first, b, second) * inverse;
   if (crossed) Swap(first, second);
 }

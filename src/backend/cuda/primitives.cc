@@ -77,12 +77,13 @@ struct Factor {
 
 // A reduction's time goes with the bytes that it reads. Even with one block for each matrix, ours
 // beat cuSOLVER on a lone matrix of up to half this size, and on this much more for each further
-// one.
+// one. With Hopper's clusters, they do so on twice as much.
 constexpr int64_t kEighBytesPerMatrix = 4 << 20;
 constexpr int64_t kSvdBytesPerMatrix = 8 << 20;
 
 template <class T>
-bool SuitsStages(const Stack<T>& a, int64_t bytes_per_matrix) {
+bool SuitsStages(const Context& context, const Stack<T>& a, int64_t bytes_per_matrix) {
+  if (context.is_hopper()) bytes_per_matrix *= 2;
   return (a.rows * a.cols * int64_t{sizeof(T)}) + (bytes_per_matrix / 2) <=
          a.count * bytes_per_matrix;
 }
@@ -206,10 +207,9 @@ void Primitives<T>::Heevd(Stack<T> a, Stack<Real<T>> w, bool vectors, Infos info
                          .vectors = vectors ? a : Stack<T>(),
                          .info = infos,
                          .sweep_limit = context_.sweep_limit()};
-  const bool solved =
-      !context_.fallback &&
-      (TryEigh(context_, args) ||
-       (SuitsStages(a, kEighBytesPerMatrix) && Staged<T>(context_).Heevd(a, w, vectors, infos)));
+  const bool solved = !context_.fallback && (TryEigh(context_, args) ||
+                                             (SuitsStages(context_, a, kEighBytesPerMatrix) &&
+                                              Staged<T>(context_).Heevd(a, w, vectors, infos)));
   if (!solved) Eigensolvers<T>(context_).Heevd(a, w, vectors, infos);
 }
 
@@ -229,7 +229,8 @@ bool Primitives<T>::Gesvd(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh,
     return true;
   }
   return TrySvd<T>(context_, {a, u, s, vh, infos, context_.sweep_limit()}) ||
-         (SuitsStages(a, kSvdBytesPerMatrix) && Staged<T>(context_).Gesvd(a, s, u, vh, infos));
+         (SuitsStages(context_, a, kSvdBytesPerMatrix) &&
+          Staged<T>(context_).Gesvd(a, s, u, vh, infos));
 }
 
 LINALGD_INSTANTIATE(Primitives);

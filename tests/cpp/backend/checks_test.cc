@@ -43,6 +43,19 @@ TEST_P(Checks, OneSpoiltEntryIsCaughtInItsOwnMatrix) {
   }
 }
 
+// On a GPU, the blocks of a cluster share the check of each.
+TEST_P(Checks, ASpoiltEntryIsCaughtInAFewLargeMatrices) {
+  constexpr int64_t kCols = 8;
+  const int64_t rows = ((1 << 20) / (kCols * SizeOf(GetParam()))) + 3;
+  const Matrices a = {make.Random(rows, kCols), make.Random(rows, kCols)};
+  const auto sound = Run(Op::kSvd, {a}, {.thin = true});
+  Manner manner;
+  manner.attempt = {{Coverage::kAll, 1}, false, true};
+  const Indices changed = Changed(sound, Run(Op::kSvd, {a}, {.thin = true}));
+  EXPECT_EQ(changed.size(), 1);
+  EXPECT_EQ(manner.findings.missed, changed);
+}
+
 TEST_P(Checks, TheyWorkAtBothEndsOfTheRange) {
   const Matrix a = make.Conditioned(6, 6, 10);
   for (const Matrix& scaled : make.Scalings(make.Round(a * a.Adjoint()))) {

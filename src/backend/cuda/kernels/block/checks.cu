@@ -1,12 +1,13 @@
-// Runs the checks, with some lanes of a warp or a block for each matrix. One kernel serves every
-// operation and type. A second is for float32 alone, which has the most entries to a byte, and
-// gains a sixth from the registers that wider types would take.
+// Runs the checks, with some lanes of a warp, a block or a cluster for each matrix. One kernel
+// serves every operation and type. A second is for float32 alone, which has the most entries to a
+// byte, and gains a sixth from the registers that wider types would take.
 #include <algorithm>
 #include <bit>
 
 #include "backend/blas_types.h"
 #include "backend/checks/examine.h"
 #include "backend/cuda/kernels/checks.h"
+#include "backend/cuda/kernels/common/cluster.cuh"
 #include "backend/cuda/kernels/common/warp.cuh"
 
 namespace linalgd::cuda {
@@ -17,8 +18,16 @@ using checks::Verdict;
 
 // With more, a thread has too few registers, and what it spills is more than it reads.
 constexpr int kMostThreads = 512;
-constexpr int kSumBytes = kMostThreads / kWarp * sizeof(double);
 constexpr int kWarpLog = 5;
+
+// The parts of a team's sum, at the start of shared memory.
+struct alignas(16) Parts {
+  double of_warps[kMostThreads / kWarp];
+  double* of_blocks;  // In device memory.
+
+  __device__ static Parts& Own() { return *reinterpret_cast<Parts*>(DynamicShared()); }
+};
+constexpr int kSumBytes = sizeof(Parts);
 
 template <bool kFloats>
 struct Team {
@@ -28,7 +37,11 @@ struct Team {
   int size;
 
   __device__ int log() const { return 31 - __clz(size); }
-  __device__ void Sync() const { size > kWarp ? __syncthreads() : __syncwarp(); }
+  __device__ bool is_cluster() const { return !kFloats && size > kMostThreads; }
+  __device__ void Sync() const {
+    if (is_cluster()) return SyncCluster();
+    size > kWarp ? __syncthreads() : __syncwarp();
+  }
   __device__ bool AnyInStep(bool condition) const { return __any_sync(kWholeWarp, condition) != 0; }
 
   // Lanes of a warp share a line where there are threads to spare, or it is long enough to pay for
@@ -63,12 +76,20 @@ struct Team {
     __syncwarp();
     SumOfShare(sum, {.log = min(log(), kWarpLog)});
     if (size <= kWarp) return sum[0];
-    auto* parts = reinterpret_cast<double*>(DynamicShared());
-    if (lane % kWarp == 0) parts[lane / kWarp] = sum[0];
+    Parts& parts = Parts::Own();
+    const int block_log = 31 - __clz(blockDim.x);
+    if (lane % kWarp == 0) parts.of_warps[threadIdx.x / kWarp] = sum[0];
     __syncthreads();
-    sum[0] = parts[lane & ((size / kWarp) - 1)];
-    SumOfShare(sum, {.log = log() - kWarpLog});
-    __syncthreads();
+    sum[0] = parts.of_warps[lane & ((blockDim.x / kWarp) - 1)];
+    SumOfShare(sum, {.log = block_log - kWarpLog});
+    if (is_cluster()) {
+      if (threadIdx.x == 0) parts.of_blocks[RankInCluster()] = sum[0];
+      SyncCluster();
+      sum[0] = 0;
+#pragma unroll 1
+      for (int rank = 0; rank < ClusterSize(); ++rank) sum[0] += parts.of_blocks[rank];
+    }
+    Sync();
     return sum[0];
   }
 };
@@ -77,6 +98,7 @@ struct Layout {
   int team_log;
   int room;         // The entries of a team's vectors.
   Number* spilled;  // Where each block's probe and rooms lie, unless they fit in shared memory.
+  double* parts;    // Of each cluster's sums.
   Verdict* verdicts;
   int32_t* doubt;
   int64_t first;             // The launch's first item.
@@ -109,18 +131,25 @@ __global__ void __launch_bounds__(kMostThreads)
     ChecksKernel(const LINALGD_GRID_CONSTANT checks::Exam exam, const Layout layout) {
   const int teams = blockDim.x >> layout.team_log;
   const int own = threadIdx.x >> layout.team_log;
-  const Team<kFloats> team{static_cast<int>(threadIdx.x) - (own << layout.team_log),
-                           1 << layout.team_log};
-  const int64_t first = layout.first + (int64_t{blockIdx.x} * teams);
+  // A cluster is one team, which takes the place of a block.
+  const int before = kFloats ? 0 : RankInCluster() * kMostThreads;
+  const int blocks = kFloats ? 1 : ClusterSize();
+  const Team<kFloats> team{before + static_cast<int>(threadIdx.x) - (own << layout.team_log),
+                           blocks << layout.team_log};
+  const int64_t block = kFloats ? blockIdx.x : ClusterNumber();
+  const int64_t first = layout.first + (block * teams);
   if (first + teams <= exam.items) PrefetchItems(exam, layout, first);
-  Number* probe =
-      layout.spilled != nullptr
-          ? layout.spilled + (blockIdx.x * (exam.longest + (int64_t{teams} * layout.room)))
-          : reinterpret_cast<Number*>(DynamicShared() + kSumBytes);
+  Number* probe = layout.spilled != nullptr
+                      ? layout.spilled + (block * (exam.longest + (int64_t{teams} * layout.room)))
+                      : reinterpret_cast<Number*>(DynamicShared() + kSumBytes);
   Number* room = probe + exam.longest + (int64_t{own} * layout.room);
 #pragma unroll 1
-  for (int k = threadIdx.x; k < exam.longest; k += blockDim.x) {
+  for (int k = before + threadIdx.x; k < exam.longest; k += blocks * blockDim.x) {
     probe[k] = checks::ProbeEntry(exam.seed, k);
+  }
+  if (team.is_cluster()) {
+    if (threadIdx.x == 0) Parts::Own().of_blocks = layout.parts + (block * kLargestCluster);
+    SyncCluster();
   }
   __syncthreads();
   // A team beyond the end repeats the last matrix, to stay in step.
@@ -143,6 +172,15 @@ int TeamSize(const checks::Exam& exam, int64_t room_bytes) {
   return static_cast<int>(std::bit_ceil<uint64_t>(std::min<int64_t>(threads, kMostThreads)));
 }
 
+// One block would take a twentieth of the time in which a lone large matrix is decomposed. Other
+// checks are rare, and some have a barrier for each column, which costs a cluster more.
+bool WantsClusters(const checks::Exam& exam) {
+  constexpr int64_t kLeastBytes = 1 << 20;
+  constexpr int64_t kMostItems = 16;
+  return (exam.op == Op::kEigh || exam.op == Op::kEig || exam.op == Op::kSvd) &&
+         exam.tensors[0].matrix_bytes >= kLeastBytes && exam.items <= kMostItems;
+}
+
 }  // namespace
 
 std::vector<Verdict> Examine(Context& context, const checks::Exam& exam) {
@@ -157,12 +195,16 @@ std::vector<Verdict> Examine(Context& context, const checks::Exam& exam) {
   const int teams = size > kWarp ? 1 : kFewestThreads / size;
   const int64_t entries = exam.longest + (teams * room);
   const int64_t bytes = entries * int64_t{sizeof(Number)};
-  const bool spills = kSumBytes + bytes > context.shared_bytes();
+  const bool in_clusters = WantsClusters(exam);
+  const bool spills = in_clusters || kSumBytes + bytes > context.shared_bytes();
   const int64_t blocks =
       std::min(CeilDiv(exam.items, teams), spills ? kMostSpillingBlocks : kMostBlocks);
-  Layout layout{std::countr_zero<unsigned>(size), Narrow(room),
+  Layout layout{std::countr_zero<unsigned>(size),
+                Narrow(room),
                 spills ? NewArray<Number>(context, blocks * entries) : nullptr,
-                NewArray<Verdict>(context, exam.items), context.sweep_limit().doubt};
+                in_clusters ? NewArray<double>(context, blocks * kLargestCluster) : nullptr,
+                NewArray<Verdict>(context, exam.items),
+                context.sweep_limit().doubt};
   for (int tensor = 0; tensor < kTensors; ++tensor) {
     const checks::Exam::Tensor& t = exam.tensors[tensor];
     const bool in_one_piece = t.map.is_identity() && exam.stride == 1;
@@ -175,9 +217,9 @@ std::vector<Verdict> Examine(Context& context, const checks::Exam& exam) {
   });
   InChunks(exam.items, blocks * teams, [&](int64_t first, int64_t items) {
     layout.first = first;
-    Launch(context, floats ? ChecksKernel<true> : ChecksKernel<false>,
-           {CeilDiv(items, teams), teams * size, Narrow(kSumBytes + (spills ? 0 : bytes))}, exam,
-           layout);
+    LaunchClusters(context, floats && !in_clusters ? ChecksKernel<true> : ChecksKernel<false>,
+                   {CeilDiv(items, teams), teams * size, Narrow(kSumBytes + (spills ? 0 : bytes))},
+                   in_clusters ? kLargestCluster : 1, exam, layout);
   });
   if (!context.TakeDoubt()) return {};
   std::vector<Verdict> verdicts(exam.items);

@@ -1,6 +1,5 @@
 #include "backend/cuda/fused.h"
 #include "backend/cuda/kernels/direct.h"
-#include "backend/cuda/kernels/panels.h"
 #include "backend/cuda/primitives.h"
 
 namespace linalgd::cuda {

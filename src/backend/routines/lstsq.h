@@ -113,7 +113,7 @@ void Lstsq(Device& device, const Task& task) {
     folds.push_back(SpreadFold(device, FoldRows(device, a), task.map(0), task.count()));
     if (!wide) rhs = Project(device, folds.back(), rhs, squares);
   }
-  const Reflectors<T> distinct_q = FactorQr(device, a);
+  const Reflectors<T> distinct_q = by_rows ? FactorQrUnscaled(device, a) : FactorQr(device, a);
   const Reflectors<T> q{task.Spread(0, distinct_q.h), task.Spread(0, distinct_q.tau)};
 
   const Reduced<T> systems{rhs.Rows(0, k), squares, task.Output<int32_t>(2)};

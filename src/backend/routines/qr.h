@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <limits>
 
 #include "backend/routines/householder.h"
 #include "backend/routines/scaling.h"
@@ -24,15 +25,24 @@ void RecursiveQr(Device& device, Stack<T> a, Stack<T> tau) {
               tau.Rows(left, tau.rows - left));
 }
 
-// Overwrites the packed `a` with R and the reflectors. A device that factors by rows scales the
-// columns as it meets them.
+// Overwrites `a`, whose sums do not overflow, with R and the reflectors.
 template <class Device, class T>
-Reflectors<T> FactorQr(Device& device, Stack<T> a) {
-  const Exponents exponents = LiesByRows(a) ? Exponents() : NormalizeColumns(device, a);
+Reflectors<T> FactorQrUnscaled(Device& device, Stack<T> a) {
   const Stack<T> tau = NewStack<T>(device, a.count, std::min(a.rows, a.cols));
   RecursiveQr(device, a, tau);
-  if (exponents) Rescale(device, a.Rows(0, tau.rows), exponents, -1, Pattern::Triangle(true));
   return {a, tau};
+}
+
+// The same for any packed `a`. A device that factors by rows scales each column as it makes its
+// reflector, so such a matrix only needs room for the sums.
+template <class Device, class T>
+Reflectors<T> FactorQr(Device& device, Stack<T> a) {
+  constexpr int kHighest = std::numeric_limits<Real<T>>::max_exponent - 16;
+  const Exponents exponents =
+      LiesByRows(a) ? Normalize(device, a, kHighest) : NormalizeColumns(device, a);
+  const Reflectors<T> q = FactorQrUnscaled(device, a);
+  Rescale(device, a.Rows(0, q.tau.rows), exponents, -1, Pattern::Triangle(true));
+  return q;
 }
 
 template <class Device, class T>

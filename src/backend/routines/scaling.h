@@ -16,10 +16,18 @@ using Exponents = Stack<int32_t>;
 // Multiplies `pattern` of `a` by 2^(sign * exponent).
 template <class Device, class T>
 void Rescale(Device& device, Stack<T> a, Exponents exponents, int sign, Pattern pattern = {}) {
-  device.ForEach(a.count, a.rows, a.cols, [=] LINALGD_HD(int64_t b, int64_t i, int64_t j) {
-    const int32_t exponent = exponents(b, i, j);
-    if (exponent != 0 && (pattern.below || i <= j)) a(b, i, j) = Ldexp(a(b, i, j), sign * exponent);
-  });
+  // An exponent for a whole matrix is mostly 0.
+  const bool is_whole = exponents.row_step == 0 && exponents.col_step == 0;
+  device.ForEachIf(
+      a.count, a.rows * a.cols,
+      [=] LINALGD_HD(int64_t b) { return !is_whole || exponents(b) != 0; },
+      [=] LINALGD_HD(int64_t b, int64_t k) {
+        const int64_t i = k % a.rows;
+        const int64_t j = k / a.rows;
+        const int32_t exponent = exponents(b, i, j);
+        if (exponent != 0 && (pattern.below || i <= j))
+          a(b, i, j) = Ldexp(a(b, i, j), sign * exponent);
+      });
 }
 
 // Scales each matrix of a packed stack. A small one is raised until its largest entry is near 1,

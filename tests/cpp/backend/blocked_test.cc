@@ -100,6 +100,34 @@ TEST_P(Panels, FactorsColumnsOfAnySizeByQr) {
   EXPECT_EQ(Run(Op::kGeqrf, {batch})[1][0].Resized(kCols, kCols).Triangle(true), qr[1]);
 }
 
+// R can hold the entry, though twice that overflows.
+TEST_P(Panels, ReflectsAnEntryNearOverflowInQr) {
+  constexpr int64_t kOrder = 140;
+  const Wide huge = 3 / make.smallest();
+  Matrix a = Matrix::Identity(kOrder);
+  a(1, 0) = 0x1p-10;
+  a(0, kOrder - 1) = huge;
+  const Matrix r = Run(Op::kQr, {Matrices(2, a)}, {.mode = QrMode::kR})[1][0];
+  const Wide column = std::hypot(std::abs(r(0, kOrder - 1)), std::abs(r(1, kOrder - 1)));
+  EXPECT_LT(std::abs((column / huge) - 1) / eps(), kThreshold);
+  EXPECT_LT(std::abs(std::abs(r(2, 2)) - 1) / eps(), kThreshold);
+}
+
+// Its products with the matrix would underflow, unless it is scaled by itself.
+TEST_P(Panels, FitsATinyRightHandSideBesideAnOrdinaryOne) {
+  const Wide tiny = 16 * make.smallest();
+  for (const auto& [m, n] : {std::pair<int64_t, int64_t>{12, 5}, {100, 40}}) {
+    const Matrices a = {make.Round(Number(0x1p-19) * make.Random(m, n))};
+    const Matrix b = Matrix::Of(m, 2, [&](int64_t i, int64_t j) {
+      return static_cast<Wide>(1 + (i % 7)) * (j == 0 ? 1 : tiny);
+    });
+    const Matrix x = Run(Op::kLstsq, {a, Matrices{b}})[0][0];
+    const Matrix gap =
+        Matrix::Of(n, 1, [&](int64_t i, int64_t) { return (x(i, 1) / tiny) - x(i, 0); });
+    EXPECT_LT(Ratio(gap, x.Norm() * eps()), kThreshold) << m << " x " << n;
+  }
+}
+
 // What is left of each column after the first is too small to be squared.
 TEST_P(Panels, KeepsTinyRowsInQr) {
   constexpr int64_t kOrder = 56;
@@ -189,11 +217,11 @@ TEST_P(Panels, SubstitutesInALargeTriangleForFewColumns) {
   }
 }
 
-// Four matrices of this height are just enough for panels.
+// Four matrices of this height are just enough for panels, which with entries of 8 bytes are too
+// tall for registers. In complex128 they go to the library.
 TEST_P(Panels, FactorsAFewVeryTallMatrices) {
-  constexpr int64_t kRows = 4000;
   constexpr int64_t kCols = 34;
-  const Matrices a(4, make.Random(kRows, kCols));
+  const Matrices a(4, make.Random(GetParam() == DType::kFloat32 ? 4000 : 2100, kCols));
   const Result lu = Run(Op::kLuFactor, {a}).back();
   const Matrix u = lu[0].Resized(kCols, kCols).Triangle(true);
   EXPECT_LT(Ratio(lu[0].Triangle(false).WithDiagonal(1) * u - Exchanged(a[0], lu[1]),

@@ -56,7 +56,7 @@ class EmulatedBackend : public Backend {
 Context::Context(const BackendOptions& options)
     : options_(options),
       shared_bytes_(options.most_shared_bytes > 0 ? options.most_shared_bytes : kHopperSharedBytes),
-      is_hopper_(true),
+      is_hopper_(options.most_shared_bytes == 0),
       doubt_(std::make_shared<int32_t>(0)) {}
 
 std::byte* Context::Allocate(int64_t bytes) {

@@ -62,7 +62,7 @@ bool TryLu(Context& context, const LuArgs<T>& args);
 
 template <class T>
 struct CholeskyArgs {
-  Stack<T> a;  // A panel is tall.
+  Stack<T> a;
   Stack<T> out;
   Infos info;
   bool upper = false;
@@ -103,6 +103,9 @@ bool TrySmallSubstitution(Context& context, const SubstitutionArgs<T>& args);
 // For a few right-hand sides and a triangle of any order, which it reads from where it lies.
 template <class T>
 bool TryStreamedSubstitution(Context& context, const SubstitutionArgs<T>& args);
+// The same with many blocks for each matrix, and without pivots.
+template <class T>
+bool TryChainedSubstitution(Context& context, const SubstitutionArgs<T>& args);
 
 // Overwrites x with the solution. For many right-hand sides and a small triangle.
 template <class T>

@@ -43,8 +43,4 @@ struct SweepArgs {
 template <class T>
 void Sweep(Context& context, SweepArgs<T> args);
 
-// As TryStreamedSubstitution, but with many blocks for each matrix, and without pivots.
-template <class T>
-bool TryChainedSubstitution(Context& context, const SubstitutionArgs<T>& args);
-
 }  // namespace linalgd::cuda

@@ -68,7 +68,7 @@ class Lstsq {
     }
 
     const R of_a = (j < n ? of_first.With(of_column) : of_first).Of(team);
-    const R of_rhs = (j < n ? Largest<T>() : of_column).Of(team);
+    const R of_rhs = (j < n ? Largest<T>() : StandingOut(of_column)).Of(team);
     const int info =
         JudgeLeastSquares(of_a, of_rhs, Solve(team, diagonal, args.rcond), args.sweep_limit);
     StoreInfo(team, args.info, info);

@@ -91,7 +91,9 @@ class PatchLstsq : public PatchQr<T, kHeight> {
     slab.rows = min(slab.rows, +kSlabRows);
     const Largest<T> largest = this->Load(slab);
     of_a_ = beyond < 0 ? of_a_.With(largest) : of_a_;
-    of_rhs_ = beyond < 0 ? of_rhs_ : of_rhs_.With(largest);
+    // A slab cannot see the rest of a column. That matters only beside other columns.
+    of_rhs_ =
+        beyond < 0 ? of_rhs_ : of_rhs_.With(args_.rhs.cols > 1 ? StandingOut(largest) : largest);
   }
 
   __device__ void Finish(int number) {

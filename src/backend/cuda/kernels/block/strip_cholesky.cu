@@ -37,8 +37,8 @@ struct Staircase {
 template <class T, int kSlots>
 class Factorization {
  public:
-  __device__ Factorization(T* data, int rows, int cols, int* info)
-      : stairs_(rows), data_(data), height_(rows), cols_(cols), info_(info), rows_() {}
+  __device__ Factorization(T* data, int rows, int* info)
+      : stairs_(rows), data_(data), height_(rows), info_(info), rows_() {}
 
   __device__ const Screen<T>& screen() const { return screen_; }
 
@@ -82,7 +82,7 @@ class Factorization {
       }
     }
     const int failure = first + __ffs(failures);
-    if (failures != 0 && failure <= cols_ && LaneOfThread() == 0 && *info_ == 0) *info_ = failure;
+    if (failures != 0 && failure <= height_ && LaneOfThread() == 0 && *info_ == 0) *info_ = failure;
     __syncwarp();
 #pragma unroll
     for (int r = 0; r < kSlots; ++r) {
@@ -138,7 +138,6 @@ class Factorization {
   Staircase<T> stairs_;
   T* data_;
   int height_;
-  int cols_;
   int* info_;
   StripRow<T> rows_[kSlots];
   Screen<T> screen_;
@@ -170,7 +169,7 @@ __global__ void __maxnreg__((CholeskyRegisters<T, kSlots>()))
   if (team.leads()) *failure = 0;
   AwaitCopies();
 
-  Factorization<T, kSlots> factorization(data, a.rows, a.cols, failure);
+  Factorization<T, kSlots> factorization(data, a.rows, failure);
   const int strips = (a.cols + kStripWidth<T> - 1) / kStripWidth<T>;
   Relay(strips, strips, factorization);
   const bool whole = !args.panel.is_panel;

@@ -44,13 +44,12 @@ __device__ void StageReflectors(const Mat<T>& h, int first, int count, const Sla
       for (int r = 0; r < kRows; ++r) StartCopy(&line[r], &column.Next());
       return;
     }
-    line = {};
 #pragma unroll 1
-    for (int r = max(first + k - top, 0); r < min(h.rows - top, +kRows); ++r) {
-      if (top + r == first + k) {
-        line[r] = T(1);
-      } else {
+    for (int r = 0; r < kRows; ++r) {
+      if (top + r > first + k && top + r < h.rows) {
         StartCopy(&line[r], &column[r]);
+      } else {
+        line[r] = T(top + r == first + k ? 1 : 0);
       }
     }
   });

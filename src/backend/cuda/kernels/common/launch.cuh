@@ -34,7 +34,7 @@ __device__ T* Settled(T* address) {
   return address;
 }
 
-// The hardware's estimate of 1 / sqrt(x) for a normal x, good to 22 bits.
+// The hardware's estimate of 1 / sqrt(x) for a normal x, good to 22 bits, or 20 in double.
 __device__ inline float EstimateInverseRoot(float x) {
   asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
   return x;

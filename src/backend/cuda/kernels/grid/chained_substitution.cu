@@ -11,7 +11,6 @@
 #include "backend/cuda/kernels/common/quotient.cuh"
 #include "backend/cuda/kernels/direct.h"
 #include "backend/cuda/kernels/grid/device.cuh"
-#include "backend/cuda/kernels/panels.h"
 #include "core/info.h"
 
 namespace linalgd::cuda {

@@ -26,7 +26,7 @@ T* Settled(T* address) {
 // With as large an error as the hardware's may have.
 template <class R>
 R EstimateInverseRoot(R x) {
-  return R(1 + 0x1p-22) / std::sqrt(x);
+  return R(1 + (sizeof(R) == sizeof(float) ? 0x1p-22 : 0x1p-20)) / std::sqrt(x);
 }
 
 }  // namespace linalgd::cuda

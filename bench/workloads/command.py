@@ -2,9 +2,10 @@
 
 Ours runs through the local socket, and over TCP, on a server that this command starts. Beside it
 are PyTorch, CuPy and JAX under `jit`, each in process on the same GPU, and NumPy with a thread a
-core. Every step's answer is compared with NumPy's. A peer that fails or differs has no time. The
-exit status is 1 if an answer of ours differs, came from another device or took a second attempt, or
-if the worker restarted. It does not depend on the aims.
+core. Every step's answer is compared with NumPy's. A peer that fails or is wrong has no time, and
+one that is only less accurate is timed and named. The exit status is 1 if an answer of ours
+differs, came from another device or took a second attempt, or if the worker restarted. It does not
+depend on the aims.
 """
 
 from __future__ import annotations
@@ -13,9 +14,11 @@ import argparse
 import os
 import statistics
 import sys
+import tempfile
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -38,6 +41,9 @@ from workloads.running import on_linalgd
 LOCAL, TCP, NUMPY = "Local socket", "TCP", "NumPy"
 # A way of ours, the peers whose fastest it is set against, and the aim for the geometric mean.
 _MEANS = ((LOCAL, GPU_PEERS, 2), (TCP, ("torch",), 1), (TCP, (NUMPY,), 10))
+# A peer may miss a program's tolerance by this factor and still be right. NumPy, the reference,
+# factors float32 matrices in float64, and a tolerance is near what our own float32 kernels reach.
+_PEERS_SLACK = 30
 
 Seconds = Mapping[str, float]
 
@@ -73,10 +79,12 @@ def report(programs: Mapping[str, Seconds]) -> str:
     )
 
 
-def _script(name: str, scale: float) -> tuple[Script, float]:
+def _save(name: str, scale: float, path: Path) -> float:
+    """Returns the program's tolerance."""
     problem = WORKLOADS[name](scale)
     inputs = problem.draw(np.random.default_rng(1))
-    return Script(problem.step, problem.fixed, problem.state, inputs), problem.tolerance
+    Script(problem.step, problem.fixed, problem.state, inputs).save(path)
+    return problem.tolerance
 
 
 def _on_server(service: Service, script: Script, *, local: bool) -> Steps:
@@ -91,19 +99,30 @@ def _on_server(service: Service, script: Script, *, local: bool) -> Steps:
         return take_steps(step, script.inputs, all_of_them=True)
 
 
-def _on_peer(name: str, script: Script, process: Interpreter) -> Steps | None:
-    process.send(peers.on_gpu, name, script)
+def _prepare(processes: Mapping[str, Interpreter], paths: Sequence[Path]) -> None:
+    """All peers at once, before anything is timed."""
+    for name, process in processes.items():
+        process.send(peers.prepare, name, paths)
+    for process in processes.values():
+        with suppress(ChildError):  # It is replaced after its first program has failed too.
+            process.receive()
+
+
+def _on_peer(name: str, path: Path, process: Interpreter) -> Steps | None:
     try:
+        process.send(peers.on_gpu, name, path)
         steps: Steps = process.receive()
-    except ChildError as error:
+    except (ChildError, OSError) as error:
         print(f"bench/run: {name} failed: {error}", file=sys.stderr)
         return None
     return steps
 
 
 def _time(options: argparse.Namespace) -> str:
-    threads, programs = len(os.sched_getaffinity(0)), {}
+    threads, programs, notes = len(os.sched_getaffinity(0)), {}, []
     with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="linalgd-bench-")))
+        paths = [folder / name for name in options.program]
 
         def start() -> Interpreter:
             return stack.enter_context(closing(Interpreter()))
@@ -113,13 +132,15 @@ def _time(options: argparse.Namespace) -> str:
             process.send(peers.start, name)
         with mock.patch.dict(os.environ, ONE_THREAD):
             numpy = start()
-        service = stack.enter_context(closing(Service(options.device)))
         with ThreadPoolExecutor() as pool:
-            scripts = list(pool.map(lambda name: _script(name, options.scale), options.program))
+            tolerances = pool.map(lambda path: _save(path.name, options.scale, path), paths)
+            service = stack.enter_context(closing(Service(options.device)))
         versions = [f"{name} {process.receive()}" for name, process in processes.items()]
+        _prepare(processes, paths)
 
-        for name, (script, tolerance) in zip(options.program, scripts, strict=True):
-            numpy.send(peers.on_threads, name, script, threads)
+        for name, path, tolerance in zip(options.program, paths, tolerances, strict=True):
+            script = Script.load(path)
+            numpy.send(peers.on_threads, name, path, threads)
             reference: Steps = numpy.receive(HANG_SECONDS)
             seconds = programs[name] = {NUMPY: reference.median}
             for way in (LOCAL, TCP):
@@ -128,13 +149,17 @@ def _time(options: argparse.Namespace) -> str:
                     raise WrongAnswerError(f"{name} differs from NumPy's answer by {found:.1e}")
                 seconds[way] = steps.median
             for peer, process in processes.items():
-                if (theirs := _on_peer(peer, script, process)) is None:
+                if (theirs := _on_peer(peer, path, process)) is None:
                     process.close()  # It may have lost its context.
                     processes[peer] = start()
-                elif (found := theirs.difference(reference)) <= tolerance:
+                    continue
+                if (found := theirs.difference(reference)) <= _PEERS_SLACK * tolerance:
                     seconds[peer] = theirs.median
-                else:
-                    print(f"bench/run: {peer} differs by {found:.1e}", file=sys.stderr)
+                if not found <= tolerance:
+                    notes.append(
+                        f"In {name}, {peer} differs by {found:.1e}, and ours must be within "
+                        f"{tolerance:g}."
+                    )
             figures = (f"{way} {number(1000 * value)}" for way, value in seconds.items())
             print(name, ", ".join(figures), file=sys.stderr, flush=True)
         check_no_restart(service)
@@ -142,10 +167,10 @@ def _time(options: argparse.Namespace) -> str:
 
     versions.append(f"NumPy {np.__version__} with {threads} threads")
     return (
-        f"{options.device} ({model}); every answer was right, in one attempt and with no restart.\n"
+        f"{options.device} ({model}); our answers were right, in one attempt, with no restart.\n"
         f"{', '.join(versions)}.\n"
         "Times are medians of a step in milliseconds. A multiple in bold misses its aim.\n\n"
-        f"{report(programs)}"
+        + "\n\n".join([report(programs), *notes])
     )
 
 

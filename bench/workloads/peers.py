@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from bench.kernels.contenders import on_all_cores
 from bench.workloads.steps import Script, Steps, take_steps
 from workloads.problem import Array, Arrays, Namespace, NumPyArrays
 from workloads.running import Run, on_numpy
@@ -87,7 +90,8 @@ def _jax() -> _Peer:
     jax.config.update("jax_default_matmul_precision", "highest")
     if (platform := jax.default_backend()) != "gpu":
         raise RuntimeError(f"JAX runs on {platform}, not on the GPU")
-    return _Peer(jax.__version__, jax.numpy, jax.device_put, np.asarray, jax.jit)
+    xp = _Completed(jax.numpy, linalg=_linalg(jax.numpy))
+    return _Peer(jax.__version__, xp, jax.device_put, np.asarray, jax.jit)
 
 
 @functools.cache
@@ -102,20 +106,38 @@ def start(name: str) -> str:
     return str(_peer(name).version)
 
 
-def on_gpu(name: str, script: Script) -> Steps:
-    peer = _peer(name)
+@functools.cache
+def _placed(name: str, path: Path) -> tuple[Run, NumPyArrays]:
+    """A run that has taken no step, with its data on the GPU. And its inputs."""
+    peer, script = _peer(name), Script.load(path)
     compiled = peer.compile(functools.partial(script.step, peer.xp))
 
     def step(fixed: Arrays, state: Arrays, inputs: NumPyArrays) -> tuple[Arrays, NumPyArrays]:
         state, outputs = compiled(fixed, state, tuple(map(peer.put, inputs)))
         return state, tuple(map(peer.fetch, outputs))
 
-    run = Run(step, tuple(map(peer.put, script.fixed)), tuple(map(peer.put, script.state)))
-    return take_steps(run, script.inputs, all_of_them=False)
+    fixed, state = (tuple(map(peer.put, arrays)) for arrays in (script.fixed, script.state))
+    return Run(step, fixed, state), script.inputs
 
 
-def on_threads(name: str, script: Script, threads: int) -> Steps:
+def prepare(name: str, paths: Sequence[Path]) -> None:
+    """Compiles, and loads kernels. It drops errors, since on_gpu() will meet them again."""
+
+    def take_a_step(path: Path) -> None:
+        run, inputs = _placed(name, path)
+        copy.copy(run)(inputs)
+
+    on_all_cores([functools.partial(take_a_step, path) for path in paths])
+
+
+def on_gpu(name: str, path: Path) -> Steps:
+    run, inputs = _placed(name, path)
+    return take_steps(copy.copy(run), inputs, all_of_them=False)
+
+
+def on_threads(name: str, path: Path, threads: int) -> Steps:
     """Each thread takes a share of the batch, which is the first axis of the largest array."""
+    script = Script.load(path)
     batch = len(max(script.fixed + script.state + script.inputs, key=lambda a: a.size))
     bounds = np.linspace(0, batch, min(threads, batch) + 1, dtype=int)
 

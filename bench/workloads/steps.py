@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import itertools
+import pickle
 import statistics
 import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -17,11 +19,11 @@ from workloads.running import difference
 WARM_UP_STEPS = 3
 STEPS = WARM_UP_STEPS + 5
 # A peer whose steps have taken this long, without the first, makes no more.
-_ENOUGH_SECONDS = 1.0
+_ENOUGH_SECONDS = 0.5
 
 
 class Script(NamedTuple):
-    """A Problem as it can be sent to another process. Every step has the same inputs."""
+    """A Problem as it can be saved for other processes. Every step has the same inputs."""
 
     step: Step
     fixed: NumPyArrays
@@ -30,6 +32,16 @@ class Script(NamedTuple):
 
     def problem(self) -> Problem:
         return Problem(self.step, self.fixed, self.state, lambda _: self.inputs, 0)
+
+    def save(self, path: Path) -> None:
+        with path.open("wb") as file:
+            pickle.dump(self, file, pickle.HIGHEST_PROTOCOL)
+
+    @staticmethod
+    def load(path: Path) -> Script:
+        with path.open("rb") as file:
+            script: Script = pickle.load(file)
+        return script
 
 
 class Steps(NamedTuple):

@@ -28,8 +28,7 @@ def step(xp: Namespace, fixed: Arrays, state: Arrays, inputs: Arrays) -> tuple[A
     # An orthonormal basis, with a zero column for each direction that is left out.
     weights, directions = xp.linalg.eigh(overlap)
     counts = weights > CUTOFF * weights[:, -1:]
-    lengths = xp.sqrt(xp.where(counts, weights, xp.inf))
-    basis = directions / lengths[:, None, :]
+    basis = directions * (xp.where(counts, weights, xp.inf) ** -0.5)[:, None, :]
     reduced = adjoint(xp, basis) @ hamiltonian @ basis
 
     # Those directions get an energy above all others, so no shape depends on a rank.

@@ -36,23 +36,52 @@ void ChooseFetched(Program& program, const v1::ComputeRequest& message) {
   }
 }
 
+// The latest operand that a map reads for the last time, just where it writes its result. Or -1.
+int FindOverwritable(const Program& program, const Computation& computation,
+                     const std::vector<int>& reads) {
+  const Kind& kind = computation.plan.problem.kind;
+  if (!computation.plan.is_array_step() || kind.array.step != ArrayStep::kMap) return -1;
+  int found = -1;
+  for (int operand = 0; operand < ArrayWork::kOperands; ++operand) {
+    const int index = computation.values.at(operand);
+    if (index < 0 || !program.values[index].is_intermediate() ||
+        reads[index] != program.values[index].readers) {
+      continue;
+    }
+    bool fits = kind.matrices.at(operand) == kind.matrices[kFirstOutput];
+    for (int use = 0; use < ArrayWork::kOperands; ++use)
+      fits &=
+          computation.values.at(use) != index || kind.array.operands.at(use) == kind.array.result;
+    if (fits) found = std::max(found, index);
+  }
+  return found;
+}
+
 // So a long chain of steps needs no more memory than a short one.
 void ChooseHeirs(Program& program) {
   std::vector<int> reads(program.values.size());
-  std::multimap<int64_t, int> spent;  // By their bytes.
-  for (const auto& [plan, values, step] : program.computations) {
-    for (const int index : std::span(values).subspan(kFirstOutput)) {
+  std::vector<bool> is_free(program.values.size());  // Or was, and has an heir.
+  std::multimap<int64_t, int> spent;                 // By their bytes.
+  for (const Computation& computation : program.computations) {
+    const std::span values(computation.values);
+    for (const int index : values.first(kFirstOutput)) {
+      if (index >= 0) ++reads[index];
+    }
+    for (const int index : values.subspan(kFirstOutput)) {
       if (index < 0 || !program.values[index].is_intermediate()) continue;
       Value& value = program.values[index];
-      if (const auto earlier = spent.extract(value.bytes)) value.heir_of = earlier.mapped();
+      value.heir_of = FindOverwritable(program, computation, reads);
+      if (value.heir_of >= 0) {
+        is_free[value.heir_of] = true;
+      } else if (const auto earlier = spent.extract(value.bytes)) {
+        value.heir_of = earlier.mapped();
+      }
     }
-    for (int tensor = 0; tensor < kTensors; ++tensor) {
-      const int index = values.at(tensor);
-      if (index < 0) continue;
-      if (tensor < kFirstOutput) ++reads[index];
+    for (const int index : values) {
+      if (index < 0 || is_free[index]) continue;
       const Value& value = program.values[index];
-      if (value.is_intermediate() && reads[index] == value.readers)
-        spent.emplace(value.bytes, index);
+      is_free[index] = value.is_intermediate() && reads[index] == value.readers;
+      if (is_free[index]) spent.emplace(value.bytes, index);
     }
   }
 }

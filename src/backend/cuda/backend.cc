@@ -29,6 +29,13 @@ bool Supports(cudaDeviceAttr attribute, int device) { return Attribute(attribute
 
 void Select(int device) { Check(cudaSetDevice(device), "cudaSetDevice"); }
 
+bool WritesToHost(const Problem& problem, const Buffers& buffers) {
+  for (int tensor = kFirstOutput; tensor < kTensors; ++tensor) {
+    if (problem.BytesOf(tensor) > 0 && !buffers.stays.at(tensor)) return true;
+  }
+  return false;
+}
+
 class CudaLane : public Lane {
  public:
   CudaLane(int device, const BackendOptions& options)
@@ -42,44 +49,50 @@ class CudaLane : public Lane {
     try {
       findings = ComputeWithCopies(problem, buffers, attempt);
     } catch (const BackendError& error) {
-      if (!error.fatal()) context_.Finish();
+      if (!error.fatal()) Finish();
       throw;
     } catch (const std::bad_alloc&) {
-      context_.Finish();
+      Finish();
       throw BackendError(Trouble::kOutOfMemory, "the worker is out of host memory");
     }
     // A later step's copy from memory that is not pinned need not wait for this one's copy to it.
-    if (!attempt.may_lag || !buffers.pinned || !findings.missed.empty() ||
-        !findings.unsolved.empty())
-      context_.Finish();
+    const bool is_in_order = buffers.pinned || !WritesToHost(problem, buffers);
+    if (!attempt.may_lag || !is_in_order || !findings.missed.empty() || !findings.unsolved.empty())
+      Finish();
     return findings;
   }
 
   void Wait() override {
     Select(device_);
-    context_.Finish();
+    Finish();
   }
 
   void Fill(std::byte* device, std::span<const std::byte> host) override {
     Select(device_);
+    maps_.Launch();
     context_.CopyAsync(device, host.data(), host.size());
-    context_.Finish();
+    Finish();
   }
 
   void Fetch(std::span<std::byte> host, const std::byte* device) override {
     Select(device_);
+    maps_.Launch();
     context_.Download(host.data(), device, host.size());
   }
 
   void Inject(Injection injection) override {
     Select(device_);
     LaunchFault(context_, injection);
-    context_.Finish();
+    Finish();
   }
 
  private:
-  Findings ComputeWithCopies(const Problem& problem, const Buffers& buffers,
-                             const Attempt& attempt) {
+  void Finish() {
+    maps_.Launch();
+    context_.Finish();
+  }
+
+  Findings ComputeWithCopies(const Problem& problem, const Buffers& buffers, Attempt attempt) {
     // A check would read across the bus again and again, and so would a view that broadcasts.
     const bool direct = buffers.pinned && reaches_host_ && problem.bytes() <= kLargestDirectBytes &&
                         attempt.checking.coverage < Coverage::kSample &&
@@ -93,7 +106,8 @@ class CudaLane : public Lane {
       if (!direct && tensor < kFirstOutput)
         context_.CopyAsync(place, host, problem.BytesOf(tensor));
     }
-    Findings findings = Compute(context_, problem, device, attempt);
+    attempt.may_lag &= !WritesToHost(problem, buffers);
+    Findings findings = Compute(context_, maps_, problem, device, attempt);
     for (int tensor = kFirstOutput; tensor < kTensors; ++tensor) {
       std::byte* host = buffers.tensors.at(tensor);
       if (device.at(tensor) == host || buffers.stays.at(tensor)) continue;
@@ -105,6 +119,7 @@ class CudaLane : public Lane {
   int device_;
   bool reaches_host_;
   Context context_;
+  MapChain maps_{context_};
 };
 
 // Indices can differ between processes, and shift when a card drops off the bus. UUIDs cannot.

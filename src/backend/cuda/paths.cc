@@ -73,8 +73,11 @@ int64_t TakePaths(Context& context, const Task& task) {
 
 }  // namespace
 
-Findings Compute(Context& context, const Problem& problem, const PerTensor<std::byte*>& tensors,
-                 const Attempt& attempt) {
+Findings Compute(Context& context, MapChain& maps, const Problem& problem,
+                 const PerTensor<std::byte*>& tensors, const Attempt& attempt) {
+  const bool is_chained = maps.TryAdd(problem, tensors);
+  if (!is_chained || !attempt.may_lag) maps.Launch();
+  if (is_chained) return {};
   if (problem.kind.op == Op::kArray) {
     RunArrayStep(context, problem, tensors);
     return {};

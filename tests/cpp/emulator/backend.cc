@@ -25,19 +25,23 @@ class EmulatedLane : public Lane {
     for (int tensor = 0; tensor < kTensors; ++tensor) {
       if (buffers.on_device.at(tensor) != nullptr) places.at(tensor) = buffers.on_device.at(tensor);
     }
-    Findings findings = Compute(context_, problem, places, attempt);
+    Findings findings = Compute(context_, maps_, problem, places, attempt);
     context_.Finish();
     return findings;
   }
+  void Wait() override { maps_.Launch(); }
   void Fill(std::byte* device, std::span<const std::byte> host) override {
+    Wait();
     std::ranges::copy(host, device);
   }
   void Fetch(std::span<std::byte> host, const std::byte* device) override {
+    Wait();
     std::copy_n(device, host.size(), host.data());
   }
 
  private:
   Context context_;
+  MapChain maps_{context_};
 };
 
 class EmulatedBackend : public Backend {

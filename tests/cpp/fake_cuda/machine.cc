@@ -59,12 +59,13 @@ test::FakeMachine& test::Machine() {
 }
 
 // In place of the kernels.
-Findings cuda::Compute(Context& context, const Problem&, const PerTensor<std::byte*>&,
+Findings cuda::Compute(Context& context, MapChain&, const Problem&, const PerTensor<std::byte*>&,
                        const Attempt&) {
   context.Allocate(64);
   Machine().busy = true;
   return {};
 }
+void cuda::MapChain::Launch() {}
 void cuda::LaunchFault(Context&, Injection) {}
 
 }  // namespace linalgd

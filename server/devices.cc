@@ -16,8 +16,8 @@ namespace {
 
 constexpr Duration kListTimeout = std::chrono::seconds(90);
 
-// Longer than a client on the same host takes to send its next call. Only where cores are plenty.
-constexpr Duration kSpin = std::chrono::milliseconds(1);
+// Longer than a short call and the wait for its client's next. Only where cores are plenty.
+constexpr Duration kSpin = std::chrono::milliseconds(5);
 constexpr int kCoresToSpin = 8;
 
 void TakeLine(std::string_view line, Inventory& inventory) {

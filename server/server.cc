@@ -89,10 +89,10 @@ class Server {
                 [this](const std::string& device) { engine_.Drain(device); },
                 [this](const std::string& device) { engine_.Resume(device); }}),
         engine_(options, telemetry_),
-        local_socket_(
-            config.local_socket.empty()
-                ? nullptr
-                : std::make_unique<LocalSocket>(config.local_socket, services(), gate_.tenants())),
+        local_socket_(config.local_socket.empty()
+                          ? nullptr
+                          : std::make_unique<LocalSocket>(config.local_socket, services(),
+                                                          gate_.tenants(), options.spin)),
         service_({config,
                   gate_,
                   {watchdog_, intake_},

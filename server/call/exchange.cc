@@ -16,6 +16,8 @@ namespace {
 // So much of a reply is copied. The rest is sent from the arena.
 constexpr int64_t kMostCopiedBytes = int64_t{64} << 10;
 constexpr size_t kMostStepsOfASmallReply = 256;
+// So much `info` is found to be all zeros sooner than another thread wakes.
+constexpr int64_t kMostInfoOfASmallReply = int64_t{1} << 20;
 
 // Empty for one that is too long or has other characters.
 std::string PlainId(std::string_view id) {
@@ -126,8 +128,10 @@ int64_t Exchange::BytesOf(const std::vector<Copy>& copies) const {
 
 int64_t Exchange::info_bytes() const {
   int64_t bytes = 0;
-  for (const wire::Computation& each : program().computations)
-    bytes += each.plan.problem.BytesOf(kInfoTensor);
+  for (const wire::Computation& each : program().computations) {
+    const int info = each.values[kInfoTensor];
+    if (info >= 0 && program().values[info].fetched) bytes += program().values[info].bytes;
+  }
   return bytes;
 }
 
@@ -136,7 +140,7 @@ bool Exchange::has_small_reply() const {
   const int64_t outputs = request_.has_reply_to
                               ? BytesOf(copies_out_)
                               : wire::OutputBytes(request_, request_.reply_in_values);
-  return outputs + info_bytes() <= kMostCopiedBytes;
+  return outputs <= kMostCopiedBytes && info_bytes() <= kMostInfoOfASmallReply;
 }
 
 int64_t Exchange::Reply(const Outcome& outcome, v1::ComputeResponse& response) {
@@ -337,7 +341,7 @@ void Exchange::Reconsider(Outcome& outcome) const {
     if (lost->reason() == Reason::kDeviceMemoryBusy)
       services_.admission.device_arena().Squeeze(staging_.gpu(), 1);
     outcome.error = std::move(lost);
-  } else if (!outcome.full_gpu.empty() && services_.mover.Relieve(outcome.full_gpu)) {
+  } else if (outcome.unfit && services_.mover.Relieve(outcome.full_gpu, outcome.unfit->problem)) {
     outcome.error = RoomIsComing();
   }
 }

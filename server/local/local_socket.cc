@@ -45,21 +45,27 @@ Descriptor Listen(const std::string& path) {
 
 }  // namespace
 
-LocalSocket::LocalSocket(std::string path, const Services& services, Tenants& tenants)
+LocalSocket::LocalSocket(std::string path, const Services& services, Tenants& tenants,
+                         Duration spin)
     : path_(std::move(path)),
       services_(services),
       tenants_(tenants),
+      spin_(spin),
       listener_(Listen(path_)),
       thread_([this](const std::stop_token& stop) { Loop(stop); }) {}
 
 LocalSocket::~LocalSocket() { unlink(path_.c_str()); }
 
 void LocalSocket::Loop(const std::stop_token& stop) {
+  Time spin_until;
   while (!stop.stop_requested()) {
     std::vector<pollfd> watched = {
         {leases_.size() < kMostConnections ? listener_.get() : -1, POLLIN, 0}};
     for (const Lease& lease : leases_) watched.push_back({lease.socket->descriptor(), POLLIN, 0});
-    poll(watched.data(), watched.size(), kPollMilliseconds);
+    int ready = 0;
+    while (ready == 0 && Now() < spin_until) ready = poll(watched.data(), watched.size(), 0);
+    if (ready == 0) ready = poll(watched.data(), watched.size(), kPollMilliseconds);
+    if (ready > 0) spin_until = Now() + spin_;
 
     auto lease = leases_.begin();
     for (const pollfd& polled : std::span(watched).subspan(1)) {

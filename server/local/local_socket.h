@@ -16,8 +16,9 @@ namespace linalgd {
 
 class LocalSocket {
  public:
-  // Serves on a thread of its own. Throws std::runtime_error.
-  LocalSocket(std::string path, const Services& services, Tenants& tenants);
+  // Serves on a thread of its own, which after a packet looks for the next for the time `spin`
+  // before it sleeps. Throws std::runtime_error.
+  LocalSocket(std::string path, const Services& services, Tenants& tenants, Duration spin);
   ~LocalSocket();
 
   // For a caller who has passed authentication. Thread-safe.
@@ -50,6 +51,7 @@ class LocalSocket {
   const std::string path_;
   const Services services_;
   Tenants& tenants_;
+  const Duration spin_;
   Descriptor listener_;
   std::list<Lease> leases_;
   Tickets tickets_;

@@ -12,8 +12,6 @@ constexpr int64_t kFirstSlab = int64_t{2} << 20;
 constexpr int64_t kLargestSlab = int64_t{64} << 20;
 // One live tensor holds its whole slab, for as long as its owner likes.
 constexpr int64_t kLargestResidentSlab = int64_t{16} << 20;
-// Time enough for a client to make the call for which it has shared a buffer.
-constexpr Duration kGuestGrace = std::chrono::seconds(1);
 
 }  // namespace
 
@@ -191,10 +189,9 @@ Arena::Slabs Arena::TakeIdle(Time cutoff, bool resident_only) {
 
 Arena::Slabs Arena::TakeIdleGuests(Time cutoff, const Quota* owner) {
   Slabs idle;
-  std::erase_if(guests_, [&](const auto& entry) {
-    const Guest& guest = entry.second;
-    if (guest.borrowers > 0 || (guest.last_used > cutoff && !guest.disowned)) return false;
-    if (owner != nullptr && guest.quota.get() != owner) return false;
+  guests_.Offer([&](const Guest& guest) {
+    if (!guest.IsIdleSince(cutoff) || (owner != nullptr && guest.quota.get() != owner))
+      return false;
     CountGuest(*guest.quota, -guest.segment->size());
     idle.push_back({.segment = guest.segment});
     return true;
@@ -221,35 +218,32 @@ bool Arena::Adopt(const std::string& name, std::shared_ptr<Segment> buffer, cons
   if (mapped_ + size > budget_) TakeIdle(Time::max());
   if (!fits()) TakeIdleGuests(Now() - kGuestGrace);
   if (!fits()) return false;
-  guests_.emplace(name, Guest{std::move(buffer), quota, Now()});
+  guests_.Add(name, {std::move(buffer), quota, Now()});
   CountGuest(*quota, size);
   return true;
 }
 
 RegionPtr Arena::Borrow(const std::string& name) {
   std::unique_lock lock(mutex_);
-  const auto found = guests_.find(name);
-  if (found == guests_.end() || found->second.disowned) return nullptr;
-  Guest& guest = found->second;
-  ++guest.borrowers;
+  Guest* guest = guests_.Borrow(name);
+  if (guest == nullptr) return nullptr;
   lock.unlock();
-  return {new Region{guest.segment, 0, guest.segment->size()},
-          [arena = shared_from_this(), &guest](const Region* region) {
+  return {new Region{guest->segment, 0, guest->segment->size()},
+          [arena = shared_from_this(), guest](const Region* region) {
             delete region;
             const std::scoped_lock relock(arena->mutex_);
-            --guest.borrowers;
-            guest.last_used = Now();
+            guest->Return(Now());
           }};
 }
 
 bool Arena::Hosts(const std::string& name) const {
   const std::scoped_lock lock(mutex_);
-  return guests_.contains(name);
+  return guests_.Hosts(name);
 }
 
 void Arena::Disown(const std::string& name) {
   const std::scoped_lock lock(mutex_);
-  if (const auto found = guests_.find(name); found != guests_.end()) found->second.disowned = true;
+  guests_.Disown(name);
 }
 
 void Arena::Trim(Time cutoff) {

@@ -6,7 +6,6 @@
 #include <cstdint>
 #include <functional>
 #include <list>
-#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -16,6 +15,7 @@
 
 #include "base/clock.h"
 #include "memory/gaps.h"
+#include "memory/guests.h"
 #include "memory/quota.h"
 #include "memory/segment.h"
 
@@ -119,13 +119,6 @@ class Arena : public std::enable_shared_from_this<Arena> {
     int64_t offset = 0;
     int64_t size = 0;
   };
-  struct Guest {
-    std::shared_ptr<Segment> segment;
-    QuotaPtr quota;
-    Time last_used;
-    int borrowers = 0;
-    bool disowned = false;
-  };
   using Slabs = std::list<Slab>;
 
   std::optional<Shortage> ClaimAll(const Need& need, const QuotaPtr& quota,
@@ -150,7 +143,7 @@ class Arena : public std::enable_shared_from_this<Arena> {
   mutable std::mutex mutex_;  // Guards all below.
   std::function<void()> on_release_;
   Slabs slabs_;
-  std::map<std::string, Guest> guests_;
+  Guests guests_;
   int64_t shared_ = 0;
   int64_t mapped_ = 0;
   int64_t resident_ = 0;

@@ -12,8 +12,6 @@ using namespace std::chrono_literals;
 // A loop uses its slabs again sooner than this, and other users of the GPU want the memory.
 constexpr Duration kIdleSlabLife = 1s;
 constexpr Duration kIdleBufferLife = 60s;
-// Time enough for a client to make the call for which it has shared a buffer.
-constexpr Duration kBufferGrace = 1s;
 constexpr Duration kSqueezeTime = 10s;
 
 }  // namespace
@@ -29,7 +27,7 @@ void DeviceArena::Close(const std::string& gpu) {
   const std::scoped_lock lock(mutex_);
   Gpu& known = gpus_[gpu];
   known.is_open = false;
-  DropIf(known, [](const Slab&) { return true; });
+  DropAll(known);
 }
 
 bool DeviceArena::IsOpen(const std::string& gpu) const {
@@ -42,7 +40,8 @@ void DeviceArena::Lose(const std::string& gpu) {
   const std::scoped_lock lock(mutex_);
   Gpu& known = gpus_[gpu];
   for (const Slab& slab : known.slabs) slab.segment->Lose();
-  DropIf(known, [](const Slab&) { return true; });
+  for (const Guest& guest : known.guests.all()) guest.segment->Lose();
+  DropAll(known);
 }
 
 int64_t DeviceArena::BudgetOf(const Gpu& gpu) const {
@@ -59,6 +58,8 @@ std::string DeviceArena::Choose(int64_t bytes, const Quota& quota) const {
     if (gpus_.size() == 1) return uuid;
     int64_t own = 0;
     for (const Slab& slab : gpu.slabs) own += slab.owner.get() == &quota ? slab.segment->size() : 0;
+    for (const Guest& guest : gpu.guests.all())
+      own += guest.quota.get() == &quota ? guest.segment->size() : 0;
     const int64_t room = BudgetOf(gpu) - gpu.use.used - gpu.use.shared;
     const std::tuple merit(room >= bytes, own, room);
     if (chosen.empty() || merit > best) std::tie(chosen, best) = std::pair(uuid, merit);
@@ -88,13 +89,21 @@ RegionPtr DeviceArena::Reserve(const std::string& gpu, int64_t bytes, const Quot
   if (slab != known.slabs.end() && !slab->owner) {
     known.slabs.splice(known.slabs.end(), known.slabs, slab);
   } else if (MakeRoom(known, size)) {
-    slab = Add(known, std::make_shared<Segment>(gpu, size));
+    slab = known.slabs.insert(known.slabs.end(), {std::make_shared<Segment>(gpu, size)});
+    CountHeld(known, size);
   } else {
     if (size <= BudgetOf(known)) known.shortfall = std::max(known.shortfall, size);
     return nullptr;
   }
-  SetOwner(known, *slab, quota);
-  return Lend(known, slab, lock);
+  slab->owner = quota;
+  quota->device_bytes.used += size;
+  known.use.used += size;
+  lock.unlock();  // A failure to allocate runs the deleter.
+  return {new Region{slab->segment, 0, size},
+          [arena = shared_from_this(), &known, slab](const Region* region) {
+            delete region;
+            arena->Release(known, slab);
+          }};
 }
 
 int64_t DeviceArena::TakeShortfall(const std::string& gpu) {
@@ -106,7 +115,11 @@ int64_t DeviceArena::Squeeze(const std::string& gpu, double share) {
   const std::scoped_lock lock(mutex_);
   Gpu& known = gpus_[gpu];
   int64_t real = 0;
-  for (const Slab& slab : known.slabs) real += slab.segment->is_lost() ? 0 : slab.segment->size();
+  const auto count = [&](const Segment& segment) {
+    real += segment.is_lost() ? 0 : segment.size();
+  };
+  for (const Slab& slab : known.slabs) count(*slab.segment);
+  for (const Guest& guest : known.guests.all()) count(*guest.segment);
   known.squeezed_budget =
       static_cast<int64_t>(share * static_cast<double>(std::min(real, BudgetOf(known))));
   known.squeezed_until = clock_() + kSqueezeTime;
@@ -119,65 +132,61 @@ bool DeviceArena::MakeRoom(Gpu& gpu, int64_t bytes) {
   const int64_t budget = BudgetOf(gpu);
   const auto fits = [&] { return gpu.use.held + bytes <= budget && slab_count_ < most_slabs_; };
   if (bytes > budget) return false;
-  if (!fits()) DropIf(gpu, [&](const Slab& slab) { return !slab.is_guest() && !fits(); });
-  const Time cutoff = clock_() - kBufferGrace;
-  if (!fits()) DropIf(gpu, [&](const Slab& slab) { return slab.last_used <= cutoff && !fits(); });
+  if (!fits()) DropSlabs(gpu, [&](const Slab&) { return !fits(); });
+  const Time cutoff = clock_() - kGuestGrace;
+  if (!fits())
+    DropGuests(gpu, [&](const Guest& guest) { return guest.IsIdleSince(cutoff) && !fits(); });
   return fits();
 }
 
-void DeviceArena::DropIf(Gpu& gpu, const std::function<bool(const Slab&)>& unwanted) {
-  for (auto next = gpu.slabs.begin(); next != gpu.slabs.end();) {
-    const auto slab = next++;
-    if (slab->users == 0 && unwanted(*slab)) Drop(gpu, slab);
-  }
+void DeviceArena::DropSlabs(Gpu& gpu, const std::function<bool(const Slab&)>& unwanted) {
+  std::erase_if(gpu.slabs, [&](const Slab& slab) {
+    if (slab.owner || !unwanted(slab)) return false;
+    CountHeld(gpu, -slab.segment->size());
+    return true;
+  });
 }
 
-DeviceArena::Slabs::iterator DeviceArena::Add(Gpu& gpu, std::shared_ptr<Segment> segment) {
-  ++slab_count_;
-  gpu.use.held += segment->size();
-  return gpu.slabs.insert(gpu.slabs.end(), {.segment = std::move(segment), .last_used = clock_()});
+void DeviceArena::DropGuests(Gpu& gpu, const std::function<bool(const Guest&)>& unwanted) {
+  gpu.guests.Offer([&](const Guest& guest) {
+    if (!unwanted(guest)) return false;
+    const int64_t size = guest.segment->size();
+    guest.quota->device_bytes.used -= size;
+    gpu.use.shared -= size;
+    CountHeld(gpu, -size);
+    return true;
+  });
 }
 
-void DeviceArena::Drop(Gpu& gpu, Slabs::iterator slab) {
-  SetOwner(gpu, *slab, nullptr);
-  --slab_count_;
-  gpu.use.held -= slab->segment->size();
-  guests_.erase(slab->name);
-  gpu.slabs.erase(slab);
+void DeviceArena::DropAll(Gpu& gpu) {
+  DropSlabs(gpu, [](const Slab&) { return true; });
+  DropGuests(gpu, [](const Guest&) { return true; });
 }
 
-void DeviceArena::SetOwner(Gpu& gpu, Slab& slab, QuotaPtr owner) {
-  const auto count = [&](int64_t bytes) {
-    if (!slab.owner) return;
-    slab.owner->device_bytes.used += bytes;
-    (slab.is_guest() ? gpu.use.shared : gpu.use.used) += bytes;
-  };
-  count(-slab.segment->size());
-  slab.owner = std::move(owner);
-  count(slab.segment->size());
-}
-
-RegionPtr DeviceArena::Lend(Gpu& gpu, Slabs::iterator slab, std::unique_lock<std::mutex>& lock) {
-  ++slab->users;
-  lock.unlock();  // A failure to allocate runs the deleter.
-  return {new Region{slab->segment, 0, slab->segment->size()},
-          [arena = shared_from_this(), &gpu, slab](const Region* region) {
-            delete region;
-            arena->Release(gpu, slab);
-          }};
+void DeviceArena::CountHeld(Gpu& gpu, int64_t bytes) {
+  slab_count_ += bytes > 0 ? 1 : -1;
+  gpu.use.held += bytes;
 }
 
 void DeviceArena::Release(Gpu& gpu, Slabs::iterator slab) {
   const std::scoped_lock lock(mutex_);
+  const int64_t size = slab->segment->size();
+  std::exchange(slab->owner, nullptr)->device_bytes.used -= size;
+  gpu.use.used -= size;
   slab->last_used = clock_();
-  if (--slab->users > 0) return;
-  const bool is_spare = slab->is_guest() ? slab->name.empty() : gpu.use.held > BudgetOf(gpu);
-  if (is_spare || !gpu.is_open || slab->segment->is_lost()) {
-    Drop(gpu, slab);
-  } else if (!slab->is_guest()) {
-    SetOwner(gpu, *slab, nullptr);
+  if (gpu.use.held > BudgetOf(gpu) || !gpu.is_open || slab->segment->is_lost()) {
+    CountHeld(gpu, -size);
+    gpu.slabs.erase(slab);
+  } else {
     gpu.slabs.splice(gpu.slabs.begin(), gpu.slabs, slab);
   }
+}
+
+void DeviceArena::Return(Gpu& gpu, Guest& guest) {
+  const std::scoped_lock lock(mutex_);
+  guest.Return(clock_());
+  if (guest.disowned || !gpu.is_open || guest.segment->is_lost())
+    DropGuests(gpu, [&](const Guest& each) { return &each == &guest; });
 }
 
 bool DeviceArena::Adopt(const std::string& name, std::shared_ptr<Segment> buffer,
@@ -188,50 +197,56 @@ bool DeviceArena::Adopt(const std::string& name, std::shared_ptr<Segment> buffer
   if (found == gpus_.end() || !found->second.is_open) return false;
   Gpu& gpu = found->second;
   const auto allowed = [&] { return quota->device_bytes.HasRoomFor(size); };
-  const Time cutoff = clock_() - kBufferGrace;
-  DropIf(gpu, [&](const Slab& slab) {
-    return !allowed() && slab.owner == quota && slab.last_used <= cutoff;
+  const Time cutoff = clock_() - kGuestGrace;
+  DropGuests(gpu, [&](const Guest& guest) {
+    return !allowed() && guest.quota == quota && guest.IsIdleSince(cutoff);
   });
   if (!allowed()) return false;
   if (!MakeRoom(gpu, size)) {
     if (size <= BudgetOf(gpu)) gpu.shortfall = std::max(gpu.shortfall, size);
     return false;
   }
-  const auto slab = Add(gpu, std::move(buffer));
-  slab->name = name;
-  SetOwner(gpu, *slab, quota);
-  guests_.emplace(name, slab);
+  gpu.guests.Add(name, {std::move(buffer), quota, clock_()});
+  quota->device_bytes.used += size;
+  gpu.use.shared += size;
+  CountHeld(gpu, size);
   return true;
 }
 
 RegionPtr DeviceArena::Borrow(const std::string& name) {
   std::unique_lock lock(mutex_);
-  const auto found = guests_.find(name);
-  if (found == guests_.end()) return nullptr;
-  return Lend(gpus_.at(found->second->segment->gpu()), found->second, lock);
+  for (Gpu& gpu : std::views::values(gpus_)) {
+    Guest* guest = gpu.guests.Borrow(name);
+    if (guest == nullptr) continue;
+    lock.unlock();
+    return {new Region{guest->segment, 0, guest->segment->size()},
+            [arena = shared_from_this(), &gpu, guest](const Region* region) {
+              delete region;
+              arena->Return(gpu, *guest);
+            }};
+  }
+  return nullptr;
 }
 
 bool DeviceArena::Hosts(const std::string& name) const {
   const std::scoped_lock lock(mutex_);
-  return guests_.contains(name);
+  return std::ranges::any_of(gpus_, [&](const auto& gpu) { return gpu.second.guests.Hosts(name); });
 }
 
 void DeviceArena::Disown(const std::string& name) {
   const std::scoped_lock lock(mutex_);
-  const auto guest = guests_.extract(name);
-  if (!guest) return;
-  const Slabs::iterator slab = guest.mapped();
-  slab->name.clear();
-  if (slab->users == 0) Drop(gpus_.at(slab->segment->gpu()), slab);
+  for (auto& [uuid, gpu] : gpus_) {
+    gpu.guests.Disown(name);
+    DropGuests(gpu, &Guest::disowned);
+  }
 }
 
 void DeviceArena::Trim() {
   const std::scoped_lock lock(mutex_);
   const Time now = clock_();
   for (auto& [uuid, gpu] : gpus_) {
-    DropIf(gpu, [&](const Slab& slab) {
-      return now - slab.last_used >= (slab.is_guest() ? kIdleBufferLife : kIdleSlabLife);
-    });
+    DropSlabs(gpu, [&](const Slab& slab) { return now - slab.last_used >= kIdleSlabLife; });
+    DropGuests(gpu, [&](const Guest& guest) { return guest.IsIdleSince(now - kIdleBufferLife); });
   }
 }
 

@@ -71,16 +71,13 @@ class DeviceArena : public std::enable_shared_from_this<DeviceArena> {
   void Trim();
 
   std::map<std::string, DeviceUse> use() const;
+  Time now() const { return clock_(); }
 
  private:
   struct Slab {
     std::shared_ptr<Segment> segment;
-    QuotaPtr owner;  // Null while one of our own is idle.
+    QuotaPtr owner;  // Null while it is idle.
     Time last_used;
-    int users = 0;
-    std::string name;  // Of a guest, until it is disowned.
-
-    bool is_guest() const { return segment->use() == Use::kGuest; }
   };
   using Slabs = std::list<Slab>;
   struct Gpu {
@@ -90,25 +87,26 @@ class DeviceArena : public std::enable_shared_from_this<DeviceArena> {
     int64_t squeezed_budget = 0;
     Time squeezed_until;
     Slabs slabs;
+    Guests guests;
   };
 
   int64_t BudgetOf(const Gpu& gpu) const;
   // Drops what is idle until a new slab fits. Returns whether it does.
   bool MakeRoom(Gpu& gpu, int64_t bytes);
-  // Of those without users.
-  void DropIf(Gpu& gpu, const std::function<bool(const Slab&)>& unwanted);
-  Slabs::iterator Add(Gpu& gpu, std::shared_ptr<Segment> segment);
-  void Drop(Gpu& gpu, Slabs::iterator slab);
-  static void SetOwner(Gpu& gpu, Slab& slab, QuotaPtr owner);
-  RegionPtr Lend(Gpu& gpu, Slabs::iterator slab, std::unique_lock<std::mutex>& lock);
+  // These three drop only what is idle.
+  void DropSlabs(Gpu& gpu, const std::function<bool(const Slab&)>& unwanted);
+  void DropGuests(Gpu& gpu, const std::function<bool(const Guest&)>& unwanted);
+  void DropAll(Gpu& gpu);
+  // A slab or a buffer comes, or with a negative size goes.
+  void CountHeld(Gpu& gpu, int64_t bytes);
   void Release(Gpu& gpu, Slabs::iterator slab);
+  void Return(Gpu& gpu, Guest& guest);
 
   const int64_t most_slabs_;
   const Clock clock_;
 
   mutable std::mutex mutex_;  // Guards all below.
   std::map<std::string, Gpu> gpus_;
-  std::map<std::string, Slabs::iterator> guests_;
   int64_t slab_count_ = 0;
 };
 

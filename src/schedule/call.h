@@ -28,7 +28,9 @@ struct Outcome {
   Duration queued{};
   Duration computed{};
   bool verified = false;  // Every matrix that has an answer was checked, and passed.
-  std::string full_gpu;   // The UUID of one that had too little memory for the call.
+  // The UUID of a GPU that had too little memory for one of its steps, and that step.
+  std::string full_gpu;
+  std::shared_ptr<const Plan> unfit;
 };
 
 struct PlacedStep {

@@ -123,7 +123,7 @@ bool Scheduler::StartShared(const Usable& worker, const Load& load) {
   for (const RecordPtr& waiting : queue_) {
     const double standing = turns_.StandingOf(*waiting->call.account);
     if (standing < lowest && waiting->Awaits(Route::kShared) && MayRunOn(*waiting, worker) &&
-        HasLaneFor(*waiting, worker, load)) {
+        HasLaneFor(*waiting, worker, load) && !WaitsForABuffer(*waiting, worker)) {
       record = waiting;
       lowest = standing;
     }
@@ -139,7 +139,13 @@ bool Scheduler::StartShared(const Usable& worker, const Load& load) {
   if (whole && call.is_pipeline() && call.current >= call.fetches &&
       call.injection == Injection::kNone) {
     const std::span supplied(call.steps.begin() + call.current, call.steps.end() - call.unsupplied);
-    flight.later_steps = CountLaterSteps(supplied, processor);
+    flight.later_steps = CountLaterSteps(supplied, processor, !flight.bulk);
+    // Small steps lead large ones if a lane for those is free.
+    if (!flight.bulk && load.bulk < CommonLanesOf(worker)) {
+      const size_t with_large = CountLaterSteps(supplied, processor, false);
+      flight.bulk = with_large > flight.later_steps;
+      flight.later_steps = with_large;
+    }
   }
   Launch(worker, std::move(flight));
   return true;
@@ -156,6 +162,15 @@ bool Scheduler::HasLaneFor(const CallRecord& record, const Usable& worker, const
   const int common = CommonLanesOf(worker);
   if (IsSmall(plan, processor)) return load.jobs <= common || load.jobs == load.bulk + load.kept;
   return load.bulk < common || (load.kept == 0 && DeservesKeptLane(record, worker));
+}
+
+bool Scheduler::WaitsForABuffer(const CallRecord& record, const Usable& worker) const {
+  return !record.buffers.empty() && std::ranges::any_of(flights_, [&](const auto& entry) {
+    const Flight& flight = entry.second;
+    if (flight.process != worker.process || flight.pieces.empty()) return false;
+    const CallRecord& running = *flight.pieces[0].record;
+    return &running != &record && running.buffers.ClashesWith(record.buffers);
+  });
 }
 
 // Behind its own kind a piece waits no longer than it takes, and the lane must not carry a tenant

@@ -6,8 +6,18 @@
 namespace linalgd {
 namespace {
 
+using namespace std::chrono_literals;
+
 // Each is a call in the scheduler's queue.
 constexpr size_t kMostMovesAtOnce = 64;
+
+// A matrix's workspace is seldom more than so many times its operands and outputs.
+constexpr int64_t kMostWorkspace = 8;
+// After a move, the workers have let go of its slab by the first of these. A job that fails by the
+// second has had all the room that was made for it.
+constexpr Duration kFreeingTime = 1s;
+constexpr Duration kRetryTime = 10s;
+constexpr Duration kHopelessTime = 10min;
 
 }  // namespace
 
@@ -98,6 +108,7 @@ std::optional<Call> Mover::PlanMove(Gpu& gpu, const DeviceTensor& tensor) {
                 const std::scoped_lock lock(mutex_);
                 gpu.move_failed |= outcome.error.has_value();
                 gpu.moving.erase(handle);
+                gpu.last_moved = slabs_.now();
                 moved_.notify_all();
               }};
 }
@@ -160,20 +171,32 @@ std::string Mover::UuidOf(const std::string& device) const {
   return "";
 }
 
-// Each time halves what the slabs may hold, so a call that can never fit soon hears that.
-bool Mover::Relieve(const std::string& gpu) {
+bool Mover::Relieve(const std::string& gpu, const Problem& problem) {
   const auto found = gpus_.find(gpu);
   if (found == gpus_.end()) return false;
+  Gpu& full = found->second;
+  const Time now = slabs_.now();
+  const int64_t bytes = Slice(problem, 0, 1).problem.bytes();
   std::unique_lock lock(mutex_);
-  if (!found->second.moving.empty()) return true;
-  const DeviceUse before = slabs_.use()[gpu];
-  if (before.held == 0) return false;
-  const bool dropped = slabs_.Squeeze(gpu, 0.5) > 0;
-  Moves moves = dropped ? Moves() : PlanMoves(found->second, before.held / 2);
+  std::erase_if(full.hopeless, [&](const auto& entry) { return entry.second <= now; });
+  const auto is_same = [&](const auto& entry) { return entry.first == problem.kind; };
+  if (bytes > full.total_memory || std::ranges::any_of(full.hopeless, is_same)) return false;
+  if (!full.moving.empty() || now < full.last_moved + kFreeingTime) return true;
+  if (now >= full.last_moved + kRetryTime) full.relieved.clear();
+  if (std::erase(full.relieved, problem.kind) > 0) {
+    full.hopeless.emplace_back(problem.kind, now + kHopelessTime);
+    return false;
+  }
+
+  const int64_t held = slabs_.use()[gpu].held;
+  if (held == 0) return false;
+  if (slabs_.Squeeze(gpu, 0.5) > 0) return true;
+  Moves moves = PlanMoves(full, std::max(held / 2, kMostWorkspace * bytes));
+  if (moves.calls.empty()) return false;
+  full.relieved.push_back(problem.kind);
   lock.unlock();
-  const bool moving = !moves.calls.empty();
   Submit(std::move(moves.calls));
-  return dropped || moving;
+  return true;
 }
 
 bool Mover::IsMovingFrom(const std::string& gpu) const {

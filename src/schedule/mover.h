@@ -44,8 +44,9 @@ class Mover {
   // The UUID as the workers give it. Empty unless `device` is one of the server's GPUs.
   std::string UuidOf(const std::string& device) const;
 
-  // A job has found too little memory on this GPU. Returns whether more is becoming free.
-  bool Relieve(const std::string& gpu);
+  // One matrix of `problem` has found too little memory on this GPU. Returns whether more is
+  // becoming free. Tensors move once for its sake, and if that does not help no more do.
+  bool Relieve(const std::string& gpu, const Problem& problem);
   bool IsMovingFrom(const std::string& gpu) const;
 
  private:
@@ -57,6 +58,9 @@ class Mover {
     int64_t quarantines = 0;
     std::map<std::string, int64_t> moving;  // The bytes of each handle that is on its way.
     bool move_failed = false;
+    Time last_moved;
+    std::vector<Kind> relieved;                   // Those for which tensors have just moved.
+    std::vector<std::pair<Kind, Time>> hopeless;  // That was in vain, which holds until then.
   };
   struct Moves {
     std::vector<Call> calls;

@@ -21,7 +21,8 @@ constexpr Size kCpuPiece{1 * kMiB, 0.02};
 constexpr Size kSmallCall{kMiB / 4, 0.001};
 constexpr Size kMergedJob{ipc::kMostMergedBytes, 0.005};
 // Steps of a pipeline that share a job. Small ones take the lane that is kept for small calls.
-constexpr double kRunSeconds = 0.01;
+constexpr double kGpuRunSeconds = kGpuPiece.seconds;
+constexpr double kCpuRunSeconds = 0.01;
 constexpr double kSmallRunSeconds = kMergedJob.seconds;
 
 // Only large matrices make a piece this much longer than is aimed at.
@@ -115,15 +116,15 @@ bool FitsOneJob(const Cost& cost, const Problem& merged, Processor processor) {
   return Within(SizeOf(cost, merged, processor), kMergedJob);
 }
 
-size_t CountLaterSteps(std::span<const PlacedStep> steps, Processor processor) {
-  const bool small = IsSmall(*steps[0].plan, processor);
+size_t CountLaterSteps(std::span<const PlacedStep> steps, Processor processor, bool small) {
+  const double long_run = processor == Processor::kGpu ? kGpuRunSeconds : kCpuRunSeconds;
   double seconds = 0;
   size_t count = 0;
   for (const PlacedStep& step : steps.first(std::min(steps.size(), ipc::kMostLaterSteps + 1))) {
     const Plan& plan = *step.plan;
     const Size size = SizeOf(plan.cost, plan.problem, processor);
     seconds += size.seconds - SecondsSaved(step.device_bytes(), processor);
-    if (seconds > (small ? kSmallRunSeconds : kRunSeconds)) break;
+    if (seconds > (small ? kSmallRunSeconds : long_run)) break;
     if (!Within(size, kSmallCall) &&
         (small || PieceLimit(step, processor) < plan.problem.batch.count())) {
       break;

@@ -27,8 +27,9 @@ bool HasLongPieces(const Plan& plan, Processor processor);
 // Whether small calls that add up to `merged` may share a job.
 bool FitsOneJob(const Cost& cost, const Problem& merged, Processor processor);
 
-// How many of a pipeline's steps after `steps[0]`, which is one piece, may share its job.
-size_t CountLaterSteps(std::span<const PlacedStep> steps, Processor processor);
+// How many of a pipeline's steps after `steps[0]`, which is one piece, may share its job. A
+// `small` job suits the lane that is kept for small calls.
+size_t CountLaterSteps(std::span<const PlacedStep> steps, Processor processor, bool small);
 
 // After this long a piece has overrun.
 Duration Allowance(const Cost& cost, const Problem& piece, Processor processor, Duration ceiling);

@@ -8,6 +8,7 @@
 #include <optional>
 #include <vector>
 
+#include "schedule/buffer_use.h"
 #include "schedule/call.h"
 #include "schedule/call_groups.h"
 #include "supervise/process_host.h"
@@ -59,6 +60,7 @@ struct CallRecord {
   ProcessId process = 0;           // That a bound call has begun on.
   Time bound;                      // When it did.
   std::shared_ptr<Mirror> anchor;  // The operand whose device the call goes to.
+  BufferUse buffers;
 
   GroupPtr group;  // From when it is submitted.
   Route route = Route::kShared;

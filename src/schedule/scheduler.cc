@@ -51,6 +51,7 @@ RecordPtr Scheduler::MakeRecord(Call call) {
   record->BeginStep(0);
   const Call& taken = record->call;
   record->anchor = ChooseAnchor(taken);
+  record->buffers = BufferUse(taken);
   record->may_merge = !taken.is_bound() && !taken.plan().is_array_step() &&
                       !taken.plan().problem.broadcasts() && taken.injection == Injection::kNone &&
                       std::ranges::none_of(taken.steps[0].tensors, [](const Placement& place) {
@@ -171,7 +172,10 @@ void Scheduler::Complete(const Flight& flight, size_t index, const ipc::Done& do
   }
   if (failed) {
     if (flight.pieces.size() == 1) {
-      if (done.result == ipc::JobResult::kOutOfMemory) record.outcome.full_gpu = device.uuid;
+      if (done.result == ipc::JobResult::kOutOfMemory) {
+        record.outcome.full_gpu = device.uuid;
+        record.outcome.unfit = record.call.step().plan;
+      }
       End(piece.record, Explain(record.call, device, done));
       return;
     }

@@ -98,6 +98,7 @@ class Scheduler {
   void NoteWhoIsNext();
   bool StartShared(const Usable& worker, const Load& load);
   bool HasLaneFor(const CallRecord& record, const Usable& worker, const Load& load) const;
+  bool WaitsForABuffer(const CallRecord& record, const Usable& worker) const;
   bool DeservesKeptLane(const CallRecord& record, const Usable& worker) const;
   Flight::PieceOfCall TakePiece(const RecordPtr& record, Processor processor);
   void Merge(Flight& flight, Processor processor);

@@ -51,7 +51,12 @@ int Subprocesses::Spawn(ProcessId process, const DeviceSpec& device) {
 
 void Subprocesses::Send(ProcessId process, const ipc::Job& job, const JobMemory& memory) {
   Link& link = links_.at(process);
-  for (const auto& mirror : memory.mirrors) link.mirrored.try_emplace(mirror->id, mirror);
+  bool has_new_passing = false;
+  for (const auto& mirror : memory.mirrors) {
+    const bool is_new =
+        (mirror->stays ? link.passing : link.mirrored).try_emplace(mirror->id, mirror).second;
+    has_new_passing |= is_new && mirror->stays;
+  }
   for (const auto& segment : memory.segments) {
     if (!link.attached.try_emplace(segment->id(), segment).second) continue;
     ForgetDropped();  // First, so that the memory in use stays within the budget.
@@ -59,6 +64,8 @@ void Subprocesses::Send(ProcessId process, const ipc::Job& job, const JobMemory&
   }
   link.outbox.push_back({ipc::Encode(ipc::ToWorker(job)), nullptr});
   Flush(link);
+  // Or a quick loop of pipelines would hold the memory of many. The job need not wait for this.
+  if (has_new_passing) TellOfDropped<ipc::DropMirror>(link, link.passing);
 }
 
 void Subprocesses::Flush(Link& link) {
@@ -71,18 +78,21 @@ void Subprocesses::Flush(Link& link) {
   }
 }
 
+template <class Message, class Known>
+void Subprocesses::TellOfDropped(Link& link, Known& known) {
+  std::erase_if(known, [&](const auto& entry) {
+    if (!entry.second.expired()) return false;
+    link.outbox.push_back({ipc::Encode(ipc::ToWorker(Message{entry.first})), nullptr});
+    return true;
+  });
+  Flush(link);
+}
+
 void Subprocesses::ForgetDropped() {
   for (auto& [process, link] : links_) {
-    const auto tell = [&outbox = link.outbox]<class Message>(auto& known, Message) {
-      std::erase_if(known, [&](const auto& entry) {
-        if (!entry.second.expired()) return false;
-        outbox.push_back({ipc::Encode(ipc::ToWorker(Message{entry.first})), nullptr});
-        return true;
-      });
-    };
-    tell(link.attached, ipc::Forget());
-    tell(link.mirrored, ipc::DropMirror());
-    Flush(link);
+    TellOfDropped<ipc::Forget>(link, link.attached);
+    TellOfDropped<ipc::DropMirror>(link, link.mirrored);
+    TellOfDropped<ipc::DropMirror>(link, link.passing);
   }
 }
 

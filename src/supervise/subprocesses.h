@@ -61,6 +61,8 @@ class Subprocesses : public ProcessHost {
     std::deque<Letter> outbox;
     std::map<ipc::SegmentId, std::weak_ptr<Segment>> attached;
     std::map<ipc::MirrorId, std::weak_ptr<Mirror>> mirrored;
+    // Those that only pass between the steps of a call.
+    std::map<ipc::MirrorId, std::weak_ptr<Mirror>> passing;
     bool connected = true;
     bool killed = false;
   };
@@ -71,6 +73,8 @@ class Subprocesses : public ProcessHost {
   static void Read(ProcessId process, Link& link, Supervisor& supervisor, const JobListeners& jobs);
   // Tells the workers to let go of the segments and mirrors that the server has dropped.
   void ForgetDropped();
+  template <class Message, class Known>
+  static void TellOfDropped(Link& link, Known& known);
 
   std::filesystem::path folder_;
   Duration heartbeat_interval_;

@@ -1,6 +1,7 @@
 #include "wire/reply.h"
 
 #include <algorithm>
+#include <cstring>
 #include <type_traits>
 
 #include "core/error.h"
@@ -14,13 +15,18 @@ std::span<const T> As(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const T*>(bytes.data()), bytes.size() / sizeof(T)};
 }
 
+// Each equals the one before it. The C library compares many at once, which a loop would not.
+bool AreAllZero(std::span<const int32_t> infos) {
+  return infos.empty() || (infos[0] == 0 && std::memcmp(infos.data(), infos.data() + 1,
+                                                        infos.size_bytes() - sizeof(int32_t)) == 0);
+}
+
 Tally CountFailures(const Plan& plan, std::span<const int32_t> infos,
                     v1::ComputeResponse& message) {
   Tally tally{};
   int64_t failures = 0;
-  int32_t any = 0;
-  for (const int32_t info : infos) any |= info;  // This loop vectorizes, and the next does not.
-  for (int64_t matrix = 0; any != 0 && matrix < std::ssize(infos); ++matrix) {
+  const bool any = !AreAllZero(infos);
+  for (int64_t matrix = 0; any && matrix < std::ssize(infos); ++matrix) {
     const int32_t info = infos[matrix];
     if (info == 0) continue;
     const Cause cause = plan.CauseOf(info);

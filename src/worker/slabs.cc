@@ -1,6 +1,5 @@
 #include "worker/slabs.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "backend/backend.h"
@@ -27,44 +26,39 @@ void Slab::RemoveWriter() {
   if (--writers_ == 0) mapping_->SetWritable(false);
 }
 
-SlabTurns::Turn::Turn(SlabTurns& turns, std::vector<SlabUse> uses,
-                      const std::function<void()>& on_waiting)
-    : turns_(turns), uses_(std::move(uses)) {
-  if (uses_.empty()) return;
+SlabTurns::Turn::Turn(SlabTurns& turns) : turns_(turns) {
   std::unique_lock lock(turns_.mutex_);
-  const auto own = turns_.turns_.insert(turns_.turns_.end(), this);
-  const auto is_free = [&] {
-    return std::none_of(turns_.turns_.begin(), own,
-                        [this](const Turn* earlier) { return Conflicts(*earlier); });
-  };
-  if (on_waiting && !is_free()) on_waiting();
-  turns_.ended_.wait(lock, is_free);
+  turns_.sealed_.wait(lock, [&] { return !turns_.is_sealing_; });
+  ++turns_.running_;
 }
 
 SlabTurns::Turn::~Turn() {
-  if (uses_.empty()) return;
   const std::scoped_lock lock(turns_.mutex_);
-  turns_.turns_.remove(this);
-  turns_.ended_.notify_all();
+  --turns_.running_;
+  // After a failure to seal, the others must wait for the end of the process.
+  if (!shuts_out_others_ || !opened_.empty()) return;
+  turns_.is_sealing_ = false;
+  turns_.sealed_.notify_all();
 }
 
-bool SlabTurns::Turn::Conflicts(const Turn& other) const {
-  return std::ranges::any_of(uses_, [&](const SlabUse& use) {
-    const auto found = std::ranges::find(other.uses_, use.slab, &SlabUse::slab);
-    return found != other.uses_.end() && found->writes != use.writes;
-  });
+void SlabTurns::Turn::Open(Slab& slab) {
+  slab.AddWriter();
+  opened_.push_back(&slab);
 }
 
-void SlabTurns::Turn::Open() {
-  for (const auto& [slab, writes] : uses_) {
-    if (!writes) continue;
-    slab->AddWriter();
-    opened_.push_back(slab);
+void SlabTurns::Turn::End(const std::function<void()>& answer) {
+  if (!opened_.empty()) {
+    const std::scoped_lock lock(turns_.mutex_);
+    shuts_out_others_ = turns_.is_sealing_ = turns_.running_ == 1;
   }
+  if (shuts_out_others_) answer();
+  Seal();
+  if (!shuts_out_others_) answer();
 }
 
 void SlabTurns::Turn::Seal() try {
-  for (Slab* slab : std::exchange(opened_, {})) slab->RemoveWriter();
+  for (Slab* slab : opened_) slab->RemoveWriter();
+  opened_.clear();
 } catch (const BackendError& error) {
   if (error.fatal()) throw;
   throw BackendError(Trouble::kLostContext, error.what());

@@ -5,7 +5,6 @@
 
 #include <condition_variable>
 #include <functional>
-#include <list>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -35,42 +34,38 @@ class Slab {
   int writers_ = 0;
 };
 
-struct SlabUse {
-  Slab* slab = nullptr;
-  bool writes = false;
-};
-
-// The jobs that use slabs, in the order in which they came. The driver does not promise that a slab
-// can be read while its access changes, so one that only reads it never runs beside one that
-// writes it. Only a client that has one buffer in two calls at once makes a job wait here.
+// The jobs that a worker is running. To seal a slab takes as long as a short kernel, so a job that
+// ends while no other runs answers first. No job starts until it has sealed, so no kernel ever runs
+// while a finished tensor is writable.
 class SlabTurns {
  public:
-  // One job's use of its slabs, which must outlive it.
+  // One job. Its slabs must outlive it.
   class Turn {
    public:
-    // Waits for the earlier jobs that stand in its way, and if there are any says so first.
-    Turn(SlabTurns& turns, std::vector<SlabUse> uses, const std::function<void()>& on_waiting = {});
+    explicit Turn(SlabTurns& turns);
     Turn(const Turn&) = delete;
     Turn& operator=(const Turn&) = delete;
     ~Turn();
 
-    // Makes writable what the job writes. Throws BackendError.
-    void Open();
-    // Once the device has finished, even if Open() has failed. If this throws, it is fatal.
-    void Seal();
+    // Makes a slab writable. Throws BackendError.
+    void Open(Slab& slab);
+    // Once the device has finished: seals what was opened, and calls `answer`. If this throws, it
+    // is fatal.
+    void End(const std::function<void()>& answer);
 
    private:
-    bool Conflicts(const Turn& other) const;
+    void Seal();
 
     SlabTurns& turns_;
-    const std::vector<SlabUse> uses_;
     std::vector<Slab*> opened_;
+    bool shuts_out_others_ = false;
   };
 
  private:
-  std::mutex mutex_;  // Guards the list.
-  std::condition_variable ended_;
-  std::list<const Turn*> turns_;
+  std::mutex mutex_;  // Guards all below.
+  std::condition_variable sealed_;
+  int running_ = 0;
+  bool is_sealing_ = false;
 };
 
 }  // namespace linalgd

@@ -107,29 +107,51 @@ void Worker::ServeLane(Lane& lane) {
   const std::unique_ptr<Lane> cpu = cpu_ ? cpu_->MakeLane() : nullptr;
   Runner runner(*backend_, lane, cpu.get(), turns_, *cache_);
   while (true) {
-    ipc::Done done;
     try {
-      const Assignment assignment = NextAssignment();
-      done.job = assignment.job.id;
-      Execute(lane, runner, assignment, done);
+      Answer(lane, runner, NextAssignment());
       if (Now() - sampled_.load() > 1s) SampleMemory();
     } catch (const BackendError& error) {
       if (error.fatal()) Die(error.fault(), error.what());
-      done.result = ResultOf(error.trouble());
-      done.detail = ipc::Text(error.what());
     } catch (const std::exception& error) {
       Die(Fault::kCrash, error.what());
     }
-    Send(done);
   }
 }
 
-Worker::Assignment Worker::NextAssignment() {
-  const std::scoped_lock lock(reading_);
-  pollfd readable{socket_.descriptor(), POLLIN, 0};
-  for (const Time end = Now() + spin_; Now() < end && poll(&readable, 1, 0) == 0;) {
+void Worker::Answer(Lane& lane, Runner& runner, const Assignment& assignment) {
+  ipc::Done done{.job = assignment.job.id};
+  SlabTurns::Turn turn(slab_turns_);
+  try {
+    Execute(lane, runner, assignment, turn, done);
+  } catch (const BackendError& error) {
+    if (error.fatal()) Die(error.fault(), error.what());
+    done.result = ResultOf(error.trouble());
+    done.detail = ipc::Text(error.what());
   }
+  turn.End([&] { Send(done); });
+}
+
+// The lane that has just answered polls, since its core's caches are warm.
+Worker::Assignment Worker::NextAssignment() {
+  if (const std::unique_lock polling(polling_, std::try_to_lock); polling) {
+    for (const Time end = Now() + spin_; Now() < end;) {
+      if (auto assignment = HasMail(0) ? ReadMail() : std::nullopt) return *std::move(assignment);
+    }
+  }
+  const std::scoped_lock sleeping(sleeping_);
   while (true) {
+    if (auto assignment = HasMail(-1) ? ReadMail() : std::nullopt) return *std::move(assignment);
+  }
+}
+
+bool Worker::HasMail(int milliseconds) const {
+  pollfd readable{socket_.descriptor(), POLLIN, 0};
+  return poll(&readable, 1, milliseconds) > 0;
+}
+
+std::optional<Worker::Assignment> Worker::ReadMail() {
+  const std::scoped_lock lock(reading_);
+  while (HasMail(0)) {
     std::string_view packet;
     Descriptor file;
     if (socket_.Receive(packet, file) != ipc::Transfer::kDone) std::_Exit(0);
@@ -155,6 +177,7 @@ Worker::Assignment Worker::NextAssignment() {
       return Assign(std::get<ipc::Job>(*std::move(message)));
     }
   }
+  return std::nullopt;
 }
 
 Worker::Assignment Worker::Assign(ipc::Job job) const {
@@ -194,8 +217,8 @@ std::shared_ptr<Slab> Worker::Attach(const ipc::AttachSlab& attach, Descriptor f
   return nullptr;
 }
 
-std::vector<SlabUse> Worker::ReachSlabs(const Assignment& assignment) const {
-  std::vector<SlabUse> uses;
+std::vector<Slab*> Worker::ReachSlabs(const Assignment& assignment) const {
+  std::vector<Slab*> written;
   for (const auto& [id, slab] : assignment.slabs) {
     if (!slab) throw BackendError(Trouble::kBadCall, "the device has no room for a slab");
     try {
@@ -209,14 +232,15 @@ std::vector<SlabUse> Worker::ReachSlabs(const Assignment& assignment) const {
                                 &ipc::Location::segment) > 0;
     };
     const ipc::Job& job = assignment.job;
-    uses.push_back(
-        {slab.get(), writes(job.pieces[0]) ||
-                         std::ranges::any_of(job.later_steps, writes, &ipc::LaterStep::piece)});
+    if (writes(job.pieces[0]) ||
+        std::ranges::any_of(job.later_steps, writes, &ipc::LaterStep::piece))
+      written.push_back(slab.get());
   }
-  return uses;
+  return written;
 }
 
-void Worker::Execute(Lane& lane, Runner& runner, const Assignment& assignment, ipc::Done& done) {
+void Worker::Execute(Lane& lane, Runner& runner, const Assignment& assignment,
+                     SlabTurns::Turn& turn, ipc::Done& done) {
   const ipc::Job& job = assignment.job;
   if (job.pieces.empty()) {
     Probe(lane);
@@ -225,9 +249,7 @@ void Worker::Execute(Lane& lane, Runner& runner, const Assignment& assignment, i
   for (const auto& [id, segment] : assignment.segments) {
     if (!segment) throw BackendError(Trouble::kOutOfMemory, "the worker cannot map the tensors");
   }
-  // A short job may wait here for a long one, and so needs the longest allowance of time too.
-  SlabTurns::Turn turn(slab_turns_, ReachSlabs(assignment),
-                       [&] { Send(ipc::Recomputing{job.id}); });
+  const std::vector<Slab*> written = ReachSlabs(assignment);
   Inject(lane, job, BuffersOf(job.pieces[0], assignment).on_device[0]);
   done.verified.set();
 
@@ -239,15 +261,12 @@ void Worker::Execute(Lane& lane, Runner& runner, const Assignment& assignment, i
     return;
   }
   try {
-    turn.Open();
+    for (Slab* slab : written) turn.Open(*slab);
     RunSteps(runner, assignment, done);
   } catch (const BackendError& error) {
-    if (error.fatal()) throw;
-    runner.Wait();
-    turn.Seal();
+    if (!error.fatal()) runner.Wait();
     throw;
   }
-  turn.Seal();
 }
 
 void Worker::RunSteps(Runner& runner, const Assignment& assignment, ipc::Done& done) {

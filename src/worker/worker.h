@@ -1,11 +1,12 @@
-// A worker process: a thread for each lane, and one for heartbeats. The lanes take turns to read
-// the socket, and each runs the job that it has read, so no job is handed between threads.
+// A worker process: a thread for each lane, and one for heartbeats. Each lane runs the job that it
+// has read from the socket, so no job is handed between threads.
 #pragma once
 
 #include <atomic>
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -45,12 +46,17 @@ class Worker {
   [[noreturn]] void Beat(Duration interval);
   [[noreturn]] void ServeLane(Lane& lane);
   Assignment NextAssignment();
+  bool HasMail(int milliseconds) const;
+  // Reads what has come, up to the first job.
+  std::optional<Assignment> ReadMail();
   Assignment Assign(ipc::Job job) const;
   std::shared_ptr<Slab> Attach(const ipc::AttachSlab& attach, Descriptor file);
-  // Maps the job's slabs, and says which of them it writes.
-  std::vector<SlabUse> ReachSlabs(const Assignment& assignment) const;
+  // Maps the job's slabs, and returns those that it writes.
+  std::vector<Slab*> ReachSlabs(const Assignment& assignment) const;
+  void Answer(Lane& lane, Runner& runner, const Assignment& assignment);
   // `done` says how far it got, even if this throws.
-  void Execute(Lane& lane, Runner& runner, const Assignment& assignment, ipc::Done& done);
+  void Execute(Lane& lane, Runner& runner, const Assignment& assignment, SlabTurns::Turn& turn,
+               ipc::Done& done);
   void RunSteps(Runner& runner, const Assignment& assignment, ipc::Done& done);
   Orders OrdersOf(const ipc::JobHeader& job, uint32_t step);
   static Buffers BuffersOf(const ipc::JobPiece& piece, const Assignment& assignment);
@@ -71,6 +77,9 @@ class Worker {
 
   std::atomic<bool> corrupt_ = false;  // An injected corruption spoils its known-answer tests.
 
+  // One idle lane polls the socket, and one sleeps on it.
+  std::mutex polling_;
+  std::mutex sleeping_;
   std::mutex reading_;  // Guards reads of the socket, and the next two.
   Segments segments_;
   Slabs slabs_;

@@ -43,6 +43,11 @@ class DeviceMemory : public testing::Test {
   void FinishMoves(const Outcome& outcome = {}) {
     for (const Call& call : std::exchange(moves, {})) call.finish(outcome);
   }
+  // For `inv` of one matrix.
+  bool Relieve(int64_t order) {
+    const Plan plan = MakePlan(OperationOf(Op::kInv), {{{DType::kFloat64, {order, order}}}}, {});
+    return mover.Relieve(kFirstGpu, plan.problem);
+  }
   bool IsOnDevice(const std::string& handle) {
     return residents.Use(handle, *quota).place.on_device();
   }
@@ -188,15 +193,34 @@ TEST_F(DeviceMemory, ADrainWaitsForTheCallsThatAreMakingTensors) {
 }
 
 TEST_F(DeviceMemory, AJobWithoutRoomIsToldToRetryOnlyWhileRoomIsComing) {
-  EXPECT_FALSE(mover.Relieve(kFirstGpu));
+  EXPECT_FALSE(Relieve(8));
   const std::vector handles = {Keep(4), Keep(6)};
-  EXPECT_TRUE(mover.Relieve(kFirstGpu));
+  EXPECT_TRUE(Relieve(8));
+  EXPECT_TRUE(Relieve(8));
   FinishMoves();
   EXPECT_EQ(use().held, 6 * kDevicePage);
-  EXPECT_FALSE(mover.Relieve(kFirstGpu));
+  EXPECT_TRUE(Relieve(8));
+  now += 1s;
+  EXPECT_FALSE(Relieve(9));  // The host has no room for the other.
   EXPECT_EQ(Reserve(1), nullptr);
   now += 10s;
   EXPECT_NE(Reserve(1), nullptr);
+}
+
+TEST_F(DeviceMemory, AJobThatNeverFitsMovesTensorsOnlyOnce) {
+  const std::vector handles = {Keep(1), Keep(1), Keep(1), Keep(1)};
+  EXPECT_FALSE(Relieve(2048));  // Its own matrices are more than the GPU has.
+  EXPECT_TRUE(moves.empty());
+  EXPECT_TRUE(Relieve(8));
+  FinishMoves();
+  for (const Duration pause : {1s, 1s, 60s}) {
+    now += pause;
+    EXPECT_FALSE(Relieve(8));
+  }
+  EXPECT_TRUE(moves.empty());
+  EXPECT_EQ(use().held, 2 * kDevicePage);
+  EXPECT_TRUE(Relieve(9));
+  EXPECT_EQ(moves.size(), 1);
 }
 
 TEST_F(DeviceMemory, OnlyAQuarantineLosesTensors) {
@@ -224,7 +248,7 @@ TEST_F(DeviceMemory, AStepWhoseTensorsNeverCrossTheBusIsOnePieceAndSharesItsJob)
   step.tensors[kFirstOutput].mirror = std::make_shared<Mirror>(step.plan->problem.BytesOf(0), true);
   EXPECT_EQ(PieceLimit(step, Processor::kGpu), kCount);
   EXPECT_LT(PieceLimit(step, Processor::kCpu), kCount / 16);
-  EXPECT_EQ(CountLaterSteps(std::vector(2, step), Processor::kGpu), 1);
+  EXPECT_EQ(CountLaterSteps(std::vector(2, step), Processor::kGpu, false), 1);
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 // What passes between steps lies in the memory of one fake process, so a step that runs anywhere
 // else gives a wrong answer.
+#include <fcntl.h>
 #include <gmock/gmock.h>
 
 #include "tests/cpp/engine/world.h"
@@ -43,10 +44,36 @@ TEST(Pipeline, TinyStepsShareJobsAsFarAsTheyAreSupplied) {
   EXPECT_TRUE(call->verified());
 }
 
-TEST(Pipeline, AJobHasAboutTenMillisecondsOfSteps) {
+TEST(Pipeline, AJobHasAsMuchWorkAsAPiece) {
   World world({Gpu(0)});
-  EXPECT_EQ(world.Await(*world.Submit({.steps = 9, .flops = 1.5e9})), "OK");
+  EXPECT_EQ(world.Await(*world.Submit({.steps = 9, .flops = 7.5e9})), "OK");
   EXPECT_THAT(world.jobs, SizeIs(3));
+}
+
+TEST(Pipeline, SmallStepsLeadLargeOnesOnlyOnALaneForThose) {
+  for (const int busy_lanes : {0, World::kLanes - 2}) {
+    World world({Gpu(0)});
+    AwaitReady(world);
+    for (int lane = 0; lane < busy_lanes; ++lane) world.Submit({.count = 100, .order = 32});
+    const auto call = world.Submit({.steps = 3, .tiny_steps = true, .later_flops = 2e9});
+    EXPECT_THAT(world.jobs.back().later_steps, SizeIs(busy_lanes == 0 ? 2 : 0));
+    EXPECT_EQ(world.Await(*call), "OK");
+  }
+}
+
+TEST(Buffers, ACallThatWaitsForOneOnAGpuTakesNoLane) {
+  World world({Gpu(0)});
+  AwaitReady(world);
+  Descriptor file(open("/dev/null", O_RDONLY | O_CLOEXEC));
+  const RegionPtr buffer =
+      std::make_shared<Region>(std::make_shared<Segment>("GPU-0", 1, std::move(file)));
+  const auto reader = world.Submit({.reads = &buffer});
+  const auto writer = world.Submit({.order = 3, .writes = &buffer});
+  EXPECT_THAT(world.jobs, SizeIs(1));
+  const auto other = world.Submit({.order = 4});
+  EXPECT_THAT(world.jobs, SizeIs(2));
+  for (const auto& call : {reader, writer, other}) EXPECT_EQ(world.Await(*call), "OK");
+  EXPECT_GE(writer->finished, reader->finished + World::kJobTime);
 }
 
 TEST(Pipeline, AnErrorHasTheStepAtWhichItsJobFailed) {

@@ -13,7 +13,7 @@
 namespace linalgd::test {
 namespace {
 
-constexpr double kFlopsOfAStep = 3e9;
+constexpr double kFlopsOfAStep = 1.5e10;
 
 std::vector<DeviceSpec> Specs(const std::vector<FakeDevice>& devices) {
   std::vector<DeviceSpec> specs;
@@ -77,6 +77,8 @@ std::shared_ptr<FakeCall> World::Submit(const CallOptions& options,
   std::vector<PlacedStep> steps = {InverseStep(*arena, options.count, options.order)};
   if (options.guest) steps[0].tensors[0] = InClientsBuffer(steps[0].plan->problem.BytesOf(0));
   steps[0].tensors[0].mirror = std::move(mirror);
+  if (options.reads != nullptr) steps[0].tensors[1].region = *options.reads;
+  if (options.writes != nullptr) steps[0].tensors[kFirstOutput + 1].region = *options.writes;
   while (std::ssize(steps) < options.steps) {
     Placement& between = steps.back().tensors[kFirstOutput];
     between.mirror = std::make_shared<Mirror>(steps[0].plan->problem.BytesOf(0), true);
@@ -90,6 +92,7 @@ std::shared_ptr<FakeCall> World::Submit(const CallOptions& options,
     if (options.steps > 1 && !options.tiny_steps)
       plan.cost.factor_flops += kFlopsOfAStep / options.count;
     if (options.flops > 0) plan.cost = {.factor_flops = options.flops};
+    if (options.later_flops > 0 && number > 0) plan.cost = {.factor_flops = options.later_flops};
     steps[number].plan = std::make_shared<Plan>(plan);
     steps[number].number = number;
   }

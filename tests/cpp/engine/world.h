@@ -75,9 +75,13 @@ struct CallOptions {
   bool verify = false;
   uint64_t seed = 0;
   std::string group;
-  bool converts = false;  // Its first step passes for a conversion.
-  bool guest = false;     // Its operand lies in a client's buffer.
-  double flops = 0;       // For each matrix, in place of the real estimate.
+  bool converts = false;   // Its first step passes for a conversion.
+  bool guest = false;      // Its operand lies in a client's buffer.
+  double flops = 0;        // For each matrix, in place of the real estimate.
+  double later_flops = 0;  // The same for the steps after the first.
+  // A client's buffer on a GPU, as a further tensor that the fake workers ignore.
+  const RegionPtr* reads = nullptr;
+  const RegionPtr* writes = nullptr;
   const AccountPtr* account = nullptr;
 };
 

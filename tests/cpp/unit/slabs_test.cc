@@ -46,50 +46,49 @@ class SlabTest : public testing::Test {
 };
 
 TEST_F(SlabTest, IsWritableUntilItsLastWriterIsDone) {
-  SlabTurns::Turn first(turns, {{&slab, true}});
-  SlabTurns::Turn second(turns, {{&slab, true}});
-  first.Open();
-  second.Open();
-  first.Seal();
+  SlabTurns::Turn first(turns);
+  SlabTurns::Turn second(turns);
+  first.Open(slab);
+  second.Open(slab);
+  first.End([] {});
   EXPECT_TRUE(driver.writable);
-  second.Seal();
+  second.End([] {});
   EXPECT_FALSE(driver.writable);
 }
 
-TEST_F(SlabTest, AWriterWaitsForAnEarlierReader) {
-  std::optional<SlabTurns::Turn> reader;
-  reader.emplace(turns, std::vector<SlabUse>{{&slab, false}}).Open();
-  auto writing =
-      std::async(std::launch::async, [&] { SlabTurns::Turn(turns, {{&slab, true}}).Open(); });
-  EXPECT_EQ(writing.wait_for(std::chrono::milliseconds(20)), std::future_status::timeout);
-  EXPECT_FALSE(driver.writable);
-  reader.reset();
-  writing.get();
-  EXPECT_TRUE(driver.writable);
+TEST_F(SlabTest, IsSealedBeforeTheAnswerWhileAnotherJobRuns) {
+  const SlabTurns::Turn other(turns);
+  SlabTurns::Turn turn(turns);
+  turn.Open(slab);
+  std::optional<bool> writable_at_answer;
+  turn.End([&] { writable_at_answer = driver.writable; });
+  EXPECT_EQ(writable_at_answer, false);
 }
 
-TEST_F(SlabTest, OnlyAJobThatMustWaitAsksForMoreTime) {
-  const auto unasked = [] { ADD_FAILURE() << "nothing stands in its way"; };
-  std::optional<SlabTurns::Turn> reader;
-  reader.emplace(turns, std::vector<SlabUse>{{&slab, false}}, unasked);
+TEST_F(SlabTest, ALoneJobAnswersFirstAndNoJobStartsUntilItHasSealed) {
+  std::future<bool> writable_for_next;
   {
-    const SlabTurns::Turn other_reader(turns, {{&slab, false}}, unasked);
+    SlabTurns::Turn turn(turns);
+    turn.Open(slab);
+    turn.End([&] {
+      EXPECT_TRUE(driver.writable);
+      writable_for_next = std::async(std::launch::async, [&] {
+        const SlabTurns::Turn next(turns);
+        return driver.writable.load();
+      });
+      EXPECT_EQ(writable_for_next.wait_for(std::chrono::milliseconds(20)),
+                std::future_status::timeout);
+    });
   }
-  std::promise<void> asked;
-  auto writing = std::async(std::launch::async, [&] {
-    SlabTurns::Turn(turns, {{&slab, true}}, [&] { asked.set_value(); }).Open();
-  });
-  EXPECT_EQ(asked.get_future().wait_for(std::chrono::seconds(30)), std::future_status::ready);
-  reader.reset();
-  writing.get();
+  EXPECT_FALSE(writable_for_next.get());
 }
 
 TEST_F(SlabTest, OneThatCannotBeSealedEndsItsWorker) {
-  SlabTurns::Turn turn(turns, {{&slab, true}});
-  turn.Open();
+  SlabTurns::Turn turn(turns);
+  turn.Open(slab);
   driver.refuses = true;
   try {
-    turn.Seal();
+    turn.End([] {});
     FAIL() << "it was sealed";
   } catch (const BackendError& error) {
     EXPECT_TRUE(error.fatal());

@@ -16,9 +16,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 import linalgd
 from faults.rig import Rig
 from linalgd import array_api as xp
-from linalgd._carriers.local import on_gpu
+from linalgd._carriers.local.way import Way
 from linalgd._cuda import driver
 from linalgd._cuda.driver import Copy
+from linalgd._cuda.operand import CudaOperand
 from linalgd.v1 import admin_pb2, compute_pb2
 from support import environment, fake_cuda
 from support.arrays import conditioned, each_dtype, positive_definite, whole_numbers
@@ -146,6 +147,23 @@ def test_they_are_kept_and_pass_through_pipelines(client, kit, rng):
     assert_array_equal(np.asarray(xp.asarray(kit.put(a), device=client) + 1), a + 1)
 
 
+def test_the_array_api_takes_large_ones_on_the_gpu_as_they_are_now(server, kit, rng, monkeypatch):
+    a = large(rng)
+    monkeypatch.setattr(CudaOperand, "to_host", lambda _: pytest.fail("it went through the host"))
+    with connect(server) as client:
+        x = kit.put(a)
+        kept = xp.asarray(x, device=client)
+        whole = xp.asarray(kit.put(a.astype(np.int64)).swapaxes(0, 1), device=client)
+        halved = xp.asarray(x, dtype=xp.float32, device=client)
+        assert client.status().device_tensors == 3
+        total = linalgd.compile(lambda y: y + kept)(x)
+        if not kit.kind.__module__.startswith("jax"):
+            x[...] = 0
+        assert_array_equal(np.asarray(total), 2 * a, strict=True)
+        assert_array_equal(np.asarray(whole), a.astype(np.int64).swapaxes(0, 1), strict=True)
+        assert_array_equal(np.asarray(halved), a.astype(np.float32), strict=True)
+
+
 def test_a_result_stays_as_it_is_while_later_calls_run(client, kit, rng):
     a = large(rng)
     x = kit.put(a)
@@ -249,7 +267,7 @@ class LocalRig(Rig, LocalServer):
 def test_a_call_that_always_faults_the_gpu_is_answered_and_harms_no_array(kit, rng, monkeypatch):
     """Each fault first tries to overwrite the operand, which is an earlier result."""
 
-    def send_with_fault(carrier, message, way, lease, scope):
+    def send_with_fault(way, message, lease, meanwhile):
         call = compute_pb2.ComputeRequest.FromString(message)
         fault = admin_pb2.InjectFaultRequest(kind="FAULT_KIND_ILLEGAL_ADDRESS", call=call)
         return rig.stub.InjectFault(fault, HANG_SECONDS).reply
@@ -258,7 +276,7 @@ def test_a_call_that_always_faults_the_gpu_is_answered_and_harms_no_array(kit, r
     with LocalRig("--device-memory=1GiB", **gpu_settings()) as rig, connect(rig) as client:
         doubled = client.add(kit.put(a), kit.put(a))
         with monkeypatch.context() as patch:
-            patch.setattr(on_gpu._GpuCarrier, "_send", send_with_fault)
+            patch.setattr(Way, "send", send_with_fault)
             total = client.add(doubled, doubled)
         assert (client.last_call.attempts, client.last_call.devices) == (3, ("cpu",))
         assert_array_equal(kit.get(total), 4 * a)

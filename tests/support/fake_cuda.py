@@ -92,6 +92,9 @@ class Driver:
     def _StreamCreate(self, stream, flags):
         stream[0] = _STREAM
 
+    def _EventCreate(self, event, flags):
+        event[0] = 1
+
     def _StreamSynchronize(self, stream):
         if self.awaited:
             self.finish()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import math
 from ctypes import POINTER, c_int32, c_int64, c_uint8
 from typing import Any, NamedTuple
@@ -12,8 +13,6 @@ import numpy as np
 CUDA = 2
 # The kinds of NumPy's types, by DLPack's codes for them.
 _KINDS = {0: "i", 1: "u", 2: "f", 5: "c", 6: "b"}
-
-_pointer_in = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
 
 
 class _Tensor(ctypes.Structure):
@@ -48,7 +47,9 @@ class Strided(NamedTuple):
 
     @property
     def is_dense(self) -> bool:
-        axes = zip(self.shape, self.strides, _dense(self.shape, self.dtype), strict=True)
+        if self.strides == (strides := _dense(self.shape, self.dtype)):
+            return True
+        axes = zip(self.shape, self.strides, strides, strict=True)
         return not self.nbytes or all(size == 1 or own == dense for size, own, dense in axes)
 
 
@@ -81,9 +82,15 @@ def on_gpu(capsule: object, ordinal: int) -> object:
 
 
 def _tensor_in(capsule: object) -> _Tensor:
-    address = _pointer_in(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
-    return _Tensor.from_address(address)
+    return _Tensor.from_address(_pointer_getter()(capsule, b"dltensor"))
 
 
+@functools.cache
+def _pointer_getter() -> Any:
+    signature = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    return signature(("PyCapsule_GetPointer", ctypes.pythonapi))
+
+
+@functools.lru_cache
 def _dense(shape: tuple[int, ...], dtype: np.dtype[Any]) -> tuple[int, ...]:
     return tuple([math.prod(shape[axis + 1 :]) * dtype.itemsize for axis in range(len(shape))])

@@ -6,6 +6,7 @@ import contextlib
 import ctypes
 import functools
 import os
+import threading
 import uuid
 from collections.abc import Iterator, Sequence
 from ctypes import POINTER, c_int, c_size_t, c_uint, c_uint64, c_void_p
@@ -16,6 +17,7 @@ PAGE_BYTES = 2 << 20
 
 _OUT_OF_MEMORY = 2
 _PINNED = _ON_DEVICE = _BY_DESCRIPTOR = _NON_BLOCKING = 1
+_WITHOUT_TIMING = 2
 _READ_WRITE = 3
 # The attributes of a GPU that has cuMemCreate, and exports its memory as a descriptor.
 _SHARING_ATTRIBUTES = (102, 103)
@@ -53,6 +55,9 @@ _SIGNATURES: dict[str, Sequence[Any]] = {
     "cuCtxSynchronize": [],
     "cuStreamCreate": [POINTER(c_void_p), c_uint],
     "cuStreamSynchronize": [c_void_p],
+    "cuStreamWaitEvent": [c_void_p, c_void_p, c_uint],
+    "cuEventCreate": [POINTER(c_void_p), c_uint],
+    "cuEventRecord": [c_void_p, c_void_p],
     "cuMemcpyAsync": [c_uint64, c_uint64, c_size_t, c_void_p],
     "cuMemAlloc_v2": [POINTER(c_uint64), c_size_t],
     "cuMemFree_v2": [c_uint64],
@@ -124,19 +129,35 @@ class Gpu:
         digits = bytes(_get("cuDeviceGetUuid_v2", ctypes.c_ubyte * 16, device))
         self.uuid = f"GPU-{uuid.UUID(bytes=digits)}"
         self._context = _get("cuDevicePrimaryCtxRetain", c_void_p, device)
+        self._following = threading.Lock()  # Guards the event.
         with self._current():
             self.stream: int = _get("cuStreamCreate", c_void_p, _NON_BLOCKING)
+            self._event = _get("cuEventCreate", c_void_p, _WITHOUT_TIMING)
             self.can_share = self._has_shared_memory(device)
 
-    def copy(self, copies: Sequence[Copy]) -> None:
-        """Makes them on `stream`, and waits for all that is queued there."""
+    def follow(self, stream: int) -> None:
+        """Has what is queued on our own stream from now on wait for what `stream` has now."""
+        with self._following, self._current():
+            _call("cuEventRecord", self._event, stream)
+            _call("cuStreamWaitEvent", self.stream, self._event, 0)
+
+    def start(self, copies: Sequence[Copy]) -> None:
+        """Queues them on `stream`."""
         with self._current():
-            try:
-                for to, source, size in copies:
-                    if size:
-                        _call("cuMemcpyAsync", to, source, size, self.stream)
-            finally:
-                _call("cuStreamSynchronize", self.stream)
+            for to, source, size in copies:
+                if size:
+                    _call("cuMemcpyAsync", to, source, size, self.stream)
+
+    def wait(self) -> None:
+        """For all that is queued on `stream`."""
+        with self._current():
+            _call("cuStreamSynchronize", self.stream)
+
+    def copy(self, copies: Sequence[Copy]) -> None:
+        try:
+            self.start(copies)
+        finally:
+            self.wait()
 
     def synchronize(self) -> None:
         """Waits for all of this process's streams."""

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from linalgd._cuda.driver import Gpu
 from linalgd._cuda.memory import DeviceArray
 
 DType = np.dtype[Any]
@@ -17,17 +18,23 @@ class Library:
     """One that only speaks DLPack. What it cannot do on the GPU is done on the host."""
 
     can_copy = False
+    # Whether adopt() may come before the elements have been written.
+    adopts_unread = True
 
     def __init__(self, module: Any = None) -> None:
         self.module = module
 
     def using(self, ordinal: int) -> contextlib.AbstractContextManager[object]:
-        """Makes that GPU the library's current one. The next three need that."""
+        """Makes that GPU the library's current one. The next five need that."""
         return contextlib.nullcontext()
 
     def settle(self, array: Any) -> Any:
         """An equal array that DLPack can describe, in a type that NumPy has."""
         return array
+
+    def export(self, array: Any, gpu: Gpu) -> object:
+        """A DLPack capsule. The GPU's own stream then waits for what the library has queued."""
+        return array.__dlpack__(stream=gpu.stream)
 
     def dense(self, array: Any, dtype: DType) -> Any:
         """In this type and in row-major order, as far as it can."""
@@ -52,8 +59,17 @@ class _Torch(Library):
         return self.module.cuda.device(ordinal)
 
     def settle(self, array: Any) -> Any:
-        array = array.detach().resolve_conj().resolve_neg()
+        if array.requires_grad or array.is_conj() or array.is_neg():
+            array = array.detach().resolve_conj().resolve_neg()
         return array.float() if array.dtype == self.module.bfloat16 else array
+
+    def export(self, array: Any, gpu: Gpu) -> object:
+        torch = self.module
+        if type(array) is not torch.Tensor or array.layout != torch.strided:
+            return super().export(array, gpu)
+        # Its own __dlpack__ makes two streams' objects and an event for this, each time.
+        gpu.follow(torch.cuda.current_stream(gpu.ordinal).cuda_stream)
+        return torch.utils.dlpack.to_dlpack(array)
 
     def dense(self, array: Any, dtype: DType) -> Any:
         return array.contiguous().to(getattr(self.module, dtype.name))
@@ -92,6 +108,7 @@ class _Cupy(Library):
 
 class _Jax(Library):
     can_copy = True
+    adopts_unread = False  # It may copy.
 
     def settle(self, array: Any) -> Any:
         return array.astype("float32") if array.dtype.name == "bfloat16" else array

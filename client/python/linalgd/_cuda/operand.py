@@ -86,7 +86,7 @@ class CudaOperand(Remote[_Source]):
 
     @classmethod
     def _exported(cls, origin: Origin, array: Any) -> CudaOperand:
-        elements = dlpack.read(array.__dlpack__(stream=origin.gpu.stream))
+        elements = dlpack.read(origin.library.export(array, origin.gpu))
         return cls(_Source(origin, array, elements), elements.shape, elements.dtype)
 
 

@@ -63,11 +63,10 @@ class DevicePool:
     def can_lend(self) -> bool:
         return len(self._loans) < _MOST_LOANS
 
-    def lend(self, memory: DeviceMemory) -> Loan:
+    def lend(self, loan: Loan) -> None:
         """In place of put_back(). The buffer returns when the loan dies."""
-        self._loans.add(loan := Loan(memory))
-        weakref.finalize(loan, self._note_return, memory).atexit = False
-        return loan
+        self._loans.add(loan)
+        weakref.finalize(loan, self._note_return, loan.memory).atexit = False
 
     def close(self) -> None:
         self._closed = True

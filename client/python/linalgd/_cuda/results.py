@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from linalgd._cuda.driver import Copy
-from linalgd._cuda.memory import DeviceArray, DeviceMemory
+from linalgd._cuda.memory import DeviceArray
 from linalgd._cuda.operand import Origin
-from linalgd._cuda.pool import DevicePool
+from linalgd._cuda.pool import DevicePool, Loan
 from linalgd._program.program import OutputName, Parameter
 from linalgd.results import Array
 
@@ -29,36 +29,54 @@ def lay_out(sizes: Mapping[Any, int]) -> tuple[dict[Any, int], int]:
     return offsets, end
 
 
-def adopt(
-    origin: Origin,
-    pool: DevicePool,
-    buffer: DeviceMemory,
-    tensors: Mapping[OutputName, Parameter],
-    offsets: Mapping[OutputName, int],
-) -> dict[OutputName, Any]:
-    """Large results stay in `buffer`, which returns to the pool when they have all died."""
-    gpu, library = origin
-    stay = pool.can_lend() and sum(each.nbytes for each in tensors.values()) >= _LEAST_LENT_BYTES
-    loan, arrays = pool.lend(buffer), {}
-    with library.using(gpu.ordinal):
-        for name, (dtype, shape, _) in tensors.items():
-            array = library.adopt(
-                DeviceArray(gpu, buffer.address + offsets[name], shape, dtype, loan)
-            )
-            arrays[name] = array if stay else library.copy(array)
-    if not stay:
+class Results:
+    """A buffer from the pool for a call's outputs, which is the caller's to return until take()."""
+
+    def __init__(
+        self, origin: Origin, pool: DevicePool, tensors: Mapping[OutputName, Parameter]
+    ) -> None:
+        self._origin, self._pool, self._tensors = origin, pool, tensors
+        sizes = {name: each.nbytes for name, each in tensors.items()}
+        self.offsets, size = lay_out(sizes)
+        self.buffer = pool.take(origin.gpu, size, origin.library.free_cache)
+        self._is_large = sum(sizes.values()) >= _LEAST_LENT_BYTES
+        self._loan = Loan(self.buffer)
+        self._arrays: dict[OutputName, Any] = {}
+
+    def prepare(self) -> None:
+        """Does what it can of take() while the elements are still being written."""
+        if self._origin.library.adopts_unread:
+            self._arrays = self._adopt()
+
+    def take(self) -> dict[OutputName, Any]:
+        """Large results stay in the buffer, which returns to the pool when they have all died."""
+        (gpu, library), arrays = self._origin, self._arrays or self._adopt()
+        stay = self._is_large and self._pool.can_lend()
+        self._pool.lend(self._loan)
+        if stay:
+            return arrays
+        with library.using(gpu.ordinal):
+            copies = {name: library.copy(array) for name, array in arrays.items()}
         gpu.synchronize()  # The caller may go on in another stream than this thread's.
-    return arrays
+        return copies
+
+    def _adopt(self) -> dict[OutputName, Any]:
+        (gpu, library), start = self._origin, self.buffer.address
+        with library.using(gpu.ordinal):
+            return {
+                name: library.adopt(
+                    DeviceArray(gpu, start + self.offsets[name], shape, dtype, self._loan)
+                )
+                for name, (dtype, shape, _) in self._tensors.items()
+            }
 
 
 def from_host(
     origin: Origin, pool: DevicePool, outputs: Mapping[OutputName, Array]
 ) -> dict[OutputName, Any]:
-    offsets, size = lay_out({name: array.nbytes for name, array in outputs.items()})
-    buffer = pool.take(origin.gpu, size, origin.library.free_cache)
     dense = {name: np.ascontiguousarray(array) for name, array in outputs.items()}
-    origin.gpu.copy(
-        [Copy(buffer.address + offsets[name], a.ctypes.data, a.nbytes) for name, a in dense.items()]
-    )
     tensors = {name: Parameter(a.dtype, a.shape, False) for name, a in outputs.items()}
-    return adopt(origin, pool, buffer, tensors, offsets)
+    results = Results(origin, pool, tensors)
+    start, offsets = results.buffer.address, results.offsets
+    origin.gpu.copy([Copy(start + offsets[n], a.ctypes.data, a.nbytes) for n, a in dense.items()])
+    return results.take()

@@ -96,6 +96,10 @@ def cut(program: Program, limits: Limits, target: int | None = None) -> Cuts:
     return Cuts(program, block, count, max(min(fitting, count), 1), chunk_bytes)
 
 
+def can_cut(program: Program) -> bool:
+    return bool(program.derive(_find_axes).batch)
+
+
 def _chunk_bytes(part: Program, limits: Limits) -> int | None:
     """None if the part goes as one message."""
     room = max(limits.max_message_bytes - _FRAMING_BYTES, limits.max_message_bytes // 2)

@@ -8,8 +8,18 @@ from typing import Any
 
 import numpy as np
 
+from linalgd._cuda.operand import CudaOperand
 from linalgd._default import default_client
-from linalgd.array_api import _devices, _operands, _running, _steps, _trees, _values, _views
+from linalgd.array_api import (
+    _cuda_arrays,
+    _devices,
+    _operands,
+    _running,
+    _steps,
+    _trees,
+    _values,
+    _views,
+)
 from linalgd.array_api._array import Array, Number
 from linalgd.array_api._graph import Node, Work, waiting_work
 from linalgd.array_api._linking import Draft
@@ -51,6 +61,7 @@ def compile(
         layout = _trees.flatten((args, kwargs), _is_data, leaves)
         given = [leaf._node for leaf in leaves if isinstance(leaf, Array)]
         client = _devices.shared_by("compile", given, device)
+        leaves = [x if isinstance(x, Array) else _cuda_arrays.read("compile", x) for x in leaves]
         arrays = [_argument(leaf, client, copy=not fetch) for leaf in leaves]
         kinds = tuple([(type(x), x.shape, x.dtype) for x in arrays])
         key = layout, kinds, client or (default_client(),)
@@ -137,6 +148,9 @@ class _Trace:
         for number in self._changed:
             if sum(leaf is leaves[number] for leaf in leaves) > 1 and _is_array(leaves[number]):
                 raise ValueError("compile: the function assigns to an array that it is given twice")
+        for number, leaf in enumerate(leaves):
+            if isinstance(leaf, CudaOperand):
+                _cuda_arrays.upload(leaf, arrays[number]._node, self._client)
         inputs = [_steps.dense(x)._node for x in arrays] + [x._node for x in self._constants]
         arrays.clear()  # Or the NumPy arguments would be kept on the server for their sake.
         made = Work(self._recipe, inputs).make(self._tensors, self._client)
@@ -186,6 +200,8 @@ def _is_data(value: object) -> bool:
 def _argument(leaf: Any, client: Client | None, copy: bool) -> Array:
     if isinstance(leaf, Array):
         return leaf
+    if isinstance(leaf, CudaOperand):
+        return Array(Node(leaf.shape, leaf.dtype, client))  # Its elements wait for the device.
     if isinstance(leaf, np.inexact | int | float | complex):
         number = leaf.item() if isinstance(leaf, np.inexact) else leaf
         return Number(_operands.from_host("compile", number, client)._node)

@@ -9,8 +9,9 @@ from typing import Any, Literal
 
 import numpy as np
 
+from linalgd._cuda.operand import CudaOperand
 from linalgd._program.call import DType
-from linalgd.array_api import _devices, _dtypes, _operands, _shapes, _steps, _views
+from linalgd.array_api import _cuda_arrays, _devices, _dtypes, _operands, _shapes, _steps, _views
 from linalgd.array_api._array import Array
 from linalgd.array_api._dtypes import FLOAT64, INT64
 from linalgd.array_api._elementwise import where
@@ -31,7 +32,7 @@ def asarray(
 ) -> Array:
     """An array with the elements that `obj` has now. They travel when they are first needed.
 
-    `obj` may also be a Handle that `device` can reach.
+    `obj` may also be a Handle that `device` can reach. A large CUDA array travels at once.
     """
     dtype = None if dtype is None else _dtypes.checked("asarray", dtype)
     if isinstance(obj, Handle):
@@ -46,8 +47,13 @@ def asarray(
         raise ValueError("asarray: `copy` is False, but only a copy can have that device and dtype")
     if is_there:
         return _steps.convert(obj, dtype or obj.dtype)
-    elements = obj.__array__() if isinstance(obj, Array) else obj
-    return _operands.from_host("asarray", elements, _devices.choose(device), dtype)
+    client = _devices.choose(device)
+    elements = obj.__array__() if isinstance(obj, Array) else _cuda_arrays.read("asarray", obj)
+    if not isinstance(elements, CudaOperand):
+        return _operands.from_host("asarray", elements, client, dtype)
+    assert client  # Only a traced function has none, and it gets the elements.
+    _cuda_arrays.upload(elements, node := Node(elements.shape, elements.dtype, client), client)
+    return _steps.convert(Array(node), dtype or node.dtype)
 
 
 def from_dlpack(x: Any, /, *, device: Client | None = None, copy: bool | None = None) -> Array:

@@ -52,7 +52,7 @@ def run(fetch: Sequence[Node] = (), keep: Sequence[Node] = ()) -> dict[Node, Hos
         missing = [node for node in fetch if node not in fetched]
         try:
             piece = _Piece(works[:count], missing, keep, is_last=count == len(works))
-            fetched |= piece.send(client, limits)
+            fetched |= piece.send(client)
         except RpcError as error:
             if count < 2 or error.reason not in _TOO_LARGE:
                 raise
@@ -61,6 +61,11 @@ def run(fetch: Sequence[Node] = (), keep: Sequence[Node] = ()) -> dict[Node, Hos
         del piece, works[:count]  # This frees what only that piece has read.
         if not works:
             return fetched
+
+
+def lifetime_on(client: Client) -> float:
+    """The `ttl` of an array's handle."""
+    return min(_LIFETIME_SECONDS, _limits(client).max_ttl_seconds)
 
 
 def check(nodes: Collection[Node]) -> None:
@@ -97,10 +102,10 @@ class _Piece:
         numbers = {node for node in self._fetch if node.size <= 1} - wanted
         self._keep = [node for node in draft.made if must_stay(node) and node not in numbers]
 
-    def send(self, client: Client, limits: Limits) -> dict[Node, HostArray]:
+    def send(self, client: Client) -> dict[Node, HostArray]:
         if not (self._fetch or self._keep):
             return {}
-        ttl = min(_LIFETIME_SECONDS, limits.max_ttl_seconds)
+        ttl = lifetime_on(client)
         bindings = Bindings(ttl, False, [], [], will_repeat=self._is_compiled, on_device=True)
         parameters = []
         for node in self._draft.parameters:

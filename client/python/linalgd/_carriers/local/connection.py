@@ -8,6 +8,7 @@ import os
 import select
 import socket
 import struct
+import time
 import weakref
 from collections.abc import Callable
 
@@ -25,6 +26,12 @@ _ANSWER_BYTES = 4096
 _POLL_TIMEVAL = struct.pack("ll", *divmod(round(POLL_SECONDS * 1e6), 10**6))
 # The socket's answer has no field for the hint that the same refusal carries in gRPC.
 _RETRY_AFTER = {"HOST_MEMORY_BUSY": 0.1, "CALL_TOO_LARGE": -1.0}
+# Only where cores are plenty, and for as long as the server's threads do.
+_MAY_POLL = len(os.sched_getaffinity(0)) >= 8
+_POLLING_SECONDS = 0.005
+
+# Those on which a thread of this process waits for an answer.
+_waiting: set[LocalConnection] = set()
 
 
 class LocalConnection:
@@ -64,6 +71,23 @@ class LocalConnection:
         except OSError:
             raise DeclinedError from None
         meanwhile()
+        _waiting.add(self)
+        try:
+            if _MAY_POLL and not scope.can_abandon:
+                self._poll_briefly()
+            return self._receive(scope)
+        finally:
+            _waiting.discard(self)
+
+    def _poll_briefly(self) -> None:
+        """A thread that has slept wakes late. But this one must not keep the GIL from others."""
+        poll, end = select.poll(), time.monotonic() + _POLLING_SECONDS
+        if (descriptor := self._socket.fileno()) >= 0:
+            poll.register(descriptor, select.POLLIN)
+            while len(_waiting) == 1 and not poll.poll(0) and time.monotonic() < end:
+                pass
+
+    def _receive(self, scope: Scope) -> bytes:
         while True:
             try:
                 answer = self._socket.recv(packets.LARGEST_ANSWER_BYTES)
@@ -119,6 +143,7 @@ def _watch_forks() -> weakref.WeakSet[LocalConnection]:
     watched: weakref.WeakSet[LocalConnection] = weakref.WeakSet()
 
     def in_child() -> None:
+        _waiting.clear()
         for connection in watched:
             connection.drop()
 

@@ -6,14 +6,13 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import grpc
 import numpy as np
 from google.protobuf.message import DecodeError
 
 from linalgd._carriers.carrier import Carrier, DeclinedError
-from linalgd._carriers.local import packets
 from linalgd._carriers.local.connection import Lease
 from linalgd._carriers.local.owner import Owner
+from linalgd._carriers.local.way import Way
 from linalgd._cuda import results
 from linalgd._cuda.driver import Copy
 from linalgd._cuda.memory import DeviceMemory, home_of
@@ -22,7 +21,6 @@ from linalgd._cuda.pool import DevicePool
 from linalgd._program.assembly import Assembly
 from linalgd._program.encoding import Request, Value
 from linalgd._program.program import Bindings, OutputName, Program
-from linalgd._rpc.grpc_errors import from_rpc
 from linalgd._rpc.scope import Scope
 from linalgd._rpc.transport import Connection, Transport
 from linalgd.errors import RpcError
@@ -67,11 +65,9 @@ def carriers(
             sources[number] = array.ctypes.data, array.nbytes
     offsets, size = results.lay_out({number: size for number, (_, size) in sources.items()})
     buffer = pool.take(origin.gpu, size, origin.library.free_cache) if sources else None
-    copies = []
     if buffer:
         places |= {number: (buffer, offset) for number, offset in offsets.items()}
-        copies = [Copy(buffer.address + offsets[number], *sources[number]) for number in sources]
-    origin.gpu.copy(copies)  # Even without any, this waits for the caller's stream.
+        origin.gpu.start([Copy(buffer.address + offsets[n], *sources[n]) for n in sources])
     try:
         yield [_GpuCarrier(transport, owner, pool, origin, places, on) for on in (True, False)]
     finally:
@@ -81,7 +77,7 @@ def carriers(
 
 @dataclass(slots=True)
 class _GpuCarrier:
-    """The request itself goes on the lease of the results' buffer, or else through gRPC."""
+    """If it is `on_socket`, the request itself goes on the lease of the results' buffer."""
 
     transport: Transport
     owner: Owner
@@ -93,66 +89,40 @@ class _GpuCarrier:
     def carry(
         self, request: Request, _: Connection, assembly: Assembly, scope: Scope
     ) -> ComputeResponse:
-        way = self.owner.ticket_for_calls(scope) if self.on_socket else self.owner.connection(scope)
-        if way is None:
-            raise DeclinedError
+        way = Way.choose(self.transport, self.owner, self.on_socket, scope)
         values, fetched = list[Value](request.part.values), assembly.program.fetched
         for number, (memory, offset) in self.places.items():
-            values[number] = self._share(memory, scope).name, offset
-        offsets, size = results.lay_out({name: each.nbytes for name, each in fetched.items()})
-        # After an error the server may still write there, so the buffer is then dropped.
-        buffer = self.pool.take(self.origin.gpu, size, self.origin.library.free_cache)
-        lease = self._share(buffer, scope)
+            values[number] = _share(way, memory).name, offset
+        # After an error the server may still write there, so their buffer is then dropped.
+        outputs = results.Results(self.origin, self.pool, fetched)
+        lease = _share(way, outputs.buffer)
         try:
             message = request.message(values, (lease.name, 0) if fetched else None)
-            reply = self._send(message, way, lease, scope)
-        except DeclinedError:
-            self.pool.put_back(buffer)
-            raise
-        except ConnectionError:
-            self.owner.doubt()
-            raise DeclinedError from None
-        except BaseException:
-            self.owner.unshare(buffer)  # This cancels a call that is still on its lease.
-            raise
-        _check_places(request, reply, lease.name, offsets)
-        assembly.receive(request, reply, ())
-        assembly.arrays = results.adopt(self.origin, self.pool, buffer, fetched, offsets)
-        return reply
-
-    def _send(
-        self, message: bytes, way: bytes | Connection, lease: Lease, scope: Scope
-    ) -> ComputeResponse:
-        try:
-            if isinstance(way, Connection):
-                return ComputeResponse.FromString(self.transport.compute(way, message, scope))
-            scope.check()
-            packet = packets.encode_call(way, message, scope)
-            answer = packets.decode_answer(lease.call(packet, scope))
-        except grpc.RpcError as failure:
-            self._note_failure(from_rpc(failure).reason)
-            raise
-        if isinstance(answer, RpcError):
-            self._note_failure(answer.reason)
-            raise answer
-        return answer
-
-    def _note_failure(self, reason: str | None) -> None:
-        if reason == NO_SUCH_GPU:
-            for memory, _ in self.places.values():
-                self.owner.unshare(memory)
-            raise NotSharedError(reason)
-        if reason in (None, "UNKNOWN_BUFFER"):
-            self.owner.doubt()
-
-    def _share(self, memory: DeviceMemory, scope: Scope) -> Lease:
-        try:
-            # The socket declines a call whose buffers were dropped, so they need no look first.
-            return self.owner.share(memory, scope, verify=not self.on_socket)
-        except RpcError as error:
-            if error.reason == NO_SUCH_GPU or error.reason in _NO_ROOM:
+            self.origin.gpu.wait()  # For the copies, and even without any for the caller's stream.
+            reply = way.send(message, lease, outputs.prepare)
+        except BaseException as error:
+            if type(error) is DeclinedError:
+                self.pool.put_back(outputs.buffer)
+                raise
+            self.owner.unshare(outputs.buffer)  # This cancels a call that is still on its lease.
+            if isinstance(error, RpcError) and error.reason == NO_SUCH_GPU:
+                for memory, _offset in self.places.values():
+                    self.owner.unshare(memory)
                 raise NotSharedError(error.reason) from None
             raise
+        _check_places(request, reply, lease.name, outputs.offsets)
+        assembly.receive(request, reply, ())
+        assembly.arrays = outputs.take()
+        return reply
+
+
+def _share(way: Way, memory: DeviceMemory) -> Lease:
+    try:
+        return way.share(memory)
+    except RpcError as error:
+        if error.reason == NO_SUCH_GPU or error.reason in _NO_ROOM:
+            raise NotSharedError(error.reason) from None
+        raise
 
 
 def _check_places(

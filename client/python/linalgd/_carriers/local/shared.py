@@ -8,21 +8,21 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import grpc
+import numpy as np
 from google.protobuf.message import DecodeError
 
 from linalgd._carriers.carrier import DeclinedError
-from linalgd._carriers.local import packets
 from linalgd._carriers.local.connection import Lease
+from linalgd._carriers.local.copying import copy
 from linalgd._carriers.local.memory import Memory, home_of
 from linalgd._carriers.local.owner import Owner
 from linalgd._carriers.local.pool import Pool
+from linalgd._carriers.local.way import HungUpError, Way
 from linalgd._program.assembly import Assembly
 from linalgd._program.decoding import Chunk
 from linalgd._program.elements import Elements
 from linalgd._program.encoding import Request, Value
 from linalgd._program.program import Part
-from linalgd._rpc.grpc_errors import from_rpc
 from linalgd._rpc.scope import Scope
 from linalgd._rpc.transport import Connection, Transport
 from linalgd.errors import RpcError
@@ -62,7 +62,7 @@ def lay_out(part: Part, homes: set[Memory]) -> Layout:
 
 @dataclass(slots=True)
 class SharedCarrier:
-    """The request itself goes on the lease of the part's buffer, or else through gRPC.
+    """If it is `on_socket`, the request itself goes on the lease of the part's buffer.
 
     If it `lends`, the call has one part, whose results may stay in their buffer. `copying` is held
     while arrays are copied in.
@@ -79,36 +79,24 @@ class SharedCarrier:
     def carry(
         self, request: Request, _: Connection, assembly: Assembly, scope: Scope
     ) -> ComputeResponse:
-        way = self.owner.ticket_for_calls(scope) if self.on_socket else self.owner.connection(scope)
-        if way is None:
-            raise DeclinedError
+        way = Way.choose(self.transport, self.owner, self.on_socket, scope)
         layout, values = lay_out(request.part, self.homes), list[Value](request.part.values)
         for number, (home, offset) in layout.in_place.items():
-            values[number] = self._share(home, scope).name, offset
+            values[number] = self._share(way, home).name, offset
         buffer = self.pool.take(layout.size, scope)
-        is_reusable, lent = False, None
+        is_reusable, message, lent = False, None, None
         try:
-            lease, content = self._share(buffer, scope), buffer.as_bytes().data
+            lease, content = self._share(way, buffer), buffer.as_bytes().data
+            pairs = []
+            for number, (elements, offset) in layout.copied.items():
+                target = np.ndarray(elements.array.shape, elements.dtype, content, offset)
+                pairs.append((target, elements.array))
+                values[number] = lease.name, offset
             with self.copying:
-                for number, (elements, offset) in layout.copied.items():
-                    elements.write(content[offset : offset + len(elements)])
-                    values[number] = lease.name, offset
+                # The parts of a cut call have a thread each already.
+                copy(pairs, None if request.part.box else self.transport.threads)
             message = request.message(values, (lease.name, 0) if assembly.program.fetched else None)
-            touch = functools.partial(assembly.touch, request.part)
-            if isinstance(way, Connection):
-                reply = ComputeResponse.FromString(
-                    self.transport.compute(way, message, scope, touch)
-                )
-            else:
-                scope.check()
-                # An older socket declines a packet that names its group.
-                group = scope.group if self.owner.takes_any_call else ""
-                packet = packets.encode_call(way, message, scope, group)
-                answer = packets.decode_answer(lease.call(packet, scope, touch))
-                if isinstance(answer, RpcError):
-                    is_reusable = self._note_failure(answer.reason)
-                    raise answer
-                reply = answer
+            reply = way.send(message, lease, functools.partial(assembly.touch, request.part))
             if self.lends and (lent := self.pool.lend(buffer)) is not None:
                 content = lent.data
             chunks = list(_chunks(request, reply, lease.name, content))
@@ -119,29 +107,19 @@ class SharedCarrier:
             assembly.receive(request, reply, chunks)
             is_reusable = True
             return reply
-        except grpc.RpcError as failure:
-            is_reusable = self._note_failure(from_rpc(failure).reason)
+        except RpcError as error:
+            is_reusable = error.reason in _NOT_ADMITTED and message is not None
             raise
-        except ConnectionError:
-            self._note_failure(None)
-            raise DeclinedError from None
-        except DeclinedError:
-            is_reusable = True
+        except DeclinedError as error:
+            is_reusable = not isinstance(error, HungUpError)
             raise
         finally:
             if lent is None:
                 (self.pool.put_back if is_reusable else self.pool.discard)(buffer)
 
-    def _note_failure(self, reason: str | None) -> bool:
-        """Whether the server has let go of the call's buffers."""
-        if reason in (None, "UNKNOWN_BUFFER"):
-            self.owner.doubt()
-        return reason in _NOT_ADMITTED
-
-    def _share(self, memory: Memory, scope: Scope) -> Lease:
+    def _share(self, way: Way, memory: Memory) -> Lease:
         try:
-            # The socket declines a call whose buffers were dropped, so they need no look first.
-            return self.owner.share(memory, scope, verify=not self.on_socket)
+            return way.share(memory)
         except RpcError as error:
             if error.reason == "HOST_MEMORY_BUSY" and memory in self.homes:
                 self.pool.discard_idle()  # They may be what is in the way.

@@ -28,7 +28,8 @@ _MOST_LANES = 16
 _PIPELINE_BYTES = 128 << 20
 # If all lanes copied at once, they would finish together, and the server would idle until then.
 _COPYING_LANES = 8
-# A call that copies no more than this in, and gets at least this out, is lent its results' buffer.
+# A call that gets this much out is lent its results' buffer, unless it is better cut into parts
+# because it copies more than this in.
 _LOAN_BYTES = 1 << 20
 # What the server keeps of its budget for calls that share nothing: an eighth, up to this.
 _UNSHARED_BYTES = 64 << 20
@@ -86,9 +87,12 @@ class Sharing:
         """Whether to send one part, since lending the results leaves no copying to overlap."""
         copied_in = sum([len(elements) for elements, _ in whole.copied.values()])
         spare -= _unshared_bytes(program)
+        # A loan holds the copies too, so they must not be most of it.
+        most_in = _LOAN_BYTES if cutting.can_cut(program) else whole.size // 2
         return (
             (bool(whole.in_place) or program.is_resident)
-            and copied_in <= _LOAN_BYTES <= whole.size - copied_in
+            and copied_in <= most_in
+            and whole.size - copied_in >= _LOAN_BYTES
             and rounded(whole.size) <= min(spare // MOST_LOANS, self.pool.capacity)
             and program.matrices <= limits.max_matrices
             and self.pool.can_lend()
@@ -104,7 +108,7 @@ class Sharing:
             share = max(share, cutting.STEP_TARGET_BYTES * len(program.steps))
         most = min(spare // 2, limits.host_memory_bytes // 16)
         count = max(copied / share, (copied + _unshared_bytes(program)) / max(most, 1))
-        cuts = cutting.cut(program, limits, int(program.held_bytes / count))
+        cuts = program.derive(cutting.cut, limits, int(program.held_bytes / count))
         part = next(cuts.parts(whole.values))
         first = lay_out(part, homes)
         size = rounded(first.size)

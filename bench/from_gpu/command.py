@@ -81,6 +81,7 @@ def tensors_table(rows: Sequence[Times]) -> str:
 
 def _resident_table(service: Service, batch: int) -> str:
     median = 1000 * statistics.median(resident.time_inverses(service, batch))
+    print("resident inv", median, file=sys.stderr, flush=True)
     shape = f"({batch},{resident.ORDER},{resident.ORDER})"
     row = [f"`inv` of {shape}", _marked(median, median > _RESIDENT_AIM_MS), str(_RESIDENT_AIM_MS)]
     return markdown.table(["Work", "linalgd", "Aim"], [row], labels=1)

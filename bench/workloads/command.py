@@ -105,7 +105,7 @@ def _prepare(processes: Mapping[str, Interpreter], paths: Sequence[Path]) -> Non
         process.send(peers.prepare, name, paths)
     for process in processes.values():
         with suppress(ChildError):  # It is replaced after its first program has failed too.
-            process.receive()
+            process.receive(HANG_SECONDS)
 
 
 def _on_peer(name: str, path: Path, process: Interpreter) -> Steps | None:
@@ -137,6 +137,7 @@ def _time(options: argparse.Namespace) -> str:
             service = stack.enter_context(closing(Service(options.device)))
         versions = [f"{name} {process.receive()}" for name, process in processes.items()]
         _prepare(processes, paths)
+        print("The peers have compiled.", file=sys.stderr, flush=True)
 
         for name, path, tolerance in zip(options.program, paths, tolerances, strict=True):
             script = Script.load(path)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import functools
 import os
@@ -12,7 +13,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bench.kernels.contenders import on_all_cores
 from bench.workloads.steps import Script, Steps, take_steps
 from workloads.problem import Array, Arrays, Namespace, NumPyArrays
 from workloads.running import Run, on_numpy
@@ -122,12 +122,11 @@ def _placed(name: str, path: Path) -> tuple[Run, NumPyArrays]:
 
 def prepare(name: str, paths: Sequence[Path]) -> None:
     """Compiles, and loads kernels. It drops errors, since on_gpu() will meet them again."""
-
-    def take_a_step(path: Path) -> None:
-        run, inputs = _placed(name, path)
-        copy.copy(run)(inputs)
-
-    on_all_cores([functools.partial(take_a_step, path) for path in paths])
+    # One at a time, since JAX times its choices of kernels as it compiles.
+    for path in paths:
+        with contextlib.suppress(Exception):
+            run, inputs = _placed(name, path)
+            copy.copy(run)(inputs)
 
 
 def on_gpu(name: str, path: Path) -> Steps:

@@ -28,7 +28,8 @@ def step(xp: Namespace, fixed: Arrays, state: Arrays, inputs: Arrays) -> tuple[A
     # An orthonormal basis, with a zero column for each direction that is left out.
     weights, directions = xp.linalg.eigh(overlap)
     counts = weights > CUTOFF * weights[:, -1:]
-    basis = directions * (xp.where(counts, weights, xp.inf) ** -0.5)[:, None, :]
+    lengths = xp.sqrt(xp.where(counts, weights, xp.inf))
+    basis = directions * xp.reciprocal(lengths)[:, None, :]
     reduced = adjoint(xp, basis) @ hamiltonian @ basis
 
     # Those directions get an energy above all others, so no shape depends on a rank.

@@ -57,7 +57,14 @@ void Engine::Loop() {
     watched = processes_.Watched();
     const auto poll_interval =
         std::chrono::ceil<std::chrono::milliseconds>(processes_.poll_interval());
+    const bool forgets = !ended_.empty() && processes_.HasPassing();
     Unlock(lock);
+    // The replies have left, and their clients' next calls are yet to come.
+    if (forgets) {
+      lock.lock();
+      processes_.ForgetPassed();
+      Unlock(lock);
+    }
 
     int ready = 0;
     while (ready == 0 && Now() < spin_until) ready = poll(watched.data(), watched.size(), 0);

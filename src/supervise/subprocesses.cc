@@ -64,8 +64,7 @@ void Subprocesses::Send(ProcessId process, const ipc::Job& job, const JobMemory&
   }
   link.outbox.push_back({ipc::Encode(ipc::ToWorker(job)), nullptr});
   Flush(link);
-  // Or a quick loop of pipelines would hold the memory of many. The job need not wait for this.
-  if (has_new_passing) TellOfDropped<ipc::DropMirror>(link, link.passing);
+  if (has_new_passing) ForgetPassed();  // The job need not wait for this.
 }
 
 void Subprocesses::Flush(Link& link) {
@@ -92,8 +91,16 @@ void Subprocesses::ForgetDropped() {
   for (auto& [process, link] : links_) {
     TellOfDropped<ipc::Forget>(link, link.attached);
     TellOfDropped<ipc::DropMirror>(link, link.mirrored);
-    TellOfDropped<ipc::DropMirror>(link, link.passing);
   }
+  ForgetPassed();
+}
+
+void Subprocesses::ForgetPassed() {
+  for (auto& [process, link] : links_) TellOfDropped<ipc::DropMirror>(link, link.passing);
+}
+
+bool Subprocesses::HasPassing() const {
+  return std::ranges::any_of(links_, [](const auto& link) { return !link.second.passing.empty(); });
 }
 
 void Subprocesses::Kill(ProcessId process) {

@@ -43,6 +43,11 @@ class Subprocesses : public ProcessHost {
   void Kill(ProcessId process) override;
   void KillAll();
 
+  // Tells the workers to free what passed between the steps of calls that have ended. Or a quick
+  // loop of pipelines would hold the memory of many.
+  void ForgetPassed();
+  bool HasPassing() const;
+
   // What to poll, and for how long, before the next Deliver(), which alone closes descriptors.
   std::vector<pollfd> Watched() const;
   Duration poll_interval() const;

@@ -217,8 +217,8 @@ std::shared_ptr<Slab> Worker::Attach(const ipc::AttachSlab& attach, Descriptor f
   return nullptr;
 }
 
-std::vector<Slab*> Worker::ReachSlabs(const Assignment& assignment) const {
-  std::vector<Slab*> written;
+Worker::Slabs Worker::ReachSlabs(const Assignment& assignment) const {
+  Slabs written;
   for (const auto& [id, slab] : assignment.slabs) {
     if (!slab) throw BackendError(Trouble::kBadCall, "the device has no room for a slab");
     try {
@@ -234,7 +234,7 @@ std::vector<Slab*> Worker::ReachSlabs(const Assignment& assignment) const {
     const ipc::Job& job = assignment.job;
     if (writes(job.pieces[0]) ||
         std::ranges::any_of(job.later_steps, writes, &ipc::LaterStep::piece))
-      written.push_back(slab.get());
+      written.emplace(id, slab);
   }
   return written;
 }
@@ -249,7 +249,7 @@ void Worker::Execute(Lane& lane, Runner& runner, const Assignment& assignment,
   for (const auto& [id, segment] : assignment.segments) {
     if (!segment) throw BackendError(Trouble::kOutOfMemory, "the worker cannot map the tensors");
   }
-  const std::vector<Slab*> written = ReachSlabs(assignment);
+  Slabs written = ReachSlabs(assignment);
   Inject(lane, job, BuffersOf(job.pieces[0], assignment).on_device[0]);
   done.verified.set();
 
@@ -261,19 +261,23 @@ void Worker::Execute(Lane& lane, Runner& runner, const Assignment& assignment,
     return;
   }
   try {
-    for (Slab* slab : written) turn.Open(*slab);
-    RunSteps(runner, assignment, done);
+    RunSteps(runner, assignment, std::move(written), turn, done);
   } catch (const BackendError& error) {
     if (!error.fatal()) runner.Wait();
     throw;
   }
 }
 
-void Worker::RunSteps(Runner& runner, const Assignment& assignment, ipc::Done& done) {
+void Worker::RunSteps(Runner& runner, const Assignment& assignment, Slabs unopened,
+                      SlabTurns::Turn& turn, ipc::Done& done) {
   const ipc::Job& job = assignment.job;
   bool pinned = true;
   for (const auto& [id, segment] : assignment.segments) pinned &= segment->Pin();
   const auto run = [&](const ipc::JobHeader& step, const ipc::JobPiece& piece) {
+    // As late as possible, so that the device has the earlier steps to work on meanwhile.
+    for (const ipc::Location& at : piece.tensors) {
+      if (const auto slab = unopened.extract(at.segment)) turn.Open(*slab.mapped());
+    }
     Buffers buffers = BuffersOf(piece, assignment);
     buffers.pinned = pinned;
     if (step.is_transfer) {

@@ -52,12 +52,13 @@ class Worker {
   Assignment Assign(ipc::Job job) const;
   std::shared_ptr<Slab> Attach(const ipc::AttachSlab& attach, Descriptor file);
   // Maps the job's slabs, and returns those that it writes.
-  std::vector<Slab*> ReachSlabs(const Assignment& assignment) const;
+  Slabs ReachSlabs(const Assignment& assignment) const;
   void Answer(Lane& lane, Runner& runner, const Assignment& assignment);
   // `done` says how far it got, even if this throws.
   void Execute(Lane& lane, Runner& runner, const Assignment& assignment, SlabTurns::Turn& turn,
                ipc::Done& done);
-  void RunSteps(Runner& runner, const Assignment& assignment, ipc::Done& done);
+  void RunSteps(Runner& runner, const Assignment& assignment, Slabs unopened, SlabTurns::Turn& turn,
+                ipc::Done& done);
   Orders OrdersOf(const ipc::JobHeader& job, uint32_t step);
   static Buffers BuffersOf(const ipc::JobPiece& piece, const Assignment& assignment);
   void Probe(Lane& lane);

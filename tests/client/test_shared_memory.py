@@ -1,5 +1,6 @@
 """Calls through shared memory give what calls in messages give."""
 
+import contextlib
 import gc
 import math
 from concurrent.futures import ThreadPoolExecutor
@@ -9,8 +10,10 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import linalgd
+from linalgd._carriers.local import connection, copying
 from linalgd._carriers.local.pool import MOST_LOANS
 from linalgd._link import TINY_BYTES
+from linalgd._rpc.threads import Threads
 from support import holds, ratios
 from support.arrays import conditioned, each_dtype, normal, positive_definite
 from support.cases import LAYOUTS
@@ -217,6 +220,25 @@ def test_lent_results_with_several_outputs_and_a_failure(local, rng):
     assert not lu.flags.owndata
     assert np.flatnonzero(local.last_call.info) == [7]
     ratios.check_lu(a[8:], lu[8:], pivots[8:])
+
+
+def test_an_uncut_call_is_copied_by_threads_and_lent_its_result(local, rng, monkeypatch):
+    monkeypatch.setattr(copying, "_MOST_THREADS", 4)
+    monkeypatch.setattr(connection, "_MAY_POLL", True)
+    a = rng.integers(-9, 9, (3, 100, 1100), np.int64).swapaxes(1, 2)
+    with local.upload(np.ones(a.shape)) as ones:
+        total = local.add(a, ones)
+    assert (local.last_call.parts, total.flags.owndata) == (1, False)
+    assert_array_equal(total, a + 1)
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_error_on_any_copying_thread_reaches_the_caller(monkeypatch):
+    monkeypatch.setattr(copying, "_MOST_THREADS", 4)
+    source = np.ones(MIB)
+    source[-1] = 1e300
+    with contextlib.closing(Threads()) as threads, pytest.raises(RuntimeWarning, match="overflow"):
+        copying.copy([(np.empty(MIB, np.float32), source)], threads)
 
 
 def test_threads_share_a_bounded_pool(small, small_server, rng):

@@ -31,6 +31,8 @@ _COPYING_LANES = 8
 # A call that gets this much out is lent its results' buffer, unless it is better cut into parts
 # because it copies more than this in.
 _LOAN_BYTES = 1 << 20
+# A loan holds the call's copies too, for as long as the caller keeps a result.
+_MOST_LENT_COPIES_BYTES = 128 << 20
 # What the server keeps of its budget for calls that share nothing: an eighth, up to this.
 _UNSHARED_BYTES = 64 << 20
 
@@ -87,8 +89,7 @@ class Sharing:
         """Whether to send one part, since lending the results leaves no copying to overlap."""
         copied_in = sum([len(elements) for elements, _ in whole.copied.values()])
         spare -= _unshared_bytes(program)
-        # A loan holds the copies too, so they must not be most of it.
-        most_in = _LOAN_BYTES if cutting.can_cut(program) else whole.size // 2
+        most_in = _LOAN_BYTES if cutting.can_cut(program) else _MOST_LENT_COPIES_BYTES
         return (
             (bool(whole.in_place) or program.is_resident)
             and copied_in <= most_in

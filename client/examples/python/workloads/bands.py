@@ -29,7 +29,7 @@ def step(xp: Namespace, fixed: Arrays, state: Arrays, inputs: Arrays) -> tuple[A
     weights, directions = xp.linalg.eigh(overlap)
     counts = weights > CUTOFF * weights[:, -1:]
     lengths = xp.sqrt(xp.where(counts, weights, xp.inf))
-    basis = directions / lengths[:, None, :]
+    basis = directions * xp.reciprocal(lengths)[:, None, :]
     reduced = adjoint(xp, basis) @ hamiltonian @ basis
 
     # Those directions get an energy above all others, so no shape depends on a rank.

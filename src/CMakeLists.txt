@@ -1,12 +1,13 @@
 # Nothing here includes gRPC, and only wire/ includes protobuf.
 
 add_library(linalgd_core STATIC
-  base/machine.cc base/text.cc base/units.cc core/checking.cc core/problem.cc core/shape.cc)
+  base/machine.cc base/text.cc base/units.cc core/checking.cc core/mix.cc core/problem.cc
+  core/shape.cc)
 target_link_libraries(linalgd_core PUBLIC Threads::Threads)
 
 add_library(linalgd_ops STATIC
-  ops/array_plans.cc ops/conversion.cc ops/cost.cc ops/irregular.cc ops/operation.cc ops/plan.cc
-  ops/planner.cc ops/table.cc ops/transfer.cc ops/view.cc)
+  ops/array_plans.cc ops/conversion.cc ops/cost.cc ops/irregular.cc ops/mixed.cc
+  ops/operation.cc ops/plan.cc ops/planner.cc ops/table.cc ops/transfer.cc ops/view.cc)
 target_link_libraries(linalgd_ops PUBLIC linalgd_core)
 
 add_library(linalgd_ipc STATIC ipc/messages.cc ipc/socket.cc)
@@ -25,8 +26,8 @@ add_library(linalgd_worker STATIC
 target_link_libraries(linalgd_worker PUBLIC linalgd_ipc linalgd_ops)
 
 add_library(linalgd_wire STATIC
-  wire/array_steps.cc wire/fields.cc wire/lengths.cc wire/operands.cc wire/outputs.cc
-  wire/program.cc wire/receive.cc wire/reply.cc wire/request.cc)
+  wire/array_steps.cc wire/fields.cc wire/items.cc wire/lengths.cc wire/operands.cc
+  wire/outputs.cc wire/program.cc wire/receive.cc wire/reply.cc wire/request.cc)
 target_link_libraries(linalgd_wire PUBLIC linalgd_messages linalgd_ops)
 
 linalgd_use_prelude(standard linalgd_core linalgd_ops linalgd_ipc linalgd_engine linalgd_worker)

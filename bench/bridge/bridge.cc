@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <sstream>
 #include <string>
 
@@ -10,6 +11,7 @@
 #include "core/checking.h"
 #include "core/error.h"
 #include "ops/array_plans.h"
+#include "ops/mixed.h"
 #include "ops/operation.h"
 #include "ops/option_value.h"
 #include "ops/plan.h"
@@ -95,6 +97,30 @@ Plan* linalgd_bench_plan(const char* name, int dtype, const char* options, int o
   return plan.release();
 }
 
+// For square matrices of these orders, packed. A second operand has a vector for each. Null on an
+// error.
+Plan* linalgd_bench_mixed_plan(const char* name, int dtype, const char* options, int operand_count,
+                               int count, const int32_t* orders) {
+  using namespace linalgd;  // NOLINT(google-build-using-namespace)
+  std::unique_ptr<Plan> plan;
+  Succeeds([&] {
+    const Operation* operation = FindOperation(name);
+    if (operation == nullptr) Reject("there is no operation ", name);
+    const std::span<const int32_t> rows(orders, count);
+    Operands operands;
+    MixedSizes sizes;
+    for (int operand = 0; operand < operand_count; ++operand) {
+      int64_t elements = 0;
+      for (const int64_t n : rows) elements += operand == 0 ? n * n : n;
+      operands.at(operand) = {static_cast<DType>(dtype), {elements}};
+      sizes.at(operand) = {rows, rows.first(operand == 0 ? count : 0)};
+    }
+    plan =
+        std::make_unique<Plan>(MakeMixedPlan(*operation, operands, sizes, ParseOptions(options)));
+  });
+  return plan.release();
+}
+
 // A map, or else a reduction. Both have their numbers in the proto, and `layout` is as ReadView()
 // takes it for each operand, followed by the axes to reduce. Null on an error.
 Plan* linalgd_bench_array_plan(int function, int reduction, int dtype, int operand_count,
@@ -139,7 +165,7 @@ int linalgd_bench_run(const Plan* plan, CheckPolicy* policy, std::byte** operand
                       std::byte** outputs, std::byte* info) {
   using namespace linalgd;  // NOLINT(google-build-using-namespace)
   static uint64_t seed = 0;
-  Buffers buffers;
+  Buffers buffers{.mix = plan->mix.get()};
   std::copy_n(operands, plan->operation->operands.size(), buffers.on_device.begin());
   std::copy_n(outputs, plan->output_count(), buffers.on_device.begin() + kFirstOutput);
   buffers.on_device[kInfoTensor] = info;

@@ -106,7 +106,7 @@ void Admission::CheckSize(const wire::Request& request, const Need& need,
   int64_t count = 0;
   double flops = 0;
   for (const auto& [plan, values, step] : request.program->computations) {
-    count = SumOfSizes(count, plan.problem.batch.count());
+    count = SumOfSizes(count, plan.count());
     flops += EstimateFlops(plan.cost, plan.problem);
   }
   if (count > limits_.max_matrices) {

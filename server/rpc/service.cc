@@ -5,6 +5,7 @@
 
 #include <thread>
 
+#include "core/mix.h"
 #include "ops/array_plans.h"
 #include "server/call/statuses.h"
 #include "server/rpc/metadata.h"
@@ -190,6 +191,7 @@ v1::GetServerInfoResponse Service::GetServerInfo(const v1::GetServerInfoRequest&
   v1::GetServerInfoResponse response;
   response.set_version(LINALGD_VERSION);
   Describe(services_.admission.LimitsOf(tenant), *response.mutable_limits());
+  response.mutable_limits()->set_max_mixed_items(kMostMixedItems);
   if (around_.local_socket != nullptr) {
     response.mutable_limits()->set_max_shared_buffers(Limits::kSharedBuffers);
   }

@@ -24,9 +24,10 @@ set(kernels
   grid/chained_substitution
   staged/reduce staged/divide staged/staged staged/back_transform staged/in_registers
   staged/eig staged/hessenberg staged/multishift
-  thread/cholesky thread/lstsq thread/lu thread/qr)
+  thread/cholesky thread/lstsq thread/lu thread/qr grid/padding)
 list(TRANSFORM kernels REPLACE ".+" "kernels/\\0.cu")
-set(portable ${kernels} blocked.cc fused_direct.cc fused_orthogonal.cc paths.cc primitives.cc)
+set(portable ${kernels} blocked.cc fused_direct.cc fused_orthogonal.cc paths.cc primitives.cc
+  mixed.cc mixed_checks.cc size_classes.cc)
 list(TRANSFORM portable PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/cuda/)
 set_property(GLOBAL PROPERTY LINALGD_PORTABLE_CUDA_SOURCES ${portable})
 

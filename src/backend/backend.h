@@ -14,6 +14,8 @@
 
 namespace linalgd {
 
+class Mix;
+
 enum class Trouble : uint8_t {
   kBadCall,      // This call failed, and the device is sound.
   kBadIndex,     // An index among the call's operands is out of range.
@@ -45,6 +47,8 @@ struct Buffers {
   // is written there, and to the host as well unless it `stays`.
   PerTensor<std::byte*> on_device{};
   PerTensor<bool> stays{};
+  // If the problem is a flat batch of mixed sizes, where its items lie. Findings then count those.
+  const Mix* mix = nullptr;
 };
 
 // How a problem is to be run.

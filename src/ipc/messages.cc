@@ -1,11 +1,16 @@
 #include "ipc/messages.h"
 
+#include <span>
 #include <type_traits>
+#include <utility>
 
 namespace linalgd::ipc {
 namespace {
 
 static_assert((kMostLaterSteps + 2) * sizeof(LaterStep) <= kLargestPacket, "A packet holds a job.");
+static_assert((2 * sizeof(LaterStep)) + (kMostItems * sizeof(uint16_t)) +
+                  (kMostShapes * sizeof(ItemShape)) <=
+              kLargestPacket);
 
 template <class T>
 void Put(std::string& packet, const T& value) {
@@ -13,10 +18,17 @@ void Put(std::string& packet, const T& value) {
   packet.append(reinterpret_cast<const char*>(&value), sizeof(T));
 }
 
+template <class T>
+void PutList(std::string& packet, std::span<const T> list) {
+  Put(packet, list.size());
+  for (const T& value : list) Put(packet, value);
+}
+
 void Put(std::string& packet, const Job& job) {
   Put<JobHeader>(packet, job);
-  Put(packet, job.later_steps.size());
-  for (const LaterStep& step : job.later_steps) Put(packet, step);
+  PutList<LaterStep>(packet, job.later_steps);
+  PutList(packet, job.mix ? job.mix->shapes() : std::span<const ItemShape>());
+  PutList(packet, job.mix ? job.mix->items() : std::span<const uint16_t>());
   for (const JobPiece& piece : job.pieces) Put(packet, piece);
 }
 
@@ -28,15 +40,26 @@ bool Take(std::string_view& packet, T& value) {
   return true;
 }
 
+template <class T>
+bool TakeList(std::string_view& packet, size_t most, std::vector<T>& list) {
+  size_t size = 0;
+  if (!Take(packet, size) || size > most) return false;
+  list.resize(size);
+  return std::ranges::all_of(list, [&](T& value) { return Take(packet, value); });
+}
+
 bool Take(std::string_view& packet, Job& job) {
   JobHeader header;
-  size_t later_steps = 0;
-  if (!Take(packet, header) || !Take(packet, later_steps) || later_steps > kMostLaterSteps)
+  std::vector<LaterStep> later_steps;
+  std::vector<ItemShape> shapes;
+  std::vector<uint16_t> items;
+  if (!Take(packet, header) || !TakeList(packet, kMostLaterSteps, later_steps) ||
+      !TakeList(packet, kMostShapes, shapes) || !TakeList(packet, kMostItems, items) ||
+      std::ranges::any_of(items, [&](size_t shape) { return shape >= shapes.size(); })) {
     return false;
-  job = {header, {}, std::vector<LaterStep>(later_steps)};
-  for (LaterStep& step : job.later_steps) {
-    if (!Take(packet, step)) return false;
   }
+  job = {header, {}, std::move(later_steps)};
+  if (!items.empty()) job.mix.emplace(std::move(shapes), std::move(items));
   for (JobPiece piece; Take(packet, piece);) job.pieces.push_back(piece);
   return true;
 }

@@ -14,6 +14,7 @@
 
 #include "core/checking.h"
 #include "core/fault.h"
+#include "core/mix.h"
 #include "core/problem.h"
 
 namespace linalgd::ipc {
@@ -23,6 +24,9 @@ inline constexpr size_t kMostPieces = 256;
 inline constexpr int64_t kMostMergedBytes = int64_t{1} << 20;
 // So many steps of a pipeline fit the packet of one job.
 inline constexpr size_t kMostLaterSteps = 63;
+// And so many items of mixed sizes, with so many shapes.
+inline constexpr int64_t kMostItems = 16384;
+inline constexpr int64_t kMostShapes = 512;
 
 inline constexpr size_t kLargestPacket = size_t{128} << 10;
 
@@ -84,6 +88,8 @@ struct LaterStep : JobHeader {
 struct Job : JobHeader {
   std::vector<JobPiece> pieces;
   std::vector<LaterStep> later_steps;
+  // The items of a flat `problem`. Such a job has one piece, and no later steps.
+  std::optional<Mix> mix;
 };
 
 // Comes with the segment's descriptor.

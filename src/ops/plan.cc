@@ -13,15 +13,15 @@ bool Plan::needs_worker() const {
   return problem.batch.count() > 0 && problem.bytes() > problem.BytesOf(kInfoTensor);
 }
 
-Cause Plan::CauseOf(int32_t info) const {
+Cause Plan::CauseOf(int32_t info, int64_t matrix) const {
   if (info == 0) return Cause::kNone;
   if (info == kInfoNotFinite) return Cause::kNotFinite;
   if (info == kInfoInvalidPivots) return Cause::kInvalidPivots;
   if (info == kInfoOverflow) return Cause::kOverflow;
-  const Cause cause =
-      info > problem.kind.matrices[0].rows && operation->beyond_order != Cause::kNone
-          ? operation->beyond_order
-          : operation->positive_info;
+  const int64_t order = (mix ? mix->ShapeOf(matrix) : problem.kind.matrices)[0].rows;
+  const Cause cause = info > order && operation->beyond_order != Cause::kNone
+                          ? operation->beyond_order
+                          : operation->positive_info;
   if (info < 0 || cause == Cause::kNone) {
     Fail(Reason::kInternal, "a worker gave ", operation->name, " the impossible info ", info);
   }
@@ -36,6 +36,10 @@ std::string_view Plan::NameOf(int tensor) const {
 std::string Plan::Describe() const {
   if (!tensors[0].present()) return Cat(problem.kind.array.count(), " elements");
   std::string text(Name(problem.kind.dtype()));
+  if (mix) {
+    const MatrixSpec& longest = mix->Longest()[0];
+    return Cat(text, ", ", count(), " items up to ", ToString({longest.rows, longest.cols}));
+  }
   for (int operand = 0; operand < kMaxOperands; ++operand) {
     if (tensors.at(operand).present()) text += ' ' + ToString(tensors.at(operand).shape);
   }

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "core/info.h"
+#include "core/mix.h"
 #include "core/problem.h"
 #include "ops/cost.h"
 
@@ -24,12 +26,17 @@ struct Plan {
   std::array<Shape, kMaxOperands> operand_batches;  // The leading axes of each operand.
   std::vector<std::string_view> output_names;
   Cost cost;
+  // For a batch of mixed sizes, whose `problem` is flat. An item of each shape has its own cost.
+  std::shared_ptr<const Mix> mix;
+  std::vector<Cost> item_costs;
 
+  // The matrices of its batch.
+  int64_t count() const { return mix ? mix->count() : problem.batch.count(); }
   bool is_array_step() const { return problem.kind.op == Op::kArray; }
   int output_count() const { return static_cast<int>(output_names.size()); }
   // False when there is nothing to read and nothing to write but an `info` of zeros.
   bool needs_worker() const;
-  Cause CauseOf(int32_t info) const;
+  Cause CauseOf(int32_t info, int64_t matrix = 0) const;
   std::string_view NameOf(int tensor) const;
   // The type and the operands' shapes, for a log: "float64 (8, 3, 3) (3)".
   std::string Describe() const;

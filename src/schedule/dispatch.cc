@@ -18,9 +18,9 @@ constexpr Duration kProbeAllowance = 60s;
 
 int CommonLanesOf(const Usable& worker) { return std::max(worker.lanes - kKeptLanes, 1); }
 
-ipc::JobPiece Locate(const PlacedStep& step, const Piece& piece, ipc::JobHeader& job,
+ipc::JobPiece Locate(const PlacedStep& step, const PlannedPiece& piece, ipc::JobHeader& job,
                      JobMemory& memory) {
-  ipc::JobPiece located{.count = piece.problem.batch.count()};
+  ipc::JobPiece located{.count = piece.mix ? piece.mix->count() : piece.problem.batch.count()};
   job.is_transfer = IsTransfer(*step.plan);
   for (int tensor = 0; tensor < kTensors; ++tensor) {
     const auto& [region, offset, mirror] = step.tensors.at(tensor);
@@ -215,8 +215,8 @@ Flight::PieceOfCall Scheduler::TakePiece(const RecordPtr& record, Processor proc
   const bool replay = !record->lost.empty();
   const PieceRange open =
       replay ? record->lost.front() : PieceRange{record->next, record->count() - record->next};
-  const int64_t most = std::min(open.count, PieceLimit(record->call.step(), processor));
-  const int64_t count = Slice(plan.problem, open.begin, most).problem.batch.count();
+  const int64_t count =
+      CountPiece(plan, open.begin, open.count, PieceLimit(record->call.step(), processor));
   if (!replay) {
     record->next += count;
   } else if (count < open.count) {
@@ -233,7 +233,9 @@ Checking Scheduler::ChooseChecking(const Flight& flight, const ipc::Job& job) {
   const bool asked = std::ranges::any_of(
       flight.pieces, [](const Flight::PieceOfCall& piece) { return piece.record->call.verify; });
   const bool corrupt = job.injection == Injection::kCorrupt;
-  return {check_policy_.Next(job.problem.kind, asked),
+  Kind kind = job.problem.kind;
+  if (job.mix) kind.matrices = job.mix->Longest();
+  return {check_policy_.Next(kind, asked),
           corrupt ? flight.pieces[0].record->call.corruption_seed : job.id};
 }
 
@@ -247,7 +249,7 @@ void Scheduler::AddLaterSteps(const Flight& flight, const Usable& worker, ipc::J
     const Checking checking{check_policy_.Next(problem.kind, record.call.verify), ++last_job_id_};
     ipc::LaterStep& later = job.later_steps.emplace_back(
         ipc::JobHeader{.id = job.id, .problem = problem, .checking = checking});
-    later.piece = Locate(step, {problem, {}}, later, memory);
+    later.piece = Locate(step, {{problem, {}}}, later, memory);
     Bind(record, step, worker);
   }
 }
@@ -259,11 +261,13 @@ void Scheduler::Launch(const Usable& worker, Flight flight) {
   ipc::Job job{{.id = ++last_job_id_, .on_host = flight.on_host}, {}};
   JobMemory memory;
   int64_t matrices = 0;
+  Cost cost;
 
   for (const auto& [record, range] : flight.pieces) {
     Call& call = record->call;
-    const Piece piece = Slice(call.plan().problem, range.begin, range.count);
+    PlannedPiece piece = PieceOf(call.plan(), range.begin, range.count);
     job.problem = piece.problem;
+    cost = piece.cost;
     if (CarriesInjection(*record)) job.injection = call.injection;
     if (!record->started) record->started = flight.started;
     ++record->running_jobs;
@@ -272,6 +276,7 @@ void Scheduler::Launch(const Usable& worker, Flight flight) {
     Bind(*record, call.step(), worker);
 
     job.pieces.push_back(Locate(call.step(), piece, job, memory));
+    job.mix = std::move(piece.mix);
   }
   if (flight.pieces.size() > 1) job.problem.batch = Batch::Dense(matrices);
   if (job.injection == Injection::kCorrupt) {
@@ -285,7 +290,7 @@ void Scheduler::Launch(const Usable& worker, Flight flight) {
     AddLaterSteps(flight, worker, job, memory);
     const Plan& plan = flight.pieces[0].record->call.plan();
     const Processor processor = ProcessorFor(*flight.pieces[0].record, worker.slot);
-    allowance = Allowance(plan.cost, job.problem, processor, options_.job_timeout);
+    allowance = Allowance(cost, job.problem, processor, options_.job_timeout);
     flight.expected_long = flight.bulk && HasLongPieces(plan, processor);
   }
   if (job.injection == Injection::kHang) allowance = std::min(allowance, kInjectedHangAllowance);

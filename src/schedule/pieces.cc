@@ -1,16 +1,16 @@
 #include "schedule/pieces.h"
 
 #include <algorithm>
+#include <utility>
+#include <vector>
 
 #include "ipc/messages.h"
+#include "ops/mixed.h"
 
 namespace linalgd {
 namespace {
 
-struct Size {
-  double bytes;
-  double seconds;
-};
+using Size = PieceSize;
 
 constexpr double kMiB = 1 << 20;
 
@@ -34,6 +34,9 @@ constexpr double kMostMirroredGrowth = 8;
 constexpr double kMostDeviceGrowth = 64;
 // They cost this share of the time that they would take to cross.
 constexpr double kDeviceTimeShare = 0.01;
+
+// A GPU sorts items of mixed sizes into several batches, each of which shall fill it.
+constexpr double kMixedGrowth = 4;
 
 // Batched GPU routines take about as long for one matrix as for one on each multiprocessor.
 constexpr double kGpuMatrices = 128;
@@ -62,7 +65,7 @@ double SecondsSaved(int64_t device_bytes, Processor processor) {
 
 double GpuMatricesAtOnce(const Plan& plan) {
   if (plan.cost.gpu_loop_seconds == 0) return kGpuMatrices;
-  const MatrixSpec& first = plan.problem.kind.matrices[0];
+  const MatrixSpec& first = (plan.mix ? plan.mix->Longest() : plan.problem.kind.matrices)[0];
   return std::min(first.rows, first.cols) <= kLargestStagedOrder ? kStagedMatrices : 1;
 }
 
@@ -70,18 +73,51 @@ bool Within(Size size, Size limit) {
   return size.bytes <= limit.bytes && size.seconds <= limit.seconds;
 }
 
+Size SizeOfItem(const Plan& plan, size_t shape, Processor processor) {
+  return SizeOf(plan.item_costs[shape],
+                DenseProblem(plan.problem.kind, plan.mix->shapes()[shape], 1), processor);
+}
+
+// What `limit` average matrices have.
+Size ShareOf(const Plan& plan, int64_t limit, Processor processor) {
+  const Size whole = SizeOf(plan.cost, plan.problem, processor);
+  const double share = static_cast<double>(limit) / static_cast<double>(plan.count());
+  return {whole.bytes * share, whole.seconds * share};
+}
+
+int64_t CountItems(const Plan& plan, int64_t begin, int64_t open, int64_t limit) {
+  // The CPU's estimate follows the arithmetic most closely.
+  const Size share = ShareOf(plan, limit, Processor::kCpu);
+  std::vector<std::optional<Size>> sizes(plan.mix->shapes().size());
+  Size total{};
+  int64_t shapes = 0;
+  int64_t count = 0;
+  for (const uint16_t shape : plan.mix->items().subspan(begin, std::min(open, ipc::kMostItems))) {
+    std::optional<Size>& own = sizes[shape];
+    if (!own) {
+      if (++shapes > ipc::kMostShapes) break;
+      own = SizeOfItem(plan, shape, Processor::kCpu);
+    }
+    total = {total.bytes + own->bytes, total.seconds + own->seconds};
+    if (count > 0 && limit < plan.count() && !Within(total, share)) break;
+    ++count;
+  }
+  return count;
+}
+
 }  // namespace
 
 int64_t PieceLimit(const Plan& plan, Processor processor, int64_t mirrored_bytes,
                    int64_t device_bytes) {
   const Problem& problem = plan.problem;
-  const auto count = static_cast<double>(problem.batch.count());
+  const auto count = static_cast<double>(plan.count());
   const Size whole = SizeOf(plan.cost, problem, processor);
   Size target = processor == Processor::kGpu ? kGpuPiece : kCpuPiece;
   if (processor == Processor::kGpu) {
     const double crossing = whole.bytes - static_cast<double>(mirrored_bytes + device_bytes);
     target.bytes *= std::min(whole.bytes / std::max(crossing, 1.0),
                              device_bytes > 0 ? kMostDeviceGrowth : kMostMirroredGrowth);
+    if (plan.mix) target.bytes = std::max(target.bytes, kMixedGrowth * kGpuPiece.bytes);
   }
   if (problem.broadcasts()) {
     const Size one = SizeOf(plan.cost, Slice(problem, 0, 1).problem, processor);
@@ -102,13 +138,34 @@ int64_t PieceLimit(const PlacedStep& step, Processor processor) {
   return PieceLimit(*step.plan, processor, step.mirrored_bytes(), step.device_bytes());
 }
 
+int64_t CountPiece(const Plan& plan, int64_t begin, int64_t open, int64_t limit) {
+  if (plan.mix) return CountItems(plan, begin, open, limit);
+  return Slice(plan.problem, begin, std::min(open, limit)).problem.batch.count();
+}
+
+PlannedPiece PieceOf(const Plan& plan, int64_t begin, int64_t count) {
+  if (!plan.mix) return {Slice(plan.problem, begin, count), plan.cost};
+  Mix items = plan.mix->Slice(begin, count);
+  const Piece piece{items.Flat(plan.problem.kind), plan.mix->StartOf(begin)};
+  return {piece, CostOfItems(plan, begin, count), std::move(items)};
+}
+
+PieceSize LargestPiece(const Plan& plan, int64_t limit, Processor processor) {
+  if (!plan.mix) return SizeOf(plan.cost, Slice(plan.problem, 0, limit).problem, processor);
+  Size largest = ShareOf(plan, limit, processor);
+  for (size_t shape = 0; shape < plan.item_costs.size(); ++shape) {
+    const Size one = SizeOfItem(plan, shape, processor);
+    largest = {std::max(largest.bytes, one.bytes), std::max(largest.seconds, one.seconds)};
+  }
+  return largest;
+}
+
 bool IsSmall(const Plan& plan, Processor processor) {
   return Within(SizeOf(plan.cost, plan.problem, processor), kSmallCall);
 }
 
 bool HasLongPieces(const Plan& plan, Processor processor) {
-  const Piece first = Slice(plan.problem, 0, PieceLimit(plan, processor));
-  return EstimateSeconds(plan.cost, first.problem, processor) > kLongPieceSeconds;
+  return LargestPiece(plan, PieceLimit(plan, processor), processor).seconds > kLongPieceSeconds;
 }
 
 bool FitsOneJob(const Cost& cost, const Problem& merged, Processor processor) {
@@ -121,6 +178,7 @@ size_t CountLaterSteps(std::span<const PlacedStep> steps, Processor processor) {
   size_t count = 0;
   for (const PlacedStep& step : steps.first(std::min(steps.size(), ipc::kMostLaterSteps + 1))) {
     const Plan& plan = *step.plan;
+    if (plan.mix) break;  // Its items need the room in the packet.
     const Size size = SizeOf(plan.cost, plan.problem, processor);
     seconds += size.seconds - SecondsSaved(step.device_bytes(), processor);
     if (seconds > (small ? kSmallRunSeconds : kRunSeconds)) break;

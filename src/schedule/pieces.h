@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 
 #include "base/clock.h"
@@ -15,6 +16,25 @@ namespace linalgd {
 int64_t PieceLimit(const Plan& plan, Processor processor, int64_t mirrored_bytes = 0,
                    int64_t device_bytes = 0);
 int64_t PieceLimit(const PlacedStep& step, Processor processor);
+
+// How many of the `open` matrices from `begin` on make a piece, if `limit` is PieceLimit(). Items
+// of mixed sizes make one that has the bytes and the work of `limit` average ones.
+int64_t CountPiece(const Plan& plan, int64_t begin, int64_t open, int64_t limit);
+
+struct PlannedPiece : Piece {
+  Cost cost;
+  std::optional<Mix> mix;
+};
+
+// `count` is from CountPiece().
+PlannedPiece PieceOf(const Plan& plan, int64_t begin, int64_t count);
+
+// The most that a piece has. They come from different pieces if the sizes are mixed.
+struct PieceSize {
+  double bytes;
+  double seconds;
+};
+PieceSize LargestPiece(const Plan& plan, int64_t limit, Processor processor);
 
 // Whether a whole call is so small that the cost of a job dominates. Such calls merge, and one lane
 // of each worker is kept for them.

@@ -72,7 +72,7 @@ struct CallRecord {
   std::vector<std::shared_ptr<Incident>> incidents;
 
   bool is_rescued() const { return route == Route::kRescue || on_host; }
-  int64_t count() const { return call.plan().problem.batch.count(); }
+  int64_t count() const { return call.plan().count(); }
   void BeginStep(size_t step) {
     call.current = step;
     next = 0;

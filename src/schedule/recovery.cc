@@ -185,8 +185,8 @@ bool Scheduler::TryRescue(CallRecord& record, RescueCause cause) {
 // It runs alone, so that it takes no other call with it if it brings this worker down too.
 bool Scheduler::TryRescueOnHost(CallRecord& record, RescueCause cause) {
   const bool fits = std::ranges::all_of(record.call.steps, [](const PlacedStep& step) {
-    const Piece first = Slice(step.plan->problem, 0, PieceLimit(step, Processor::kCpu));
-    return first.problem.bytes() <= kLargestPieceOnHost;
+    const int64_t limit = PieceLimit(step, Processor::kCpu);
+    return LargestPiece(*step.plan, limit, Processor::kCpu).bytes <= kLargestPieceOnHost;
   });
   if (!fits || SecondsOnOneCore(record.call) > kLongestRescueSeconds ||
       CountRescues() >= kMostRescues) {

@@ -51,7 +51,7 @@ RecordPtr Scheduler::MakeRecord(Call call) {
   record->BeginStep(0);
   const Call& taken = record->call;
   record->anchor = ChooseAnchor(taken);
-  record->may_merge = !taken.is_bound() && !taken.plan().is_array_step() &&
+  record->may_merge = !taken.is_bound() && !taken.plan().is_array_step() && !taken.plan().mix &&
                       !taken.plan().problem.broadcasts() && taken.injection == Injection::kNone &&
                       std::ranges::none_of(taken.steps[0].tensors, [](const Placement& place) {
                         return place.mirror != nullptr;

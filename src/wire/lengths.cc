@@ -7,6 +7,7 @@
 #include <array>
 
 #include "core/error.h"
+#include "core/mix.h"
 #include "core/shape.h"
 #include "wire/request.h"
 
@@ -31,8 +32,13 @@ constexpr auto kLongLists = std::to_array<LongList>({{"steps", kMostSteps, 512},
                                                      {"fetch", kMaxOutputs * kMostSteps, 24},
                                                      {"outputs", kMaxOutputs * kMostSteps, 24}});
 
+// The `rows` and `columns` of all items of mixed sizes, and how many take a step's memory.
+constexpr int64_t kMostSizes = kMostMixedItems * kMaxOperands * 2;
+constexpr int64_t kSizesOfAStep = 64;
+
 struct Count {
   int64_t framing = 0;
+  int64_t sizes = 0;
   std::array<int, kLongLists.size()> items{};
 };
 
@@ -73,6 +79,13 @@ bool Scan(const Descriptor& type, const std::string& path, CodedInputStream& inp
       input.PopLimit(outer);
     } else if (!WireFormatLite::SkipField(&input, tag)) {
       return false;
+    } else if (type.name() == "Items" &&
+               (delimited || wire_type == WireFormatLite::WIRETYPE_FIXED32)) {
+      // An empty list counts as one size, so that there is an end to those too.
+      count.sizes += std::max((input.CurrentPosition() - start) / int{sizeof(int32_t)}, 1);
+      if (count.sizes <= kMostSizes) continue;
+      Reject(path, '`', field->name(), "` is too long: a call may have ", kMostMixedItems,
+             " items");
     } else if (values && wire_type == WireFormatLite::WIRETYPE_FIXED64) {
       continue;
     } else if (!delimited || (!values && field->name() != "data")) {
@@ -80,8 +93,8 @@ bool Scan(const Descriptor& type, const std::string& path, CodedInputStream& inp
     }
     if (++framing > kMostFramingBytes) {
       Reject(path, '`', field->name(), "` is too long: a message may have ",
-             FormatBytes(kMostFramingBytes), " besides `data` and `values`, and a tensor at most ",
-             kMaxRank, " axes");
+             FormatBytes(kMostFramingBytes),
+             " besides `data`, `values` and `items`, and a tensor at most ", kMaxRank, " axes");
     }
   }
   return input.ConsumedEntireMessage();
@@ -93,7 +106,8 @@ int CheckLengths(const Descriptor& type, google::protobuf::io::ZeroCopyInputStre
   CodedInputStream input(&bytes);
   Count count;
   if (!Scan(type, "", input, count)) Reject("the request is not a valid ", type.full_name());
-  return std::max(count.items[0], (count.items[3] + count.items[4]) / (2 * kMaxOutputs));
+  return std::max({count.items[0], (count.items[3] + count.items[4]) / (2 * kMaxOutputs),
+                   static_cast<int>(count.sizes / kSizesOfAStep)});
 }
 
 }  // namespace linalgd::wire

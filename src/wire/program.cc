@@ -8,6 +8,7 @@
 #include "ops/conversion.h"
 #include "ops/operation.h"
 #include "wire/array_steps.h"
+#include "wire/items.h"
 #include "wire/operands.h"
 #include "wire/outputs.h"
 
@@ -72,13 +73,18 @@ class Compiler {
   void AddComputation(const Operation& operation, const v1::ComputeRequest& message) {
     const Message& call = *OperationIn(message);
     StepOperands operands;
+    MixedSizes sizes;
     Options options;
     for (const FieldDescriptor* field : FieldsOf(call)) {
       if (const int index = operation.IndexOf(field->name()); index >= 0) {
         const auto& tensor = google::protobuf::DownCastMessage<v1::Tensor>(
             call.GetReflection()->GetMessage(call, field));
-        operands.at(index) =
-            Within([&] { return Take(operation.operands[index], tensor); }, operation.name);
+        const auto take = [&] {
+          if (operation.op == Op::kArray) RefuseItems(field->name(), tensor);
+          return Take(operation.operands[index], tensor);
+        };
+        operands.at(index) = Within(take, operation.name);
+        sizes.at(index) = ItemsOf(tensor);
       } else if (operation.op != Op::kArray) {
         SetOption(options, field->name(), ReadOption(call, field));
       }
@@ -88,7 +94,7 @@ class Compiler {
     };
     Plan plan = operation.op == Op::kArray
                     ? Within(plan_array_step, operation.name)
-                    : MakePlan(operation, Widen(operation, operands), options);
+                    : PlanOperation(operation, Widen(operation, operands), sizes, options);
     const Computation& added = Compute(std::move(plan), operands);
     Measure();
     Step step{operation.name, static_cast<int>(program_.computations.size() - 1)};
@@ -97,6 +103,15 @@ class Compiler {
           {added.plan.NameOf(tensor), added.plan.tensors.at(tensor), added.values.at(tensor)});
     }
     program_.steps.push_back(std::move(step));
+  }
+
+  Plan PlanOperation(const Operation& operation, const Operands& operands, const MixedSizes& sizes,
+                     const Options& options) {
+    if (std::ranges::none_of(sizes, &std::optional<ItemSizes>::has_value))
+      return MakePlan(operation, operands, options);
+    Plan plan = MakeMixedPlan(operation, operands, sizes, options);
+    item_count_.Add(*plan.mix);
+    return plan;
   }
 
   // Converts the operands of an operation on matrices that are of the types after int32.
@@ -156,6 +171,7 @@ class Compiler {
       Reject("the operand `a` is missing");
     const v1::Tensor& tensor = up ? message.upload().a() : message.download().a();
     if (!up && tensor.handle().empty()) Reject("`a` must have a `handle`");
+    RefuseItems("a", tensor);
     Operand operand = Take({"a"}, tensor, false);
     CheckShape("a", operand.tensor);
     Measure();
@@ -237,6 +253,7 @@ class Compiler {
   std::vector<const v1::Tensor*>& tensors_;
   Program program_;
   size_t measured_ = 0;
+  ItemCount item_count_;
 };
 
 // Copies a step without its elements, its handles and its places in buffers.
@@ -275,8 +292,13 @@ int64_t Program::kept_count() const {
 int64_t Program::heap_bytes() const {
   constexpr int64_t kForAStep = 4 << 10;
   constexpr int64_t kForAValue = 384;
-  return (std::max(std::ssize(computations), std::ssize(steps)) * kForAStep) +
-         (std::ssize(values) * kForAValue);
+  int64_t bytes = (std::max(std::ssize(computations), std::ssize(steps)) * kForAStep) +
+                  (std::ssize(values) * kForAValue);
+  for (const auto& [plan, tensors, step] : computations) {
+    if (plan.mix)
+      bytes += plan.mix->heap_bytes() + (std::ssize(plan.item_costs) * int64_t{sizeof(Cost)});
+  }
+  return bytes;
 }
 
 std::string Program::Describe() const {

@@ -23,7 +23,7 @@ Tally CountFailures(const Plan& plan, std::span<const int32_t> infos,
   for (int64_t matrix = 0; any != 0 && matrix < std::ssize(infos); ++matrix) {
     const int32_t info = infos[matrix];
     if (info == 0) continue;
-    const Cause cause = plan.CauseOf(info);
+    const Cause cause = plan.CauseOf(info, matrix);
     ++tally.at(static_cast<size_t>(cause));
     if (++failures > kFailuresSpeltOut) continue;
     v1::Failure& failure = *message.add_failures();
@@ -60,7 +60,7 @@ void DescribeStep(const Request& request, size_t index, std::span<std::byte* con
   const Computation* computation = request.program->ComputationOf(index);
   if (computation == nullptr || computation->plan.is_array_step()) return;
   const int info = computation->values[kInfoTensor];
-  tally[0] = computation->plan.problem.batch.count();
+  tally[0] = computation->plan.count();
   if (!request.program->values[info].fetched) return;
   tally = CountFailures(computation->plan, As<int32_t>(bytes_of(info)), message);
   if (message.failure_count() == 0) return;

@@ -102,8 +102,9 @@ void CheckStandIn(const Input& input, Origin origin, const v1::Tensor& tensor,
                   const Lookup& lookup) {
   RefuseUnknown(tensor);
   if (tensor.dtype() != v1::DTYPE_UNSPECIFIED || !tensor.shape().empty() ||
-      !tensor.earlier().empty() || tensor.has_view()) {
-    Reject('`', input.name, "` must have no `dtype`, `shape`, `view` or `earlier` in `rerun`");
+      !tensor.earlier().empty() || tensor.has_view() || tensor.has_items()) {
+    Reject('`', input.name,
+           "` must have no `dtype`, `shape`, `view`, `items` or `earlier` in `rerun`");
   }
   if (tensor.handle().empty() == (origin == Origin::kHandle)) {
     Reject('`', input.name, origin == Origin::kHandle ? "` must have a" : "` must have no",

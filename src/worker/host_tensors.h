@@ -11,7 +11,8 @@ namespace linalgd {
 class HostTensors {
  public:
   // Makes room for the tensors from `first` on. Those before are as in `others`.
-  explicit HostTensors(const Problem& problem, int first = 0, const Buffers& others = {}) {
+  explicit HostTensors(const Problem& problem, int first = 0, const Buffers& others = {})
+      : buffers_{.mix = others.mix} {
     for (int tensor = 0; tensor < kTensors; ++tensor) {
       if (tensor < first) {
         buffers_.tensors.at(tensor) = others.tensors.at(tensor);

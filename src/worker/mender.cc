@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <iterator>
+#include <map>
 #include <new>
 #include <span>
 
+#include "core/mix.h"
 #include "worker/host_tensors.h"
 #include "worker/self_test.h"
 
@@ -20,6 +22,10 @@ Indices Union(const Indices& first, const Indices& second) {
 // The bytes of a tensor that serve matrix b of the batch.
 std::span<std::byte> MatrixOf(const Problem& problem, const Buffers& buffers, int tensor,
                               int64_t b) {
+  if (const Mix* mix = buffers.mix) {
+    return {buffers.tensors.at(tensor) + mix->StartOf(b).at(tensor),
+            static_cast<size_t>(mix->ShapeOf(b).at(tensor).bytes())};
+  }
   return {buffers.tensors.at(tensor) + Slice(problem, b, 1).offsets.at(tensor),
           static_cast<size_t>(problem.kind.matrices.at(tensor).bytes())};
 }
@@ -46,12 +52,11 @@ void FillOutputs(Lane& lane, const Problem& problem, const Buffers& buffers) {
   }
 }
 
-// Runs the `chosen` matrices as a batch of their own, and overwrites their outputs. Returns those
-// that have not passed, or are unsolved.
-Indices RunAlone(Lane& lane, const Problem& problem, const Buffers& buffers, const Indices& chosen,
+// As RunAlone(), for some matrices that have one shape.
+Indices RunAlike(Lane& lane, const Problem& problem, const Buffers& buffers, const Indices& chosen,
                  const Attempt& attempt) {
-  if (chosen.empty()) return {};
-  const Problem piece{problem.kind, Batch::Dense(std::ssize(chosen))};
+  Problem piece{problem.kind, Batch::Dense(std::ssize(chosen))};
+  if (buffers.mix != nullptr) piece.kind.matrices = buffers.mix->ShapeOf(chosen[0]);
   const HostTensors own(piece);
   const auto move = [&](int tensor) {
     for (int64_t k = 0; k < std::ssize(chosen); ++k) {
@@ -67,6 +72,19 @@ Indices RunAlone(Lane& lane, const Problem& problem, const Buffers& buffers, con
   if (attempt.checking.coverage != Coverage::kNone && !findings.checked_all) return chosen;
   Indices open = Union(findings.missed, findings.unsolved);
   for (int64_t& b : open) b = chosen[b];
+  return open;
+}
+
+// Runs the `chosen` matrices as a batch of their own, or one for each shape, and overwrites their
+// outputs. Returns those that have not passed, or are unsolved.
+Indices RunAlone(Lane& lane, const Problem& problem, const Buffers& buffers, const Indices& chosen,
+                 const Attempt& attempt) {
+  std::map<int, Indices> by_shape;
+  for (const int64_t b : chosen)
+    by_shape[buffers.mix != nullptr ? buffers.mix->items()[b] : 0].push_back(b);
+  Indices open;
+  for (const auto& [shape, alike] : by_shape)
+    open = Union(open, RunAlike(lane, problem, buffers, alike, attempt));
   return open;
 }
 
@@ -101,7 +119,8 @@ Report Mender::RunOnHost(const Problem& problem, const Buffers& given, const Ord
   if (cpu_ == nullptr) return Run(problem, given, orders);
   const HostTensors whole(problem, given);
   FetchStaying(lane_, problem, whole.buffers(), kFirstOutput);
-  Report report = Mender(*cpu_, nullptr).Run(problem, {whole.buffers().tensors}, orders);
+  Report report = Mender(*cpu_, nullptr)
+                      .Run(problem, {.tensors = whole.buffers().tensors, .mix = given.mix}, orders);
   FillOutputs(lane_, problem, whole.buffers());
   report.used_cpu = true;
   return report;
@@ -134,7 +153,7 @@ Indices Mender::Repeat(const Problem& problem, const Buffers& buffers, const Ord
     changed &= first.repeatable && second.repeatable && !orders.has_guest;
   }
 
-  const bool path_works = PassesOnEasyMatrices(lane_, problem, attempt);
+  const bool path_works = PassesOnEasyMatrices(lane_, problem, attempt, buffers.mix);
   orders.on_missed(changed || !path_works ? Blame::kDevice : Blame::kMethod,
                    std::ssize(first.missed));
   if (!path_works) SelfTest(lane_, Thoroughness::kLight, orders.stays_corrupt);

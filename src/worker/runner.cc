@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <iterator>
+#include <optional>
 
+#include "core/mix.h"
 #include "ipc/messages.h"
 
 namespace linalgd {
@@ -20,16 +22,21 @@ void Add(Report& whole, const Report& piece, int64_t first) {
 
 Report Runner::Run(const Problem& problem, const Buffers& buffers, const Orders& orders) {
   Report report;
-  const int64_t count = problem.batch.count();
+  const Mix* mix = buffers.mix;
+  const int64_t count = mix != nullptr ? mix->count() : problem.batch.count();
   int64_t most = count;
   for (int64_t done = 0; done < count;) {
-    const Piece piece = Slice(problem, done, most);
+    std::optional<Mix> items;
+    if (mix != nullptr) items = mix->Slice(done, std::min(most, count - done));
+    const Piece piece =
+        items ? Piece{items->Flat(problem.kind), mix->StartOf(done)} : Slice(problem, done, most);
     Buffers shifted = buffers;
+    if (items) shifted.mix = &*items;
     for (int tensor = 0; tensor < kTensors; ++tensor) {
       if (std::byte*& host = shifted.tensors.at(tensor)) host += piece.offsets.at(tensor);
       if (std::byte*& copy = shifted.on_device.at(tensor)) copy += piece.offsets.at(tensor);
     }
-    const int64_t length = piece.problem.batch.count();
+    const int64_t length = items ? items->count() : piece.problem.batch.count();
     const auto run = [&] {
       return orders.on_host ? mender_.RunOnHost(piece.problem, shifted, orders)
                             : mender_.Run(piece.problem, shifted, orders);

@@ -6,6 +6,7 @@
 
 #include "backend/checks/scramble.h"
 #include "base/text.h"
+#include "core/mix.h"
 #include "ops/operation.h"
 #include "ops/plan.h"
 #include "worker/host_tensors.h"
@@ -107,6 +108,21 @@ void FillEasy(T* entries, int64_t count, const MatrixSpec& spec, int operand) {
   }
 }
 
+void FillOperands(const Problem& problem, const Buffers& buffers,
+                  const PerTensor<int64_t>& offsets) {
+  for (int operand = 0; operand < kMaxOperands; ++operand) {
+    const MatrixSpec& spec = problem.kind.matrices.at(operand);
+    const int64_t count = problem.batch.CountOf(operand);
+    std::byte* bytes = buffers.tensors.at(operand) + offsets.at(operand);
+    if (spec.dtype == DType::kInt32) {
+      std::fill_n(reinterpret_cast<int32_t*>(bytes), count * spec.rows, spec.rows);  // Pivots.
+    } else if (spec.dtype != DType::kNone) {
+      VisitScalar(spec.dtype,
+                  [&]<class T>(T) { FillEasy(reinterpret_cast<T*>(bytes), count, spec, operand); });
+    }
+  }
+}
+
 }  // namespace
 
 void SelfTest(Lane& lane, Thoroughness thoroughness, bool corrupt) {
@@ -129,24 +145,18 @@ void SelfTest(Lane& lane, Thoroughness thoroughness, bool corrupt) {
   Expect(lane, corrupt, Op::kSvdvals, {ones}, {{kTinyOrder}, {kTinyOrder + 1, 1, 1}});
 }
 
-bool PassesOnEasyMatrices(Lane& lane, Problem problem, Attempt attempt) {
+bool PassesOnEasyMatrices(Lane& lane, Problem problem, Attempt attempt, const Mix* mix) {
   // The caller's numbers could make any matrix hard.
   Options& options = problem.kind.options;
   options.rcond.reset();
   options.p.reset();
   options.alpha = options.beta = 1;
   options.alpha_imag = options.beta_imag = 0;
-  const HostTensors tensors(problem);
-  for (int operand = 0; operand < kMaxOperands; ++operand) {
-    const MatrixSpec& spec = problem.kind.matrices.at(operand);
-    const int64_t count = problem.batch.CountOf(operand);
-    std::byte* bytes = tensors.buffers().tensors.at(operand);
-    if (spec.dtype == DType::kInt32) {
-      std::fill_n(reinterpret_cast<int32_t*>(bytes), count * spec.rows, spec.rows);  // Pivots.
-    } else if (spec.dtype != DType::kNone) {
-      VisitScalar(spec.dtype,
-                  [&]<class T>(T) { FillEasy(reinterpret_cast<T*>(bytes), count, spec, operand); });
-    }
+  const HostTensors tensors(problem, 0, {.mix = mix});
+  if (mix == nullptr) FillOperands(problem, tensors.buffers(), {});
+  for (int64_t item = 0; mix != nullptr && item < mix->count(); ++item) {
+    FillOperands(DenseProblem(problem.kind, mix->ShapeOf(item), 1), tensors.buffers(),
+                 mix->StartOf(item));
   }
   attempt.checking.coverage = std::max(attempt.checking.coverage, Coverage::kSample);
   return lane.Run(problem, tensors.buffers(), attempt).missed.empty();

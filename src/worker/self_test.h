@@ -13,7 +13,7 @@ enum class Thoroughness : uint8_t { kLight, kFull };
 void SelfTest(Lane& lane, Thoroughness thoroughness, bool corrupt = false);
 
 // Tests the path that a problem takes, with its shapes and its batch, on matrices that no sound
-// method gets wrong. The checks judge the answers.
-bool PassesOnEasyMatrices(Lane& lane, Problem problem, Attempt attempt);
+// method gets wrong. The checks judge the answers. `mix` is as in Buffers.
+bool PassesOnEasyMatrices(Lane& lane, Problem problem, Attempt attempt, const Mix* mix = nullptr);
 
 }  // namespace linalgd

@@ -257,6 +257,7 @@ void Worker::RunSteps(Runner& runner, const Assignment& assignment, ipc::Done& d
   const auto run = [&](const ipc::JobHeader& step, const ipc::JobPiece& piece) {
     Buffers buffers = BuffersOf(piece, assignment);
     buffers.pinned = pinned;
+    if (job.mix) buffers.mix = &*job.mix;
     if (step.is_transfer) {
       runner.Transfer(step.problem, buffers);
       return;

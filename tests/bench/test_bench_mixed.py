@@ -11,8 +11,8 @@ from bench.service.problems import WrongAnswerError
 def test_it_is_timed_beside_numpy():
     done = bench_command.run("mixed", "--device", "cpu", "--count", "6")
     assert done.returncode == 0, done.stderr
-    ((count, *figures),) = bench_command.rows(done.stdout)
-    assert count == "6"
+    ((op, *figures),) = bench_command.rows(done.stdout)
+    assert op == "eigh"
     assert all(float(figure.replace(",", "")) > 0 for figure in figures)
 
 
@@ -21,5 +21,5 @@ def test_a_damaged_answer_is_refused():
     answers = [np.linalg.eigh(a) for a in matrices]
     mixed.check(matrices, answers)
     answers[2].eigenvectors[0, 0] += 0.01
-    with pytest.raises(WrongAnswerError, match="item 2"):
+    with pytest.raises(WrongAnswerError, match=f"order {len(matrices[2])} has"):
         mixed.check(matrices, answers)

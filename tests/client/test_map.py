@@ -8,7 +8,8 @@ from numpy.testing import assert_allclose
 
 import linalgd
 from support.arrays import DTYPES, normal, positive_definite
-from support.clients import outputs_of
+from support.clients import SharingClient, StrictClient, UncutClient, outputs_of
+from support.sharing import LocalServer
 
 ORDERS = (5, 2, 9, 5, 0, 2, 33, 5)
 
@@ -34,7 +35,7 @@ def assert_like_single_calls(results, singles):
 def test_each_item_gets_what_a_call_of_its_own_would(client, rng, op, options):
     a = [positive_definite(rng, (n, n), DTYPES[i % 3]) for i, n in enumerate(ORDERS)]
     results = client.map(op, a, **options)
-    assert client.last_call.parts == 1
+    assert client.last_call.parts == 3  # One for each type.
     assert_like_single_calls(results, [getattr(client, op)(each, **options) for each in a])
 
 
@@ -54,6 +55,48 @@ def test_failures_are_counted_as_in_the_lists(client):
     assert caught.value.info.tolist() == client.last_call.info.tolist() == [0, 1, 0, -1]
     for results in (caught.value.result, client.map("inv", a, check=False)):
         assert [bool(np.isnan(each).all()) for each in results] == [False, True, False, True]
+
+
+def test_the_first_failures_of_the_lists_are_named_whatever_their_sizes(client):
+    a = [np.zeros((n, n)) for n in range(1, 20)]
+    with pytest.raises(linalgd.LinAlgError) as caught:
+        client.map("cholesky", a)
+    assert [each.position for each in caught.value.failures] == [(i,) for i in range(5)]
+
+
+def test_factors_and_pivots_go_back_in(client, rng):
+    a = [normal(rng, (n, n)) for n in ORDERS]
+    lu, pivots = zip(*client.map("lu_factor", a), strict=True)
+    b, pivots = [each.sum(axis=1) for each in a], [each.astype(np.int64) for each in pivots]
+    pivots[3][0] += 2**32
+    x = client.map("lu_solve", lu, pivots, b, check=False)
+    assert client.last_call.info.tolist() == [0, 0, 0, -2, 0, 0, 0, 0]
+    assert_allclose(np.concatenate(x[:3] + x[4:]), 1)
+
+
+@pytest.mark.parametrize("route", ["messages", "streams", "shared memory"])
+def test_items_of_any_layout_and_type_take_each_route(shared_server, rng, route):
+    a = [normal(rng, (n % 7, 2 * (n % 5)))[::-1, ::2] for n in range(3000)]
+    a += [np.arange(12).reshape(3, 4).T, np.ones((2, 2), ">f8"), np.ones((2, 3), bool)]
+    address = shared_server.address
+    kinds = {"messages": StrictClient, "streams": UncutClient}
+    with kinds[route](address) if route in kinds else SharingClient(shared_server) as client:
+        products = client.map("matmul", a, a, trans_b="T")
+        assert client.last_call.parts == 1
+    for product, each in zip(products, a, strict=True):
+        assert_allclose(product, each.astype(float) @ each.T, atol=1e-13, strict=True)
+
+
+@pytest.mark.parametrize("is_local", [False, True])
+def test_parts_fit_a_small_server(rng, is_local):
+    a = [positive_definite(rng, (n, n)) for n in [1, 2, 3] * 900 + [60, 70, 80] * 40]
+    flags = "--host-memory=8MiB", "--max-message-size=1MiB", "--max-matrices=1000"
+    with LocalServer(*flags) as server:
+        settings = {"local_socket": server.socket} if is_local else {}
+        with StrictClient(server.address, **settings) as client:
+            factors = client.map("cholesky", a)
+    for factor, each in zip(factors, a, strict=True):
+        assert_allclose(factor @ factor.T, each, atol=1e-10)
 
 
 def test_many_shapes_and_many_bytes_take_several_calls(client, rng):

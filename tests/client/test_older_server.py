@@ -10,7 +10,7 @@ from support.relay import Relay, relayed
 
 A = np.diag([2.0, 4.0])
 RELEASED_STEPS = 1024
-LATER_FIELDS = {"verify", "remember", "rerun", "view"}
+LATER_FIELDS = {"verify", "remember", "rerun", "view", "items"}
 
 
 def is_released(message):
@@ -35,6 +35,7 @@ class OlderRelay(Relay):
             info.ClearField("shares_any_call")
             info.ClearField("array_steps")
             info.limits.max_many_call_bytes = info.limits.program_cache_bytes = 0
+            info.limits.max_mixed_items = 0
             info.limits.max_pipeline_steps = RELEASED_STEPS
         return info
 
@@ -65,6 +66,18 @@ def reruns_a_pipeline(client):
     return True
 
 
+def maps_mixed_sizes(client):
+    a = [A, np.eye(3), 2 * A.astype("i2"), 4 * A]
+    x = client.map("solve", a, [each @ np.arange(len(each)) for each in a])
+    assert [each.tolist() for each in x] == [[0, 1], [0, 1, 2], [0, 1], [0, 1]]
+    return True
+
+
+def test_mixed_sizes_go_as_a_stack_for_each_shape(relay):
+    assert maps_mixed_sizes(relay.client)
+    assert relay.rpcs == ["Compute"] * 3
+
+
 def test_pipelines_are_sent_whole(relay):
     assert reruns_a_pipeline(relay.client)
     assert relay.rpcs == ["Compute"] * 4
@@ -83,7 +96,7 @@ def test_narrow_types_are_widened_by_the_client(relay):
         assert_array_equal(client.download(h), A.astype("f4"), strict=True)
 
 
-@pytest.mark.parametrize("works", [inverts_narrow_types, reruns_a_pipeline])
+@pytest.mark.parametrize("works", [inverts_narrow_types, reruns_a_pipeline, maps_mixed_sizes])
 def test_a_server_that_comes_back_older(relay, works):
     relay.is_older = False
     assert works(relay.client)

@@ -20,7 +20,7 @@ add_executable(linalgd-unit-tests
   engine/recovery_test.cc engine/residents_test.cc engine/scheduling_test.cc engine/world.cc
   unit/checking_test.cc unit/device_cache_test.cc unit/options_test.cc unit/problem_test.cc
   engine/device_memory_test.cc engine/exclusive_test.cc unit/slabs_test.cc unit/text_test.cc
-  unit/worker_test.cc)
+  unit/worker_test.cc unit/mixed_test.cc)
 target_link_libraries(linalgd-unit-tests PRIVATE linalgd_engine linalgd_worker GTest::gmock_main)
 target_compile_options(linalgd-unit-tests PRIVATE -O0 -Wno-sign-compare)
 linalgd_use_prelude(gtest linalgd-unit-tests)
@@ -46,7 +46,7 @@ add_library(linalgd_backend_suite OBJECT
   backend/arithmetic_test.cc backend/batch_test.cc backend/blocked_test.cc backend/checks_test.cc
   backend/cholesky_test.cc backend/clusters_test.cc backend/functions_test.cc
   backend/large_test.cc backend/ldl_test.cc backend/lu_test.cc backend/qr_test.cc
-  backend/spectral_test.cc backend/variants_test.cc)
+  backend/spectral_test.cc backend/variants_test.cc backend/mixed_test.cc)
 target_link_libraries(linalgd_backend_suite PUBLIC linalgd_ops GTest::gmock_main)
 target_compile_options(linalgd_backend_suite PRIVATE -O0)
 add_subdirectory(emulator)

@@ -78,6 +78,7 @@ def test_the_server_tells_its_limits(caller):
         max_pipeline_steps=16384,
         max_many_call_bytes=MIB // 4,
         program_cache_bytes=80 * MIB,
+        max_mixed_items=65536,
     )
     operations = compute_pb2.ComputeRequest.DESCRIPTOR.oneofs_by_name["operation"].fields
     computing = {field.name for field in operations} - {"upload", "download", "pipeline", "rerun"}

@@ -31,6 +31,7 @@ _ABSENT_OPERANDS = {"eigh": 1, "matmul": 1}
 _SIGNATURES: dict[str, tuple[Any, list[Any]]] = {
     "error": (c_char_p, []),
     "plan": (c_void_p, [c_char_p, c_int, c_char_p, c_int, POINTER(c_int), POINTER(c_int64)]),
+    "mixed_plan": (c_void_p, [c_char_p, c_int, c_char_p, c_int, c_int, POINTER(c_int)]),
     "array_plan": (c_void_p, [c_int] * 5 + [POINTER(c_int64)]),
     "output_count": (c_int, [c_void_p]),
     "output": (c_int, [c_void_p, c_int, POINTER(c_int), POINTER(c_int64)]),
@@ -58,20 +59,32 @@ def _error(library: ctypes.CDLL) -> RuntimeError:
 
 
 class PlannedCall(Call):
-    def __init__(self, library: ctypes.CDLL, torch: Any, op: str, inputs: Tensors) -> None:
+    """With `orders`, the inputs are flat: square matrices of those orders, and then vectors."""
+
+    def __init__(
+        self, library: ctypes.CDLL, torch: Any, op: str, inputs: Tensors, orders: Sequence[int] = ()
+    ) -> None:
         self._library = library
         self._torch = torch
         self._operands = list(inputs.values())
         first = self._operands[0]
         absent = _ABSENT_OPERANDS.get(op, 0)
-        self._plan = library.linalgd_bench_plan(
+        what = (
             _API_NAMES.get(op, op).encode(),
             _DTYPE_CODES[dtype_name(first)],
             _OPTIONS.get(op, "").encode(),
-            len(self._operands) + absent,
-            _c_array(c_int, [operand.ndim for operand in self._operands] + [-1] * absent),
-            _c_array(c_int64, [axis for operand in self._operands for axis in operand.shape]),
         )
+        if orders:
+            self._plan = library.linalgd_bench_mixed_plan(
+                *what, len(self._operands), len(orders), _c_array(c_int, list(orders))
+            )
+        else:
+            self._plan = library.linalgd_bench_plan(
+                *what,
+                len(self._operands) + absent,
+                _c_array(c_int, [operand.ndim for operand in self._operands] + [-1] * absent),
+                _c_array(c_int64, [axis for operand in self._operands for axis in operand.shape]),
+            )
         if not self._plan:
             raise _error(library)
         weakref.finalize(self, library.linalgd_bench_free, self._plan)
@@ -80,7 +93,7 @@ class PlannedCall(Call):
 
         count = library.linalgd_bench_output_count(self._plan)
         self._outputs = [self._allocate(index) for index in range(count)]
-        self._info = torch.empty(len(first), dtype=torch.int32, device=first.device)
+        self._info = torch.empty(len(orders or first), dtype=torch.int32, device=first.device)
         self._arguments = (
             _c_array(c_void_p, [tensor.data_ptr() for tensor in self._operands] + [None] * absent),
             _c_array(c_void_p, [tensor.data_ptr() for tensor in self._outputs]),
@@ -137,6 +150,9 @@ class Ours(Contender):
 
     def bind(self, op: str, variant: str, inputs: Tensors) -> PlannedCall:
         return PlannedCall(self._library, self.arrays.xp, op, inputs)
+
+    def bind_mixed(self, op: str, packed: Tensors, orders: Sequence[int]) -> PlannedCall:
+        return PlannedCall(self._library, self.arrays.xp, op, packed, orders)
 
     @contextlib.contextmanager
     def array_step(

@@ -6,8 +6,8 @@ import abc
 import os
 import re
 import sys
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, overload
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 import grpc
 import numpy as np
@@ -33,6 +33,8 @@ from linalgd.results import Array
 
 if TYPE_CHECKING:
     from typing_extensions import Self
+
+T = TypeVar("T")
 
 
 def _offer(info: ServerInfo) -> object:
@@ -215,22 +217,34 @@ class BaseClient(abc.ABC):
     ) -> Assembly:
         if progress is not None and not callable(progress):
             raise ValueError(f"`progress` is {progress!r}; expected a function of (done, total)")
-        link, info = self._link, self._info or self._fetch_info(scope)
+        link = self._link
+        return self._with_info(
+            lambda info: link.send(program, bindings, info, self._cut, progress, scope),
+            link.sharing is not None or program.has_narrow or bindings.on_device,
+            scope,
+        )
+
+    def _perform_mixed(self, mixed: Mixed, verify: bool, scope: Scope) -> None:
+        if mixed.count:
+            link = self._link
+            self._with_info(
+                lambda info: link.send_mixed(mixed, verify, info, self._cut, scope), True, scope
+            )
+
+    def _with_info(self, send: Callable[[ServerInfo], T], is_recent: bool, scope: Scope) -> T:
+        """A call `is_recent` if it may use what an older server lacks."""
+        info = self._info or self._fetch_info(scope)
         try:
-            return link.send(program, bindings, info, self._cut, progress, scope)
+            return send(info)
         except RpcError as error:
             # The server may have come back with lower limits, or as an older version.
-            is_recent = link.sharing is not None or program.has_narrow or bindings.on_device
             is_older = is_recent and isinstance(error, InvalidArgumentError)
             if not (is_over_a_limit(error) or is_older):
                 raise
             fresh = self._fetch_info(scope)
             if _offer(fresh) == _offer(info):
                 raise
-            return link.send(program, bindings, fresh, self._cut, progress, scope)
-
-    def _perform_mixed(self, mixed: Mixed, verify: bool, scope: Scope) -> None:
-        mixed.run(lambda program, bindings: self._perform(program, bindings, None, scope), verify)
+            return send(fresh)
 
     def _fetch_info(self, scope: Scope) -> ServerInfo:
         route = self._transport.quick

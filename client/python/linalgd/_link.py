@@ -22,8 +22,10 @@ from linalgd._program import rewriting
 from linalgd._program.assembly import Assembly
 from linalgd._program.cache import ProgramCache
 from linalgd._program.cutting import Cuts
+from linalgd._program.mixed import Mixed
 from linalgd._program.program import Bindings, Part, Program
 from linalgd._resident.store import HandleStore, Placement, replica_of
+from linalgd._rpc.lanes import run_lanes
 from linalgd._rpc.scope import Scope
 from linalgd._rpc.transport import Transport
 from linalgd._sender import Sender
@@ -98,6 +100,30 @@ class Link:
         if new := {name: a for name, a in assembly.arrays.items() if name not in bindings.out}:
             assembly.arrays |= results.from_host(origin, self._device_pool, new)
         return assembly
+
+    def send_mixed(
+        self,
+        mixed: Mixed,
+        verify: bool,
+        info: ServerInfo,
+        cut_messages: Callable[[Program, Limits], Cuts],
+        scope: Scope,
+    ) -> None:
+        """Each part is a call of its own."""
+        limits = info.limits
+        lanes = self.sharing.lanes if self.sharing else max(len(self.transport.bulk), _LEAST_LANES)
+        parts, lanes = mixed.cut(limits, lanes, is_local=self.sharing is not None)
+        waiting = iter(parts)
+
+        def lane() -> None:
+            while not scope.cancelled and (part := next(waiting, None)) is not None:
+                program, bindings = part.bind(verify, mixed.origin)
+                mixed.deliver(part, self.send(program, bindings, info, cut_messages, None, scope))
+
+        if len(parts) > 1:
+            run_lanes(self.transport.threads, scope, lanes, lane)
+        else:
+            lane()
 
     def _send_on_gpu(
         self,

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import functools
 import math
-import queue
-import secrets
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,6 +18,7 @@ from linalgd._program.encoding import Encoding, Request
 from linalgd._program.program import Bindings, Part
 from linalgd._resident.store import Placement
 from linalgd._rpc.grpc_errors import from_rpc
+from linalgd._rpc.lanes import run_lanes
 from linalgd._rpc.scope import Scope
 from linalgd._rpc.transport import Connection, Transport
 from linalgd.errors import RpcError
@@ -60,43 +59,23 @@ class Sender:
 
     def _run_lanes(self, lanes: int) -> None:
         scope, total = self.scope, math.prod(self.cuts.program.steps[0].batch)
-        scope.group = scope.group or secrets.token_hex(16)
-        scope.can_abandon |= lanes > 1
         lock = threading.Lock()  # Guards `parts` and `done`.
         parts, done = self.cuts.parts(self.bindings.values), 0
-        errors: list[BaseException] = []
-        ended: queue.SimpleQueue[None] = queue.SimpleQueue()
 
-        def lane(caught: type[BaseException] = BaseException) -> None:
+        def lane() -> None:
             nonlocal done
-            try:
-                route = self._route()
-                while not scope.cancelled:
-                    with lock:
-                        if (part := next(parts, None)) is None:
-                            break
-                    self._send(part, route)
-                    with lock:
-                        done += math.prod(part.program.steps[0].batch)
-                        if self.progress is not None and not scope.cancelled:
-                            self.progress(done, total)
-            except caught as error:
-                errors.append(error)
-                scope.cancel()
-            ended.put(None)
+            route = self._route()
+            while not scope.cancelled:
+                with lock:
+                    if (part := next(parts, None)) is None:
+                        break
+                self._send(part, route)
+                with lock:
+                    done += math.prod(part.program.steps[0].batch)
+                    if self.progress is not None and not scope.cancelled:
+                        self.progress(done, total)
 
-        try:
-            for _ in range(lanes - 1):
-                self.transport.threads.start(lane)
-            lane(Exception)
-            for _ in range(lanes):
-                ended.get()
-        except BaseException:
-            scope.cancel()  # After Ctrl-C, the other lanes are still at work.
-            raise
-        if errors:
-            scope.resume()  # Every lane has ended, and the call may start over.
-            raise errors[0]
+        run_lanes(self.transport.threads, scope, lanes, lane)
 
     def _route(self) -> Connection:
         return self.transport.quick if self._is_small() else self.transport.next_bulk()

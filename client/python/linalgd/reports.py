@@ -104,6 +104,7 @@ class Limits:
     max_many_call_bytes: int = 0
     program_cache_bytes: int = 0
     device_memory_bytes: int = 0
+    max_mixed_items: int = 0
 
 
 @dataclass(frozen=True)

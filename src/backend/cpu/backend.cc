@@ -10,6 +10,7 @@
 #include "backend/checks/inspect.h"
 #include "backend/cpu/arrays.h"
 #include "backend/cpu/device.h"
+#include "backend/mixed.h"
 #include "backend/routines/families/direct.h"
 #include "backend/routines/families/eigen.h"
 #include "backend/routines/families/orthogonal.h"
@@ -65,15 +66,44 @@ class CpuLane : public Lane {
       : threads_(threads), dirty_scratch_(dirty_scratch) {}
 
   Findings Run(const Problem& problem, const Buffers& buffers, const Attempt& attempt) override {
+    if (buffers.mix == nullptr) return RunDense(problem, buffers.tensors, attempt);
+    return RunMixed(problem.kind, *buffers.mix, buffers.tensors, attempt);
+  }
+
+ private:
+  // Each item is computed where it lies, together with its neighbours of the same shape.
+  Findings RunMixed(const Kind& kind, const Mix& mix, const PerTensor<std::byte*>& whole,
+                    const Attempt& attempt) {
+    const int64_t spoilt = attempt.corrupt ? ItemToSpoil(mix, attempt.checking.seed) : -1;
+    Findings findings{.checked_all = true};
+    for (int64_t first = 0, end = 0; first < mix.count(); first = end) {
+      while (end < mix.count() && mix.items()[end] == mix.items()[first]) ++end;
+      const Problem run = DenseProblem(kind, mix.ShapeOf(first), end - first);
+      const PerTensor<std::byte*> tensors = TensorsOf(mix, first, whole);
+      if (!HasElements(run.kind.matrices)) {
+        std::fill_n(tensors[kInfoTensor], run.BytesOf(kInfoTensor), std::byte{0});
+        continue;
+      }
+      const Findings own = RunDense(
+          run, tensors, {.checking = attempt.checking, .corrupt = first <= spoilt && spoilt < end});
+      findings.checked_all &= own.checked_all;
+      for (const int64_t b : own.missed) findings.missed.push_back(first + b);
+      for (const int64_t b : own.uncheckable) findings.uncheckable.push_back(first + b);
+    }
+    return findings;
+  }
+
+  Findings RunDense(const Problem& problem, const PerTensor<std::byte*>& tensors,
+                    const Attempt& attempt) {
     std::unique_lock all_threads(threads_, std::defer_lock);
     if (SharedThreads::Suits(problem)) all_threads.lock();
     try {
       Device device(dirty_scratch_, MostScratchFor(problem));
       if (problem.kind.op == Op::kArray) {
-        RunArrayStep(std::move(device), problem, buffers.tensors);
+        RunArrayStep(std::move(device), problem, tensors);
         return {};
       }
-      const Task task = routines::MakeTask(device, problem, buffers.tensors);
+      const Task task = routines::MakeTask(device, problem, tensors);
       routines::Run(device, task);
       Findings findings;
       checks::Inspect(device, task, attempt, findings);
@@ -83,7 +113,6 @@ class CpuLane : public Lane {
     }
   }
 
- private:
   SharedThreads& threads_;
   bool dirty_scratch_;
 };

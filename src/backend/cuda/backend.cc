@@ -8,6 +8,7 @@
 #include "backend/cuda/context.h"
 #include "backend/cuda/discovery.h"
 #include "backend/cuda/kernels/faults.h"
+#include "backend/cuda/mixed.h"
 #include "backend/cuda/paths.h"
 #include "base/text.h"
 
@@ -93,7 +94,9 @@ class CudaLane : public Lane {
       if (!direct && tensor < kFirstOutput)
         context_.CopyAsync(place, host, problem.BytesOf(tensor));
     }
-    Findings findings = Compute(context_, problem, device, attempt);
+    Findings findings = buffers.mix != nullptr
+                            ? ComputeMixed(context_, problem.kind, *buffers.mix, device, attempt)
+                            : Compute(context_, problem, device, attempt);
     for (int tensor = kFirstOutput; tensor < kTensors; ++tensor) {
       std::byte* host = buffers.tensors.at(tensor);
       if (device.at(tensor) == host || buffers.stays.at(tensor)) continue;

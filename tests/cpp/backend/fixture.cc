@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "base/text.h"
+#include "ops/mixed.h"
 #include "ops/operation.h"
 
 namespace linalgd::test {
@@ -215,7 +216,7 @@ std::vector<Tensor> BackendTest::RunTensors(Op op, std::vector<Tensor> operands,
 }
 
 std::vector<Tensor> RunPlan(const Plan& plan, std::vector<Tensor> operands, Lane* lane) {
-  Buffers buffers;
+  Buffers buffers{.mix = plan.mix.get()};
   for (size_t k = 0; k < operands.size(); ++k) buffers.tensors.at(k) = operands[k].bytes.data();
   std::vector<Tensor> results;
   for (int tensor = kFirstOutput; tensor < kTensors; ++tensor) {
@@ -270,6 +271,42 @@ std::vector<Result> BackendTest::Run(Op op, const std::vector<Operand>& operands
       result.info = static_cast<int>(result.outputs.back()(0).real());
       result.outputs.pop_back();
     }
+  }
+  return results;
+}
+
+std::vector<Result> BackendTest::RunMixed(Op op, const std::vector<Operand>& operands,
+                                          const Options& options) {
+  std::array<std::vector<int32_t>, kMaxOperands> rows;
+  std::array<std::vector<int32_t>, kMaxOperands> columns;
+  MixedSizes sizes;
+  Operands specs;
+  std::vector<Tensor> tensors;
+  for (const Operand& operand : operands) {
+    const size_t k = tensors.size();
+    Matrix flat;
+    for (const Matrix& item : operand.matrices) {
+      rows.at(k).push_back(static_cast<int32_t>(item.rows));
+      if (!operand.is_vector) columns.at(k).push_back(static_cast<int32_t>(item.cols));
+      flat.entries.insert(flat.entries.end(), item.entries.begin(), item.entries.end());
+    }
+    flat.rows = std::ssize(flat.entries);
+    const DType dtype = operand.dtype == DType::kNone ? GetParam() : operand.dtype;
+    specs.at(k) = tensors.emplace_back(Pack(Operand::Vectors({flat}), dtype, 0, 1)).spec;
+    sizes.at(k) = {rows.at(k), columns.at(k)};
+  }
+  const Plan plan = MakeMixedPlan(OperationOf(op), specs, sizes, options);
+  const std::vector<Tensor> outputs = RunPlan(plan, std::move(tensors));
+  std::vector<Result> results(plan.count());
+  for (int64_t item = 0; item < plan.count(); ++item) {
+    Result& result = results[item];
+    for (int k = 0; k < plan.output_count(); ++k) {
+      const MatrixSpec& spec = plan.mix->ShapeOf(item).at(kFirstOutput + k);
+      const auto first = outputs[k].bytes.begin() + plan.mix->StartOf(item).at(kFirstOutput + k);
+      const Tensor own{{spec.dtype, {spec.rows, spec.cols}}, {first, first + spec.bytes()}};
+      result.outputs.push_back(Unpack(own, 0, 0));
+    }
+    result.info = static_cast<int>(Unpack(outputs.back(), 1, item)(0).real());
   }
   return results;
 }

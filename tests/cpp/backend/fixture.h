@@ -96,6 +96,9 @@ class BackendTest : public testing::TestWithParam<DType> {
 
   static std::vector<Result> Run(Op op, const std::vector<Operand>& operands,
                                  const Options& options = {}, size_t per_call = 0);
+  // As one batch of mixed sizes.
+  static std::vector<Result> RunMixed(Op op, const std::vector<Operand>& operands,
+                                      const Options& options = {});
   // Returns the outputs, then `info`.
   static std::vector<Tensor> RunTensors(Op op, std::vector<Tensor> operands,
                                         const Options& options);

@@ -7,6 +7,7 @@
 
 #include "backend/cpu/lapack.h"
 #include "backend/cuda/libraries.h"
+#include "backend/cuda/mixed.h"
 #include "backend/cuda/paths.h"
 #include "tests/cpp/emulator/slabs.h"
 
@@ -25,7 +26,9 @@ class EmulatedLane : public Lane {
     for (int tensor = 0; tensor < kTensors; ++tensor) {
       if (buffers.on_device.at(tensor) != nullptr) places.at(tensor) = buffers.on_device.at(tensor);
     }
-    Findings findings = Compute(context_, problem, places, attempt);
+    Findings findings = buffers.mix != nullptr
+                            ? ComputeMixed(context_, problem.kind, *buffers.mix, places, attempt)
+                            : Compute(context_, problem, places, attempt);
     context_.Finish();
     return findings;
   }

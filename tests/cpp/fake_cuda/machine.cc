@@ -9,6 +9,7 @@
 
 #include "backend/cuda/classify.h"
 #include "backend/cuda/kernels/faults.h"
+#include "backend/cuda/mixed.h"
 #include "backend/cuda/paths.h"
 
 using linalgd::test::Machine;
@@ -64,6 +65,10 @@ Findings cuda::Compute(Context& context, const Problem&, const PerTensor<std::by
   context.Allocate(64);
   Machine().busy = true;
   return {};
+}
+Findings cuda::ComputeMixed(Context& context, const Kind&, const Mix&,
+                            const PerTensor<std::byte*>& tensors, const Attempt& attempt) {
+  return Compute(context, {}, tensors, attempt);
 }
 void cuda::LaunchFault(Context&, Injection) {}
 

@@ -32,10 +32,13 @@ void Insist(bool condition) {
 
 void CheckPieces(const Plan& plan) {
   if (!plan.needs_worker()) return;
-  const int64_t count = plan.problem.batch.count();
+  const int64_t count = plan.count();
   for (const Processor processor : {Processor::kCpu, Processor::kGpu}) {
     for (const int64_t begin : {int64_t{0}, count / 3, count - 1}) {
-      const Piece piece = Slice(plan.problem, begin, PieceLimit(plan, processor));
+      const int64_t length = CountPiece(plan, begin, count - begin, PieceLimit(plan, processor));
+      const PlannedPiece piece = PieceOf(plan, begin, length);
+      Insist(length > 0 &&
+             length == (piece.mix ? piece.mix->count() : piece.problem.batch.count()));
       for (int tensor = 0; tensor < kTensors; ++tensor) {
         Insist(piece.offsets.at(tensor) + piece.problem.BytesOf(tensor) <=
                plan.tensors.at(tensor).bytes());

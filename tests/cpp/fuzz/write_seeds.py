@@ -24,6 +24,7 @@ def request_seeds():
         for batch in BATCHES:
             for form in ("values", "data", "chunks", "shared"):
                 yield request_seed(field, batch, form)
+        yield mixed_seed(field)
 
 
 def array_steps():
@@ -90,6 +91,17 @@ def request_seed(field, batch, form):
         else:
             chunks.append(compute_pb2.Chunk(name=member.name, data=bytes(4 * numbers)))
     return SEPARATOR.join(message.SerializeToString() for message in (request, *chunks))
+
+
+def mixed_seed(field):
+    operands, orders = {}, [2, 0, 3, 2]
+    for member in field.message_type.fields:
+        if member.message_type == tensor_pb2.Tensor.DESCRIPTOR:
+            is_vector = member.name in ("pivots", "tau")
+            size = sum(n if is_vector else n * n for n in orders)
+            items = {"rows": orders, "columns": [] if is_vector else orders}
+            operands[member.name] = {"shape": [size], "values": [2] * size, "items": items}
+    return compute_pb2.ComputeRequest(**{field.name: operands}).SerializeToString()
 
 
 def npy_seeds():

@@ -140,7 +140,7 @@ class Assembly:
             self.handle_ids[step, own] = handle
         for step, answer in enumerate(steps if reply.failure_count else ()):
             if answer.failure_count:
-                infos[step] = np.empty(program.steps[step].batch, INT32)
+                infos[step] = np.empty(program.steps[step].info_shape, INT32)
                 if sink := _fill("info", infos[step], answer.info):
                     sinks[encoding.name(step, "info")] = sink
         for name, data in chunks:
@@ -189,7 +189,7 @@ class Assembly:
         self, step: int, box: tuple[slice, ...], info: NDArray[np.int32], reply: ComputeResponse
     ) -> None:
         if step not in self.infos:
-            self.infos[step] = np.zeros(self.program.steps[step].batch, INT32)
+            self.infos[step] = np.zeros(self.program.steps[step].info_shape, INT32)
         self.infos[step][box] = info
         origin = [cut.start for cut in box] + [0] * (info.ndim - len(box))
         failures = self._failures.get(step, [])

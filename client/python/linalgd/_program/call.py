@@ -138,10 +138,10 @@ def describe(
     for (name, dtype, batch_rank, narrow), array in zip(form.operands, arrays, strict=True):
         if isinstance(array, np.ndarray):
             is_stretched |= 0 in array.strides
-            array = _as_pivots(op, array) if dtype is INT32 else array
+            array = as_pivots(op, array) if dtype is INT32 else array
         elif isinstance(array, CudaOperand):
             if dtype is INT32 and array.dtype != INT32:
-                array = _as_pivots(op, array.to_host())
+                array = as_pivots(op, array.to_host())
         elif dtype is INT32 and array.dtype not in (INT32, FLOAT64):
             raise _no_pivots(op, array.dtype)  # upload() makes float64 of most integers.
         elif narrow is not None:
@@ -246,7 +246,7 @@ def _advice_on_vectors(op: str, signature: str, arrays: list[tuple[Shape, DType]
     return "; if `b` is a stack of vectors, pass `vector=True`"
 
 
-def _as_pivots(op: str, array: Array) -> Array:
+def as_pivots(op: str, array: Array) -> Array:
     if array.size and array.dtype.kind not in "iu":
         raise _no_pivots(op, array.dtype)
     if np.can_cast(array.dtype, INT32):

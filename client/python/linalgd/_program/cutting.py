@@ -24,7 +24,7 @@ _LEAST_TARGET_BYTES = 4 << 20
 # Every step costs each part a fixed time too, so a long pipeline's parts have this much a step.
 STEP_TARGET_BYTES = 256 << 10
 # gRPC slows every sender once half of the server's memory for messages is in use.
-_TRANSPORT_SHARE = 0.45
+TRANSPORT_SHARE = 0.45
 CHUNK_BYTES = 1 << 20
 # Each tensor of a stream takes a message at least, which costs about as much as this many bytes.
 _MESSAGE_BYTES = 512 << 10
@@ -91,7 +91,7 @@ def cut(program: Program, limits: Limits, target: int | None = None) -> Cuts:
     # Half of the budget is left to other callers.
     fitting = min(limits.host_memory_bytes // 2 // max(first.held_bytes, 1), limits.max_calls)
     if (chunk_bytes := _chunk_bytes(first, limits)) is None:
-        room = int(limits.transport_memory_bytes * _TRANSPORT_SHARE)
+        room = int(limits.transport_memory_bytes * TRANSPORT_SHARE)
         fitting = min(fitting, room // max(first.moved_bytes + first.info_bytes, 1))
     return Cuts(program, block, count, max(min(fitting, count), 1), chunk_bytes)
 

@@ -107,12 +107,14 @@ class Encoding:
         members, slots = message.DESCRIPTOR.fields_by_name, []
         in_order = sorted(inputs, key=lambda each: members[each.name].number)
         for each in in_order:
-            name, _, shape, _, source, view = each
+            name, _, shape, _, source, view, items = each
             # An empty shape beside a dtype is that of a scalar, not the tensor's own.
             tensor = Tensor(dtype=dtype_number(self.program.travels_as(each)), shape=shape)
             if view is not None:
                 tensor.view.SetInParent()  # The view of the first element has no other content.
                 tensor.view.MergeFrom(tensor_pb2.View(**view._asdict()))
+            if items:
+                tensor.items.MergeFromString(items)
             if isinstance(source, tuple):
                 tensor.earlier = self.name(*source)
             elif source in uploaded:
@@ -179,7 +181,7 @@ class Request:
             if isinstance(array := values[source], str):
                 continue
             named, dtype = Chunk(name=name).SerializeToString(), parameters[source].dtype
-            for run in runs(array, max(chunk_bytes // dtype.itemsize, 1)):
+            for run in runs(np.asarray(array), max(chunk_bytes // dtype.itemsize, 1)):
                 size = run.size * dtype.itemsize
                 chunk = named + prefix(Chunk.DATA_FIELD_NUMBER, size)
                 frame = prefix(ComputeStreamRequest.CHUNK_FIELD_NUMBER, len(chunk) + size) + chunk

@@ -1,30 +1,31 @@
-"""Turns one operation on lists of matrices into pipelines, with a step for each shape."""
+"""One operation on lists of matrices of mixed sizes: its arguments, and its results."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import collections
+import operator
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from linalgd._cuda.operand import CudaOperand, Origin, is_cuda
 from linalgd._methods import Operations
-from linalgd._program import assembly, encoding
+from linalgd._program import assembly, cutting, encoding, mixed_parts
 from linalgd._program.arguments import flag
 from linalgd._program.arrays import as_array
 from linalgd._program.assembly import NAMED_FAILURES, Assembly
-from linalgd._program.call import INT32, Call
-from linalgd._program.program import Bindings, Program
-from linalgd._program.recording import Recording
+from linalgd._program.call import INT32, Call, as_pivots
+from linalgd._program.mixed_parts import Alike, PackedPart, StackedPart
 from linalgd.errors import LinAlgError
-from linalgd.reports import CallReport, Failure
+from linalgd.reports import CallReport, Failure, Limits
 from linalgd.results import Array
 
-# A pipeline of several shapes cannot be cut, so it is kept small enough for any server. One of a
-# single shape is cut like any call.
-_MOST_BYTES = 32 << 20
-_MOST_STEPS = 1024
+# The operands and outputs of one part. Each lane has two parts, if they are then within these.
+_LEAST_PART_BYTES = 4 << 20
+_MOST_SHARED_PART_BYTES = 32 << 20
+
+_KIND = operator.attrgetter("shape", "dtype")
 
 
 class _Describer(Operations[Array]):
@@ -45,33 +46,55 @@ class Mixed:
         if op not in vars(Operations) or op.startswith("_") or op in ("add", "sum"):
             raise ValueError(f"map: `op` is {op!r}; expected the name of an operation on matrices")
         self._op, self._options = op, dict(options)
-        self._origin: Origin | None = None
+        self.origin: Origin | None = None
         self._operands = self._take_lists(lists)
-        self._count = len(next(iter(self._operands.values())))
-        self._results: list[Any] = [None] * self._count
-        self._info = np.zeros(self._count, INT32)
+        self.count = len(next(iter(self._operands.values())))
+        self._results: list[Any] = [None] * self.count
+        self._info = np.zeros(self.count, INT32)
         self._failures: list[Failure] = []
         self._assemblies: list[Assembly] = []
 
-        alike: dict[object, list[int]] = {}
-        for place, items in enumerate(zip(*self._operands.values(), strict=True)):
-            alike.setdefault(tuple([(each.shape, each.dtype) for each in items]), []).append(place)
+        alike: dict[object, list[int]] = collections.defaultdict(list)
+        kinds = [map(_KIND, items) for items in self._operands.values()]
+        for place, kind in enumerate(zip(*kinds, strict=True)):
+            alike[kind].append(place)
         # Every shape is checked before any is sent.
-        self._groups = [(places, self._describe_one(places[0])) for places in alike.values()]
+        self._groups = [self._group(places) for places in alike.values()]
 
-    def run(self, send: Callable[[Program, Bindings], Assembly], verify: bool) -> None:
-        for groups in self._bundles():
-            recording = Recording(None, verify, copy=False)
-            recording.bindings.origin = self._origin
-            for places, one in groups:
-                outputs = recording.add(self._describe_stack(places, one), False, False)
-                for output in outputs if isinstance(outputs, tuple) else (outputs,):
-                    recording.fetch(output, None)
-            program = recording.program()
-            assert program is not None
-            self._assemblies.append(send(program, recording.bindings))
-            for step, (places, one) in enumerate(groups):
-                self._deliver(self._assemblies[-1], step, places, one)
+    def cut(
+        self, limits: Limits, lanes: int, is_local: bool
+    ) -> tuple[Sequence[PackedPart | StackedPart], int]:
+        """Starts the call anew. Returns its parts, and how many of `lanes` may carry them."""
+        self._failures, self._assemblies, self._info[:] = [], [], 0
+        if not limits.max_mixed_items:
+            return [StackedPart(self._operands, group) for group in self._groups], 1
+        sizes = [group.item_bytes for group in self._groups]
+        total = sum([n * len(group.places) for n, group in zip(sizes, self._groups, strict=True)])
+        most = _MOST_SHARED_PART_BYTES if is_local else cutting.PART_BYTES
+        target = max(total // (2 * lanes), _LEAST_PART_BYTES)
+        target = min(target, most, limits.host_memory_bytes // 16)
+        parts = mixed_parts.cut(self._operands, self._groups, limits, target)
+        # Half of the budget is left to other callers.
+        largest = max(target, *sizes)
+        fitting = limits.host_memory_bytes // 2 // largest
+        if not is_local:
+            room = int(limits.transport_memory_bytes * cutting.TRANSPORT_SHARE)
+            fitting = min(fitting, room // target)
+        # The caller's library knows only this thread's stream.
+        lanes = lanes if self.origin is None else 1
+        return parts, max(min(lanes, len(parts), fitting, limits.max_calls), 1)
+
+    def deliver(self, part: PackedPart | StackedPart, reply: Assembly) -> None:
+        """Different parts may be delivered at once."""
+        self._assemblies.append(reply)
+        results = self._results
+        for place, result in part.results(reply):
+            results[place] = result
+        if reply.infos:
+            self._info[part.places] = reply.infos[0]
+            for failure in reply.error(0, None).failures:
+                place = int(part.places[failure.position[0]])
+                self._failures.append(failure._replace(position=(place,)))
 
     def result(self, check: bool) -> list[Any]:
         if flag("check", check) and self._failures:
@@ -100,23 +123,33 @@ class Mixed:
         for name, items in given.items():
             if not isinstance(items, Iterable):
                 raise ValueError(f"map: `{name}` is {items!r}; expected a list of arrays")
-            operands[name] = [self._take(f"{name}[{i}]", item) for i, item in enumerate(items)]
+            operands[name] = [
+                item if type(item) is np.ndarray else self._take(f"{name}[{i}]", item)
+                for i, item in enumerate(items)
+            ]
         if len({len(items) for items in operands.values()}) > 1:
             lengths = " and ".join(f"`{name}` {len(items)}" for name, items in operands.items())
             raise ValueError(f"map: the lists differ in length: {lengths}")
         return operands
 
     def _take(self, name: str, item: Any) -> Array:
-        """A CUDA array is stacked on the host, and has the results go to its library."""
+        """A CUDA array is packed on the host, and has the results go to its library."""
         array = as_array(name, item)
-        if self._origin is None and is_cuda(item):
+        if self.origin is None and is_cuda(item):
             origin = CudaOperand.of(item).origin
-            self._origin = origin if origin.library.can_copy else None
+            self.origin = origin if origin.library.can_copy else None
         return array
 
     def _describe(self, **arguments: object) -> Call[Any]:
         call: Call[Any] = getattr(_Describer(), self._op)(**self._options | arguments)
         return call
+
+    def _group(self, places: list[int]) -> Alike:
+        call = self._describe_one(places[0])
+        if (pivots := self._operands.get("pivots")) and pivots[places[0]].dtype != INT32:
+            for place in places:
+                pivots[place] = as_pivots(self._op, pivots[place])
+        return Alike(places, call)
 
     def _describe_one(self, place: int) -> Call[Any]:
         try:
@@ -128,33 +161,3 @@ class Mixed:
             shapes = " and ".join(f"`{each.name}` {each.value.shape}" for each in call.operands)
             raise ValueError(f"map: item {place} has the shapes {shapes}; expected one matrix")
         return call
-
-    def _describe_stack(self, places: list[int], one: Call[Any]) -> Call[Any]:
-        stacks = {
-            name: np.array([items[place] for place in places])
-            for name, items in self._operands.items()
-        }
-        return self._describe(**stacks, **({"vector": True} if one.options.get("vector") else {}))
-
-    def _bundles(self) -> Iterator[list[tuple[list[int], Call[Any]]]]:
-        bundle: list[tuple[list[int], Call[Any]]] = []
-        total = 0
-        for places, one in self._groups:
-            size = sum(each.value.size * each.dtype.itemsize for each in one.operands)
-            size += sum(math.prod(shape) * dtype.itemsize for _, shape, dtype in one.outputs)
-            if bundle and (total + size * len(places) > _MOST_BYTES or len(bundle) == _MOST_STEPS):
-                yield bundle
-                bundle, total = [], 0
-            bundle.append((places, one))
-            total += size * len(places)
-        if bundle:
-            yield bundle
-
-    def _deliver(self, reply: Assembly, step: int, places: list[int], one: Call[Any]) -> None:
-        stacks = [reply.arrays[step, output.name] for output in one.outputs]
-        for place, *outputs in zip(places, *stacks, strict=True):
-            self._results[place] = one.pack(*outputs)
-        if step in reply.infos:
-            self._info[places] = reply.infos[step]
-            for failure in reply.error(step, None).failures:
-                self._failures.append(failure._replace(position=(places[failure.position[0]],)))

@@ -45,6 +45,7 @@ class Input(NamedTuple):
     """A step's operand. Its `source` is the number of a parameter, or an earlier output.
 
     Only an array step takes a `view`. Such a step has no batch, so its program is never cut.
+    Neither has a step of mixed sizes, whose operands are flat and have the encoded `items`.
     """
 
     name: str
@@ -53,6 +54,7 @@ class Input(NamedTuple):
     batch_rank: int
     source: int | OutputName
     view: View | None = None
+    items: bytes = b""
 
 
 class Step(NamedTuple):
@@ -65,6 +67,11 @@ class Step(NamedTuple):
     outputs: tuple[Output, ...]
     fetch: tuple[str, ...]
     keep: tuple[str, ...]
+    item_count: int = 0
+
+    @property
+    def info_shape(self) -> Shape:
+        return (self.item_count,) if self.item_count else self.batch
 
 
 class Program:
@@ -94,11 +101,12 @@ class Program:
                     self.fetched[number, name] = tensor
                 if name in step.keep:
                     self.kept[number, name] = tensor
-        self.matrices = sum(math.prod(step.batch) for step in steps)
+        self.matrices = sum(math.prod(step.info_shape) for step in steps)
         self.info_bytes = self.matrices * INT32.itemsize
         self.fetched_bytes = sum(tensor.nbytes for tensor in self.fetched.values())
         self.sent_bytes = sum(each.nbytes for each in parameters if not each.is_handle)
-        self.moved_bytes = self.sent_bytes + self.fetched_bytes
+        listed_bytes = sum(len(each.items) for step in steps for each in step.inputs)
+        self.moved_bytes = self.sent_bytes + listed_bytes + self.fetched_bytes
         # The most that the server holds for it.
         self.held_bytes = self.sent_bytes + self.widened_bytes + self.output_bytes + self.info_bytes
         self.is_resident = bool(self.kept) or any(each.is_handle for each in parameters)

@@ -32,7 +32,8 @@ def merge_repeats(program: Program, values: list[Array | str]) -> Part | None:
     firsts = []
     for number, (each, value) in enumerate(zip(program.steps[0].inputs, values, strict=True)):
         key: Hashable = number
-        if not isinstance(value, str) and program.parameters[number].nbytes >= _LEAST_MERGED_BYTES:
+        is_large = program.parameters[number].nbytes >= _LEAST_MERGED_BYTES
+        if is_large and not (isinstance(value, str) or each.items):
             layout = value.shape, value.strides, value.dtype
             key = value.ctypes.data, layout, each.dtype, each.batch_rank
         firsts.append(first.setdefault(key, number))

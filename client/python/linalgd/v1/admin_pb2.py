@@ -15,7 +15,7 @@ _sym_db = _symbol_database.Default()
 from linalgd.v1 import compute_pb2 as linalgd_dot_v1_dot_compute__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16linalgd/v1/admin.proto\x12\nlinalgd.v1\x1a\x18linalgd/v1/compute.proto\"\x16\n\x14GetServerInfoRequest\"\xc1\x04\n\x06Limits\x12\x19\n\x11host_memory_bytes\x18\x01 \x01(\x03\x12\x19\n\x11max_message_bytes\x18\x02 \x01(\x03\x12\x11\n\tmax_calls\x18\x03 \x01(\x03\x12\x14\n\x0cmax_matrices\x18\x04 \x01(\x03\x12\x11\n\tmax_flops\x18\x05 \x01(\x01\x12\x10\n\x08max_rank\x18\x06 \x01(\x05\x12\x1e\n\x16\x61\x64mission_wait_seconds\x18\x07 \x01(\x01\x12 \n\x18transfer_timeout_seconds\x18\x08 \x01(\x01\x12\x1b\n\x13job_timeout_seconds\x18\t \x01(\x01\x12\x17\n\x0fmax_connections\x18\n \x01(\x03\x12\"\n\x1amax_streams_per_connection\x18\x0b \x01(\x03\x12\x1e\n\x16transport_memory_bytes\x18\x0c \x01(\x03\x12\x1a\n\x12max_shared_buffers\x18\r \x01(\x03\x12\x1d\n\x15resident_memory_bytes\x18\x0e \x01(\x03\x12\x13\n\x0bmax_handles\x18\x0f \x01(\x03\x12\x1b\n\x13\x64\x65\x66\x61ult_ttl_seconds\x18\x10 \x01(\x01\x12\x17\n\x0fmax_ttl_seconds\x18\x11 \x01(\x01\x12\x1a\n\x12max_pipeline_steps\x18\x12 \x01(\x03\x12\x1b\n\x13max_many_call_bytes\x18\x13 \x01(\x03\x12\x1b\n\x13program_cache_bytes\x18\x14 \x01(\x03\x12\x1b\n\x13\x64\x65vice_memory_bytes\x18\x15 \x01(\x03\"\xc6\x01\n\x15GetServerInfoResponse\x12\x0f\n\x07version\x18\x01 \x01(\t\x12\"\n\x06limits\x18\x02 \x01(\x0b\x32\x12.linalgd.v1.Limits\x12\x12\n\noperations\x18\x03 \x03(\t\x12\x19\n\x11\x61\x64vertise_address\x18\x04 \x01(\t\x12\x17\n\x0fshares_any_call\x18\x05 \x01(\x08\x12\x13\n\x0b\x61rray_steps\x18\x06 \x03(\t\x12\x1b\n\x13knows_device_memory\x18\x07 \x01(\x08\"\x90\x02\n\x0cWorkerStatus\x12\x0e\n\x06\x64\x65vice\x18\x01 \x01(\t\x12\x0e\n\x06worker\x18\x02 \x01(\x05\x12&\n\x05state\x18\x03 \x01(\x0e\x32\x17.linalgd.v1.WorkerState\x12\x0b\n\x03pid\x18\x04 \x01(\x05\x12\x10\n\x08restarts\x18\x05 \x01(\x03\x12\x0c\n\x04uuid\x18\x06 \x01(\t\x12\r\n\x05model\x18\x07 \x01(\t\x12\x13\n\x0bstandby_pid\x18\x08 \x01(\x05\x12\x12\n\nlast_error\x18\t \x01(\t\x12\x1f\n\x12next_retry_seconds\x18\n \x01(\x01H\x00\x88\x01\x01\x12\x1b\n\x13\x64\x65vice_tensor_bytes\x18\x0b \x01(\x03\x42\x15\n\x13_next_retry_seconds\"\x12\n\x10GetStatusRequest\"\xe0\x01\n\x11GetStatusResponse\x12)\n\x07workers\x18\x01 \x03(\x0b\x32\x18.linalgd.v1.WorkerStatus\x12\x0f\n\x07serving\x18\x02 \x01(\x08\x12\x14\n\x0cqueued_calls\x18\x03 \x01(\x03\x12\x12\n\nrescue_pid\x18\x04 \x01(\x05\x12\x18\n\x10resident_tensors\x18\x05 \x01(\x03\x12\x16\n\x0eresident_bytes\x18\x06 \x01(\x03\x12\x16\n\x0e\x64\x65vice_tensors\x18\x07 \x01(\x03\x12\x1b\n\x13\x64\x65vice_tensor_bytes\x18\x08 \x01(\x03\"$\n\x12\x44rainDeviceRequest\x12\x0e\n\x06\x64\x65vice\x18\x01 \x01(\t\"B\n\x13\x44rainDeviceResponse\x12\x1b\n\x13\x64\x65vice_tensor_bytes\x18\x01 \x01(\x03\x12\x0e\n\x06moving\x18\x02 \x01(\x08\"%\n\x13ResumeDeviceRequest\x12\x0e\n\x06\x64\x65vice\x18\x01 \x01(\t\"\x16\n\x14ResumeDeviceResponse\"\x7f\n\x12InjectFaultRequest\x12#\n\x04kind\x18\x01 \x01(\x0e\x32\x15.linalgd.v1.FaultKind\x12\x0c\n\x04once\x18\x02 \x01(\x08\x12(\n\x04\x63\x61ll\x18\x03 \x01(\x0b\x32\x1a.linalgd.v1.ComputeRequest\x12\x0c\n\x04seed\x18\x04 \x01(\x04\"A\n\x13InjectFaultResponse\x12*\n\x05reply\x18\x01 \x01(\x0b\x32\x1b.linalgd.v1.ComputeResponse*\xb1\x01\n\x0bWorkerState\x12\x1c\n\x18WORKER_STATE_UNSPECIFIED\x10\x00\x12\x19\n\x15WORKER_STATE_STARTING\x10\x01\x12\x16\n\x12WORKER_STATE_READY\x10\x02\x12\x19\n\x15WORKER_STATE_DRAINING\x10\x03\x12\x18\n\x14WORKER_STATE_FAULTED\x10\x04\x12\x1c\n\x18WORKER_STATE_QUARANTINED\x10\x05*\xc5\x01\n\tFaultKind\x12\x1a\n\x16\x46\x41ULT_KIND_UNSPECIFIED\x10\x00\x12\x1e\n\x1a\x46\x41ULT_KIND_ILLEGAL_ADDRESS\x10\x01\x12\"\n\x1e\x46\x41ULT_KIND_ILLEGAL_INSTRUCTION\x10\x02\x12\x15\n\x11\x46\x41ULT_KIND_ASSERT\x10\x03\x12\x14\n\x10\x46\x41ULT_KIND_CRASH\x10\x04\x12\x13\n\x0f\x46\x41ULT_KIND_HANG\x10\x05\x12\x16\n\x12\x46\x41ULT_KIND_CORRUPT\x10\x06\x42\"\n\nlinalgd.v1Z\x14linalgd/v1;linalgdv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16linalgd/v1/admin.proto\x12\nlinalgd.v1\x1a\x18linalgd/v1/compute.proto\"\x16\n\x14GetServerInfoRequest\"\xda\x04\n\x06Limits\x12\x19\n\x11host_memory_bytes\x18\x01 \x01(\x03\x12\x19\n\x11max_message_bytes\x18\x02 \x01(\x03\x12\x11\n\tmax_calls\x18\x03 \x01(\x03\x12\x14\n\x0cmax_matrices\x18\x04 \x01(\x03\x12\x11\n\tmax_flops\x18\x05 \x01(\x01\x12\x10\n\x08max_rank\x18\x06 \x01(\x05\x12\x1e\n\x16\x61\x64mission_wait_seconds\x18\x07 \x01(\x01\x12 \n\x18transfer_timeout_seconds\x18\x08 \x01(\x01\x12\x1b\n\x13job_timeout_seconds\x18\t \x01(\x01\x12\x17\n\x0fmax_connections\x18\n \x01(\x03\x12\"\n\x1amax_streams_per_connection\x18\x0b \x01(\x03\x12\x1e\n\x16transport_memory_bytes\x18\x0c \x01(\x03\x12\x1a\n\x12max_shared_buffers\x18\r \x01(\x03\x12\x1d\n\x15resident_memory_bytes\x18\x0e \x01(\x03\x12\x13\n\x0bmax_handles\x18\x0f \x01(\x03\x12\x1b\n\x13\x64\x65\x66\x61ult_ttl_seconds\x18\x10 \x01(\x01\x12\x17\n\x0fmax_ttl_seconds\x18\x11 \x01(\x01\x12\x1a\n\x12max_pipeline_steps\x18\x12 \x01(\x03\x12\x1b\n\x13max_many_call_bytes\x18\x13 \x01(\x03\x12\x1b\n\x13program_cache_bytes\x18\x14 \x01(\x03\x12\x1b\n\x13\x64\x65vice_memory_bytes\x18\x15 \x01(\x03\x12\x17\n\x0fmax_mixed_items\x18\x16 \x01(\x03\"\xc6\x01\n\x15GetServerInfoResponse\x12\x0f\n\x07version\x18\x01 \x01(\t\x12\"\n\x06limits\x18\x02 \x01(\x0b\x32\x12.linalgd.v1.Limits\x12\x12\n\noperations\x18\x03 \x03(\t\x12\x19\n\x11\x61\x64vertise_address\x18\x04 \x01(\t\x12\x17\n\x0fshares_any_call\x18\x05 \x01(\x08\x12\x13\n\x0b\x61rray_steps\x18\x06 \x03(\t\x12\x1b\n\x13knows_device_memory\x18\x07 \x01(\x08\"\x90\x02\n\x0cWorkerStatus\x12\x0e\n\x06\x64\x65vice\x18\x01 \x01(\t\x12\x0e\n\x06worker\x18\x02 \x01(\x05\x12&\n\x05state\x18\x03 \x01(\x0e\x32\x17.linalgd.v1.WorkerState\x12\x0b\n\x03pid\x18\x04 \x01(\x05\x12\x10\n\x08restarts\x18\x05 \x01(\x03\x12\x0c\n\x04uuid\x18\x06 \x01(\t\x12\r\n\x05model\x18\x07 \x01(\t\x12\x13\n\x0bstandby_pid\x18\x08 \x01(\x05\x12\x12\n\nlast_error\x18\t \x01(\t\x12\x1f\n\x12next_retry_seconds\x18\n \x01(\x01H\x00\x88\x01\x01\x12\x1b\n\x13\x64\x65vice_tensor_bytes\x18\x0b \x01(\x03\x42\x15\n\x13_next_retry_seconds\"\x12\n\x10GetStatusRequest\"\xe0\x01\n\x11GetStatusResponse\x12)\n\x07workers\x18\x01 \x03(\x0b\x32\x18.linalgd.v1.WorkerStatus\x12\x0f\n\x07serving\x18\x02 \x01(\x08\x12\x14\n\x0cqueued_calls\x18\x03 \x01(\x03\x12\x12\n\nrescue_pid\x18\x04 \x01(\x05\x12\x18\n\x10resident_tensors\x18\x05 \x01(\x03\x12\x16\n\x0eresident_bytes\x18\x06 \x01(\x03\x12\x16\n\x0e\x64\x65vice_tensors\x18\x07 \x01(\x03\x12\x1b\n\x13\x64\x65vice_tensor_bytes\x18\x08 \x01(\x03\"$\n\x12\x44rainDeviceRequest\x12\x0e\n\x06\x64\x65vice\x18\x01 \x01(\t\"B\n\x13\x44rainDeviceResponse\x12\x1b\n\x13\x64\x65vice_tensor_bytes\x18\x01 \x01(\x03\x12\x0e\n\x06moving\x18\x02 \x01(\x08\"%\n\x13ResumeDeviceRequest\x12\x0e\n\x06\x64\x65vice\x18\x01 \x01(\t\"\x16\n\x14ResumeDeviceResponse\"\x7f\n\x12InjectFaultRequest\x12#\n\x04kind\x18\x01 \x01(\x0e\x32\x15.linalgd.v1.FaultKind\x12\x0c\n\x04once\x18\x02 \x01(\x08\x12(\n\x04\x63\x61ll\x18\x03 \x01(\x0b\x32\x1a.linalgd.v1.ComputeRequest\x12\x0c\n\x04seed\x18\x04 \x01(\x04\"A\n\x13InjectFaultResponse\x12*\n\x05reply\x18\x01 \x01(\x0b\x32\x1b.linalgd.v1.ComputeResponse*\xb1\x01\n\x0bWorkerState\x12\x1c\n\x18WORKER_STATE_UNSPECIFIED\x10\x00\x12\x19\n\x15WORKER_STATE_STARTING\x10\x01\x12\x16\n\x12WORKER_STATE_READY\x10\x02\x12\x19\n\x15WORKER_STATE_DRAINING\x10\x03\x12\x18\n\x14WORKER_STATE_FAULTED\x10\x04\x12\x1c\n\x18WORKER_STATE_QUARANTINED\x10\x05*\xc5\x01\n\tFaultKind\x12\x1a\n\x16\x46\x41ULT_KIND_UNSPECIFIED\x10\x00\x12\x1e\n\x1a\x46\x41ULT_KIND_ILLEGAL_ADDRESS\x10\x01\x12\"\n\x1e\x46\x41ULT_KIND_ILLEGAL_INSTRUCTION\x10\x02\x12\x15\n\x11\x46\x41ULT_KIND_ASSERT\x10\x03\x12\x14\n\x10\x46\x41ULT_KIND_CRASH\x10\x04\x12\x13\n\x0f\x46\x41ULT_KIND_HANG\x10\x05\x12\x16\n\x12\x46\x41ULT_KIND_CORRUPT\x10\x06\x42\"\n\nlinalgd.v1Z\x14linalgd/v1;linalgdv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -23,32 +23,32 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'linalgd.v1.admin_pb2', _glo
 if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['DESCRIPTOR']._options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\nlinalgd.v1Z\024linalgd/v1;linalgdv1'
-  _globals['_WORKERSTATE']._serialized_start=1757
-  _globals['_WORKERSTATE']._serialized_end=1934
-  _globals['_FAULTKIND']._serialized_start=1937
-  _globals['_FAULTKIND']._serialized_end=2134
+  _globals['_WORKERSTATE']._serialized_start=1782
+  _globals['_WORKERSTATE']._serialized_end=1959
+  _globals['_FAULTKIND']._serialized_start=1962
+  _globals['_FAULTKIND']._serialized_end=2159
   _globals['_GETSERVERINFOREQUEST']._serialized_start=64
   _globals['_GETSERVERINFOREQUEST']._serialized_end=86
   _globals['_LIMITS']._serialized_start=89
-  _globals['_LIMITS']._serialized_end=666
-  _globals['_GETSERVERINFORESPONSE']._serialized_start=669
-  _globals['_GETSERVERINFORESPONSE']._serialized_end=867
-  _globals['_WORKERSTATUS']._serialized_start=870
-  _globals['_WORKERSTATUS']._serialized_end=1142
-  _globals['_GETSTATUSREQUEST']._serialized_start=1144
-  _globals['_GETSTATUSREQUEST']._serialized_end=1162
-  _globals['_GETSTATUSRESPONSE']._serialized_start=1165
-  _globals['_GETSTATUSRESPONSE']._serialized_end=1389
-  _globals['_DRAINDEVICEREQUEST']._serialized_start=1391
-  _globals['_DRAINDEVICEREQUEST']._serialized_end=1427
-  _globals['_DRAINDEVICERESPONSE']._serialized_start=1429
-  _globals['_DRAINDEVICERESPONSE']._serialized_end=1495
-  _globals['_RESUMEDEVICEREQUEST']._serialized_start=1497
-  _globals['_RESUMEDEVICEREQUEST']._serialized_end=1534
-  _globals['_RESUMEDEVICERESPONSE']._serialized_start=1536
-  _globals['_RESUMEDEVICERESPONSE']._serialized_end=1558
-  _globals['_INJECTFAULTREQUEST']._serialized_start=1560
-  _globals['_INJECTFAULTREQUEST']._serialized_end=1687
-  _globals['_INJECTFAULTRESPONSE']._serialized_start=1689
-  _globals['_INJECTFAULTRESPONSE']._serialized_end=1754
+  _globals['_LIMITS']._serialized_end=691
+  _globals['_GETSERVERINFORESPONSE']._serialized_start=694
+  _globals['_GETSERVERINFORESPONSE']._serialized_end=892
+  _globals['_WORKERSTATUS']._serialized_start=895
+  _globals['_WORKERSTATUS']._serialized_end=1167
+  _globals['_GETSTATUSREQUEST']._serialized_start=1169
+  _globals['_GETSTATUSREQUEST']._serialized_end=1187
+  _globals['_GETSTATUSRESPONSE']._serialized_start=1190
+  _globals['_GETSTATUSRESPONSE']._serialized_end=1414
+  _globals['_DRAINDEVICEREQUEST']._serialized_start=1416
+  _globals['_DRAINDEVICEREQUEST']._serialized_end=1452
+  _globals['_DRAINDEVICERESPONSE']._serialized_start=1454
+  _globals['_DRAINDEVICERESPONSE']._serialized_end=1520
+  _globals['_RESUMEDEVICEREQUEST']._serialized_start=1522
+  _globals['_RESUMEDEVICEREQUEST']._serialized_end=1559
+  _globals['_RESUMEDEVICERESPONSE']._serialized_start=1561
+  _globals['_RESUMEDEVICERESPONSE']._serialized_end=1583
+  _globals['_INJECTFAULTREQUEST']._serialized_start=1585
+  _globals['_INJECTFAULTREQUEST']._serialized_end=1712
+  _globals['_INJECTFAULTRESPONSE']._serialized_start=1714
+  _globals['_INJECTFAULTRESPONSE']._serialized_end=1779
 # @@protoc_insertion_point(module_scope)

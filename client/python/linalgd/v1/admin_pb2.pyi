@@ -45,7 +45,7 @@ class GetServerInfoRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class Limits(_message.Message):
-    __slots__ = ("host_memory_bytes", "max_message_bytes", "max_calls", "max_matrices", "max_flops", "max_rank", "admission_wait_seconds", "transfer_timeout_seconds", "job_timeout_seconds", "max_connections", "max_streams_per_connection", "transport_memory_bytes", "max_shared_buffers", "resident_memory_bytes", "max_handles", "default_ttl_seconds", "max_ttl_seconds", "max_pipeline_steps", "max_many_call_bytes", "program_cache_bytes", "device_memory_bytes")
+    __slots__ = ("host_memory_bytes", "max_message_bytes", "max_calls", "max_matrices", "max_flops", "max_rank", "admission_wait_seconds", "transfer_timeout_seconds", "job_timeout_seconds", "max_connections", "max_streams_per_connection", "transport_memory_bytes", "max_shared_buffers", "resident_memory_bytes", "max_handles", "default_ttl_seconds", "max_ttl_seconds", "max_pipeline_steps", "max_many_call_bytes", "program_cache_bytes", "device_memory_bytes", "max_mixed_items")
     HOST_MEMORY_BYTES_FIELD_NUMBER: _ClassVar[int]
     MAX_MESSAGE_BYTES_FIELD_NUMBER: _ClassVar[int]
     MAX_CALLS_FIELD_NUMBER: _ClassVar[int]
@@ -67,6 +67,7 @@ class Limits(_message.Message):
     MAX_MANY_CALL_BYTES_FIELD_NUMBER: _ClassVar[int]
     PROGRAM_CACHE_BYTES_FIELD_NUMBER: _ClassVar[int]
     DEVICE_MEMORY_BYTES_FIELD_NUMBER: _ClassVar[int]
+    MAX_MIXED_ITEMS_FIELD_NUMBER: _ClassVar[int]
     host_memory_bytes: int
     max_message_bytes: int
     max_calls: int
@@ -88,7 +89,8 @@ class Limits(_message.Message):
     max_many_call_bytes: int
     program_cache_bytes: int
     device_memory_bytes: int
-    def __init__(self, host_memory_bytes: _Optional[int] = ..., max_message_bytes: _Optional[int] = ..., max_calls: _Optional[int] = ..., max_matrices: _Optional[int] = ..., max_flops: _Optional[float] = ..., max_rank: _Optional[int] = ..., admission_wait_seconds: _Optional[float] = ..., transfer_timeout_seconds: _Optional[float] = ..., job_timeout_seconds: _Optional[float] = ..., max_connections: _Optional[int] = ..., max_streams_per_connection: _Optional[int] = ..., transport_memory_bytes: _Optional[int] = ..., max_shared_buffers: _Optional[int] = ..., resident_memory_bytes: _Optional[int] = ..., max_handles: _Optional[int] = ..., default_ttl_seconds: _Optional[float] = ..., max_ttl_seconds: _Optional[float] = ..., max_pipeline_steps: _Optional[int] = ..., max_many_call_bytes: _Optional[int] = ..., program_cache_bytes: _Optional[int] = ..., device_memory_bytes: _Optional[int] = ...) -> None: ...
+    max_mixed_items: int
+    def __init__(self, host_memory_bytes: _Optional[int] = ..., max_message_bytes: _Optional[int] = ..., max_calls: _Optional[int] = ..., max_matrices: _Optional[int] = ..., max_flops: _Optional[float] = ..., max_rank: _Optional[int] = ..., admission_wait_seconds: _Optional[float] = ..., transfer_timeout_seconds: _Optional[float] = ..., job_timeout_seconds: _Optional[float] = ..., max_connections: _Optional[int] = ..., max_streams_per_connection: _Optional[int] = ..., transport_memory_bytes: _Optional[int] = ..., max_shared_buffers: _Optional[int] = ..., resident_memory_bytes: _Optional[int] = ..., max_handles: _Optional[int] = ..., default_ttl_seconds: _Optional[float] = ..., max_ttl_seconds: _Optional[float] = ..., max_pipeline_steps: _Optional[int] = ..., max_many_call_bytes: _Optional[int] = ..., program_cache_bytes: _Optional[int] = ..., device_memory_bytes: _Optional[int] = ..., max_mixed_items: _Optional[int] = ...) -> None: ...
 
 class GetServerInfoResponse(_message.Message):
     __slots__ = ("version", "limits", "operations", "advertise_address", "shares_any_call", "array_steps", "knows_device_memory")

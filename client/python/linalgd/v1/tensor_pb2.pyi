@@ -60,8 +60,16 @@ class View(_message.Message):
     offset: int
     def __init__(self, shape: _Optional[_Iterable[int]] = ..., strides: _Optional[_Iterable[int]] = ..., offset: _Optional[int] = ...) -> None: ...
 
+class Items(_message.Message):
+    __slots__ = ("rows", "columns")
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    rows: _containers.RepeatedScalarFieldContainer[int]
+    columns: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, rows: _Optional[_Iterable[int]] = ..., columns: _Optional[_Iterable[int]] = ...) -> None: ...
+
 class Tensor(_message.Message):
-    __slots__ = ("dtype", "shape", "data", "values", "shared", "handle", "earlier", "view")
+    __slots__ = ("dtype", "shape", "data", "values", "shared", "handle", "earlier", "view", "items")
     DTYPE_FIELD_NUMBER: _ClassVar[int]
     SHAPE_FIELD_NUMBER: _ClassVar[int]
     DATA_FIELD_NUMBER: _ClassVar[int]
@@ -70,6 +78,7 @@ class Tensor(_message.Message):
     HANDLE_FIELD_NUMBER: _ClassVar[int]
     EARLIER_FIELD_NUMBER: _ClassVar[int]
     VIEW_FIELD_NUMBER: _ClassVar[int]
+    ITEMS_FIELD_NUMBER: _ClassVar[int]
     dtype: DType
     shape: _containers.RepeatedScalarFieldContainer[int]
     data: bytes
@@ -78,4 +87,5 @@ class Tensor(_message.Message):
     handle: str
     earlier: str
     view: View
-    def __init__(self, dtype: _Optional[_Union[DType, str]] = ..., shape: _Optional[_Iterable[int]] = ..., data: _Optional[bytes] = ..., values: _Optional[_Iterable[float]] = ..., shared: _Optional[_Union[SharedPlace, _Mapping]] = ..., handle: _Optional[str] = ..., earlier: _Optional[str] = ..., view: _Optional[_Union[View, _Mapping]] = ...) -> None: ...
+    items: Items
+    def __init__(self, dtype: _Optional[_Union[DType, str]] = ..., shape: _Optional[_Iterable[int]] = ..., data: _Optional[bytes] = ..., values: _Optional[_Iterable[float]] = ..., shared: _Optional[_Union[SharedPlace, _Mapping]] = ..., handle: _Optional[str] = ..., earlier: _Optional[str] = ..., view: _Optional[_Union[View, _Mapping]] = ..., items: _Optional[_Union[Items, _Mapping]] = ...) -> None: ...

@@ -21,6 +21,7 @@ from linalgd._program.assembly import Assembly
 from linalgd._program.decoding import Chunk
 from linalgd._program.elements import Elements
 from linalgd._program.encoding import Request, Value
+from linalgd._program.packed import Packed
 from linalgd._program.program import Part
 from linalgd._rpc.grpc_errors import from_rpc
 from linalgd._rpc.scope import Scope
@@ -91,7 +92,9 @@ class SharedCarrier:
             lease, content = self._share(buffer, scope), buffer.as_bytes().data
             with self.copying:
                 for number, (elements, offset) in layout.copied.items():
-                    elements.write(content[offset : offset + len(elements)])
+                    array: object = elements.array
+                    if not (isinstance(array, Packed) and array.write_to(buffer.file, offset)):
+                        elements.write(content[offset : offset + len(elements)])
                     values[number] = lease.name, offset
             message = request.message(values, (lease.name, 0) if assembly.program.fetched else None)
             touch = functools.partial(assembly.touch, request.part)

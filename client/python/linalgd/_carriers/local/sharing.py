@@ -49,7 +49,7 @@ class Sharing:
         self._transport = transport
         self.owner = Owner(path, transport)
         self.pool = Pool(self.owner.unshare)
-        self._lanes = min(len(os.sched_getaffinity(0)) + 2, _MOST_LANES)
+        self.lanes = min(len(os.sched_getaffinity(0)) + 2, _MOST_LANES)
 
     def close(self) -> None:
         self.pool.close()
@@ -98,9 +98,9 @@ class Sharing:
         self, whole: Part, limits: Limits, homes: set[Memory], layout: Layout, spare: int
     ) -> Cuts | None:
         program, copied = whole.program, max(layout.size, 1)
-        share = min(max(copied // self._lanes, _LEAST_PART_BYTES), _MOST_PART_BYTES)
+        share = min(max(copied // self.lanes, _LEAST_PART_BYTES), _MOST_PART_BYTES)
         if program.is_pipeline:
-            share = min(share, _PIPELINE_BYTES // self._lanes)
+            share = min(share, _PIPELINE_BYTES // self.lanes)
             share = max(share, cutting.STEP_TARGET_BYTES * len(program.steps))
         most = min(spare // 2, limits.host_memory_bytes // 16)
         count = max(copied / share, (copied + _unshared_bytes(program)) / max(most, 1))
@@ -118,7 +118,7 @@ class Sharing:
         # With nothing to copy in, parts that start together also end together, and the server
         # would be idle while all their results are copied.
         at_once = cuts.part_count if first.copied else math.ceil(cuts.part_count * 3 / 4)
-        return cuts._replace(in_flight=min(fitting, self._lanes, at_once, limits.max_calls))
+        return cuts._replace(in_flight=min(fitting, self.lanes, at_once, limits.max_calls))
 
 
 def _unshared_bytes(program: Program) -> int:

@@ -3,11 +3,14 @@
 // gains a sixth from the registers that wider types would take.
 #include <algorithm>
 #include <bit>
+#include <functional>
+#include <map>
 
 #include "backend/blas_types.h"
 #include "backend/checks/examine.h"
 #include "backend/cuda/kernels/checks.h"
 #include "backend/cuda/kernels/common/warp.cuh"
+#include "backend/cuda/kernels/mixed.h"
 
 namespace linalgd::cuda {
 namespace {
@@ -131,6 +134,32 @@ __global__ void __launch_bounds__(kMostThreads)
   if (verdict != Verdict::kPassed) *layout.doubt = 1;
 }
 
+// Shared memory has the sums, then the block's exam, and from here the probe and the room.
+constexpr int kItemProbeOffset = kSumBytes + ((sizeof(checks::Exam) + 15) / 16 * 16);
+
+// A block takes one of the `chosen` items.
+__global__ void __launch_bounds__(kMostThreads)
+    ItemChecksKernel(const checks::Exam* exams, const ExamItem* items, const int32_t* chosen,
+                     Verdict* verdicts, int32_t* doubt) {
+  const Team<false> team{static_cast<int>(threadIdx.x), static_cast<int>(blockDim.x)};
+  const ExamItem& item = items[chosen[blockIdx.x]];
+  auto* words = reinterpret_cast<int64_t*>(DynamicShared() + kSumBytes);
+  for (unsigned k = team.lane; k < sizeof(checks::Exam) / sizeof(int64_t); k += team.size)
+    words[k] = reinterpret_cast<const int64_t*>(exams + item.exam)[k];
+  __syncthreads();
+  auto& exam = *reinterpret_cast<checks::Exam*>(DynamicShared() + kSumBytes);
+  if (team.lane < kTensors) exam.tensors[team.lane].data += item.starts[team.lane];
+  auto* probe = reinterpret_cast<Number*>(DynamicShared() + kItemProbeOffset);
+#pragma unroll 1
+  for (int k = team.lane; k < exam.longest; k += team.size)
+    probe[k] = checks::ProbeEntry(exam.seed, k);
+  __syncthreads();
+  const Verdict verdict = checks::Examine(team, exam, 0, probe, probe + exam.longest);
+  if (team.lane != 0) return;
+  verdicts[chosen[blockIdx.x]] = verdict;
+  if (verdict != Verdict::kPassed) *doubt = 1;
+}
+
 // The threads for a matrix, which are a power of two.
 int TeamSize(const checks::Exam& exam, int64_t room_bytes) {
   constexpr int64_t kReadPerThread = 256;
@@ -182,6 +211,45 @@ std::vector<Verdict> Examine(Context& context, const checks::Exam& exam) {
   if (!context.TakeDoubt()) return {};
   std::vector<Verdict> verdicts(exam.items);
   context.Download(verdicts.data(), layout.verdicts, verdicts.size());
+  return verdicts;
+}
+
+std::vector<Verdict> Examine(Context& context, std::span<const checks::Exam> exams,
+                             std::span<const ExamItem> items) {
+  struct Teams {
+    int64_t bytes = 0;
+    std::vector<int32_t> chosen;
+  };
+  std::map<int, Teams, std::greater<>> by_size;
+  Teams spilling;
+  std::vector<Teams*> teams_of_exam;
+  for (const checks::Exam& exam : exams) {
+    const int64_t vector_bytes = exam.longest * int64_t{sizeof(Number)};
+    const int64_t bytes = kItemProbeOffset + ((1 + exam.vectors) * vector_bytes);
+    const int size = std::max(TeamSize(exam, exam.vectors * vector_bytes), +kWarp);
+    Teams* teams =
+        teams_of_exam.emplace_back(bytes > context.shared_bytes() ? &spilling : &by_size[size]);
+    teams->bytes = std::max(teams->bytes, bytes);
+  }
+  for (int32_t k = 0; k < std::ssize(items); ++k) teams_of_exam[items[k].exam]->chosen.push_back(k);
+
+  const checks::Exam* exam_table = NewTable(context, exams);
+  const ExamItem* item_table = NewTable(context, items);
+  Verdict* found = NewArray<Verdict>(context, std::ssize(items));
+  for (const auto& [size, teams] : by_size) {
+    Launch(context, ItemChecksKernel, {std::ssize(teams.chosen), size, Narrow(teams.bytes)},
+           exam_table, item_table, NewTable<int32_t>(context, teams.chosen), found,
+           context.sweep_limit().doubt);
+  }
+  std::vector<Verdict> verdicts(items.size(), Verdict::kPassed);
+  if (context.TakeDoubt()) context.Download(verdicts.data(), found, verdicts.size());
+  for (const int32_t k : spilling.chosen) {
+    checks::Exam own = exams[items[k].exam];
+    for (int tensor = 0; tensor < kTensors; ++tensor)
+      own.tensors[tensor].data += items[k].starts.at(tensor);
+    const std::vector<Verdict> alone = Examine(context, own);
+    verdicts[k] = alone.empty() ? Verdict::kPassed : alone[0];
+  }
   return verdicts;
 }
 

@@ -2,6 +2,7 @@
 // the triangle, so twice as many matrices fit as with a square.
 #include "backend/cuda/kernels/block/strips/copies.cuh"
 #include "backend/cuda/kernels/block/strips/launch.cuh"
+#include "backend/cuda/kernels/block/strips/packed.cuh"
 #include "backend/cuda/kernels/common/quotient.cuh"
 #include "backend/cuda/kernels/direct.h"
 #include "core/info.h"
@@ -157,8 +158,7 @@ constexpr int CholeskyRegisters() {
 }
 
 template <class T, int kSlots>
-__global__ void __maxnreg__((CholeskyRegisters<T, kSlots>()))
-    StripCholeskyKernel(const CholeskyArgs<T> args) {
+__device__ void CholeskyInBlock(const CholeskyArgs<T>& args) {
   Team<true> team{static_cast<int>(threadIdx.x), static_cast<int>(blockDim.x), 1, blockIdx.x, true};
   int* failure = reinterpret_cast<int*>(DynamicShared() + kJoinBytes);
   T* data = reinterpret_cast<T*>(DynamicShared() + kTriangleOffset);
@@ -190,25 +190,60 @@ __global__ void __maxnreg__((CholeskyRegisters<T, kSlots>()))
 }
 
 template <class T, int kSlots>
+__global__ void __maxnreg__((CholeskyRegisters<T, kSlots>()))
+    StripCholeskyKernel(const CholeskyArgs<T> args) {
+  CholeskyInBlock<T, kSlots>(args);
+}
+
+template <class T, int kSlots>
+__global__ void __maxnreg__((CholeskyRegisters<T, kSlots>()))
+    PackedCholeskyKernel(const PackedSystems<T> systems) {
+  CholeskyInBlock<T, kSlots>(systems.OwnCholesky());
+}
+
+template <class T>
+int64_t CholeskyBytes(int64_t rows, int64_t strips) {
+  return kTriangleOffset + (Staircase<T>(Narrow(rows)).Before(strips * kStripWidth<T>) * sizeof(T));
+}
+
+template <class T, int kSlots>
 bool LaunchCholesky(Context& context, const CholeskyArgs<T>& args) {
   const int64_t strips = CeilDiv(args.a.cols, kStripWidth<T>);
-  const int64_t entries = Staircase<T>(Narrow(args.a.rows)).Before(strips * kStripWidth<T>);
+  return LaunchStrips<CholeskyRegisters<T, kSlots>()>(context, StripCholeskyKernel<T, kSlots>,
+                                                      args.info.count, strips,
+                                                      CholeskyBytes<T>(args.a.rows, strips), args);
+}
+
+template <class T, int kSlots>
+bool LaunchCholesky(Context& context, const PackedArgs<T>& args) {
+  const int64_t strips = CeilDiv(args.order, kStripWidth<T>);
   return LaunchStrips<CholeskyRegisters<T, kSlots>()>(
-      context, StripCholeskyKernel<T, kSlots>, args.info.count, strips,
-      kTriangleOffset + (entries * sizeof(T)), args);
+      context, PackedCholeskyKernel<T, kSlots>, std::ssize(args.systems), strips,
+      CholeskyBytes<T>(args.order, strips), PackedSystems<T>::Upload(context, args));
+}
+
+template <class T, class Args>
+bool LaunchCholeskyFor(Context& context, int64_t rows, const Args& args) {
+  const int64_t slots = CeilDiv(rows, kWarp);
+  if (slots > kMostSlots<T>) return false;
+  if (slots <= 2) return LaunchCholesky<T, 2>(context, args);
+  return slots <= 4 ? LaunchCholesky<T, 4>(context, args)
+                    : LaunchCholesky<T, kMostSlots<T>>(context, args);
 }
 
 }  // namespace
 
 template <class T>
 bool TryStripCholesky(Context& context, const CholeskyArgs<T>& args) {
-  const int64_t slots = CeilDiv(args.a.rows, kWarp);
-  if (args.upper || slots < 2 || slots > kMostSlots<T>) return false;
-  if (slots == 2) return LaunchCholesky<T, 2>(context, args);
-  return slots <= 4 ? LaunchCholesky<T, 4>(context, args)
-                    : LaunchCholesky<T, kMostSlots<T>>(context, args);
+  return !args.upper && args.a.rows > kWarp && LaunchCholeskyFor<T>(context, args.a.rows, args);
+}
+
+template <class T>
+bool TryPackedCholesky(Context& context, const PackedArgs<T>& args) {
+  return LaunchCholeskyFor<T>(context, args.order, args);
 }
 
 LINALGD_INSTANTIATE_KERNEL(TryStripCholesky, CholeskyArgs);
+LINALGD_INSTANTIATE_KERNEL(TryPackedCholesky, PackedArgs);
 
 }  // namespace linalgd::cuda

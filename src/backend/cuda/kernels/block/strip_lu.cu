@@ -4,6 +4,7 @@
 #include "backend/cuda/kernels/block/strips/elimination.cuh"
 #include "backend/cuda/kernels/block/strips/inversion.cuh"
 #include "backend/cuda/kernels/block/strips/launch.cuh"
+#include "backend/cuda/kernels/block/strips/packed.cuh"
 #include "backend/cuda/kernels/direct.h"
 #include "backend/determinant.h"
 #include "core/info.h"
@@ -107,8 +108,7 @@ constexpr int Registers() {
 }
 
 template <class T, int kSlots>
-__global__ void __maxnreg__((Registers<T, kSlots>()))
-    StripLuKernel(const LuArgs<T> args, const int step) {
+__device__ void LuInBlock(const LuArgs<T>& args, const int step) {
   constexpr int kWidth = kStripWidth<T>;
   using Record = typename Sheet<T, kSlots>::Record;
   Team<true> team{static_cast<int>(threadIdx.x), static_cast<int>(blockDim.x), 1, blockIdx.x, true};
@@ -147,42 +147,87 @@ __global__ void __maxnreg__((Registers<T, kSlots>()))
   StorePanelInfo(team, args.info, args.panel, info);
 }
 
-template <class T, int kSlots>
-bool LaunchLu(Context& context, const LuArgs<T>& args) {
+// The entries between the rows of a sheet that has so many columns.
+template <class T>
+LINALGD_HD int64_t SheetStep(int64_t cols, LuGoal goal) {
   constexpr int64_t kWidth = kStripWidth<T>;
   constexpr int64_t kPack = Pack<T>::kSize;
-  constexpr int64_t kEntryBytes = sizeof(T);
-  const int64_t cols = args.a.cols + args.rhs.cols;
   const int64_t whole = CeilDiv(cols, kWidth) * kWidth;
   // The last strip of an inverse is never narrow, since it is applied to the others.
-  const int64_t kept = args.goal != LuGoal::kInverse && whole - cols >= kWidth - kPack
-                           ? whole - kWidth + kPack
-                           : whole;
+  const int64_t kept =
+      goal != LuGoal::kInverse && whole - cols >= kWidth - kPack ? whole - kWidth + kPack : whole;
   // An odd number of packs spreads the rows over the banks.
-  const int64_t step = ((kept / kPack) | 1) * kPack;
+  return ((kept / kPack) | 1) * kPack;
+}
+
+template <class T, int kSlots>
+int64_t SheetBytes(int64_t rows, int64_t step) {
   constexpr int64_t kOtherBytes = kJoinBytes + sizeof(typename Sheet<T, kSlots>::Record);
-  const int64_t bytes = kOtherBytes + (args.a.rows * step * kEntryBytes);
+  return kOtherBytes + (rows * step * int64_t{sizeof(T)});
+}
+
+template <class T, int kSlots>
+__global__ void __maxnreg__((Registers<T, kSlots>()))
+    StripLuKernel(const LuArgs<T> args, const int step) {
+  LuInBlock<T, kSlots>(args, step);
+}
+
+template <class T, int kSlots>
+__global__ void __maxnreg__((Registers<T, kSlots>()))
+    PackedSolveKernel(const PackedSystems<T> systems) {
+  const LuArgs<T> args = systems.OwnLu();
+  LuInBlock<T, kSlots>(args,
+                       static_cast<int>(SheetStep<T>(args.a.cols + args.rhs.cols, args.goal)));
+}
+
+template <class T, int kSlots>
+bool LaunchLu(Context& context, const LuArgs<T>& args) {
+  const int64_t cols = args.a.cols + args.rhs.cols;
+  const int64_t step = SheetStep<T>(cols, args.goal);
+  const int64_t bytes = SheetBytes<T, kSlots>(args.a.rows, step);
   // Narrow() must not see the step of what is far too wide.
   return bytes <= context.shared_bytes() &&
          LaunchStrips<Registers<T, kSlots>()>(context, StripLuKernel<T, kSlots>, args.info.count,
-                                              whole / kWidth, bytes, args, Narrow(step));
+                                              CeilDiv(cols, kStripWidth<T>), bytes, args,
+                                              Narrow(step));
 }
 
-}  // namespace
+template <class T, int kSlots>
+bool LaunchLu(Context& context, const PackedArgs<T>& args) {
+  const int64_t cols = args.order + args.columns;
+  return LaunchStrips<Registers<T, kSlots>()>(
+      context, PackedSolveKernel<T, kSlots>, std::ssize(args.systems),
+      CeilDiv(cols, kStripWidth<T>),
+      SheetBytes<T, kSlots>(args.order, SheetStep<T>(cols, LuGoal::kSolve)),
+      PackedSystems<T>::Upload(context, args));
+}
 
 // Each number of slots costs seconds to compile, so only real types have three.
-template <class T>
-bool TryStripLu(Context& context, const LuArgs<T>& args) {
+template <class T, class Args>
+bool LaunchLuFor(Context& context, int64_t rows, int64_t right_hand_sides, const Args& args) {
   // A warp takes one right-hand side at a time, and beyond this many a thread for each is faster.
   constexpr int64_t kMostRightHandSides = sizeof(T) == 4 ? 24 : 32;
-  const int64_t slots = CeilDiv(args.a.rows, kWarp);
-  if (slots < 2 || slots > kMostSlots<T> || args.a.empty()) return false;
-  if (args.rhs.cols > kMostRightHandSides) return false;
-  if (slots == 2) return LaunchLu<T, 2>(context, args);
+  const int64_t slots = CeilDiv(rows, kWarp);
+  if (slots > kMostSlots<T> || right_hand_sides > kMostRightHandSides) return false;
+  if (slots <= 2) return LaunchLu<T, 2>(context, args);
   if (slots == 3) return LaunchLu<T, kIsComplex<T> ? 4 : 3>(context, args);
   return slots == 4 ? LaunchLu<T, 4>(context, args) : LaunchLu<T, kMostSlots<T>>(context, args);
 }
 
+}  // namespace
+
+template <class T>
+bool TryStripLu(Context& context, const LuArgs<T>& args) {
+  return args.a.rows > kWarp && !args.a.empty() &&
+         LaunchLuFor<T>(context, args.a.rows, args.rhs.cols, args);
+}
+
+template <class T>
+bool TryPackedSolve(Context& context, const PackedArgs<T>& args) {
+  return LaunchLuFor<T>(context, args.order, args.columns, args);
+}
+
 LINALGD_INSTANTIATE_KERNEL(TryStripLu, LuArgs);
+LINALGD_INSTANTIATE_KERNEL(TryPackedSolve, PackedArgs);
 
 }  // namespace linalgd::cuda

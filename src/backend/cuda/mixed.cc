@@ -20,29 +20,55 @@ namespace {
 class MixedRun {
  public:
   MixedRun(Context& context, const Kind& kind, const Mix& mix, const PerTensor<std::byte*>& tensors,
-           bool fallback)
-      : context_(context), kind_(kind), mix_(mix), tensors_(tensors), fallback_(fallback) {}
+           const Attempt& attempt)
+      : context_(context), kind_(kind), mix_(mix), tensors_(tensors), attempt_(attempt) {}
 
+  // Filled classes are queued without a wait, since the device would idle while the next is
+  // prepared. So the checks come before the doubts are known, and are repeated if there are any.
   Findings Run() && {
     if (!std::ranges::all_of(mix_.shapes(), HasElements)) {
       const std::vector<int32_t> zeros(mix_.count());
       context_.Upload(tensors_[kInfoTensor], zeros.data(), std::span(zeros).size_bytes());
     }
-    for (const SizeClass& each : SortIntoClasses(mix_, FillingOf(kind_))) RunClass(each);
-    for (const SizeClass& each : SortByShape(mix_, doubted_)) RunClass(each);
-    findings_.fallbacks += std::ssize(doubted_);
-    Indices& unsolved = findings_.unsolved;
-    std::ranges::sort(unsolved);
-    unsolved.erase(std::ranges::unique(unsolved).begin(), unsolved.end());
-    context_.untrusted = untrusted_;
-    return std::move(findings_);
+    const Filling filling = attempt_.fallback ? Filling::kNone : FillingOf(kind_);
+    for (const SizeClass& each : SortIntoClasses(mix_, filling)) RunClass(each);
+    Findings findings = Inspect();
+    const std::vector<int32_t> doubted = FindDoubted();
+    if (doubted.empty()) return findings;
+
+    const int64_t fallbacks = findings_.fallbacks + std::ssize(doubted);
+    for (const SizeClass& each : SortByShape(mix_, doubted)) RunClass(each);
+    findings_.fallbacks = fallbacks;
+    return Inspect();
   }
 
  private:
+  Findings Inspect() {
+    Findings findings = findings_;
+    std::ranges::sort(findings.unsolved);
+    context_.untrusted = untrusted_;
+    InspectMixed(context_, kind_, mix_, tensors_, attempt_, findings);
+    return findings;
+  }
+
+  // In ascending order.
+  std::vector<int32_t> FindDoubted() {
+    if (filled_.empty()) return {};
+    std::vector<int32_t> doubts(filled_.size());
+    context_.Download(doubts.data(), doubts_, std::span(doubts).size_bytes());
+    context_.TakeDoubt();  // Whoever raised it is among these.
+    std::vector<int32_t> doubted;
+    for (size_t k = 0; k < doubts.size(); ++k) {
+      if (doubts[k] != 0) doubted.push_back(filled_[k]);
+    }
+    std::ranges::sort(doubted);
+    return doubted;
+  }
+
   void RunClass(const SizeClass& each) {
-    if (each.filling == Filling::kIdentity && !fallback_ && TryPacked(each)) return;
-    if (each.filling == Filling::kNone &&
-        each.items.back() - each.items[0] + 1 == std::ssize(each.items)) {
+    if (each.filling == Filling::kIdentity && TryPacked(each)) return;
+    const bool are_neighbours = each.items.back() - each.items[0] + 1 == std::ssize(each.items);
+    if (each.filling == Filling::kNone && are_neighbours) {
       RunDense(each, TensorsOf(mix_, each.items[0], tensors_));
     } else {
       RunOnCopy(each);
@@ -85,10 +111,14 @@ class MixedRun {
 
   void RunDense(const SizeClass& each, const PerTensor<std::byte*>& tensors) {
     const Problem problem = DenseProblem(kind_, each.shape, std::ssize(each.items));
-    const Findings own = Compute(context_, problem, tensors, {.fallback = fallback_});
-    for (const int64_t b : own.unsolved) findings_.unsolved.push_back(each.items[b]);
-    findings_.fallbacks += own.fallbacks;
-    findings_.repeatable &= own.repeatable;
+    if (each.filling == Filling::kNone) {
+      const Findings own = Compute(context_, problem, tensors, {.fallback = attempt_.fallback});
+      for (const int64_t b : own.unsolved) findings_.unsolved.push_back(each.items[b]);
+      findings_.fallbacks += own.fallbacks;
+    } else {
+      Queue(context_, problem, tensors);
+    }
+    findings_.repeatable &= !context_.used_library;
     untrusted_ |= context_.untrusted;
   }
 
@@ -101,18 +131,11 @@ class MixedRun {
     PerTensor<std::byte*> dense{};
     std::ranges::transform(copies, dense.begin(), &Padded::dense);
     RunDense(each, dense);
-
-    std::vector<int32_t> doubts(each.filling == Filling::kNone ? 0 : each.items.size());
-    int32_t* on_device = doubts.empty() ? nullptr : NewTable<int32_t>(context_, doubts);
-    const PerTensor<Trim> trims = doubts.empty() ? PerTensor<Trim>() : Vet(copies, on_device);
+    const PerTensor<Trim> trims =
+        each.filling == Filling::kNone ? PerTensor<Trim>() : Vet(each, copies);
     for (int tensor = kFirstOutput; tensor < kTensors; ++tensor) {
       if (copies.at(tensor).dense != nullptr)
         Extract(context_, copies.at(tensor), trims.at(tensor));
-    }
-    if (doubts.empty()) return;
-    context_.Download(doubts.data(), on_device, std::span(doubts).size_bytes());
-    for (size_t b = 0; b < doubts.size(); ++b) {
-      if (doubts[b] != 0) doubted_.push_back(each.items[b]);
     }
   }
 
@@ -138,7 +161,12 @@ class MixedRun {
 
   // Our methods keep a matrix and its filling exactly apart, and its vectors before those of the
   // filling. A library need not, so an item that does not show it runs again at its own size.
-  PerTensor<Trim> Vet(const PerTensor<Padded>& copies, int32_t* doubts) {
+  PerTensor<Trim> Vet(const SizeClass& each, const PerTensor<Padded>& copies) {
+    if (doubts_ == nullptr)
+      doubts_ = NewTable<int32_t>(context_, std::vector<int32_t>(mix_.count()));
+    int32_t* doubts = doubts_ + filled_.size();
+    filled_.insert(filled_.end(), each.items.begin(), each.items.end());
+    VetInfo(context_, copies[0], copies[kInfoTensor], IsSpectral(kind_.op), doubts);
     PerTensor<Trim> trims{};
     if (kind_.op == Op::kEigh || kind_.op == Op::kEigvalsh) {
       const int32_t* gaps = FindGaps(context_, copies[kFirstOutput], copies[kInfoTensor], doubts);
@@ -147,8 +175,6 @@ class MixedRun {
     } else if (kind_.op == Op::kSvd) {
       trims[kFirstOutput] = {.margin = Trim::kZerosBelow, .doubts = doubts};
       trims[kFirstOutput + 2] = {.margin = Trim::kZerosToTheRight, .doubts = doubts};
-    } else if (kind_.op != Op::kSvdvals) {
-      VetInfo(context_, copies[0], copies[kInfoTensor], doubts);
     }
     return trims;
   }
@@ -157,19 +183,19 @@ class MixedRun {
   const Kind& kind_;
   const Mix& mix_;
   const PerTensor<std::byte*>& tensors_;
-  const bool fallback_;
+  const Attempt& attempt_;
   bool untrusted_ = false;
   Findings findings_{.repeatable = true};
-  std::vector<int32_t> doubted_;
+  // The items of filled classes, and on the device a doubt for each.
+  std::vector<int32_t> filled_;
+  int32_t* doubts_ = nullptr;
 };
 
 }  // namespace
 
 Findings ComputeMixed(Context& context, const Kind& kind, const Mix& mix,
                       const PerTensor<std::byte*>& tensors, const Attempt& attempt) {
-  Findings findings = MixedRun(context, kind, mix, tensors, attempt.fallback).Run();
-  InspectMixed(context, kind, mix, tensors, attempt, findings);
-  return findings;
+  return MixedRun(context, kind, mix, tensors, attempt).Run();
 }
 
 }  // namespace linalgd::cuda

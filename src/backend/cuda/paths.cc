@@ -56,11 +56,17 @@ int64_t RunDoubtful(Context& context, const Task& task) {
   return std::ssize(chosen);
 }
 
-// Returns how many matrices fell back to the last path.
-int64_t TakePaths(Context& context, const Task& task) {
+// Returns whether that is a fused kernel.
+bool TakeFirstPath(Context& context, const Task& task) {
   const bool fused = !context.fallback && !HasEmptyTensor(task) &&
                      (TryFusedDirect(context, task) || TryFusedOrthogonal(context, task));
   if (!fused) RunComposed(context, task);
+  return fused;
+}
+
+// Returns how many matrices fell back to the last path.
+int64_t TakePaths(Context& context, const Task& task) {
+  const bool fused = TakeFirstPath(context, task);
   if (!MayGiveUp(task.op()) || !context.TakeDoubt()) return 0;
   // The fused least squares doubts a rank, which is no failure to converge.
   if (fused && task.op() == Op::kLstsq) {
@@ -91,6 +97,11 @@ Findings Compute(Context& context, const Problem& problem, const PerTensor<std::
   Inspected device{context, context.untrusted};
   checks::Inspect(device, task, attempt, findings);
   return findings;
+}
+
+void Queue(Context& context, const Problem& problem, const PerTensor<std::byte*>& tensors) {
+  context.fallback = context.untrusted = context.used_library = false;
+  TakeFirstPath(context, MakeTask(context, problem, tensors));
 }
 
 }  // namespace linalgd::cuda

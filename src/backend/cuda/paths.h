@@ -10,4 +10,8 @@ namespace linalgd::cuda {
 Findings Compute(Context& context, const Problem& problem, const PerTensor<std::byte*>& tensors,
                  const Attempt& attempt);
 
+// Only queues it on the first path, and so never waits. A matrix on which that path gives up keeps
+// the `info` kInfoDoubtful, and raises the context's doubt.
+void Queue(Context& context, const Problem& problem, const PerTensor<std::byte*>& tensors);
+
 }  // namespace linalgd::cuda

@@ -39,8 +39,10 @@ ClassKey KeyOf(const ItemShape& shape, int64_t number, Filling filling) {
     return {a.rows, a.cols, -1 - number};
   if (filling == Filling::kIdentity)
     return {ClassOf(a.rows, kDirectClassWidth), ClassOf(shape[1].cols, kColumnsClassWidth), 0};
-  // A wide matrix must stay wide, since its SVD is that of its transpose.
-  return {SpectralClassOf(a.rows), SpectralClassOf(a.cols), a.rows < a.cols ? 1 : 0};
+  // A tall matrix must stay tall, and a wide one wide. In a square, the SVD's reflectors would mix
+  // it with its filling.
+  return {SpectralClassOf(a.rows), SpectralClassOf(a.cols),
+          a.rows == a.cols ? 0 : (a.rows < a.cols ? 1 : 2)};
 }
 
 void Enlarge(ItemShape& shape, const ItemShape& item) {

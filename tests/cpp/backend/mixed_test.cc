@@ -12,7 +12,7 @@ namespace {
 LINALGD_BACKEND_SUITE(Mixed);
 
 // Several in each class, on both sides of each change of kernel, and in no order.
-constexpr std::array<int64_t, 11> kMixedOrders = {5, 33, 1, 57, 8, 17, 3, 35, 4, 20, 52};
+constexpr std::array<int64_t, 10> kMixedOrders = {5, 33, 1, 57, 8, 17, 3, 35, 20, 52};
 
 template <class Make>
 Matrices OfEachOrder(Make make) {
@@ -25,19 +25,21 @@ std::string NameItem(const Matrices& a, size_t t) {
   return Cat("item ", t, " of ", a[t].rows, " x ", a[t].cols);
 }
 
-// Zeros among the values lie beside those of the filling. The types have badly scaled ones too.
+// Zeros among the values lie beside those of the filling. Small orders have all of LAPACK's
+// `types`, and the others are near underflow or overflow in turn.
 Matrices WithSingular(Generator& make, Matrices types, int64_t n) {
-  if (n > 20) types = {types[0], types[3], types[types.size() / 2], types.back()};
   const Matrix g = make.Random(n, n / 2);
   const Matrix corner = make.Random(n / 2, n / 2);
-  types.push_back(make.Round(Number(-1) * g * g.Adjoint()));
-  types.push_back(make.Round(corner + corner.Adjoint()).Resized(n, n));
+  const Matrix block = make.Round(corner + corner.Adjoint()).Resized(n, n);
+  if (n > 8)
+    return {make.Round(Number(-1) * g * g.Adjoint()), make.Scalings(block).at(1 + (n % 2))};
+  types.insert(types.end(), {make.Round(Number(-1) * g * g.Adjoint()), block});
   return types;
 }
 
 TEST_P(Mixed, EighDecomposesEachItem) {
-  const Matrices a =
-      OfEachOrder([&](int64_t n) { return WithSingular(make, make.Hermitian(n), n); });
+  const Matrices a = OfEachOrder(
+      [&](int64_t n) { return WithSingular(make, n > 8 ? Matrices() : make.Hermitian(n), n); });
   const auto results = RunMixed(Op::kEigh, {ReadAsHermitian(a, false)});
   const auto values = RunMixed(Op::kEigvalsh, {ReadAsHermitian(a, true)}, {.upper = true});
   for (size_t t = 0; t < a.size(); ++t) {
@@ -54,13 +56,15 @@ TEST_P(Mixed, EighDecomposesEachItem) {
 }
 
 TEST_P(Mixed, SvdDecomposesEachItem) {
-  Matrices a = OfEachOrder([&](int64_t n) { return WithSingular(make, make.ForSvd(n, n), n); });
-  for (const auto& [m, n] :
-       {std::pair{7, 5}, {8, 6}, {30, 3}, {25, 4}, {60, 51}, {75, 9}, {70, 12}}) {
+  Matrices a = OfEachOrder(
+      [&](int64_t n) { return WithSingular(make, n > 8 ? Matrices() : make.ForSvd(n, n), n); });
+  for (const auto& [m, n] : {std::pair{7, 5}, {8, 6}, {30, 3}, {25, 4}, {75, 9}, {70, 12}}) {
     for (const Matrix& tall :
          {make.Random(m, n), make.Conditioned(m, n, 10, 2), Matrix::Zeros(m, n)})
       a.insert(a.end(), {tall, tall.Adjoint()});
   }
+  // These would fit in the square of a neighbour, whose order takes the stages.
+  a.insert(a.end(), {make.Random(57, 56), make.Random(56, 53)});
   const auto values = RunMixed(Op::kSvdvals, {a});
   for (const bool thin : {false, true}) {
     const auto results = RunMixed(Op::kSvd, {a}, {.thin = thin});

@@ -5,16 +5,22 @@
 #include <cstdint>
 #include <span>
 
+#include "backend/blas_types.h"
 #include "backend/cuda/context.h"
 #include "backend/stack.h"
 #include "core/problem.h"
 
 namespace linalgd::cuda {
 
+// A copy on the device.
 template <class T>
 T* NewTable(Context& context, std::span<const T> entries) {
+  // A larger copy from memory that is not pinned may wait for all that is queued.
+  constexpr int64_t kMostBytesAtOnce = 64 << 10;
   T* table = NewArray<T>(context, std::ssize(entries));
-  context.Upload(table, entries.data(), entries.size_bytes());
+  InChunks(std::ssize(entries), kMostBytesAtOnce / sizeof(T), [&](int64_t first, int64_t count) {
+    context.Upload(table + first, entries.data() + first, count * sizeof(T));
+  });
   return table;
 }
 
@@ -79,7 +85,7 @@ void Extract(Context& context, const Padded& output, const Trim& trim);
 // The `gaps` for ascending eigenvalues, among which those of the filling are the last zeros.
 const int32_t* FindGaps(Context& context, const Padded& values, const Padded& info,
                         int32_t* doubts);
-// Doubts each item whose `info` names a row of the filling.
-void VetInfo(Context& context, const Padded& a, const Padded& info, int32_t* doubts);
+// Doubts each item whose `info` names a row of the filling, or else that an iteration gave up.
+void VetInfo(Context& context, const Padded& a, const Padded& info, bool iterates, int32_t* doubts);
 
 }  // namespace linalgd::cuda

@@ -22,6 +22,7 @@ using checks::Verdict;
 constexpr int kMostThreads = 512;
 constexpr int kSumBytes = kMostThreads / kWarp * sizeof(double);
 constexpr int kWarpLog = 5;
+constexpr int64_t kMostPrefetchedBytes = 64 << 10;
 
 template <bool kFloats>
 struct Team {
@@ -94,16 +95,19 @@ __device__ void Prefetch([[maybe_unused]] const void* address) {
 }
 
 // A check reads its tensors one after another. This spares it the waits for memory.
-__device__ void PrefetchItems(const checks::Exam& exam, const Layout& layout, int64_t first) {
+__device__ void PrefetchBytes(const std::byte* first, int bytes) {
   constexpr int kLine = 128;
+#pragma unroll 1
+  for (int offset = threadIdx.x * kLine; offset < bytes; offset += blockDim.x * kLine) {
+    Prefetch(first + offset);
+  }
+}
+
+__device__ void PrefetchItems(const checks::Exam& exam, const Layout& layout, int64_t first) {
 #pragma unroll
   for (int tensor = 0; tensor < kTensors; ++tensor) {
     const checks::Exam::Tensor& t = exam.tensors[tensor];
-#pragma unroll 1
-    for (int offset = threadIdx.x * kLine; offset < layout.prefetched[tensor];
-         offset += blockDim.x * kLine) {
-      Prefetch(t.data + (first * t.matrix_bytes) + offset);
-    }
+    PrefetchBytes(t.data + (first * t.matrix_bytes), layout.prefetched[tensor]);
   }
 }
 
@@ -138,10 +142,11 @@ __global__ void __launch_bounds__(kMostThreads)
 constexpr int kItemProbeOffset = kSumBytes + ((sizeof(checks::Exam) + 15) / 16 * 16);
 
 // A block takes one of the `chosen` items.
+template <bool kFloats>
 __global__ void __launch_bounds__(kMostThreads)
     ItemChecksKernel(const checks::Exam* exams, const ExamItem* items, const int32_t* chosen,
                      Verdict* verdicts, int32_t* doubt) {
-  const Team<false> team{static_cast<int>(threadIdx.x), static_cast<int>(blockDim.x)};
+  const Team<kFloats> team{static_cast<int>(threadIdx.x), static_cast<int>(blockDim.x)};
   const ExamItem& item = items[chosen[blockIdx.x]];
   auto* words = reinterpret_cast<int64_t*>(DynamicShared() + kSumBytes);
   for (unsigned k = team.lane; k < sizeof(checks::Exam) / sizeof(int64_t); k += team.size)
@@ -149,6 +154,11 @@ __global__ void __launch_bounds__(kMostThreads)
   __syncthreads();
   auto& exam = *reinterpret_cast<checks::Exam*>(DynamicShared() + kSumBytes);
   if (team.lane < kTensors) exam.tensors[team.lane].data += item.starts[team.lane];
+  for (int tensor = 0; tensor < kTensors; ++tensor) {
+    const checks::Exam::Tensor& t = exams[item.exam].tensors[tensor];
+    if (t.matrix_bytes <= kMostPrefetchedBytes)
+      PrefetchBytes(t.data + item.starts[tensor], static_cast<int>(t.matrix_bytes));
+  }
   auto* probe = reinterpret_cast<Number*>(DynamicShared() + kItemProbeOffset);
 #pragma unroll 1
   for (int k = team.lane; k < exam.longest; k += team.size)
@@ -158,6 +168,12 @@ __global__ void __launch_bounds__(kMostThreads)
   if (team.lane != 0) return;
   verdicts[chosen[blockIdx.x]] = verdict;
   if (verdict != Verdict::kPassed) *doubt = 1;
+}
+
+bool HasOnlyFloats(const checks::Exam& exam) {
+  return std::ranges::all_of(exam.tensors, [](const checks::Exam::Tensor& t) {
+    return t.dtype == DType::kFloat32 || t.dtype == DType::kInt32 || t.dtype == DType::kNone;
+  });
 }
 
 // The threads for a matrix, which are a power of two.
@@ -177,7 +193,6 @@ int TeamSize(const checks::Exam& exam, int64_t room_bytes) {
 std::vector<Verdict> Examine(Context& context, const checks::Exam& exam) {
   constexpr int kFewestThreads = 128;
   constexpr int64_t kMostBlocks = 1 << 20;
-  constexpr int64_t kMostPrefetchedBytes = 64 << 10;
   constexpr int64_t kMostSpillingBlocks = 128;
   // An odd number, which spreads neighbouring teams over the banks.
   const int64_t room = (int64_t{exam.vectors} * exam.longest) | 1;
@@ -199,12 +214,9 @@ std::vector<Verdict> Examine(Context& context, const checks::Exam& exam) {
       layout.prefetched[tensor] = Narrow(teams * t.matrix_bytes);
     }
   }
-  const bool floats = std::ranges::all_of(exam.tensors, [](const checks::Exam::Tensor& t) {
-    return t.dtype == DType::kFloat32 || t.dtype == DType::kInt32 || t.dtype == DType::kNone;
-  });
   InChunks(exam.items, blocks * teams, [&](int64_t first, int64_t items) {
     layout.first = first;
-    Launch(context, floats ? ChecksKernel<true> : ChecksKernel<false>,
+    Launch(context, HasOnlyFloats(exam) ? ChecksKernel<true> : ChecksKernel<false>,
            {CeilDiv(items, teams), teams * size, Narrow(kSumBytes + (spills ? 0 : bytes))}, exam,
            layout);
   });
@@ -237,9 +249,9 @@ std::vector<Verdict> Examine(Context& context, std::span<const checks::Exam> exa
   const ExamItem* item_table = NewTable(context, items);
   Verdict* found = NewArray<Verdict>(context, std::ssize(items));
   for (const auto& [size, teams] : by_size) {
-    Launch(context, ItemChecksKernel, {std::ssize(teams.chosen), size, Narrow(teams.bytes)},
-           exam_table, item_table, NewTable<int32_t>(context, teams.chosen), found,
-           context.sweep_limit().doubt);
+    Launch(context, HasOnlyFloats(exams[0]) ? ItemChecksKernel<true> : ItemChecksKernel<false>,
+           {std::ssize(teams.chosen), size, Narrow(teams.bytes)}, exam_table, item_table,
+           NewTable<int32_t>(context, teams.chosen), found, context.sweep_limit().doubt);
   }
   std::vector<Verdict> verdicts(items.size(), Verdict::kPassed);
   if (context.TakeDoubt()) context.Download(verdicts.data(), found, verdicts.size());

@@ -104,11 +104,12 @@ const int32_t* FindGaps(Context& context, const Padded& values, const Padded& in
   return gaps;
 }
 
-void VetInfo(Context& context, const Padded& a, const Padded& info, int32_t* doubts) {
+void VetInfo(Context& context, const Padded& a, const Padded& info, bool iterates,
+             int32_t* doubts) {
   const Infos infos = DenseStack<int32_t>(info);
   const ItemPlace* places = a.places;
   Device(context).ForEach(a.count, 1, 1, [=] __device__(int64_t b, int64_t, int64_t) {
-    if (infos(b) > places[b].rows) doubts[b] = 1;
+    if (infos(b) > (iterates ? 0 : places[b].rows)) doubts[b] = 1;
   });
 }
 

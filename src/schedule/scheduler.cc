@@ -52,7 +52,7 @@ RecordPtr Scheduler::MakeRecord(Call call) {
   const Call& taken = record->call;
   record->anchor = ChooseAnchor(taken);
   record->buffers = BufferUse(taken);
-  record->may_merge = !taken.is_bound() && !taken.plan().is_array_step() &&
+  record->may_merge = !taken.is_bound() && !taken.plan().is_array_step() && !taken.plan().mix &&
                       !taken.plan().problem.broadcasts() && taken.injection == Injection::kNone &&
                       std::ranges::none_of(taken.steps[0].tensors, [](const Placement& place) {
                         return place.mirror != nullptr;

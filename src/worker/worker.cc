@@ -280,6 +280,7 @@ void Worker::RunSteps(Runner& runner, const Assignment& assignment, Slabs unopen
     }
     Buffers buffers = BuffersOf(piece, assignment);
     buffers.pinned = pinned;
+    if (job.mix) buffers.mix = &*job.mix;
     if (step.is_transfer) {
       runner.Transfer(step.problem, buffers);
       return;

@@ -107,7 +107,7 @@ class CudaLane : public Lane {
         context_.CopyAsync(place, host, problem.BytesOf(tensor));
     }
     attempt.may_lag &= !WritesToHost(problem, buffers);
-    Findings findings = Compute(context_, maps_, problem, device, attempt);
+    Findings findings = ComputeStep(context_, maps_, problem, buffers.mix, device, attempt);
     for (int tensor = kFirstOutput; tensor < kTensors; ++tensor) {
       std::byte* host = buffers.tensors.at(tensor);
       if (device.at(tensor) == host || buffers.stays.at(tensor)) continue;

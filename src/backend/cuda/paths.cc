@@ -10,6 +10,7 @@
 #include "backend/cuda/kernels/arrays.h"
 #include "backend/cuda/kernels/checks.h"
 #include "backend/cuda/kernels/composed.h"
+#include "backend/cuda/mixed.h"
 
 namespace linalgd::cuda {
 namespace {
@@ -56,11 +57,17 @@ int64_t RunDoubtful(Context& context, const Task& task) {
   return std::ssize(chosen);
 }
 
-// Returns how many matrices fell back to the last path.
-int64_t TakePaths(Context& context, const Task& task) {
+// Returns whether that is a fused kernel.
+bool TakeFirstPath(Context& context, const Task& task) {
   const bool fused = !context.fallback && !HasEmptyTensor(task) &&
                      (TryFusedDirect(context, task) || TryFusedOrthogonal(context, task));
   if (!fused) RunComposed(context, task);
+  return fused;
+}
+
+// Returns how many matrices fell back to the last path.
+int64_t TakePaths(Context& context, const Task& task) {
+  const bool fused = TakeFirstPath(context, task);
   if (!MayGiveUp(task.op()) || !context.TakeDoubt()) return 0;
   // The fused least squares doubts a rank, which is no failure to converge.
   if (fused && task.op() == Op::kLstsq) {
@@ -73,11 +80,8 @@ int64_t TakePaths(Context& context, const Task& task) {
 
 }  // namespace
 
-Findings Compute(Context& context, MapChain& maps, const Problem& problem,
-                 const PerTensor<std::byte*>& tensors, const Attempt& attempt) {
-  const bool is_chained = maps.TryAdd(problem, tensors);
-  if (!is_chained || !attempt.may_lag) maps.Launch();
-  if (is_chained) return {};
+Findings Compute(Context& context, const Problem& problem, const PerTensor<std::byte*>& tensors,
+                 const Attempt& attempt) {
   if (problem.kind.op == Op::kArray) {
     RunArrayStep(context, problem, tensors);
     return {};
@@ -94,6 +98,20 @@ Findings Compute(Context& context, MapChain& maps, const Problem& problem,
   Inspected device{context, context.untrusted};
   checks::Inspect(device, task, attempt, findings);
   return findings;
+}
+
+Findings ComputeStep(Context& context, MapChain& maps, const Problem& problem, const Mix* mix,
+                     const PerTensor<std::byte*>& tensors, const Attempt& attempt) {
+  const bool is_chained = maps.TryAdd(problem, tensors);
+  if (!is_chained || !attempt.may_lag) maps.Launch();
+  if (is_chained) return {};
+  return mix != nullptr ? ComputeMixed(context, problem.kind, *mix, tensors, attempt)
+                        : Compute(context, problem, tensors, attempt);
+}
+
+void Queue(Context& context, const Problem& problem, const PerTensor<std::byte*>& tensors) {
+  context.fallback = context.untrusted = context.used_library = false;
+  TakeFirstPath(context, MakeTask(context, problem, tensors));
 }
 
 }  // namespace linalgd::cuda

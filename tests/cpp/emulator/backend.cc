@@ -25,7 +25,7 @@ class EmulatedLane : public Lane {
     for (int tensor = 0; tensor < kTensors; ++tensor) {
       if (buffers.on_device.at(tensor) != nullptr) places.at(tensor) = buffers.on_device.at(tensor);
     }
-    Findings findings = Compute(context_, maps_, problem, places, attempt);
+    Findings findings = ComputeStep(context_, maps_, problem, buffers.mix, places, attempt);
     context_.Finish();
     return findings;
   }

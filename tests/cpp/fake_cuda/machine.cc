@@ -59,8 +59,8 @@ test::FakeMachine& test::Machine() {
 }
 
 // In place of the kernels.
-Findings cuda::Compute(Context& context, MapChain&, const Problem&, const PerTensor<std::byte*>&,
-                       const Attempt&) {
+Findings cuda::ComputeStep(Context& context, MapChain&, const Problem&, const Mix*,
+                           const PerTensor<std::byte*>&, const Attempt&) {
   context.Allocate(64);
   Machine().busy = true;
   return {};

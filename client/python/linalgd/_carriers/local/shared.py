@@ -22,6 +22,7 @@ from linalgd._program.assembly import Assembly
 from linalgd._program.decoding import Chunk
 from linalgd._program.elements import Elements
 from linalgd._program.encoding import Request, Value
+from linalgd._program.packed import Packed
 from linalgd._program.program import Part
 from linalgd._rpc.scope import Scope
 from linalgd._rpc.transport import Connection, Transport
@@ -89,9 +90,11 @@ class SharedCarrier:
             lease, content = self._share(way, buffer), buffer.as_bytes().data
             pairs = []
             for number, (elements, offset) in layout.copied.items():
-                target = np.ndarray(elements.array.shape, elements.dtype, content, offset)
-                pairs.append((target, elements.array))
                 values[number] = lease.name, offset
+                array: object = elements.array
+                if not (isinstance(array, Packed) and array.write_to(buffer.file, offset)):
+                    target = np.ndarray(elements.array.shape, elements.dtype, content, offset)
+                    pairs.append((target, np.asarray(array)))
             with self.copying:
                 # The parts of a cut call have a thread each already.
                 copy(pairs, None if request.part.box else self.transport.threads)

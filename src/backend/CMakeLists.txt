@@ -24,7 +24,8 @@ set(kernels
   grid/chained_substitution
   staged/reduce staged/divide staged/staged staged/back_transform staged/in_registers
   staged/eig staged/hessenberg staged/multishift
-  thread/cholesky thread/lstsq thread/lu thread/qr)
+  thread/cholesky thread/lstsq thread/lu thread/qr
+  block/condition block/expm block/ldl block/pivoted_qr)
 list(TRANSFORM kernels REPLACE ".+" "kernels/\\0.cu")
 set(portable ${kernels} blocked.cc fused_direct.cc fused_orthogonal.cc paths.cc primitives.cc)
 list(TRANSFORM portable PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/cuda/)
@@ -48,6 +49,8 @@ if(LINALGD_CUDA)
       set_source_files_properties(${source} PROPERTIES UNITY_GROUP thread)
     elseif(source MATCHES "block/(cholesky|reflect|streamed_substitution|trsm)|products|addresses")
       set_source_files_properties(${source} PROPERTIES UNITY_GROUP quick)
+    elseif(source MATCHES "block/(condition|expm|ldl|pivoted_qr)")
+      set_source_files_properties(${source} PROPERTIES UNITY_GROUP teams)
     endif()
   endforeach()
   target_compile_options(linalgd_cuda_backend PRIVATE

@@ -91,7 +91,7 @@ void Lapack<T>::Potrf(Stack<T> a, Infos infos) {
 }
 
 template <class T>
-bool Lapack<T>::Sytrf(Stack<T> a, bool symmetric, Stack<int32_t> pivots, Infos infos) {
+void Lapack<T>::Sytrf(Stack<T> a, bool symmetric, Stack<int32_t> pivots, Infos infos) {
   constexpr auto kSytrf = Pick<T>(LAPACKE_ssytrf, LAPACKE_dsytrf, LAPACKE_csytrf, LAPACKE_zsytrf);
   constexpr auto kHetrf = Pick<T>(LAPACKE_ssytrf, LAPACKE_dsytrf, LAPACKE_chetrf, LAPACKE_zhetrf);
   for (int64_t b = 0; b < a.count; ++b) {
@@ -100,7 +100,6 @@ bool Lapack<T>::Sytrf(Stack<T> a, bool symmetric, Stack<int32_t> pivots, Infos i
                                               Narrow(a.col_step), pivots.Matrix(b)),
                 "sytrf");
   }
-  return true;
 }
 
 template <class T>

@@ -30,7 +30,10 @@ class Lapack {
                    Stack<T> c);
   static bool Getrf(Stack<T> a, Stack<int32_t> pivots, Infos infos);
   static void Potrf(Stack<T> a, Infos infos);
-  static bool Sytrf(Stack<T> a, bool symmetric, Stack<int32_t> pivots, Infos infos);
+  // The routines' own methods are more accurate than these two of LAPACK's.
+  static bool Gecon(Stack<T> /*a*/, Stack<T> /*lu*/, Stack<Real<T>> /*rcond*/) { return false; }
+  static bool Geqp3(Stack<T> /*a*/, Stack<T> /*tau*/, Stack<int32_t> /*order*/) { return false; }
+  static void Sytrf(Stack<T> a, bool symmetric, Stack<int32_t> pivots, Infos infos);
   static bool Geqrf(Stack<T> a, Stack<T> tau);
   // LAPACK's is the same blocked method as the routines' own.
   static bool Ormqr(Stack<T> /*h*/, Stack<T> /*tau*/, Apply /*apply*/, Stack<T> /*c*/) {

@@ -6,6 +6,7 @@
 
 #include "backend/cuda/kernels/direct.h"
 #include "backend/cuda/kernels/panels.h"
+#include "backend/cuda/kernels/pivoted.h"
 #include "backend/cuda/primitives.h"
 
 namespace linalgd::cuda {
@@ -16,6 +17,9 @@ constexpr int64_t kLuBlock = 128;
 // A Cholesky factorization of up to three such blocks is faster in halves of them.
 constexpr int64_t kCholeskyBlock = 128;
 constexpr int64_t kLargestInHalfBlocks = 3 * kCholeskyBlock;
+// The rest of an LDL is brought up to date in a few strips, which spare most of its upper triangle.
+constexpr int64_t kMostLdlStrips = 4;
+constexpr int64_t kNarrowestLdlStrip = 128;
 // A larger triangle is halved, which leaves more of the work to products.
 constexpr int64_t kLargestSweep = 128;
 
@@ -123,6 +127,32 @@ void Blocked<T>::Potrf(Stack<T> a, Infos infos) {
         context_, {.a = corner, .out = corner, .info = infos, .panel = {true, Narrow(first)}}));
     Trsm({.trans = Transpose::kConjugate, .right = true}, corner,
          panel.Rows(width, panel.rows - width));
+  });
+}
+
+template <class T>
+void Blocked<T>::Sytrf(Stack<T> a, bool symmetric, Stack<int32_t> pivots, Infos infos) {
+  const int64_t width = std::min<int64_t>(a.rows, kLdlPanel + 1);
+  const auto new_panel = [&](int64_t rows) {
+    return Stack<T>::ColumnMajor(NewArray<T>(context_, a.count * rows * width), a.count, rows,
+                                 width);
+  };
+  const Stack<T> scaled = new_panel(a.rows > kLdlPanel ? a.rows : 0);
+  const Stack<T> lower = new_panel(a.rows);
+  const auto overhang = Infos::ColumnMajor(NewArray<int32_t>(context_, a.count), a.count, 1, 1);
+  const int64_t strip = CeilDiv(a.rows, kMostLdlStrips * kNarrowestLdlStrip) * kNarrowestLdlStrip;
+  InChunks(a.rows, kLdlPanel, [&](int64_t first, int64_t length) {
+    const int64_t height = a.rows - first;
+    Require(
+        TryLdlPanel<T>(context_, {a.Block(first, first, height, height), pivots.Rows(first, height),
+                                  scaled.Rows(first, height), lower.Rows(first, height), overhang,
+                                  infos, Narrow(first), symmetric}));
+    InChunks(height - length, strip, [&](int64_t done, int64_t cols) {
+      const int64_t corner = first + length + done;
+      Subtract(scaled.Rows(corner, a.rows - corner), lower.Rows(corner, cols),
+               a.Block(corner, corner, a.rows - corner, cols), Transpose::kNo,
+               symmetric ? Transpose::kYes : Transpose::kConjugate);
+    });
   });
 }
 

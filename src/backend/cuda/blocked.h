@@ -19,6 +19,7 @@ class Blocked {
   void Getrf(Stack<T> a, Stack<int32_t> pivots, Infos infos);
   // Zeros above the diagonal stay.
   void Potrf(Stack<T> a, Infos infos);
+  void Sytrf(Stack<T> a, bool symmetric, Stack<int32_t> pivots, Infos infos);
   // With `identity`, b must be that and the triangle on the left. Its zeros then cost nothing.
   void Trsm(Triangle triangle, Stack<T> a, Stack<T> b, bool identity = false);
 

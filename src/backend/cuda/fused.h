@@ -7,7 +7,7 @@
 
 namespace linalgd::cuda {
 
-// The LU, Cholesky and triangular families.
+// The LU, Cholesky and triangular families, and the exponential.
 bool TryFusedDirect(Context& context, const Task& task);
 // QR, least squares, the eigenproblems and the SVD.
 bool TryFusedOrthogonal(Context& context, const Task& task);

@@ -1,5 +1,7 @@
 #include "backend/cuda/fused.h"
+#include "backend/cuda/kernels/condition.h"
 #include "backend/cuda/kernels/direct.h"
+#include "backend/cuda/kernels/exponential.h"
 #include "backend/cuda/kernels/panels.h"
 #include "backend/cuda/primitives.h"
 
@@ -24,6 +26,9 @@ class Direct {
       case Op::kCholesky: return Cholesky();
       case Op::kCholeskySolve: return Substitute({.factors = Factors::kCholesky, .rhs = task_.Operand<T>(1)});
       case Op::kCholeskyInverse: return Substitute({.factors = Factors::kCholesky});
+      case Op::kSolveWithCondition: return LuWithCondition({.goal = LuGoal::kSolve, .rhs = task_.Operand<T>(1)});
+      case Op::kInvWithCondition: return LuWithCondition({.goal = LuGoal::kInverse});
+      case Op::kExpm: return TryExpm<T>(context_, {task_.Operand<T>(0), task_.Output<T>(0), task_.info()});
       default: return false;
     }
     // clang-format on
@@ -52,12 +57,24 @@ class Direct {
                        .rhs = rhs});
   }
 
-  bool Lu(LuArgs<T> args) {
+  LuArgs<T> WithTensors(LuArgs<T> args) const {
     args.a = task_.Operand<T>(0);
     args.out = task_.Output<T>(0);
     args.info = task_.info();
+    return args;
+  }
+
+  bool Lu(const LuArgs<T>& goal) {
+    const LuArgs<T> args = WithTensors(goal);
     if (Primitives<T>(context_).PrefersPanelsForLu(args.a)) return TryStripLu(context_, args);
     return TryTinyLu(context_, args) || TrySmallLu(context_, args) || TryLu(context_, args);
+  }
+
+  bool LuWithCondition(const LuArgs<T>& goal) {
+    // The routine factors a broadcast matrix once.
+    if (!task_.map(0).is_identity()) return false;
+    const LuWithConditionArgs<T> args{WithTensors(goal), task_.Output<Real<T>>(1)};
+    return TrySmallLuWithCondition(context_, args) || TryStripLuWithCondition(context_, args);
   }
 
   bool Cholesky() {

@@ -4,11 +4,13 @@
 #include <utility>
 
 #include "backend/cuda/blocked.h"
+#include "backend/cuda/kernels/condition.h"
 #include "backend/cuda/kernels/copies.h"
 #include "backend/cuda/kernels/direct.h"
 #include "backend/cuda/kernels/geev_risks.h"
 #include "backend/cuda/kernels/orthogonal.h"
 #include "backend/cuda/kernels/panels.h"
+#include "backend/cuda/kernels/pivoted.h"
 #include "backend/cuda/kernels/products.h"
 #include "backend/cuda/kernels/spectral.h"
 #include "backend/cuda/kernels/staged.h"
@@ -33,6 +35,11 @@ constexpr int64_t kLargestLoneSweep = 64;
 // Beyond these, panels are faster than our kernels that work in shared memory alone.
 constexpr int64_t kMostRowsInOneLu = 128;
 constexpr int64_t kMostRowsInOneQr = 128;
+
+// In a pivoted QR, one block goes over a matrix at each step. The routine spreads that over the
+// device, at the price of eight launches, and so is faster for a few large matrices.
+constexpr int64_t kMostEntriesOfLonePivotedQr = int64_t{256} * 256;
+constexpr int64_t kPivotedQrEntriesPerMatrix = int64_t{128} * 128;
 
 // Reflectors go one by one through up to this many entries. Beyond, blocks of them on matrix
 // products are faster, unless there are only a few columns or a few reflectors.
@@ -164,6 +171,23 @@ void Primitives<T>::Potrf(Stack<T> a, Infos infos) {
   if (TryCholesky<T>(context_, {.a = a, .out = a, .info = infos, .panel = {true}})) return;
   if (FillsTheDevice(a) && HasShortSteps(a)) return Blocked<T>(context_).Potrf(a, infos);
   Factorizations<T>(context_).Potrf(a, infos);
+}
+
+template <class T>
+bool Primitives<T>::Gecon(Stack<T> a, Stack<T> lu, Stack<Real<T>> rcond) {
+  return TryEstimate<T>(context_, {.a = a, .lu = lu, .rcond = rcond});
+}
+
+// cuSOLVER's takes one matrix at a time, and no Hermitian one.
+template <class T>
+void Primitives<T>::Sytrf(Stack<T> a, bool symmetric, Stack<int32_t> pivots, Infos infos) {
+  Blocked<T>(context_).Sytrf(a, symmetric, pivots, infos);
+}
+
+template <class T>
+bool Primitives<T>::Geqp3(Stack<T> a, Stack<T> tau, Stack<int32_t> order) {
+  return a.rows * a.cols <= kMostEntriesOfLonePivotedQr + (a.count * kPivotedQrEntriesPerMatrix) &&
+         TryPivotedQr<T>(context_, {a, tau, order});
 }
 
 template <class T>

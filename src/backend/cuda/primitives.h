@@ -25,10 +25,9 @@ class Primitives {
 
   bool Getrf(Stack<T> a, Stack<int32_t> pivots, Infos infos);
   void Potrf(Stack<T> a, Infos infos);
-  // cuSOLVER's takes one matrix at a time, and no Hermitian one.
-  bool Sytrf(Stack<T> /*a*/, bool /*symmetric*/, Stack<int32_t> /*pivots*/, Infos /*infos*/) {
-    return false;
-  }
+  bool Gecon(Stack<T> a, Stack<T> lu, Stack<Real<T>> rcond);
+  void Sytrf(Stack<T> a, bool symmetric, Stack<int32_t> pivots, Infos infos);
+  bool Geqp3(Stack<T> a, Stack<T> tau, Stack<int32_t> order);
   bool Geqrf(Stack<T> a, Stack<T> tau);
   bool Ormqr(Stack<T> h, Stack<T> tau, Apply apply, Stack<T> c);
 

@@ -13,14 +13,9 @@
 
 #include "backend/routines/norms.h"
 #include "backend/routines/scaling.h"
+#include "backend/taylor.h"
 
 namespace linalgd::routines {
-
-// The series is cut after this degree, a multiple of 4. Up to the norm kTaylorReach, what is cut
-// off amounts to a backward error below the rounding unit.
-template <class T>
-inline constexpr int kTaylorDegree = sizeof(Real<T>) == sizeof(float) ? 12 : 20;
-inline constexpr double kTaylorReach = 1.43;
 
 // A to A^4. Each is scaled by a power of two of its own, so that none overflows.
 template <class T>
@@ -63,56 +58,54 @@ Powers<T> RaiseToPowers(Device& device, Stack<T> a) {
   return {{a, square, product(square, a), product(square, square)}, of_first, of_square};
 }
 
-// The norms of the powers bound the series' tail far better than the norm of A does, where A is far
-// from normal (Al-Mohy and Higham, 2009). Every needless squaring would double the error.
 template <class Device, class T>
 Infos CountSquarings(Device& device, const Powers<T>& powers) {
   std::array<Stack<double>, 4> norms;
   for (int k = 0; k < 4; ++k) norms.at(k) = OneNorms(device, powers.scaled.at(k));
   const Infos squarings = NewStack<int32_t>(device, norms[0].count, 1);
   device.ForEach(squarings.count, 1, 1, [=] LINALGD_HD(int64_t b, int64_t, int64_t) {
-    const auto log = [&](int k) { return std::log2(norms[k - 1](b)) - powers.Exponent(b, k); };
-    // Both are bounds on the logarithm of the factor by which a term exceeds the one before it.
-    const double by_roots = log(3) / 3;
-    const double by_ratios = std::fmax(log(2) - log(1), (log(3) - log(1)) / 2);
-    const double growth = std::fmax(log(4) / 4, std::fmin(by_roots, by_ratios));
-    squarings(b) = static_cast<int32_t>(std::fmax(std::ceil(growth - std::log2(kTaylorReach)), 0));
+    squarings(b) =
+        SquaringsFor([&](int k) { return std::log2(norms[k - 1](b)) - powers.Exponent(b, k); });
   });
   return squarings;
 }
 
 // Horner's rule in A^4, whose coefficients are sums of the lower powers (Paterson and Stockmeyer).
+// One pass makes all of those, the last three in the place of the powers.
 template <class Device, class T>
 Stack<T> SumSeries(Device& device, const Powers<T>& powers, Infos squarings) {
+  constexpr int kSums = kTaylorDegree<T> / 4;
   const Stack<T> a = powers.scaled[0];
+  std::array<Stack<T>, kSums> sums;
+  for (int s = 0; s < kSums; ++s) {
+    sums.at(s) = s < kSums - 3 ? NewStack<T>(device, a.count, a.rows, a.cols)
+                               : powers.scaled.at(kSums - 1 - s);
+  }
+  std::array<Real<T>, kTaylorDegree<T> + 1> weights{};
+  for (int k = 0; k <= kTaylorDegree<T>; ++k) weights.at(k) = TaylorWeight(k);
   device.ForEach(a.count, a.rows, a.cols, [=] LINALGD_HD(int64_t b, int64_t i, int64_t j) {
+    const int64_t place = (((b * a.cols) + j) * a.rows) + i;
+    std::array<T, 5> terms{T(i == j ? 1 : 0)};
+    LINALGD_UNROLL(4)
     for (int k = 1; k <= 4; ++k) {
-      T& entry = powers.scaled[k - 1](b, i, j);
-      entry = Ldexp(entry, -powers.Exponent(b, k) - (k * squarings(b)));
+      terms[k] =
+          Ldexp(powers.scaled[k - 1].data[place], -powers.Exponent(b, k) - (k * squarings(b)));
+    }
+    powers.scaled[3].data[place] = terms[4];
+    LINALGD_UNROLL(kSums)
+    for (int s = 0; s < kSums; ++s) {
+      T sum = s == kSums - 1 ? terms[4] * weights[kTaylorDegree<T>] : T(0);
+      LINALGD_UNROLL(4)
+      for (int k = 3; k >= 0; --k) sum = sum + (terms[k] * weights[(4 * s) + k]);
+      sums[s].data[place] = sum;
     }
   });
-  Stack<T> sum = NewStack<T>(device, a.count, a.rows, a.cols);
-  Stack<T> inner = NewStack<T>(device, a.count, a.rows, a.cols);
-  for (int degree = kTaylorDegree<T> - 4; degree >= 0; degree -= 4) {
-    const bool is_innermost = degree == kTaylorDegree<T> - 4;
-    double factorial = 1;
-    for (int k = 2; k <= degree; ++k) factorial *= k;
-    std::array<Real<T>, 5> weights{};
-    for (int k = 0; k <= 4; factorial *= degree + ++k) weights.at(k) = 1 / factorial;
-    std::swap(sum, inner);
-    device.ForEach(a.count, a.rows, a.cols, [=] LINALGD_HD(int64_t b, int64_t i, int64_t j) {
-      T entry(0);
-      for (int k = is_innermost ? 4 : 3; k > 0; --k)
-        entry = entry + (powers.scaled[k - 1](b, i, j) * weights[k]);
-      sum(b, i, j) = i == j ? entry + T(weights[0]) : entry;
-    });
-    if (!is_innermost) Gemm(device, {.a = inner, .b = powers.scaled[3]}, sum, true);
-  }
-  return sum;
+  for (int s = kSums - 1; s > 0; --s)
+    Gemm(device, {.a = sums.at(s), .b = powers.scaled[3]}, sums.at(s - 1), true);
+  return sums[0];
 }
 
-// A triangle's exponential has the exponentials of its diagonal. To put those in at each round
-// saves the slow parts of a stiff matrix, which the scaling has rounded away.
+// What ExpOfDiagonal() needs.
 template <class T>
 struct Triangles {
   Stack<T> diagonals;
@@ -129,7 +122,8 @@ Triangles<T> FindTriangles(Device& device, Stack<T> a) {
                  [=] LINALGD_HD(int64_t b, int64_t side, int64_t) { sides(b, side) = 0; });
   device.ForEach(a.count, a.rows, a.cols, [=] LINALGD_HD(int64_t b, int64_t i, int64_t j) {
     if (i == j) found.diagonals(b, i) = a(b, i, j);
-    if (i != j && a(b, i, j) != T(0)) sides(b, i < j ? 0 : 1) = 1;
+    int32_t& side = sides(b, i < j ? 0 : 1);
+    if (i != j && side == 0 && a(b, i, j) != T(0)) side = 1;
   });
   device.ForEach(a.count, 1, 1, [=] LINALGD_HD(int64_t b, int64_t, int64_t) {
     found.is_triangle(b) = 1 - (sides(b, 0) * sides(b, 1));
@@ -143,10 +137,8 @@ void RestoreDiagonals(Device& device, Stack<T> x, const Triangles<T>& triangles,
                       Infos squarings, int32_t rounds) {
   device.ForEach(x.count, x.rows, 1, [=] LINALGD_HD(int64_t b, int64_t k, int64_t) {
     if (triangles.is_triangle(to_batch(b)) == 0) return;
-    const Wide<T> z = Ldexp(Convert<Wide<T>>(triangles.diagonals(to_batch(b), k)),
-                            rounds - squarings(to_batch(b)));
-    const double modulus = std::exp(Re(z));
-    x(b, k, k) = FromParts<T>(modulus * std::cos(Im(z)), modulus * std::sin(Im(z)));
+    x(b, k, k) =
+        ExpOfDiagonal(triangles.diagonals(to_batch(b), k), rounds - squarings(to_batch(b)));
   });
 }
 

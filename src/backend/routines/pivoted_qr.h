@@ -81,15 +81,12 @@ void ReflectTheRest(Device& device, Stack<T> a, Stack<T> tau, Stack<T> weights) 
   });
 }
 
-template <class T, class Device>
-void PivotedQr(Device& device, const Task& task) {
-  const Stack<T> a = Load<T>(device, task, 0);
-  const Exponents exponents = Normalize(device, a);
-  const Stack<int32_t> order = task.Output<int32_t>(task.options().mode == QrMode::kR ? 1 : 2);
+// The batch goes through the columns together.
+template <class Device, class T>
+void FactorByColumns(Device& device, Stack<T> a, Stack<T> tau, Stack<int32_t> order) {
   device.ForEach(a.count, a.cols, 1, [=] LINALGD_HD(int64_t b, int64_t j, int64_t) {
     order(b, j) = static_cast<int32_t>(j);
   });
-  const Stack<T> tau = NewStack<T>(device, a.count, std::min(a.rows, a.cols));
   const Stack<double> squares = NewStack<double>(device, a.count, a.cols);
   const Stack<T> weights = NewStack<T>(device, a.count, a.cols);
   const Stack<Wide<T>> factors = NewStack<Wide<T>>(device, a.count, 1);
@@ -101,6 +98,15 @@ void PivotedQr(Device& device, const Task& task) {
     MakeReflector(device, left, tau.Rows(k, 1), factors);
     ReflectTheRest(device, left, tau.Rows(k, 1), weights);
   }
+}
+
+template <class T, class Device>
+void PivotedQr(Device& device, const Task& task) {
+  const Stack<T> a = Load<T>(device, task, 0);
+  const Exponents exponents = Normalize(device, a);
+  const Stack<T> tau = NewStack<T>(device, a.count, std::min(a.rows, a.cols));
+  const Stack<int32_t> order = task.Output<int32_t>(task.options().mode == QrMode::kR ? 1 : 2);
+  if (!Geqp3(device, a, tau, order)) FactorByColumns(device, a, tau, order);
   Rescale(device, a.Rows(0, tau.rows), exponents, -1, Pattern::Triangle(true));
   StoreQr(device, task, Reflectors<T>{a, tau}, false);
 }

@@ -171,11 +171,26 @@ void Potrf(Device& device, Stack<T> a, Infos infos) {
   if (!a.empty()) typename Device::template Primitives<T>(device).Potrf(a, infos);
 }
 
-// Of the lower triangle, which is Hermitian unless it is `symmetric`.
+// Estimates the reciprocal condition numbers of `a`, whose factors are `lu`, as inverse_norm.h
+// says.
 template <class Device, class T>
-bool Sytrf(Device& device, Stack<T> a, bool symmetric, Stack<int32_t> pivots, Infos infos) {
-  return a.empty() ||
-         typename Device::template Primitives<T>(device).Sytrf(a, symmetric, pivots, infos);
+bool Gecon(Device& device, Stack<T> a, Stack<T> lu, Stack<Real<T>> rcond) {
+  return !a.empty() && typename Device::template Primitives<T>(device).Gecon(a, lu, rcond);
+}
+
+// Of the lower triangle, which is Hermitian unless it is `symmetric`. The upper one is left in any
+// state.
+template <class Device, class T>
+void Sytrf(Device& device, Stack<T> a, bool symmetric, Stack<int32_t> pivots, Infos infos) {
+  if (!a.empty())
+    typename Device::template Primitives<T>(device).Sytrf(a, symmetric, pivots, infos);
+}
+
+// Geqrf of a normalized `a`, with the longest column first at each step. `order` gets the column
+// that each one came from.
+template <class Device, class T>
+bool Geqp3(Device& device, Stack<T> a, Stack<T> tau, Stack<int32_t> order) {
+  return !a.empty() && typename Device::template Primitives<T>(device).Geqp3(a, tau, order);
 }
 
 template <class Device, class T>

@@ -25,7 +25,7 @@ Matrix Column(int64_t n, const std::function<Wide(int64_t)>& entry) {
 }
 
 TEST_P(Functions, ExpmIsAsAccurateAsItsNormAllows) {
-  for (const int64_t n : {1, 2, 3, 8, 17, 33}) {
+  for (const int64_t n : {1, 2, 3, 8, 17, 33, 49}) {
     const Matrix g = make.Random(n, n);
     Matrices a = {Matrix::Zeros(n, n), g.Triangle(true).WithDiagonal(0)};
     for (const Wide norm : {1e-6L, 0.3L, 1.4L, 1.5L, 7.0L, 60.0L})
@@ -57,6 +57,16 @@ TEST_P(Functions, ExpmDoesNotOverscaleWhatIsFarFromNormal) {
     EXPECT_EQ(Run(Op::kExpm, {Matrices{nilpotent}})[0][0],
               (Matrix{3, 3, {1, corner, corner, 0, 1, 2, 0, 0, 1}}));
   }
+}
+
+// The square of each overflows.
+TEST_P(Functions, ExpmOfAHugeDecayKeepsTheRest) {
+  const Wide fast = eps() / make.smallest();
+  const Matrix a = make.Round({2, 2, {-fast, fast, 0, -1}});
+  const Matrix expected{2, 2, {0, std::exp(-1.0L), 0, std::exp(-1.0L)}};
+  const auto results = Run(Op::kExpm, {Matrices{a, a.Adjoint()}});
+  EXPECT_LT(Ratio(results[0][0] - expected, ulp()), kThreshold);
+  EXPECT_LT(Ratio(results[1][0] - expected.Adjoint(), ulp()), kThreshold);
 }
 
 TEST_P(Functions, ExpmKeepsTheSlowPartOfAStiffTriangle) {

@@ -16,15 +16,20 @@ Matrix Product(const Matrix& ld, const Matrix& pivots, Transpose mirror) {
   for (int64_t last = n - 1; last >= 0;) {
     const auto pivot = static_cast<int64_t>(pivots(last).real());
     const int64_t first = pivot > 0 ? last : last - 1;
-    Matrix l = Matrix::Identity(n);
     for (int64_t j = first; j <= last; ++j) {
       a(last, j) = ld(last, j);
       a(j, j) = ld(j, j);
-      for (int64_t i = last + 1; i < n; ++i) l(i, j) = ld(i, j);
     }
     if (first < last) a(first, last) = a.Apply(mirror)(first, last);
-    for (int64_t j = 0; j < n; ++j) std::swap(l(last, j), l(std::abs(pivot) - 1, j));
-    a = l * (l * a).Apply(mirror);
+    const auto times_l = [&](Matrix x) {
+      for (int64_t col = 0; col < n; ++col) {
+        for (int64_t j = first; j <= last; ++j)
+          for (int64_t i = last + 1; i < n; ++i) x(i, col) += ld(i, j) * x(j, col);
+        std::swap(x(last, col), x(std::abs(pivot) - 1, col));
+      }
+      return x;
+    };
+    a = times_l(times_l(a).Apply(mirror));
     last = first - 1;
   }
   return a;
@@ -35,7 +40,7 @@ Matrices Lower(const Matrices& a) {
 }
 
 TEST_P(Ldl, FactorsAndSolvesIndefiniteMatrices) {
-  for (const int64_t n : {1, 2, 3, 6, 17, 34}) {
+  for (const int64_t n : {1, 2, 3, 6, 17, 37}) {
     for (const bool symmetric : {false, true}) {
       const Transpose mirror = symmetric ? Transpose::kYes : Transpose::kConjugate;
       const Matrix g = make.Random(n, n);
@@ -61,6 +66,32 @@ TEST_P(Ldl, FactorsAndSolvesIndefiniteMatrices) {
       EXPECT_TRUE(n == 1 || factors.back()[1](0).real() < 0);
     }
   }
+}
+
+// A GPU takes the columns in panels, and the rest in strips.
+TEST_P(Ldl, BlocksMayLieAcrossTheEndsOfPanels) {
+  for (const int64_t n : {33, 163}) {
+    const Matrix g = make.Random(n, n);
+    Matrix a = make.Round(Number(0.001L) * (g + g.Adjoint()));
+    a(0, 0) = 1;
+    for (int64_t k = 1; k < n; k += 2) a(k, k + 1) = a(k + 1, k) = 1;
+    const Matrices both = {a, make.Round(g + g.Adjoint())};
+    const Matrices b = RightHandSides(both, 1);
+    const auto factors = Run(Op::kLdlFactor, {both});
+    for (int64_t k = 1; k < n; ++k) ASSERT_EQ(factors[0][1](k), Number(-(k + 1 + (k % 2))));
+    const auto solutions =
+        Run(Op::kLdlSolve, {Outputs(factors, 0), Operand::Pivots(Outputs(factors, 1)), b});
+    for (size_t t = 0; t < both.size(); ++t)
+      EXPECT_LT(SolveRatio(both[t], solutions[t][0], b[t]), kThreshold) << n;
+  }
+}
+
+TEST_P(Ldl, TheFirstZeroPivotIsReportedFromAnyPanel) {
+  Matrix a = Matrix::Identity(70);
+  a(40, 40) = a(66, 66) = 0;
+  const Result factors = Run(Op::kLdlFactor, {Matrices{a}})[0];
+  EXPECT_EQ(factors.info, 41);
+  EXPECT_EQ(factors[0], a);
 }
 
 TEST_P(Ldl, ASingularMatrixKeepsItsFactorsAndFailsItsSolve) {

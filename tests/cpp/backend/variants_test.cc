@@ -150,13 +150,13 @@ TEST_P(Variants, AnOverlapOfCondition1e17LosesItsNullDirections) {
 }
 
 TEST_P(Variants, ConditionEstimatesAreWithinTenTimesOfTheTruth) {
-  for (const int64_t n : {1, 2, 5, 16, 40}) {
+  for (const int64_t n : {1, 2, 5, 16, 19, 32, 33, 70}) {
     Matrices a = make.Scalings(make.Conditioned(n, n, 30));
     for (const Wide condition : {1.0L, 100.0L, 0.001L / eps()})
       for (int copy = 0; copy < 4; ++copy) a.push_back(make.Conditioned(n, n, condition));
     a.push_back(make.Round(Kahan(std::min<int64_t>(n, 16)).Resized(n, n) +
                            Number(0.01L) * Matrix::Identity(n)));
-    const Matrices b = RightHandSides(a, 2);
+    const Matrices b = RightHandSides(a, 1 + (n % 2));
     const auto solved = Run(Op::kSolve, {a, b}, {.condition = true});
     const auto inverted = Run(Op::kInv, {a}, {.condition = true});
     for (size_t t = 0; t < a.size(); ++t) {
@@ -164,9 +164,41 @@ TEST_P(Variants, ConditionEstimatesAreWithinTenTimesOfTheTruth) {
       const Wide condition = a[t].Norm() * a[t].Inverse().Norm();
       EXPECT_LT(SolveRatio(a[t], solved[t][0], b[t]), kThreshold);
       EXPECT_GT(solved[t][1](0).real() * condition, 0.9);
-      EXPECT_LT(solved[t][1](0).real() * condition, 10);
+      // Up to order 32 it is no estimate.
+      EXPECT_LT(solved[t][1](0).real() * condition, n <= 32 ? 1.1 : 10);
       EXPECT_NEAR(inverted[t][1](0).real() * condition, 1, 0.1);
     }
+  }
+}
+
+// A GPU has other paths for a broadcast matrix, and for many right-hand sides.
+TEST_P(Variants, EveryPathFindsTheOneLargeColumnOfAnInverse) {
+  for (const int64_t n : {6, 67}) {
+    // The large entries of the column sum to 0.
+    Matrix inverse = Matrix::Identity(n) + Number(0.1L / n) * make.Random(n, n);
+    inverse(0, n - 2) += 40;
+    inverse(1, n - 2) -= 40;
+    const Matrices a = make.Scalings(make.Round(inverse.Inverse()));
+    const Wide condition = a[0].Norm() * a[0].Inverse().Norm();
+    Operand shared(Matrices{a[0]});
+    shared.batch = Shape{1};
+    for (const auto& results :
+         {Run(Op::kSolve, {a, RightHandSides(a, 1)}, {.condition = true}),
+          Run(Op::kSolve, {a, RightHandSides(a, 40)}, {.condition = true}),
+          Run(Op::kSolve, {shared, RightHandSides({a[0], a[0]}, 1)}, {.condition = true})}) {
+      for (const Result& result : results) EXPECT_NEAR(result[1](0).real() * condition, 1, 0.01);
+    }
+  }
+}
+
+TEST_P(Variants, AConditionNumberOutOfRangeGivesNextToZero) {
+  for (const int64_t n : {5, 40}) {
+    Matrix a = Matrix::Identity(n);
+    for (int64_t k = 1; k < n; ++k) a(k - 1, k) = 1 / std::sqrt(make.smallest());
+    const Matrices first = {Matrix::Identity(n).Resized(n, 1)};
+    const Result result = Run(Op::kSolve, {Matrices{make.Round(a)}, first}, {.condition = true})[0];
+    EXPECT_EQ(result[0], first[0]);
+    EXPECT_LE(result[1](0).real(), make.smallest());
   }
 }
 

@@ -4,6 +4,8 @@
 #include "backend/cuda/kernels/block/strips/elimination.cuh"
 #include "backend/cuda/kernels/block/strips/inversion.cuh"
 #include "backend/cuda/kernels/block/strips/launch.cuh"
+#include "backend/cuda/kernels/block/team/norm.cuh"
+#include "backend/cuda/kernels/condition.h"
 #include "backend/cuda/kernels/direct.h"
 #include "backend/determinant.h"
 #include "core/info.h"
@@ -34,9 +36,9 @@ __device__ void LoadSheet(const Team<true>& team, const LuArgs<T>& args,
 }
 
 template <class T, int kSlots>
-__device__ void StoreFactors(const Team<true>& team, const LuArgs<T>& args,
+__device__ void StoreFactors(const Team<true>& team, const LuArgs<T>& args, const Mat<T>& out,
                              const Sheet<T, kSlots>& sheet) {
-  EachPiece(ViewOf(args.out, team.b), [&]<class Piece>(int i, int j, Piece* piece) {
+  EachPiece(out, [&]<class Piece>(int i, int j, Piece* piece) {
     *piece = *reinterpret_cast<Piece*>(sheet.RowAt(i) + j);
   });
   team.Each(0, args.order ? sheet.rows : 0,
@@ -106,9 +108,16 @@ constexpr int Registers() {
   return kWords <= 64 ? 168 : 255;
 }
 
+// What an estimate needs beside a solution. Both are present, or neither.
+template <class T>
+struct Kept {
+  Stack<T> factors;
+  Stack<double> norms;
+};
+
 template <class T, int kSlots>
 __global__ void __maxnreg__((Registers<T, kSlots>()))
-    StripLuKernel(const LuArgs<T> args, const int step) {
+    StripLuKernel(const LuArgs<T> args, const Kept<T> kept, const int step) {
   constexpr int kWidth = kStripWidth<T>;
   using Record = typename Sheet<T, kSlots>::Record;
   Team<true> team{static_cast<int>(threadIdx.x), static_cast<int>(blockDim.x), 1, blockIdx.x, true};
@@ -120,6 +129,10 @@ __global__ void __maxnreg__((Registers<T, kSlots>()))
   const int steps = min(sheet.rows, static_cast<int>(args.a.cols));
   const int strips = (sheet.cols + kWidth - 1) / kWidth;
   LoadSheet(team, args, sheet);
+  if (kept.norms) {
+    const double norm = OneNorm(team, Mat<T>{sheet.data, steps, steps, step, 1});
+    if (team.leads()) kept.norms(team.b) = norm;
+  }
   Elimination<T, kSlots> elimination(sheet, steps, args.no_pivot, invert);
   Relay(strips, (steps + kWidth - 1) / kWidth, elimination);
   const bool refused = team.Any(!args.panel.is_panel && elimination.screen().failed());
@@ -136,10 +149,11 @@ __global__ void __maxnreg__((Registers<T, kSlots>()))
     Relay(strips, strips, inversion);
     // The rows of A were exchanged, so the columns of its inverse are.
     EachEntry(out, [&](int i, int j, T* entry) { *entry = sheet.RowAt(i)[record->places[j]]; });
-  } else if (args.goal == LuGoal::kSolve) {
-    StoreSolution(out, sheet);
   } else {
-    StoreFactors(team, args, sheet);
+    const bool solves = args.goal == LuGoal::kSolve;
+    if (!solves || kept.factors)
+      StoreFactors(team, args, solves ? ViewOf(kept.factors, team.b) : out, sheet);
+    if (solves) StoreSolution(out, sheet);
   }
   team.Each(0, args.pivots ? steps : 0, [&](int k) {
     args.pivots(team.b, k) = info < 0 ? 0 : args.panel.first + sheet.record->pivots[k] + 1;
@@ -148,41 +162,63 @@ __global__ void __maxnreg__((Registers<T, kSlots>()))
 }
 
 template <class T, int kSlots>
-bool LaunchLu(Context& context, const LuArgs<T>& args) {
+bool LaunchLu(Context& context, const LuArgs<T>& args, Kept<T>* kept) {
   constexpr int64_t kWidth = kStripWidth<T>;
   constexpr int64_t kPack = Pack<T>::kSize;
   constexpr int64_t kEntryBytes = sizeof(T);
   const int64_t cols = args.a.cols + args.rhs.cols;
   const int64_t whole = CeilDiv(cols, kWidth) * kWidth;
   // The last strip of an inverse is never narrow, since it is applied to the others.
-  const int64_t kept = args.goal != LuGoal::kInverse && whole - cols >= kWidth - kPack
-                           ? whole - kWidth + kPack
-                           : whole;
+  const int64_t stored = args.goal != LuGoal::kInverse && whole - cols >= kWidth - kPack
+                             ? whole - kWidth + kPack
+                             : whole;
   // An odd number of packs spreads the rows over the banks.
-  const int64_t step = ((kept / kPack) | 1) * kPack;
+  const int64_t step = ((stored / kPack) | 1) * kPack;
   constexpr int64_t kOtherBytes = kJoinBytes + sizeof(typename Sheet<T, kSlots>::Record);
   const int64_t bytes = kOtherBytes + (args.a.rows * step * kEntryBytes);
-  // Narrow() must not see the step of what is far too wide.
-  return bytes <= context.shared_bytes() &&
-         LaunchStrips<Registers<T, kSlots>()>(context, StripLuKernel<T, kSlots>, args.info.count,
-                                              whole / kWidth, bytes, args, Narrow(step));
+  if (bytes > context.shared_bytes()) return false;
+  if (kept != nullptr) {
+    const Stack<T>& a = args.a;
+    kept->factors = Stack<T>::RowMajor(NewArray<T>(context, a.count * a.rows * a.cols), a.count,
+                                       a.rows, a.cols);
+    kept->norms = Stack<double>::RowMajor(NewArray<double>(context, a.count), a.count, 1, 1);
+  }
+  return LaunchStrips<Registers<T, kSlots>()>(context, StripLuKernel<T, kSlots>, args.info.count,
+                                              whole / kWidth, bytes, args,
+                                              kept != nullptr ? *kept : Kept<T>(), Narrow(step));
 }
-
-}  // namespace
 
 // Each number of slots costs seconds to compile, so only real types have three.
 template <class T>
-bool TryStripLu(Context& context, const LuArgs<T>& args) {
+bool ChooseSlots(Context& context, const LuArgs<T>& args, Kept<T>* kept = nullptr) {
   // A warp takes one right-hand side at a time, and beyond this many a thread for each is faster.
   constexpr int64_t kMostRightHandSides = sizeof(T) == 4 ? 24 : 32;
   const int64_t slots = CeilDiv(args.a.rows, kWarp);
   if (slots < 2 || slots > kMostSlots<T> || args.a.empty()) return false;
   if (args.rhs.cols > kMostRightHandSides) return false;
-  if (slots == 2) return LaunchLu<T, 2>(context, args);
-  if (slots == 3) return LaunchLu<T, kIsComplex<T> ? 4 : 3>(context, args);
-  return slots == 4 ? LaunchLu<T, 4>(context, args) : LaunchLu<T, kMostSlots<T>>(context, args);
+  if (slots == 2) return LaunchLu<T, 2>(context, args, kept);
+  if (slots == 3) return LaunchLu<T, kIsComplex<T> ? 4 : 3>(context, args, kept);
+  return slots == 4 ? LaunchLu<T, 4>(context, args, kept)
+                    : LaunchLu<T, kMostSlots<T>>(context, args, kept);
+}
+
+}  // namespace
+
+template <class T>
+bool TryStripLu(Context& context, const LuArgs<T>& args) {
+  return ChooseSlots(context, args);
+}
+
+// An estimate waits at every step. A kernel of its own has room for many matrices on each
+// multiprocessor, which hides that.
+template <class T>
+bool TryStripLuWithCondition(Context& context, const LuWithConditionArgs<T>& args) {
+  Kept<T> kept;
+  return args.lu.goal == LuGoal::kSolve && ChooseSlots(context, args.lu, &kept) &&
+         TryEstimate<T>(context, {args.lu.a, kept.norms, kept.factors, args.rcond, args.lu.info});
 }
 
 LINALGD_INSTANTIATE_KERNEL(TryStripLu, LuArgs);
+LINALGD_INSTANTIATE_KERNEL(TryStripLuWithCondition, LuWithConditionArgs);
 
 }  // namespace linalgd::cuda

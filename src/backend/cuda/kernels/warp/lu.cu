@@ -1,8 +1,11 @@
 // LU with partial pivoting. A lane keeps one row in registers. Rows never move: lanes exchange
 // their places in the factors instead, and each pivot row is broadcast through the tile.
+#include "backend/cuda/kernels/condition.h"
 #include "backend/cuda/kernels/direct.h"
 #include "backend/cuda/kernels/warp/sweeps.cuh"
 #include "backend/determinant.h"
+#include "backend/inverse_norm.h"
+#include "backend/joins.h"
 #include "core/info.h"
 
 namespace linalgd::cuda {
@@ -29,10 +32,10 @@ struct Row {
 };
 
 // Returns the step of the first zero pivot, from 1, or 0. With kInvert, a lane whose row of U is
-// done goes on, by the same instructions, to solve for its row of Y in Y U = I.
-template <bool kInvert, class T, int N>
+// done goes on, by the same instructions, to solve for its row of Y in Y U = `scale` I.
+template <bool kInvert, bool kHasRhs, class T, int N>
 __device__ int Eliminate(const Group<T, N>& group, int rows, int steps, bool no_pivot,
-                         Row<T, N>& row) {
+                         Row<T, N>& row, Real<T> scale = 1) {
   Tile<T, N>& tile = group.tile;
   constexpr int kLanes = kLanesFor<N>;
   // Rows beyond the matrix are zero and come last, so they never win.
@@ -50,10 +53,10 @@ __device__ int Eliminate(const Group<T, N>& group, int rows, int steps, bool no_
     const bool chosen = behind == 0;
     if (chosen) {
       tile.rows[k].Write(row.at, k);
-      if (!kInvert) tile(k, N) = row.rhs;
+      if (kHasRhs) tile(k, N) = row.rhs;
       tile.order[k] = row.place;
 #pragma unroll
-      for (int j = k; kInvert && j < N; ++j) row.at[j] = T(j == k ? 1 : 0);
+      for (int j = k; kInvert && j < N; ++j) row.at[j] = T(j == k ? scale : 0);
     }
     __syncwarp();
     const int vacated = tile.order[k];
@@ -65,7 +68,7 @@ __device__ int Eliminate(const Group<T, N>& group, int rows, int steps, bool no_
       const T factor = row.at[k] = row.at[k] / pivot;
       tile.rows[k].Scan(k + 1, N - 1,
                         [&](int j, T top) { row.at[j] = MinusProduct(row.at[j], factor, top); });
-      if (!kInvert) row.rhs = MinusProduct(row.rhs, factor, tile(k, N));
+      if (kHasRhs) row.rhs = MinusProduct(row.rhs, factor, tile(k, N));
     }
   }
   const int info = __ffs(group.Vote(group.lane < steps && tile(group.lane, group.lane) == T(0)));
@@ -111,18 +114,38 @@ __device__ bool LoadRow(const Group<T, N>& group, const Stack<T>& a, Row<T, N>& 
   return finite;
 }
 
-// As LAPACK's getri, it solves Y U = I and then X L = Y, which keeps the residual of X A small.
+// Of the matrix in the tile. It is Inf for one that holds NaN.
 template <class T, int N>
-__global__ void __launch_bounds__(kGroupThreads<T, N>, kGroupBlocks<T, N, 32>)
-    InverseKernel(LuArgs<T> args) {
-  const auto group = Group<T, N>::Mine(args.info.count);
-  Tile<T, N>& tile = group.tile;
-  const int n = static_cast<int>(args.a.rows);
-  Row<T, N> row;
-  const bool finite = LoadRow(group, args.a, row);
-  int info = Eliminate<true>(group, n, n, false, row);
-  if (group.Vote(!finite) != 0) info = kInfoNotFinite;
+__device__ double OneNorm(const Group<T, N>& group, int n) {
+  double sum = 0;
+  if (group.lane < n) {
+#pragma unroll(kIsComplex<T> ? 1 : 4)
+    for (int i = 0; i < n; ++i) sum += Abs(group.tile(i, group.lane));
+  }
+  sum = InfiniteIfNan(sum);
+  for (int distance = kLanesFor<N> / 2; distance > 0; distance /= 2)
+    sum = Larger()(sum, group.From(group.lane ^ distance, sum));
+  __syncwarp();
+  return sum;
+}
 
+// With U and the right-hand side in the tile. The registers have no room for a row of U.
+template <class T, int N>
+__device__ void StoreSolution(const Group<T, N>& group, int n, const Stack<T>& out, bool blank) {
+  const int lane = group.lane;
+  Tile<T, N>& tile = group.tile;
+  const T x = SolveAcrossLanes<N, true, N>(lane, n, lane < n ? tile(lane, N) : T(0),
+                                           lane < n ? tile(lane, lane) : T(1),
+                                           [&](int k) { return tile(lane, k); });
+  if (group.live && lane < n) out.Matrix(group.b)[lane] = blank ? Blank<T>() : x;
+  __syncwarp();
+}
+
+// As LAPACK's getri, an inverse solves Y U = I and then X L = Y, which keeps the residual of X A
+// small. This is the second step. The rows of A were exchanged, so the columns of its inverse are:
+// a lane's is column `place` of the tile.
+template <class T, int N>
+__device__ void FinishInverse(Tile<T, N>& tile, int n, Row<T, N>& row) {
   tile.rows[row.place].Write(row.at);
   __syncwarp();
 #pragma unroll
@@ -136,9 +159,45 @@ __global__ void __launch_bounds__(kGroupThreads<T, N>, kGroupBlocks<T, N, 32>)
   __syncwarp();
   tile.rows[row.place].Write(row.at);
   __syncwarp();
-  // The rows of A were exchanged, so the columns of its inverse are.
-  group.StoreColumn(args.out, info != 0, [&](int i) { return tile(i, row.place); });
+}
+
+template <class T, int N>
+__global__ void __launch_bounds__(kGroupThreads<T, N>, kGroupBlocks<T, N, 32>)
+    InverseKernel(LuArgs<T> args) {
+  const auto group = Group<T, N>::Mine(args.info.count);
+  const int n = static_cast<int>(args.a.rows);
+  Row<T, N> row;
+  const bool finite = LoadRow(group, args.a, row);
+  int info = Eliminate<true, false>(group, n, n, false, row);
+  if (group.Vote(!finite) != 0) info = kInfoNotFinite;
+  FinishInverse(group.tile, n, row);
+  group.StoreColumn(args.out, info != 0, [&](int i) { return group.tile(i, row.place); });
   if (group.live && group.lane == 0) args.info(group.b) = info;
+}
+
+// Forms the inverse for the sake of its norm, and solves for one right-hand side on the way. With
+// any other goal, `out` is written already and `info` has the verdict.
+template <class T, int N>
+__global__ void __launch_bounds__(kGroupThreads<T, N>, kGroupBlocks<T, N, sizeof(T) == 4 ? 40 : 32>)
+    ConditionKernel(LuArgs<T> args, Stack<Real<T>> rcond) {
+  using R = Real<T>;
+  const auto group = Group<T, N>::Mine(args.info.count);
+  const int n = static_cast<int>(args.a.rows);
+  const bool one_rhs = args.rhs.cols == 1;
+  Row<T, N> row;
+  row.rhs = one_rhs && group.lane < n ? args.rhs.Matrix(group.b)[group.lane] : T(0);
+  const bool finite = LoadRow(group, args.a, row) && IsFinite(row.rhs);
+  const double norm = OneNorm(group, n);
+  const R scale = ScaleForNorm<R>(norm);
+  const R scaled_norm = norm / scale;
+  int info = Eliminate<true, true>(group, n, n, false, row, scale);
+  if (group.Vote(!finite) != 0) info = kInfoNotFinite;
+  if (one_rhs) StoreSolution(group, n, args.out, info != 0);
+  FinishInverse(group.tile, n, row);
+  const double condition = scaled_norm * OneNorm(group, n);
+  if (!group.live || group.lane != 0) return;
+  if (one_rhs) args.info(group.b) = info;
+  rcond(group.b) = args.info(group.b) == 0 ? RcondOf<R>(condition) : Blank<R>();
 }
 
 template <class T, int N>
@@ -154,7 +213,7 @@ __global__ void __launch_bounds__(kGroupThreads<T, N>, kGroupBlocks<T, N, 32>)
   Row<T, N> row;
   row.rhs = one_rhs && lane < rows ? args.rhs.Matrix(group.b)[lane] : T(0);
   const bool finite = LoadRow(group, args.a, row) && IsFinite(row.rhs);
-  int info = Eliminate<false>(group, rows, steps, args.no_pivot, row);
+  int info = Eliminate<false, true>(group, rows, steps, args.no_pivot, row);
   if (group.Vote(!finite) != 0) info = kInfoNotFinite;
 
   if (one_rhs) {
@@ -195,6 +254,20 @@ bool TrySmallLu(Context& context, const LuArgs<T>& args) {
   return true;
 }
 
+template <class T>
+bool TrySmallLuWithCondition(Context& context, const LuWithConditionArgs<T>& args) {
+  static_assert(kLargestSmallOrder == kLargestExactCondition);
+  const LuArgs<T>& lu = args.lu;
+  if (!IsSmallSystem(lu.a, lu.rhs)) return false;
+  if (lu.rhs.cols != 1) TrySmallLu(context, lu);
+  // Each size costs seconds to compile.
+  LaunchGroups<T, 8, 16, 32>(lu.a.rows, lu.info.count, [&](auto size, Grid grid) {
+    Launch(context, ConditionKernel<T, size.value>, grid, lu, args.rcond);
+  });
+  return true;
+}
+
 LINALGD_INSTANTIATE_KERNEL(TrySmallLu, LuArgs);
+LINALGD_INSTANTIATE_KERNEL(TrySmallLuWithCondition, LuWithConditionArgs);
 
 }  // namespace linalgd::cuda

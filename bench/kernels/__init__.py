@@ -11,7 +11,7 @@ contest      every contender on one case
 measure      one contender on one case: grow the batch, time, check
 isolation    a process per contender, so that one's fault cannot harm another; child runs in it
 contenders/  linalgd, PyTorch, CuPy, JAX and LAPACK behind one interface
-on_host      SciPy's functions for stacks, which LAPACK's contender runs
+on_host      SciPy's functions, which LAPACK's contender runs on all cores through host_pool
 results      multiples, means and counts; floors has the least possible times
 table        the Markdown output; compact is the short one, and result_file the JSON
 earlier      the peers' figures from such a file

@@ -1,12 +1,15 @@
 """Times our CUDA backend beside PyTorch, CuPy and JAX, and checks every answer that is timed.
 
-The data is on the device. Inputs are random normal: n x n, but G G^H / n + I for the Cholesky
-rows and eigh, and 2n x n for lstsq. There is one right-hand side, vectors are computed, and the
-SVD is thin. Each contender's batch grows until A holds 256 MiB or a call takes 0.1 s, and its
-figure is the median wall-clock time after a warm-up: of 3 to 15 short calls, or of one or two
-long ones. A call of over a second may be warmed up by a smaller problem. PyTorch is needed: it
-makes the inputs and computes the checks. The exit status is 1 if a result of ours is wrong or
-missing, and does not depend on the aims.
+The data is on the device. LAPACK on all cores, with the data on the host, is a peer for eig, powh,
+polar, pivoted_qr and ldl_factor. In its suite, solve_with_condition is held against our own solve.
+
+Inputs are random normal: n x n, but G G^H / n + I for the Cholesky rows, eigh and powh, G + G^H
+for ldl_factor, 2 G / sqrt(n) for expm, and 2n x n for lstsq. There is one right-hand side, vectors
+are computed, and the SVD is thin. Each contender's batch grows until A holds 256 MiB or a call
+takes 0.1 s, and its figure is the median wall-clock time after a warm-up: of 3 to 15 short calls,
+or of one or two long ones. A call of over a second may be warmed up by a smaller problem. PyTorch
+is needed: it makes the inputs and computes the checks. The exit status is 1 if a result of ours is
+wrong or missing, and does not depend on the aims.
 """
 
 from __future__ import annotations
@@ -21,7 +24,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bench import flags
-from bench.kernels import compact, result_file, selection, table
+from bench.kernels import compact, on_host, result_file, selection, table
 from bench.kernels.contenders import CLASSES, OURS, PEERS
 from bench.kernels.contest import Contest
 from bench.kernels.earlier import Earlier
@@ -40,7 +43,7 @@ def parse_arguments(arguments: Sequence[str]) -> argparse.Namespace:
     )
     selection.add_flags(parser)
     peer = flags.one_of(*PEERS, "none")
-    flags.add_list(parser, "--peer", peer, f"default: {', '.join(PEERS)} (eig only); or none")
+    flags.add_list(parser, "--peer", peer, f"of {', '.join(PEERS)}, or none; default: all")
     flags.add_list(parser, "--against", Path, "with --peer none: JSON files with peers' figures")
     parser.add_argument("--json", type=Path, metavar="FILE", help="rewritten after each case")
     parser.add_argument(
@@ -84,7 +87,7 @@ def _contender_names(options: argparse.Namespace) -> list[str]:
         peer
         for case in options.cases
         for peer in case.peers
-        if peer != "lapack" or case.row.op == "eig"
+        if peer != "lapack" or case.row.op in ("eig", *on_host.FUNCTIONS)
     }
     return [OURS, *(peer for peer in PEERS if peer in needed and peer in (options.peer or PEERS))]
 

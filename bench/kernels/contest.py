@@ -12,9 +12,10 @@ from dataclasses import replace
 
 from bench.kernels.cases import Case
 from bench.kernels.child import Profile
-from bench.kernels.contenders import OURS
+from bench.kernels.contenders import OURS, PLAIN
 from bench.kernels.isolation import ContenderError, ContenderProcess
 from bench.kernels.measure import Cell, Task, full_batch
+from bench.kernels.operations import OPERATIONS
 from bench.kernels.results import Result
 
 # A peer that fails on a batch of its own growing gets this many more tries, each this much smaller.
@@ -72,8 +73,15 @@ class Contest:
             if tries:
                 result.cells[name] = min(tries, key=_rank)
                 self._crashes[case.row.op] += name == OURS and process.ended
+            if name == OURS and PLAIN in case.peers:
+                result.cells[PLAIN] = self._plain(case)
             self.seconds[name] += time.monotonic() - start
         return result
+
+    def _plain(self, case: Case) -> Cell:
+        row = replace(case.row, op=OPERATIONS[case.row.op].plain)
+        (task,) = self._tasks(OURS, replace(case, row=row))
+        return self._contenders[OURS][0].measure(task)
 
     def _prepare(self, name: str, cases: Sequence[Case]) -> None:
         try:

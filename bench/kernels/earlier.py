@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bench.kernels import result_file
-from bench.kernels.contenders import OURS
+from bench.kernels.contenders import PEERS
 from bench.kernels.results import Result
 
 
@@ -24,5 +24,5 @@ class Earlier:
         self.label = f"The peers' figures are from AN EARLIER RUN ({files}; {gpus}), not this one."
 
     def beside(self, result: Result) -> Result:
-        peers = {k: v for k, v in self._cells.get(result.case.key, {}).items() if k != OURS}
+        peers = {k: v for k, v in self._cells.get(result.case.key, {}).items() if k in PEERS}
         return Result(result.case, result.cells | peers)

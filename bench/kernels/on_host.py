@@ -1,11 +1,10 @@
-"""SciPy's way to the results that it has for one matrix at a time, for a whole stack."""
+"""SciPy's way to some results, for one matrix."""
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Callable
 
-import numpy as np
 import scipy.linalg
 
 from bench.kernels.arrays import Array, adjoint
@@ -22,16 +21,11 @@ def _ldl_factor(a: Array) -> tuple[Array, Array]:
     return ld, pivots
 
 
-def _each(function: Callable[[Array], tuple[Array, ...]], a: Array) -> tuple[Array, ...]:
-    return tuple(map(np.stack, zip(*map(function, a), strict=True)))
-
-
-FUNCTIONS = {
-    "powh": functools.partial(_each, _inverse_root),
-    "polar": functools.partial(_each, scipy.linalg.polar),
-    "ldl_factor": functools.partial(_each, _ldl_factor),
+FUNCTIONS: dict[str, Callable[[Array], tuple[Array, ...]]] = {
+    "powh": _inverse_root,
+    "polar": scipy.linalg.polar,
+    "ldl_factor": _ldl_factor,
     "pivoted_qr": functools.partial(
-        _each,
-        functools.partial(scipy.linalg.qr, mode="economic", pivoting=True, check_finite=False),
+        scipy.linalg.qr, mode="economic", pivoting=True, check_finite=False
     ),
 }

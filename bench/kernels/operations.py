@@ -65,8 +65,10 @@ class Operation:
     extras: Mapping[str, str] = field(default_factory=dict)
     rectangular: bool = False
     rows_per_column: int = 1
-    # Those of the grid. An operation with none is timed only on request.
+    # Those of the grid. An operation with none is timed only by a suite or on request.
     orders: tuple[int, ...] = ORDERS
+    # The operation that this one is without its option.
+    plain: str = ""
 
 
 @dataclass(frozen=True)
@@ -136,6 +138,7 @@ OPERATIONS = {
         {"x": "n1", "rcond": ""},
         checks.solve_with_condition,
         orders=(),
+        plain="solve",
     ),
 }
 

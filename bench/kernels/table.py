@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from bench import markdown
-from bench.kernels.contenders import OURS, PEERS
+from bench.kernels.contenders import OURS, PEERS, PLAIN
 from bench.kernels.measure import Cell
 from bench.kernels.results import Result, Run
 from bench.markdown import number
 
 
 def to_markdown(run: Run) -> str:
-    names = [name for name in (OURS, *PEERS) if any(name in r.cells for r in run.results)]
+    names = [name for name in (OURS, PLAIN, *PEERS) if any(name in r.cells for r in run.results)]
     header = ["operation", "dtype", "matrix", "batch", *names, "multiple", "floor"]
     rows = []
     for result in run.results:

@@ -32,17 +32,18 @@ These tables time the CUDA backend alone, with the data already on the GPU.
 _TITLES = {
     "spectral": "Eigenvalues and singular values",
     "direct": "LU, Cholesky, QR and least squares",
+    "derived": "Matrix functions, LDL, pivoted QR and condition estimates",
 }
 
 
 def to_markdown(run: Run) -> str:
     blocks = [INTRODUCTION, setting(run)]
     for name, cases in SUITES.items():
-        if results := [result for result in run.results if result.case.suite == name]:
-            blocks.append(f"## {_TITLES[name]}")
-            if missing := len(cases) - len(results):
-                blocks.append(f"Of this suite's {len(cases)} cells, {missing} were not timed.")
-            blocks += _suite(results, run.machine)
+        results = [result for result in run.results if result.case.suite == name]
+        blocks.append(f"## {_TITLES[name]}")
+        if missing := len(cases) - len(results):
+            blocks.append(f"Of this suite's {len(cases)} cells, {missing} were not timed.")
+        blocks += _suite(results, run.machine)
     return "\n\n".join(blocks)
 
 
@@ -76,6 +77,13 @@ def _suite(results: Sequence[Result], machine: Machine) -> Iterator[str]:
     if others := of("record", "products"):
         yield "Nanoseconds for each matrix in products, and in the batch of a published record."
         yield _by_size(others, lambda r: _time_and_multiple(r).replace(_TIMES, ""))
+    if functions := of("functions"):
+        yield (
+            "Nanoseconds for each matrix by order, with the multiple in brackets. SciPy on all "
+            "cores is among the peers,\nexcept for `expm`. The peer of `solve_with_condition` is "
+            "our own `solve`."
+        )
+        yield _by_size(functions, lambda r: _time_and_multiple(r).replace(_TIMES, ""))
 
 
 def _by_size(results: Sequence[Result], entry: Callable[[Result], str]) -> str:

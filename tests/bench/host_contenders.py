@@ -1,5 +1,6 @@
 """Contenders that need only NumPy and SciPy, some of them faulty on purpose."""
 
+import functools
 import os
 import time
 
@@ -22,8 +23,8 @@ def _lstsq(a, b):
     return x, (abs(b - a @ x) ** 2).sum(-2), rank
 
 
-def _generalized_eigh(a, b):
-    return tuple(map(np.stack, zip(*map(scipy.linalg.eigh, a, b), strict=True)))
+def _each(function, *stacks):
+    return tuple(map(np.stack, zip(*map(function, *stacks), strict=True)))
 
 
 REFERENCE = {
@@ -37,11 +38,11 @@ REFERENCE = {
     "eigh": np.linalg.eigh,
     "svd": lambda a: np.linalg.svd(a, full_matrices=False),
     "eig": np.linalg.eig,
-    "generalized_eigh": _generalized_eigh,
+    "generalized_eigh": functools.partial(_each, scipy.linalg.eigh),
     "matmul": lambda a, b: (a @ b,),
     "expm": lambda a: (scipy.linalg.expm(a),),
     "solve_with_condition": lambda a, b: (np.linalg.solve(a, b), 1 / np.linalg.cond(a, 1).real),
-    **on_host.FUNCTIONS,
+    **{op: functools.partial(_each, function) for op, function in on_host.FUNCTIONS.items()},
 }
 
 

@@ -1,6 +1,7 @@
 """`bench/run kernels` from end to end, with contenders that compute on the host."""
 
 import json
+from dataclasses import replace
 
 import pytest
 from made_up import MACHINE
@@ -55,6 +56,16 @@ def test_cells_short_of_their_aim_are_marked_and_counted(kernels):
     assert status == 0
     assert output.count("<0.95") == 2
     assert "Of 2 cells, 0 reach their aim, 2 are short" in output
+
+
+def test_a_condition_estimate_is_held_against_our_own_solve(kernels, monkeypatch, tmp_path):
+    (case,) = [c for c in SUITES["derived"] if c.title == "solve_with_condition float64 32"]
+    monkeypatch.setitem(SUITES, "derived", [replace(case, batch=4)])
+    status, _ = kernels("--suite derived --json run.json", linalgd="Reference")
+    (row,) = saved_rows(tmp_path)
+    ours, plain = row["cells"]["linalgd"], row["cells"]["plain"]
+    assert (status, plain["variant"], plain["outcome"]) == (0, "solve", "right")
+    assert row["multiple"] == plain["nanoseconds"] / ours["nanoseconds"]
 
 
 def test_a_crash_costs_one_cell_and_repeated_ones_one_operation(kernels, tmp_path):

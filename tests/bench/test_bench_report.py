@@ -38,7 +38,7 @@ def page():
     return path.read_text(encoding="utf-8")
 
 
-def test_every_cell_of_both_suites_is_shown_and_each_loss_is_bold(tmp_path):
+def test_every_cell_of_the_suites_is_shown_and_each_loss_is_bold(tmp_path):
     files = [
         made_up.save(tmp_path / f"{name}.json", [made_up.result(case, 0.5) for case in cases])
         for name, cases in SUITES.items()

@@ -24,6 +24,7 @@ def cases(flags):
     [
         ("spectral", {"grid": 52, "beside": 40, "shapes": 8, "few": 40, "large": 4}),
         ("direct", {"grid": 126, "record": 2, "products": 10, "odd": 144, "large": 14}),
+        ("derived", {"functions": 48}),
     ],
 )
 def test_a_suite_has_each_case_once_and_its_parts_cover_it(suite, counts):
@@ -45,10 +46,15 @@ def test_a_suite_has_each_case_once_and_its_parts_cover_it(suite, counts):
         ("--op lstsq --n 512", 2.5),
         ("--op matmul --n 64", 0.95),
         ("--op inv --n 2048", 0.95),
+        ("--op expm --n 32", 2),
+        ("--op expm --n 128", 0.95),
+        ("--op ldl_factor --n 512", 2),
+        ("--op solve_with_condition --n 8", None),
+        ("--op solve_with_condition --n 32", 1 / 1.6),
     ],
 )
 def test_filters_find_a_case_with_its_aim(flags, aim):
-    (case,) = cases(f"--suite spectral,direct --dtype float64 {flags}")
+    (case,) = cases(f"--suite spectral,direct,derived --dtype float64 {flags}")
     assert case.aim == aim
 
 
@@ -82,6 +88,19 @@ def test_the_mean_beside_the_release_needs_no_peer_but_an_aim_does():
 def test_only_the_grid_of_eig_is_held_against_lapack():
     against = {(c.row.op, c.part, c.peers) for c in SUITES["spectral"] if "lapack" in c.peers}
     assert against == {("eig", "grid", ("lapack",))}
+
+
+@pytest.mark.parametrize(
+    ("flags", "peers"),
+    [
+        ("--suite derived --op expm", ["torch", "jax"]),
+        ("--suite derived --op pivoted_qr", ["torch", "cupy", "jax", "lapack"]),
+        ("--suite derived --op solve_with_condition", []),
+        ("--op solve", ["torch", "cupy", "jax"]),
+    ],
+)
+def test_the_peers_that_a_case_needs_are_started(flags, peers):
+    assert command._contender_names(command.parse_arguments(flags.split())) == ["linalgd", *peers]
 
 
 def test_filters_without_a_suite_make_cases():

@@ -14,6 +14,8 @@ from bench.kernels.operations import Row
 OURS = "linalgd"
 GPU_PEERS = ("torch", "cupy", "jax")
 PEERS = (*GPU_PEERS, "lapack")
+# In the place of a peer: ours without the option whose price is in question.
+PLAIN = "plain"
 
 # Where each one's class is. Only its own process imports it.
 CLASSES = {

@@ -42,6 +42,16 @@ def _eigh_by_inverse(a: Array, b: Array) -> tuple[Array, Array]:
     return values, adjoint @ vectors
 
 
+def _inverse_root(a: Array) -> Array:
+    values, vectors = cupy.linalg.eigh(a)
+    return (vectors * values[..., None, :] ** -0.5) @ _adjoint(vectors)
+
+
+def _polar(a: Array) -> tuple[Array, Array]:
+    u, s, vh = cupy.linalg.svd(a, full_matrices=False)
+    return u @ vh, (_adjoint(vh) * s[..., None, :]) @ vh
+
+
 _GENERALIZED_EIGH: dict[str, Callable[..., Any]] = {
     "cholesky, solve_triangular and eigh": _eigh_by_solves,
     "cholesky, inv and eigh": _eigh_by_inverse,
@@ -60,6 +70,8 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "svd": lambda a: cupy.linalg.svd(a, full_matrices=False),
     "eig": cupy.linalg.eig,
     "matmul": cupy.matmul,
+    "powh": _inverse_root,
+    "polar": _polar,
 }
 _UNBATCHED = {"lu_factor", "lstsq"}
 # Either side of 32, where CuPy changes its method.

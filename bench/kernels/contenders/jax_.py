@@ -60,6 +60,12 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 }
 
 
+# XLA would try each of their products on the GPU in many ways, for each batch. That takes minutes,
+# whereas their time goes to factorizations and to the number of the products.
+_UNTUNED = ("expm", "powh", "polar")
+_NO_TUNING = {"xla_gpu_autotune_level": 0, "xla_gpu_enable_triton_gemm": False}
+
+
 @functools.cache
 def _executable(op: str, dtype: str, shapes: tuple[tuple[int, ...], ...]) -> Any:
     """It takes flat operands, since DLPack leaves the layout open where an axis has length 1."""
@@ -68,12 +74,12 @@ def _executable(op: str, dtype: str, shapes: tuple[tuple[int, ...], ...]) -> Any
         return _FUNCTIONS[op](*map(jnp.reshape, flat, shapes))
 
     flat = [jax.ShapeDtypeStruct((math.prod(shape),), dtype) for shape in shapes]
-    return jax.jit(function).lower(*flat).compile()
+    return jax.jit(function).lower(*flat).compile(_NO_TUNING if op in _UNTUNED else None)
 
 
 def _likely(row: Row, batches: tuple[int, ...]) -> list[int]:
     """The batches that growing will probably visit. A wrong guess costs only time."""
-    if row.op == "eig" or (row.op in ("svd", "lstsq") and row.m > 32):  # These loop.
+    if row.op == "eig" or (row.op in ("svd", "lstsq", "polar") and row.m > 32):  # These loop.
         return [batch for batch in batches if batch <= max(128, batches[0])]
     least = min(64 * batches[0], batches[-1] // 64)
     return [batches[0], *(batch for batch in batches[1:] if batch >= least)]
@@ -82,7 +88,9 @@ def _likely(row: Row, batches: tuple[int, ...]) -> list[int]:
 class Jax(Contender):
     # Each batch costs a compilation.
     growth = 4
-    never_looping = frozenset({"solve", "inv", "cholesky", "cholesky_solve", "lu_factor", "matmul"})
+    never_looping = frozenset(
+        {"solve", "inv", "cholesky", "cholesky_solve", "lu_factor", "matmul", "expm"}
+    )
 
     def __init__(self) -> None:
         # Both are read when JAX first touches the GPU. By default it would take 75% of it.

@@ -1,9 +1,11 @@
+#include <algorithm>
 #include <cstdint>
 #include <utility>
 
 #include "backend/blas_types.h"
-#include "backend/cuda/kernels/common/launch.cuh"
+#include "backend/cuda/kernels/block/team/views.cuh"
 #include "backend/cuda/kernels/common/pack.cuh"
+#include "backend/cuda/kernels/common/warp.cuh"
 #include "backend/cuda/kernels/copies.h"
 #include "core/info.h"
 #include "core/shape.h"
@@ -13,6 +15,13 @@ namespace {
 
 constexpr int kCopyThreads = 128;
 constexpr int kPacksEach = 4;
+
+template <class T>
+__device__ T OnDiagonal(Pattern pattern, T stored) {
+  if (pattern.diagonal == Pattern::kStored) return stored;
+  if (pattern.diagonal == Pattern::kReal) return Re(stored);
+  return T(pattern.diagonal == Pattern::kOnes ? 1 : 0);
+}
 
 // The pack from entry (i, j) down. What is not in the part may be anything.
 template <class T>
@@ -61,16 +70,78 @@ __global__ void __launch_bounds__(kCopyThreads)
       T& entry = packs[p].at[k];
       const int depth = tops[p] + k - cols[p];
       if (depth != 0 && !(depth > 0 ? pattern.below : pattern.above)) entry = T(0);
-      if (depth == 0 && pattern.diagonal != Pattern::kStored)
-        entry =
-            T(pattern.diagonal == Pattern::kReal ? Re(entry)
-                                                 : (pattern.diagonal == Pattern::kOnes ? 1 : 0));
+      if (depth == 0) entry = OnDiagonal(pattern, entry);
       finite &= IsFinite(entry);
     }
     *reinterpret_cast<Pack<T>*>(to + (cols[p] * static_cast<int>(args.to.col_step)) + tops[p]) =
         packs[p];
   }
   if (!finite && args.screen) args.screen(b) = kInfoNotFinite;
+}
+
+// `from` lies by rows and `to` by columns, so a block turns a square in shared memory. Of a
+// Hermitian matrix, it also writes that square's mirror image.
+template <class T>
+__global__ void __launch_bounds__(kCopyThreads)
+    TurnKernel(LINALGD_GRID_CONSTANT const CopyArgs<T> args, const unsigned down,
+               const unsigned across) {
+  constexpr int kWarps = kCopyThreads / kWarp;
+  const Pattern pattern = args.pattern;
+  const unsigned strip = blockIdx.x / down;
+  const int64_t b = strip / across;
+  const int top = static_cast<int>(blockIdx.x % down) * kWarp;
+  const int left = static_cast<int>(strip % across) * kWarp;
+  if (pattern.hermitian && (pattern.below ? left > top : left < top)) return;
+  const Mat<T> from = ViewOf(args.from, b);
+  const Mat<T> to = ViewOf(args.to, b);
+  const Vec<int32_t> order = args.rows_from ? ViewOf(args.rows_from, b).Col(0) : Vec<int32_t>();
+  const auto is_inside = [&](int i, int j) { return i < from.rows && j < from.cols; };
+  const auto is_stored = [&](int i, int j) {
+    return i == j ? pattern.diagonal <= Pattern::kReal : (i > j ? pattern.below : pattern.above);
+  };
+  auto* square = reinterpret_cast<T(*)[kWarp + 1]>(DynamicShared());
+  const int lane = LaneOfThread();
+  const int warp = static_cast<int>(threadIdx.x / kWarp);
+
+  T entries[kWarp / kWarps];
+#pragma unroll
+  for (int k = 0, i = top + warp, j = left + lane; k < kWarp / kWarps; ++k, i += kWarps) {
+    const bool reads = is_inside(i, j) && is_stored(i, j);
+    entries[k] = reads ? from(order.data != nullptr ? order[i] : i, j) : T(0);
+  }
+  bool finite = true;
+#pragma unroll
+  for (int k = 0, i = top + warp, j = left + lane; k < kWarp / kWarps; ++k, i += kWarps) {
+    const T entry = square[i - top][lane] = i == j ? OnDiagonal(pattern, entries[k]) : entries[k];
+    finite &= IsFinite(entry);
+    if (pattern.hermitian && i != j && is_inside(i, j) && is_stored(i, j)) to(j, i) = Conj(entry);
+  }
+  if (!finite && args.screen) args.screen(b) = kInfoNotFinite;
+  __syncthreads();
+#pragma unroll
+  for (int k = 0, i = top + lane, j = left + warp; k < kWarp / kWarps; ++k, j += kWarps) {
+    if (is_inside(i, j) && (!pattern.hermitian || i == j || is_stored(i, j)))
+      to(i, j) = square[lane][j - left];
+  }
+}
+
+template <class T>
+bool TryTurn(Context& context, const CopyArgs<T>& args) {
+  // A smaller matrix would leave most of a square's threads idle.
+  constexpr int64_t kLeastSide = 24;
+  const Stack<T>& from = args.from;
+  const Pattern pattern = args.pattern;
+  const bool is_whole = pattern.below && pattern.above && pattern.diagonal == Pattern::kStored;
+  if (from.count == 0 || std::min(from.rows, from.cols) < kLeastSide ||
+      (args.rows_from && !is_whole) || !HasShortSteps(from) || !HasShortSteps(args.to)) {
+    return false;
+  }
+  const int down = Narrow(CeilDiv(from.rows, kWarp));
+  const int across = Narrow(CeilDiv(from.cols, kWarp));
+  Launch(context, TurnKernel<T>,
+         {from.count * down * across, kCopyThreads, kWarp * (kWarp + 1) * sizeof(T)}, args, down,
+         across);
+  return true;
 }
 
 template <class T>
@@ -85,11 +156,13 @@ template <class T>
 bool TryCopy(Context& context, const CopyArgs<T>& given) {
   constexpr int64_t kPack = Pack<T>::kSize;
   CopyArgs<T> args = given;
-  if (args.from.row_step != 1 && !args.rows_from) {
+  if (args.to.row_step != 1 && !args.rows_from) {
     args.from = args.from.Transposed();
     args.to = args.to.Transposed();
     std::swap(args.pattern.below, args.pattern.above);
   }
+  if (args.from.row_step != 1)
+    return args.from.col_step == 1 && args.to.row_step == 1 && TryTurn(context, args);
   const int64_t packs = args.from.rows / kPack * args.from.cols;
   // A smaller matrix would leave most of a block's threads idle.
   if (packs < 2 * kCopyThreads || args.from.count == 0 || args.from.rows % kPack != 0 ||

@@ -2,7 +2,7 @@
 // exchanges around it.
 #include <algorithm>
 
-#include "backend/cuda/kernels/block/strips/copies.cuh"
+#include "backend/cuda/kernels/block/copies.cuh"
 #include "backend/cuda/kernels/block/strips/pivots.cuh"
 #include "backend/cuda/kernels/common/held_shared.cuh"
 #include "backend/cuda/kernels/panels.h"

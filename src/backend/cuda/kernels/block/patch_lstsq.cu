@@ -1,7 +1,7 @@
 // Least squares by QR on the tensor cores, for a matrix that is not wide. It takes in a slab of
 // rows at a time, and the right-hand sides ride along as further strips.
+#include "backend/cuda/kernels/block/copies.cuh"
 #include "backend/cuda/kernels/block/patches/householder.cuh"
-#include "backend/cuda/kernels/block/strips/copies.cuh"
 #include "backend/cuda/kernels/block/strips/launch.cuh"
 #include "backend/cuda/kernels/common/held_shared.cuh"
 #include "backend/cuda/kernels/common/verdict.cuh"

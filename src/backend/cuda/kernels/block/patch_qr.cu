@@ -1,6 +1,6 @@
 // QR of a matrix whose strips fit a warp's registers, with its Q.
+#include "backend/cuda/kernels/block/copies.cuh"
 #include "backend/cuda/kernels/block/patches/householder.cuh"
-#include "backend/cuda/kernels/block/strips/copies.cuh"
 #include "backend/cuda/kernels/block/strips/launch.cuh"
 #include "backend/cuda/kernels/common/held_shared.cuh"
 #include "backend/cuda/kernels/common/power_of_two.cuh"

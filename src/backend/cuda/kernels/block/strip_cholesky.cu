@@ -1,6 +1,6 @@
 // Cholesky factors, by warps that each hold a strip of columns in registers. Shared memory has only
 // the triangle, so twice as many matrices fit as with a square.
-#include "backend/cuda/kernels/block/strips/copies.cuh"
+#include "backend/cuda/kernels/block/copies.cuh"
 #include "backend/cuda/kernels/block/strips/launch.cuh"
 #include "backend/cuda/kernels/block/strips/packed.cuh"
 #include "backend/cuda/kernels/common/quotient.cuh"

@@ -1,6 +1,6 @@
 // LU with partial pivoting, by warps that each hold a strip of columns in registers. Right-hand
 // sides ride along as further columns.
-#include "backend/cuda/kernels/block/strips/copies.cuh"
+#include "backend/cuda/kernels/block/copies.cuh"
 #include "backend/cuda/kernels/block/strips/elimination.cuh"
 #include "backend/cuda/kernels/block/strips/inversion.cuh"
 #include "backend/cuda/kernels/block/strips/launch.cuh"

@@ -1,6 +1,6 @@
 // Applies reflectors to a slab of columns in a block's registers. They pass through shared memory a
 // few at a time.
-#include "backend/cuda/kernels/block/strips/copies.cuh"
+#include "backend/cuda/kernels/block/copies.cuh"
 #include "backend/cuda/kernels/block/tiles/tile.cuh"
 #include "backend/cuda/kernels/orthogonal.h"
 

@@ -9,6 +9,11 @@ struct alignas(16) Pack {
   T at[kSize];
 };
 
+template <class T>
+__device__ Pack<T>& PackAt(T* first) {
+  return *reinterpret_cast<Pack<T>*>(first);
+}
+
 // N entries in shared memory, which move to and from registers a pack at a time. Loops around these
 // methods must be unrolled, so that the callers' arrays stay in registers.
 template <class T, int N>

@@ -27,6 +27,11 @@ __device__ V FromLane(int source, V value, int width = kWarp) {
                  [&](unsigned word) { return __shfl_sync(kWholeWarp, word, source, width); });
 }
 
+__device__ inline int LaneOfThread() { return static_cast<int>(threadIdx.x % kWarp); }
+// The shuffle tells the compiler that the lanes agree, so that it guards no branch on this.
+__device__ inline int WarpOfThread() { return FromLane(0, static_cast<int>(threadIdx.x / kWarp)); }
+__device__ inline int WarpsOfBlock() { return static_cast<int>(blockDim.x / kWarp); }
+
 // Joins the lanes whose numbers are equal modulo `ways`. Each of them gets the result.
 template <class V, class Join>
 __device__ V JoinWarp(V value, Join join, int ways = 1) {

@@ -9,6 +9,7 @@
 #include "backend/cuda/kernels/block/squares/copies.cuh"
 #include "backend/cuda/kernels/common/lane_solve.cuh"
 #include "backend/cuda/kernels/common/quotient.cuh"
+#include "backend/cuda/kernels/common/screen.cuh"
 #include "backend/cuda/kernels/direct.h"
 #include "backend/cuda/kernels/grid/device.cuh"
 #include "core/info.h"

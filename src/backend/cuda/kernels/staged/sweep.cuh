@@ -5,7 +5,6 @@
 
 #include <limits>
 
-#include "backend/cuda/kernels/block/strips/strip.cuh"
 #include "backend/cuda/kernels/common/cluster.cuh"
 #include "backend/cuda/kernels/common/pack.cuh"
 #include "backend/cuda/kernels/common/reflector.cuh"

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "backend/cuda/kernels/block/strips/copies.cuh"
+#include "backend/cuda/kernels/block/copies.cuh"
 
 namespace linalgd::cuda {
 

@@ -4,9 +4,10 @@
 
 #include <algorithm>
 
-#include "backend/cuda/kernels/block/strips/strip.cuh"
 #include "backend/cuda/kernels/block/team/views.cuh"
+#include "backend/cuda/kernels/common/pack.cuh"
 #include "backend/cuda/kernels/common/tensor_cores.cuh"
+#include "backend/cuda/kernels/common/warp.cuh"
 
 namespace linalgd::cuda {
 

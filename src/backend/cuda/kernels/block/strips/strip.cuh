@@ -3,6 +3,7 @@
 #pragma once
 
 #include "backend/cuda/kernels/common/pack.cuh"
+#include "backend/cuda/kernels/common/screen.cuh"
 #include "backend/cuda/kernels/common/warp.cuh"
 #include "backend/scalar.h"
 
@@ -11,11 +12,6 @@ namespace linalgd::cuda {
 // A complex entry takes four times the arithmetic, so fewer columns repay what a strip reads.
 template <class T>
 inline constexpr int kStripWidth = kIsComplex<T> ? 4 : 8;
-
-template <class T>
-__device__ Pack<T>& PackAt(T* first) {
-  return *reinterpret_cast<Pack<T>*>(first);
-}
 
 // One row of a strip. It moves a pack at a time, and only the packs that hold its first `width`
 // entries.
@@ -53,23 +49,6 @@ struct StripRow {
     for (T& entry : at) entry = T(0);
   }
 };
-
-// Finds NaN and Inf at one instruction for each part, since only they times zero are not zero.
-template <class T>
-struct Screen {
-  Real<T> sum = 0;
-
-  __device__ void See(T x) {
-    sum = MultiplyAdd(Re(x), Real<T>(0), sum);
-    if (kIsComplex<T>) sum = MultiplyAdd(Im(x), Real<T>(0), sum);
-  }
-  __device__ bool failed() const { return sum != 0; }
-};
-
-__device__ inline int LaneOfThread() { return static_cast<int>(threadIdx.x % kWarp); }
-// The shuffle tells the compiler that the lanes agree, so that it guards no branch on this.
-__device__ inline int WarpOfThread() { return FromLane(0, static_cast<int>(threadIdx.x / kWarp)); }
-__device__ inline int WarpsOfBlock() { return static_cast<int>(blockDim.x / kWarp); }
 
 // The warps of a block take the strips in turn, and finish one between two barriers:
 //

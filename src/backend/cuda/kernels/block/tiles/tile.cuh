@@ -7,9 +7,10 @@
 #include <bit>
 #include <cstdint>
 
-#include "backend/cuda/kernels/block/strips/strip.cuh"
 #include "backend/cuda/kernels/block/team/team.cuh"
 #include "backend/cuda/kernels/common/held_shared.cuh"
+#include "backend/cuda/kernels/common/pack.cuh"
+#include "backend/cuda/kernels/common/warp.cuh"
 #include "backend/joins.h"
 #include "core/shape.h"
 

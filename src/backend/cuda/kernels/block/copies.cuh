@@ -4,8 +4,9 @@
 
 #include <cstdint>
 
-#include "backend/cuda/kernels/block/strips/strip.cuh"
 #include "backend/cuda/kernels/block/team/moves.cuh"
+#include "backend/cuda/kernels/common/pack.cuh"
+#include "backend/cuda/kernels/common/warp.cuh"
 
 namespace linalgd::cuda {
 

@@ -15,9 +15,9 @@ import os
 import statistics
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from pathlib import Path
 from unittest import mock
 
@@ -44,6 +44,7 @@ _MEANS = ((LOCAL, GPU_PEERS, 2), (TCP, ("torch",), 1), (TCP, (NUMPY,), 10))
 # A peer may miss a program's tolerance by this factor and still be right. NumPy, the reference,
 # factors float32 matrices in float64, and a tolerance is near what our own float32 kernels reach.
 _PEERS_SLACK = 30
+_PREPARING_SECONDS = 300
 
 Seconds = Mapping[str, float]
 
@@ -99,13 +100,15 @@ def _on_server(service: Service, script: Script, *, local: bool) -> Steps:
         return take_steps(step, script.inputs, all_of_them=True)
 
 
-def _prepare(processes: Mapping[str, Interpreter], paths: Sequence[Path]) -> None:
-    """All peers at once, before anything is timed."""
+def _prepare(processes: Mapping[str, Interpreter], paths: Sequence[Path]) -> Iterator[str]:
+    """All peers at once, before anything is timed. Yields the names of those that were lost."""
     for name, process in processes.items():
         process.send(peers.prepare, name, paths)
-    for process in processes.values():
-        with suppress(ChildError):  # It is replaced after its first program has failed too.
-            process.receive(HANG_SECONDS)
+    for name, process in processes.items():
+        try:
+            process.receive(_PREPARING_SECONDS)
+        except ChildError:
+            yield name
 
 
 def _on_peer(name: str, path: Path, process: Interpreter) -> Steps | None:
@@ -136,7 +139,8 @@ def _time(options: argparse.Namespace) -> str:
             tolerances = pool.map(lambda path: _save(path.name, options.scale, path), paths)
             service = stack.enter_context(closing(Service(options.device)))
         versions = [f"{name} {process.receive()}" for name, process in processes.items()]
-        _prepare(processes, paths)
+        for lost in list(_prepare(processes, paths)):
+            processes[lost] = start()
         print("The peers have compiled.", file=sys.stderr, flush=True)
 
         for name, path, tolerance in zip(options.program, paths, tolerances, strict=True):
@@ -153,6 +157,7 @@ def _time(options: argparse.Namespace) -> str:
                 if (theirs := _on_peer(peer, path, process)) is None:
                     process.close()  # It may have lost its context.
                     processes[peer] = start()
+                    notes.append(f"In {name}, {peer} failed.")
                     continue
                 if (found := theirs.difference(reference)) <= _PEERS_SLACK * tolerance:
                     seconds[peer] = theirs.median

@@ -341,8 +341,10 @@ void Exchange::Reconsider(Outcome& outcome) const {
     if (lost->reason() == Reason::kDeviceMemoryBusy)
       services_.admission.device_arena().Squeeze(staging_.gpu(), 1);
     outcome.error = std::move(lost);
-  } else if (outcome.unfit && services_.mover.Relieve(outcome.full_gpu, outcome.unfit->problem)) {
-    outcome.error = RoomIsComing();
+  } else if (outcome.unfit) {
+    Problem problem = outcome.unfit->problem;
+    if (outcome.unfit->mix) problem.kind.matrices = outcome.unfit->mix->Longest();
+    if (services_.mover.Relieve(outcome.full_gpu, problem)) outcome.error = RoomIsComing();
   }
 }
 

@@ -3,6 +3,8 @@
 import contextlib
 import gc
 import math
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -10,7 +12,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import linalgd
-from linalgd._carriers.local import connection, copying
+from linalgd._carriers.local import copying, cores
 from linalgd._carriers.local.pool import MOST_LOANS
 from linalgd._link import TINY_BYTES
 from linalgd._rpc.threads import Threads
@@ -223,8 +225,7 @@ def test_lent_results_with_several_outputs_and_a_failure(local, rng):
 
 
 def test_an_uncut_call_is_copied_by_threads_and_lent_its_result(local, rng, monkeypatch):
-    monkeypatch.setattr(copying, "_MOST_THREADS", 4)
-    monkeypatch.setattr(connection, "_MAY_POLL", True)
+    monkeypatch.setattr(cores, "count", lambda: 8)
     a = rng.integers(-9, 9, (3, 100, 1100), np.int64).swapaxes(1, 2)
     with local.upload(np.ones(a.shape)) as ones:
         total = local.add(a, ones)
@@ -232,9 +233,14 @@ def test_an_uncut_call_is_copied_by_threads_and_lent_its_result(local, rng, monk
     assert_array_equal(total, a + 1)
 
 
+def test_the_client_can_be_imported_on_a_system_that_cannot_count_its_cores():
+    program = "import os; del os.sched_getaffinity; import linalgd; linalgd.Client"
+    assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
+
+
 @pytest.mark.filterwarnings("error")
 def test_an_error_on_any_copying_thread_reaches_the_caller(monkeypatch):
-    monkeypatch.setattr(copying, "_MOST_THREADS", 4)
+    monkeypatch.setattr(cores, "count", lambda: 8)
     source = np.ones(MIB)
     source[-1] = 1e300
     with contextlib.closing(Threads()) as threads, pytest.raises(RuntimeWarning, match="overflow"):

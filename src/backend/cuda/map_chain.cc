@@ -4,6 +4,7 @@
 #include <limits>
 #include <utility>
 
+#include "backend/backend.h"
 #include "backend/blas_types.h"
 #include "backend/cuda/kernels/maps.h"
 #include "backend/routines/array/walk.h"
@@ -106,7 +107,13 @@ void MapChain::Launch() {
                          : number > 0 && link.Matches(tensor, links[number - 1]);
     }
   }
-  LaunchMaps(context_, chain);
+  try {
+    LaunchMaps(context_, chain);
+  } catch (const BackendError& error) {
+    // Want of memory would have the present step tried again, without the maps of earlier ones.
+    if (error.trouble() != Trouble::kOutOfMemory) throw;
+    throw BackendError(Trouble::kBadCall, error.what());
+  }
 }
 
 }  // namespace linalgd::cuda

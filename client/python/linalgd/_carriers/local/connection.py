@@ -16,7 +16,7 @@ import grpc
 from google.protobuf.message import DecodeError
 
 from linalgd._carriers.carrier import DeclinedError
-from linalgd._carriers.local import packets
+from linalgd._carriers.local import cores, packets
 from linalgd._rpc.grpc_errors import CODES
 from linalgd._rpc.scope import POLL_SECONDS, Scope
 from linalgd.errors import RpcError
@@ -27,7 +27,7 @@ _POLL_TIMEVAL = struct.pack("ll", *divmod(round(POLL_SECONDS * 1e6), 10**6))
 # The socket's answer has no field for the hint that the same refusal carries in gRPC.
 _RETRY_AFTER = {"HOST_MEMORY_BUSY": 0.1, "CALL_TOO_LARGE": -1.0}
 # Only where cores are plenty, and for as long as the server's threads do.
-_MAY_POLL = len(os.sched_getaffinity(0)) >= 8
+_CORES_TO_POLL = 8
 _POLLING_SECONDS = 0.005
 
 # Those on which a thread of this process waits for an answer.
@@ -73,7 +73,7 @@ class LocalConnection:
         meanwhile()
         _waiting.add(self)
         try:
-            if _MAY_POLL and not scope.can_abandon:
+            if cores.count() >= _CORES_TO_POLL and not scope.can_abandon:
                 self._poll_briefly()
             return self._receive(scope)
         finally:

@@ -4,24 +4,24 @@ from __future__ import annotations
 
 import collections
 import contextlib
-import os
 import queue
 from collections.abc import Sequence
 
+from linalgd._carriers.local import cores
 from linalgd._program.elements import runs
 from linalgd._rpc.threads import Threads
 from linalgd.results import Array
 
 # One thread copies this much in the time that another takes to wake.
 _BYTES_FOR_A_THREAD = 768 << 10
-_MOST_THREADS = min(len(os.sched_getaffinity(0)), 10)
+_MOST_THREADS = 10
 _RUNS_FOR_A_THREAD = 3
 
 
 def copy(pairs: Sequence[tuple[Array, Array]], threads: Threads | None) -> None:
     """Each pair is a target and a source of its shape. Without `threads`, this one does all."""
     size = sum([target.nbytes for target, _ in pairs])
-    count = min(size // _BYTES_FOR_A_THREAD, _MOST_THREADS)
+    count = min(size // _BYTES_FOR_A_THREAD, cores.count(), _MOST_THREADS)
     if threads is None or count < 2:
         for target, source in pairs:
             target[...] = source

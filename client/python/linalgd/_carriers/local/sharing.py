@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import math
-import os
 import threading
 from typing import NamedTuple
 
 from linalgd._carriers.carrier import Carrier
+from linalgd._carriers.local import cores
 from linalgd._carriers.local.memory import Memory, home_of
 from linalgd._carriers.local.owner import Owner
 from linalgd._carriers.local.pool import MOST_LOANS, Pool, rounded
@@ -52,7 +52,7 @@ class Sharing:
         self._transport = transport
         self.owner = Owner(path, transport)
         self.pool = Pool(self.owner.unshare)
-        self.lanes = min(len(os.sched_getaffinity(0)) + 2, _MOST_LANES)
+        self.lanes = min(cores.count() + 2, _MOST_LANES)
 
     def close(self) -> None:
         self.pool.close()

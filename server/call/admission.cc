@@ -167,7 +167,8 @@ Admission::Seat Admission::TakeRoomToDecode(int steps) {
   const int decoding = steps_in_decoding_ += steps;
   Seat room(nullptr, [this, steps](void*) { steps_in_decoding_ -= steps; });
   if (decoding > wire::kMostSteps) {
-    Fail(Reason::kHostMemoryBusy, "the server is decoding other long pipelines; retry shortly");
+    Fail(Reason::kHostMemoryBusy,
+         "the server is decoding other long pipelines or lists of items; retry shortly");
   }
   return room;
 }

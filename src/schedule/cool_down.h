@@ -5,7 +5,7 @@
 #include <deque>
 
 #include "base/clock.h"
-#include "core/problem.h"
+#include "ops/plan.h"
 
 namespace linalgd {
 
@@ -17,20 +17,29 @@ class CoolDown {
   static constexpr Duration kWindow = std::chrono::minutes(10);
   static constexpr Duration kLength = std::chrono::minutes(10);
 
-  void AddCulprit(const Kind& kind, Time now) {
+  // Of a batch of mixed sizes, the longest item takes the blame.
+  void AddCulprit(const Plan& plan, Time now) {
+    const Op op = plan.problem.kind.op;
+    const ItemShape& shape = plan.mix ? plan.mix->Longest() : plan.problem.kind.matrices;
     Expire(culprits_, now);
-    culprits_.push_back({kind, now + kWindow});
-    if (Count(culprits_, kind) >= kCulprits) cooling_.push_back({kind, now + kLength});
+    culprits_.push_back({op, shape, now + kWindow});
+    if (Count(culprits_, op, shape) >= kCulprits) cooling_.push_back({op, shape, now + kLength});
   }
 
-  bool Applies(const Kind& kind, Time now) {
+  bool Applies(const Plan& plan, Time now) {
     Expire(cooling_, now);
-    return Count(cooling_, kind) > 0;
+    if (cooling_.empty()) return false;
+    const auto is_cooling = [&](const ItemShape& shape) {
+      return Count(cooling_, plan.problem.kind.op, shape) > 0;
+    };
+    return plan.mix ? std::ranges::any_of(plan.mix->shapes(), is_cooling)
+                    : is_cooling(plan.problem.kind.matrices);
   }
 
  private:
   struct Entry {
-    Kind kind;
+    Op op;
+    ItemShape shape;
     Time until;
   };
 
@@ -38,10 +47,9 @@ class CoolDown {
     while (!entries.empty() && entries.front().until <= now) entries.pop_front();
   }
 
-  static int64_t Count(const std::deque<Entry>& entries, const Kind& kind) {
-    return std::ranges::count_if(entries, [&](const Entry& entry) {
-      return entry.kind.op == kind.op && entry.kind.matrices == kind.matrices;
-    });
+  static int64_t Count(const std::deque<Entry>& entries, Op op, const ItemShape& shape) {
+    return std::ranges::count_if(
+        entries, [&](const Entry& entry) { return entry.op == op && entry.shape == shape; });
   }
 
   std::deque<Entry> culprits_;

@@ -44,6 +44,13 @@ bool CarriesInjection(const CallRecord& record) {
   return !record.started || (!call.inject_once && call.injection != Injection::kCorrupt);
 }
 
+// The parts of a batch of mixed sizes differ in their totals.
+bool AreOfAKind(const Plan& first, const Plan& second) {
+  const Kind& a = first.problem.kind;
+  const Kind& b = second.problem.kind;
+  return first.mix && second.mix ? a.op == b.op && a.dtype() == b.dtype() : a == b;
+}
+
 }  // namespace
 
 void Scheduler::Dispatch() {
@@ -182,7 +189,7 @@ bool Scheduler::DeservesKeptLane(const CallRecord& record, const Usable& worker)
   for (const auto& [id, flight] : flights_) {
     if (flight.process != worker.process || !flight.bulk) continue;
     const Call& running = flight.pieces[0].record->call;
-    if (running.plan().problem.kind == plan.problem.kind) return false;
+    if (AreOfAKind(running.plan(), plan)) return false;
     has_its_turn |= standing <= turns_.StandingOf(*running.account);
   }
   return has_its_turn && !HasLongPieces(plan, supervisor_.device(worker.slot).processor);

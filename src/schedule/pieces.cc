@@ -64,6 +64,14 @@ double SecondsSaved(int64_t device_bytes, Processor processor) {
   return processor == Processor::kGpu ? (1 - kDeviceTimeShare) * SecondsToCross(device_bytes) : 0;
 }
 
+// Most operations have launches of their own for each shape of a batch of mixed sizes.
+double SecondsForShapes(const Plan& plan, Processor processor) {
+  constexpr double kSecondsEach = 50e-6;
+  if (!plan.mix || processor != Processor::kGpu) return 0;
+  const int64_t shapes = std::min<int64_t>(std::ssize(plan.mix->shapes()), ipc::kMostShapes);
+  return kSecondsEach * static_cast<double>(shapes);
+}
+
 double GpuMatricesAtOnce(const Plan& plan) {
   if (plan.cost.gpu_loop_seconds == 0) return kGpuMatrices;
   const MatrixSpec& first = (plan.mix ? plan.mix->Longest() : plan.problem.kind.matrices)[0];
@@ -162,11 +170,14 @@ PieceSize LargestPiece(const Plan& plan, int64_t limit, Processor processor) {
 }
 
 bool IsSmall(const Plan& plan, Processor processor) {
-  return Within(SizeOf(plan.cost, plan.problem, processor), kSmallCall);
+  Size size = SizeOf(plan.cost, plan.problem, processor);
+  size.seconds += SecondsForShapes(plan, processor);
+  return Within(size, kSmallCall);
 }
 
 bool HasLongPieces(const Plan& plan, Processor processor) {
-  return LargestPiece(plan, PieceLimit(plan, processor), processor).seconds > kLongPieceSeconds;
+  const Size largest = LargestPiece(plan, PieceLimit(plan, processor), processor);
+  return largest.seconds + SecondsForShapes(plan, processor) > kLongPieceSeconds;
 }
 
 bool FitsOneJob(const Cost& cost, const Problem& merged, Processor processor) {

@@ -143,8 +143,7 @@ void Scheduler::Judge(Group& group, const Call& call, const Loss& loss, bool alo
     group.error = FaultsWorkers(call, Cat("the CPU's too (", loss.detail, ')'));
   } else if (++group.faults >= 2 && alone) {
     group.culprit = true;
-    if (call.injection == Injection::kNone)
-      cool_down_.AddCulprit(call.plan().problem.kind, clock_());
+    if (call.injection == Injection::kNone) cool_down_.AddCulprit(call.plan(), clock_());
   }
   std::vector<RecordPtr> parts;
   for (const auto& [id, record] : records_) {

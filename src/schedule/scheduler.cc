@@ -66,7 +66,7 @@ void Scheduler::Submit(std::span<const RecordPtr> records) {
     // A pipeline is never cut, and cannot move to another worker for a neighbour's sake.
     record->group = groups_.Join(record->call.is_pipeline() ? "" : record->call.group, now);
     const bool cooling = std::ranges::any_of(record->call.steps, [&](const PlacedStep& step) {
-      return cool_down_.Applies(step.plan->problem.kind, now);
+      return cool_down_.Applies(*step.plan, now);
     });
     if (cooling && !TryRescue(*record, RescueCause::kCoolDown)) record->route = Route::kAlone;
     records_.emplace(record->id, record);

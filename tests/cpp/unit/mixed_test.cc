@@ -7,6 +7,7 @@
 
 #include "ipc/messages.h"
 #include "ops/operation.h"
+#include "schedule/cool_down.h"
 #include "schedule/pieces.h"
 #include "worker/runner.h"
 
@@ -57,6 +58,24 @@ TEST(MixedPieces, NoneHasMoreItemsOrShapesThanAPacketHolds) {
   std::iota(orders.begin(), orders.begin() + 600, 0);
   for (const Processor processor : {Processor::kCpu, Processor::kGpu})
     EXPECT_GT(CutIntoJobs(InverseOfOrders(orders), processor).size(), 4);
+}
+
+TEST(MixedPieces, ManyTinyShapesAreNoSmallCallOnAGpu) {
+  std::vector<int32_t> orders(30);
+  EXPECT_TRUE(IsSmall(InverseOfOrders(std::vector<int32_t>(orders.size(), 20)), Processor::kGpu));
+  std::iota(orders.begin(), orders.end(), 1);
+  EXPECT_FALSE(IsSmall(InverseOfOrders(orders), Processor::kGpu));
+}
+
+TEST(MixedCulprits, CoolTheirLongestShapeInBatchesOfEitherKind) {
+  const Time now{};
+  CoolDown cool_down;
+  for (int32_t k = 0; k < CoolDown::kCulprits; ++k)
+    cool_down.AddCulprit(InverseOfOrders({k, 9}), now);
+  EXPECT_TRUE(cool_down.Applies(InverseOfOrders({20, 9, 4}), now));
+  EXPECT_FALSE(cool_down.Applies(InverseOfOrders({20, 1, 2}), now));
+  const Plan dense = MakePlan(OperationOf(Op::kInv), {{{DType::kFloat64, {5, 9, 9}}}}, {});
+  EXPECT_TRUE(cool_down.Applies(dense, now));
 }
 
 // Writes each item's order as its `info`, if there are few enough.

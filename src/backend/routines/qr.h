@@ -33,13 +33,26 @@ Reflectors<T> FactorQrUnscaled(Device& device, Stack<T> a) {
   return {a, tau};
 }
 
-// The same for any packed `a`. A device that factors by rows scales each column as it makes its
-// reflector, so such a matrix only needs room for the sums.
+// A device that factors by rows scales each column as it makes its reflector. So such a matrix only
+// needs room for the sums, which it nearly always has.
+template <class Device, class T>
+Reflectors<T> FactorQrByRows(Device& device, Stack<T> a) {
+  constexpr int kHighest = std::numeric_limits<Real<T>>::max_exponent - 16;
+  const Exponents exponents = Normalize(device, a, kHighest, false);
+  const Reflectors<T> q = FactorQrUnscaled(device, a);
+  device.ForEachIf(
+      a.count, a.rows * a.cols, [=] LINALGD_HD(int64_t b) { return exponents(b) != 0; },
+      [=] LINALGD_HD(int64_t b, int64_t k) {
+        if (k / a.cols <= k % a.cols) a.Matrix(b)[k] = Ldexp(a.Matrix(b)[k], -exponents(b));
+      });
+  return q;
+}
+
+// Overwrites the packed `a` with R and the reflectors.
 template <class Device, class T>
 Reflectors<T> FactorQr(Device& device, Stack<T> a) {
-  constexpr int kHighest = std::numeric_limits<Real<T>>::max_exponent - 16;
-  const Exponents exponents =
-      LiesByRows(a) ? Normalize(device, a, kHighest) : NormalizeColumns(device, a);
+  if (LiesByRows(a)) return FactorQrByRows(device, a);
+  const Exponents exponents = NormalizeColumns(device, a);
   const Reflectors<T> q = FactorQrUnscaled(device, a);
   Rescale(device, a.Rows(0, q.tau.rows), exponents, -1, Pattern::Triangle(true));
   return q;

@@ -16,25 +16,19 @@ using Exponents = Stack<int32_t>;
 // Multiplies `pattern` of `a` by 2^(sign * exponent).
 template <class Device, class T>
 void Rescale(Device& device, Stack<T> a, Exponents exponents, int sign, Pattern pattern = {}) {
-  // An exponent for a whole matrix is mostly 0.
-  const bool is_whole = exponents.row_step == 0 && exponents.col_step == 0;
-  device.ForEachIf(
-      a.count, a.rows * a.cols,
-      [=] LINALGD_HD(int64_t b) { return !is_whole || exponents(b) != 0; },
-      [=] LINALGD_HD(int64_t b, int64_t k) {
-        const int64_t i = k % a.rows;
-        const int64_t j = k / a.rows;
-        const int32_t exponent = exponents(b, i, j);
-        if (exponent != 0 && (pattern.below || i <= j))
-          a(b, i, j) = Ldexp(a(b, i, j), sign * exponent);
-      });
+  device.ForEach(a.count, a.rows, a.cols, [=] LINALGD_HD(int64_t b, int64_t i, int64_t j) {
+    const int32_t exponent = exponents(b, i, j);
+    if (exponent != 0 && (pattern.below || i <= j)) a(b, i, j) = Ldexp(a(b, i, j), sign * exponent);
+  });
 }
 
-// Scales each matrix of a packed stack. A small one is raised until its largest entry is near 1,
-// which loses nothing. A large one is lowered only to 2^highest, to spare its small entries.
+// Scales each matrix of a packed stack. If it `raises`, a small one is raised until its largest
+// entry is near 1, which loses nothing. A large one is lowered only to 2^highest, to spare its
+// small entries.
 template <class Device, class T>
 Exponents Normalize(Device& device, Stack<T> a,
-                    int highest = std::numeric_limits<Real<T>>::max_exponent / 6) {
+                    int highest = std::numeric_limits<Real<T>>::max_exponent / 6,
+                    bool raises = true) {
   Exponents exponents = NewStack<int32_t>(device, a.count, 1);
   exponents.row_step = exponents.col_step = 0;
   device.Reduce(
@@ -44,7 +38,7 @@ Exponents Normalize(Device& device, Stack<T> a,
         int exponent = 0;
         std::frexp(largest, &exponent);
         const int excess = exponent > highest ? exponent - highest : 0;
-        exponents(b) = exponent < 0 ? -exponent : -excess;
+        exponents(b) = exponent < 0 && raises ? -exponent : -excess;
       });
   device.ForEachIf(
       a.count, a.rows * a.cols, [=] LINALGD_HD(int64_t b) { return exponents(b) != 0; },

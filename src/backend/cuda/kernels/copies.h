@@ -16,7 +16,8 @@ struct CopyArgs {
   Infos screen;
 };
 
-// Returns false, having done nothing, unless the stacks lie alike, in lines of whole packs.
+// Returns false, having done nothing, unless the stacks lie alike in lines of whole packs, or one
+// by rows and the other by columns.
 template <class T>
 bool TryCopy(Context& context, const CopyArgs<T>& args);
 

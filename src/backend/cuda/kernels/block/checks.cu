@@ -239,7 +239,7 @@ std::vector<Verdict> Examine(Context& context, const checks::Exam& exam) {
   const int teams = size > kWarp ? 1 : kFewestThreads / size;
   const int64_t entries = exam.longest + (teams * room);
   const int64_t bytes = entries * int64_t{sizeof(Number)};
-  const bool in_clusters = WantsClusters(exam);
+  const bool in_clusters = context.is_hopper() && WantsClusters(exam);
   const bool spills = in_clusters || kSumBytes + bytes > context.shared_bytes();
   const int64_t blocks =
       std::min(CeilDiv(exam.items, teams), spills ? kMostSpillingBlocks : kMostBlocks);

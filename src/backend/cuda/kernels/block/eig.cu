@@ -85,6 +85,7 @@ bool TryEig(Context& context, const EigArgs<T>& args) {
   const int64_t count = args.info.count;
   if (n <= kWarp && LaunchLanes<Eig<T>>(context, {args, {}}, count, LanesFor(n, rows_per_lane)))
     return true;
+  if (n * n * int64_t{sizeof(T)} > context.shared_bytes()) return false;
   Device device(context);
   const Stack<T> z = args.vectors ? routines::NewStack<T>(device, count, n, n) : Stack<T>();
   return LaunchBlocks<Eig<T>>(context, {args, z}, count, sizeof(T) == sizeof(float) ? n : 2 * n);

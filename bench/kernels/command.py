@@ -8,9 +8,9 @@ for ldl_factor, 2 G / sqrt(n) for expm, and 2n x n for lstsq. There is one right
 are computed, and the SVD is thin. Each contender's batch grows until A holds 256 MiB or a call
 takes 0.1 s, and its figure is the median wall-clock time after a warm-up: of 3 to 15 short calls,
 or of one or two long ones. A call of over a second may be warmed up by a smaller problem. PyTorch
-is needed: it makes the inputs and computes the checks. JAX compiles expm, powh and polar without
-tuning their products, which would take minutes. The exit status is 1 if a result of ours is wrong
-or missing, and does not depend on the aims.
+is needed: it makes the inputs and computes the checks. JAX compiles expm, powh, polar and lstsq
+without tuning their products, which would take minutes. The exit status is 1 if a result of ours is
+wrong or missing, and does not depend on the aims.
 """
 
 from __future__ import annotations

@@ -62,7 +62,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 
 # XLA would try each of their products on the GPU in many ways, for each batch. That takes minutes,
 # whereas their time goes to factorizations and to the number of the products.
-_UNTUNED = ("expm", "powh", "polar")
+_UNTUNED = ("expm", "powh", "polar", "lstsq")
 _NO_TUNING = {"xla_gpu_autotune_level": 0, "xla_gpu_enable_triton_gemm": False}
 
 

@@ -21,17 +21,12 @@ Infos TryCholesky(Device& device, Stack<T> l) {
 }
 
 // The same for the distinct matrices of an operand. A failing minor is reported, plus `offset`.
-template <class Device, class T>
-void FactorLoaded(Device& device, const Task& task, int operand, Stack<T> l, int32_t offset) {
-  const Infos infos = TryCholesky(device, l);
-  Report(device, task, task.Spread(operand, infos), offset);
-  Retire(device, l, infos);
-}
-
 template <class T, class Device>
 Stack<T> FactorCholesky(Device& device, const Task& task, int operand, int32_t offset = 0) {
   const Stack<T> l = LoadHermitian<T>(device, task, operand);
-  FactorLoaded(device, task, operand, l, offset);
+  const Infos infos = TryCholesky(device, l);
+  Report(device, task, task.Spread(operand, infos), offset);
+  Retire(device, l, infos);
   return l;
 }
 
@@ -45,7 +40,7 @@ void Cholesky(Device& device, const Task& task) {
   // The transpose of an upper triangle is the lower one of conj(A), whose factor is U^T.
   const bool upper = task.options().is_upper();
   Load<T>(device, task, 0, {.pattern = Pattern::Triangle(upper, Pattern::kReal)}, out);
-  FactorLoaded(device, task, 0, upper ? out.Transposed() : out, 0);
+  Report(device, task, TryCholesky(device, upper ? out.Transposed() : out));
 }
 
 // Overwrites x with the solution for the factor in operand 0.

@@ -1,5 +1,6 @@
 // Least squares by one thread, for one right-hand side, which rides along as a further column.
 #include "backend/cuda/kernels/common/largest.cuh"
+#include "backend/cuda/kernels/common/reciprocal.cuh"
 #include "backend/cuda/kernels/common/verdict.cuh"
 #include "backend/cuda/kernels/orthogonal.h"
 #include "backend/cuda/kernels/thread/reflectors.cuh"
@@ -24,7 +25,7 @@ __device__ bool Solve(T (&r)[kRows][kCols + 1], int n, double rcond) {
       r[i][kCols] = T(0);
       continue;
     }
-    const Real<T> reciprocal = 1 / Re(r[i][i]);
+    const Real<T> reciprocal = QuickReciprocal(Re(r[i][i]));
 #pragma unroll
     for (int j = i; j <= kCols; ++j) {
       T rest = j == kCols ? r[i][j] : T(i == j ? 1 : 0);
@@ -46,7 +47,7 @@ __device__ bool Solve(T (&r)[kRows][kCols + 1], int n, double rcond) {
 
 template <class T>
 __global__ void __launch_bounds__(kTinyThreads) TinyLstsqKernel(const LstsqArgs<T> args) {
-  const Transfer transfer(args.a);
+  const Transfer transfer(args.a, false);
   if (transfer.is_idle()) return;
   const int n = static_cast<int>(args.a.cols);
   T a[kRows][kCols];
@@ -87,9 +88,7 @@ bool TryTinyLstsq(Context& context, const LstsqArgs<T>& args) {
       !IsDense(a) || !IsDense(args.rhs)) {
     return false;
   }
-  const Grid grid = Transfer::GridFor(a);
-  if (grid.shared_bytes > context.shared_bytes()) return false;
-  Launch(context, TinyLstsqKernel<T>, grid, args);
+  Launch(context, TinyLstsqKernel<T>, Transfer::GridFor(a, false), args);
   return true;
 }
 

@@ -18,19 +18,21 @@ inline constexpr int kTinyThreads = 64;
 
 class Transfer {
  public:
-  // For the matrices `a`, and others that are no larger than a square of their longer side.
+  // For the matrices `a`, and others that are no larger than they, or with `squares` than a square
+  // of their longer side.
   template <class T>
-  static Grid GridFor(const Stack<T>& a) {
-    return {CeilDiv(a.count, kTinyThreads), kTinyThreads, kTinyThreads / kWarp * WarpBytes(a)};
+  static Grid GridFor(const Stack<T>& a, bool squares = true) {
+    return {CeilDiv(a.count, kTinyThreads), kTinyThreads,
+            kTinyThreads / kWarp * WarpBytes(a, squares)};
   }
 
   // A lane beyond the end of the batch repeats the last matrix, and stores nothing.
   template <class T>
-  __device__ explicit Transfer(const Stack<T>& a)
+  __device__ explicit Transfer(const Stack<T>& a, bool squares = true)
       : lane_(threadIdx.x % kWarp),
         first_((int64_t{blockIdx.x} * kTinyThreads) + threadIdx.x - lane_),
         count_(static_cast<int>(std::min<int64_t>(a.count - first_, +kWarp))),
-        buffer_(DynamicShared() + (threadIdx.x / kWarp * WarpBytes(a))) {}
+        buffer_(DynamicShared() + (threadIdx.x / kWarp * WarpBytes(a, squares))) {}
 
   __device__ bool is_idle() const { return count_ <= 0; }
 
@@ -95,9 +97,10 @@ class Transfer {
 
  private:
   template <class T>
-  LINALGD_HD static int WarpBytes(const Stack<T>& a) {
+  LINALGD_HD static int WarpBytes(const Stack<T>& a, bool squares) {
     const auto side = static_cast<int>(std::max(a.rows, a.cols));
-    return (((kWarp + 1) * side * side * int{sizeof(T)}) + 15) & ~15;
+    const int entries = squares ? side * side : static_cast<int>(a.rows * a.cols);
+    return (((kWarp + 1) * entries * int{sizeof(T)}) + 15) & ~15;
   }
 
   // A gap after each 32 entries spreads the threads' matrices over the banks.

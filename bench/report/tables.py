@@ -23,8 +23,8 @@ These tables time the CUDA backend alone, with the data already on the GPU.
 [Performance](performance.md#on-the-device) has the method, a chart and the causes of the losses.
 
 - A *multiple* is the fastest peer's time over ours. It is in bold where the peer is faster.
-- A column named `17` has a large batch of matrices of order 17, and `256 of 16` has 256 matrices
-  of order 16.
+- A column named `17` has a large batch of matrices of order 17, and `8 of 64` has 8 matrices
+  of order 64.
 - The *floor* is the least time that a matrix could take. It is the time to move the bytes or, if
   that is longer, the time to do the arithmetic. For eigenvalues and singular values it counts only
   the arithmetic of the reduction and of the back-transformation."""

@@ -3,6 +3,7 @@
 #include <grpcpp/server_builder.h>
 #include <sys/socket.h>
 #include <sys/un.h>
+#include <sys/wait.h>
 
 #include <csignal>
 #include <numeric>
@@ -191,6 +192,8 @@ TEST_F(CallPath, SmallCallsOnASilentServerEndAtTheirDeadlineOrWhenCancelled) {
   for (const Client& each : {client, local}) {
     Twice(each, 1);
     kill(server->pid(), SIGSTOP);
+    // Its threads go on until each has seen the signal.
+    ASSERT_EQ(waitpid(server->pid(), nullptr, WUNTRACED), server->pid());
     EXPECT_EQ(ErrorOf([&] { Twice(each, 2, {.timeout = 50ms}); }).code(), grpc::DEADLINE_EXCEEDED);
     Pending pending = each.Start(op::Inv(From(1, {1, 1})));
     EXPECT_FALSE(pending.WaitFor(50ms));

@@ -343,7 +343,7 @@ void Exchange::Reconsider(Outcome& outcome) const {
     outcome.error = std::move(lost);
   } else if (outcome.unfit) {
     Problem problem = outcome.unfit->problem;
-    if (outcome.unfit->mix) problem.kind.matrices = outcome.unfit->mix->Longest();
+    problem.kind.matrices = outcome.unfit->LongestShape();
     if (services_.mover.Relieve(outcome.full_gpu, problem)) outcome.error = RoomIsComing();
   }
 }

@@ -32,6 +32,8 @@ struct Plan {
 
   // The matrices of its batch.
   int64_t count() const { return mix ? mix->count() : problem.batch.count(); }
+  // What one matrix has in each tensor. With mixed sizes, that is the longest item.
+  const ItemShape& LongestShape() const { return mix ? mix->Longest() : problem.kind.matrices; }
   bool is_array_step() const { return problem.kind.op == Op::kArray; }
   int output_count() const { return static_cast<int>(output_names.size()); }
   // False when there is nothing to read and nothing to write but an `info` of zeros.

@@ -20,7 +20,7 @@ class CoolDown {
   // Of a batch of mixed sizes, the longest item takes the blame.
   void AddCulprit(const Plan& plan, Time now) {
     const Op op = plan.problem.kind.op;
-    const ItemShape& shape = plan.mix ? plan.mix->Longest() : plan.problem.kind.matrices;
+    const ItemShape& shape = plan.LongestShape();
     Expire(culprits_, now);
     culprits_.push_back({op, shape, now + kWindow});
     if (Count(culprits_, op, shape) >= kCulprits) cooling_.push_back({op, shape, now + kLength});

@@ -74,7 +74,7 @@ double SecondsForShapes(const Plan& plan, Processor processor) {
 
 double GpuMatricesAtOnce(const Plan& plan) {
   if (plan.cost.gpu_loop_seconds == 0) return kGpuMatrices;
-  const MatrixSpec& first = (plan.mix ? plan.mix->Longest() : plan.problem.kind.matrices)[0];
+  const MatrixSpec& first = plan.LongestShape()[0];
   return std::min(first.rows, first.cols) <= kLargestStagedOrder ? kStagedMatrices : 1;
 }
 

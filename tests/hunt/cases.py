@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -47,6 +48,7 @@ _EDGES = (4, 8, 16, 32, 64, 96, 128, 160, 192, 200, 224, 256, 384, 512, 600)
 # The entries of the distinct matrices of a batch, each of which is made and judged in full.
 _DISTINCT_ENTRIES = 130_000
 _MOST_DISTINCT = 8
+_MIXED_SHARE = 0.15
 
 
 @dataclass(frozen=True)
@@ -75,24 +77,57 @@ class Case:
             for name, operand in self.problems[0].operands.items()
         }
 
-    def call(self, client: linalgd.Client, **options: object) -> tuple[Array, ...]:
-        operation = getattr(client, VARIANTS.get(self.form.op, self.form.op))
-        result = operation(**self.operands(), **self.form.options, check=False, **options)
+    def call(self, client: linalgd.Client, **options: object) -> Sequence[Sequence[Array]]:
+        """Each output, for each matrix."""
+        operation = getattr(client, self._method)
+        return self._outputs(
+            operation(**self.operands(), **self.form.options, check=False, **options)
+        )
+
+    def __str__(self) -> str:
+        options = [f"{name}={value!r}" for name, value in self.form.options.items()]
+        route = ", uncut" if self.is_uncut else ""
+        return f"{self.dtype} {self.form.op}({', '.join(self._shapes() + options)}){route}"
+
+    @property
+    def _method(self) -> str:
+        return VARIANTS.get(self.form.op, self.form.op)
+
+    def _outputs(self, result: Any) -> tuple[Array, ...]:
         if self.form.op == "truncated_eigh":
             # The judge takes finite answers. Anything but +Inf in these places stays wrong.
             w, _, rank = result
-            left_out = np.arange(self.form.n) >= rank[..., None]
+            left_out = np.arange(w.shape[-1]) >= rank[..., None]
             w[left_out] = np.where(w[left_out] == np.inf, 0, np.nan)
         return tuple(outputs_of(result))
 
-    def __str__(self) -> str:
-        shapes = [
+    def _shapes(self) -> list[str]:
+        return [
             f"{name}={operand.shape if name in self.shared else (len(self.places), *operand.shape)}"
             for name, operand in self.problems[0].operands.items()
         ]
-        options = [f"{name}={value!r}" for name, value in self.form.options.items()]
-        route = ", uncut" if self.is_uncut else ""
-        return f"{self.dtype} {self.form.op}({', '.join(shapes + options)}){route}"
+
+
+class MixedCase(Case):
+    """Its problems differ in size, and none is smaller than `form` says."""
+
+    def operands(self) -> dict[str, Array]:
+        """Those of each distinct problem."""
+        return {
+            f"{name}{number}": operand
+            for number, problem in enumerate(self.problems)
+            for name, operand in problem.operands.items()
+        }
+
+    def call(self, client: linalgd.Client, **options: Any) -> Sequence[Sequence[Array]]:
+        items = [self.problems[place].operands.values() for place in self.places]
+        lists = zip(*items, strict=True)
+        results = client.map(self._method, *lists, **self.form.options, check=False, **options)
+        return list(zip(*map(self._outputs, results), strict=True))
+
+    def _shapes(self) -> list[str]:
+        firsts = [next(iter(problem.operands.values())) for problem in self.problems]
+        return [f"{len(self.places)} items of {' '.join(str(a.shape) for a in firsts)}"]
 
 
 def draw_case(seed: int, number: int, sizes: Sizes) -> Case:
@@ -108,6 +143,11 @@ def draw_case(seed: int, number: int, sizes: Sizes) -> Case:
     structures = [dice.pick(*STRUCTURES) for _ in range(1 if mixture == "one matrix" else most)]
     if mixture == "one structure":
         structures = structures[:1] * most
+    if count > 1 and dice.chance(_MIXED_SHARE):
+        structures = (structures * most)[:most]
+        problems = [draw_problem(dice, _grown(dice, form), structure) for structure in structures]
+        places = rng.permutation(np.arange(count) % most)
+        return MixedCase(form, dice.dtype.name, problems, structures, places)
     problems = [draw_problem(dice, form, structure) for structure in structures]
     places = rng.permutation(np.arange(count) % len(problems))
 
@@ -120,6 +160,19 @@ def draw_case(seed: int, number: int, sizes: Sizes) -> Case:
         if shared != (last,):
             structures = structures[:1] * len(problems)
     return Case(form, dice.dtype.name, problems, structures, places, shared, dice.chance(0.5))
+
+
+def _grown(dice: Dice, form: Form) -> Form:
+    """A GPU takes similar sizes together, so most grow only a little. The options still hold."""
+
+    def growth() -> int:
+        return dice.between(0, dice.pick(2, 6, 20))
+
+    rows = growth()
+    columns = growth() if form.op in OBLONG and dice.chance(0.5) else rows
+    return replace(
+        form, m=form.m + rows, n=form.n + columns, columns=form.columns + dice.pick(0, 0, 1)
+    )
 
 
 def _shape(dice: Dice, op: str, sizes: Sizes) -> tuple[int, int]:

@@ -37,7 +37,7 @@ def measure(problem: Problem, outputs: Sequence[Array]) -> list[Ratio]:
         return list((measures.MEASURES | derived.MEASURES)[problem.op](problem, *outputs))
 
 
-def judge(case: Case, outputs: Sequence[Array], info: Array | None) -> list[Finding]:
+def judge(case: Case, outputs: Sequence[Sequence[Array]], info: Array | None) -> list[Finding]:
     """Copies of a matrix whose answers have the same bits are judged once."""
     judges = [_Judge(problem) for problem in case.problems]
     seen, findings = set(), []

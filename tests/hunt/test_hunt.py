@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pytest
 
-from hunt.cases import SIZES, draw_case
+from hunt.cases import SIZES, MixedCase, draw_case
 from hunt.problems import OPERATIONS
 from hunt.run import MOST_LOST_WORKERS, hunt
 from hunt.structures import STRUCTURES
@@ -41,6 +41,9 @@ def test_the_draw_repeats_and_reaches_everything():
     assert {case.form.op for case in cases} == set(OPERATIONS)
     assert {name for case in cases for name in case.structures} == set(STRUCTURES)
     assert len({case.dtype for case in cases}) == 4
+    mixed = [case for case in cases if isinstance(case, MixedCase)]
+    assert {"eigh", "svd"} <= {case.form.op for case in mixed}
+    assert all(len({x.shape for x in case.operands().values()}) > 1 for case in mixed[:10])
     for number in (399, 7):
         again = draw_case(3, number, SIZES["small"])
         np.testing.assert_equal(again.operands(), cases[number].operands())

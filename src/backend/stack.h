@@ -84,15 +84,32 @@ struct Pattern {
   }
   static constexpr Pattern Hermitian(bool upper) { return {!upper, upper, kReal, true}; }
 
+  // Whether it uses what is stored at (i, j).
+  template <class Index>
+  LINALGD_HD bool Reads(Index i, Index j) const {
+    return i == j ? diagonal <= kReal : (i > j ? below : above);
+  }
+
+  // What it has on the diagonal. `stored` may be anything if it is not read.
+  template <class T>
+  LINALGD_HD T OnDiagonal(T stored) const {
+    if (diagonal == kStored) return stored;
+    return diagonal == kReal ? T(Re(stored)) : T(diagonal == kOnes ? 1 : 0);
+  }
+
   template <class T>
   LINALGD_HD T Read(const Stack<T>& a, int64_t b, int64_t i, int64_t j) const {
-    if (i == j) {
-      if (diagonal == kStored) return a(b, i, j);
-      return diagonal == kReal ? T(Re(a(b, i, j))) : T(diagonal == kOnes ? 1 : 0);
-    }
-    if (i > j ? below : above) return a(b, i, j);
+    if (i == j) return OnDiagonal(Reads(i, j) ? a(b, i, j) : T(0));
+    if (Reads(i, j)) return a(b, i, j);
     return hermitian ? Conj(a(b, j, i)) : T(0);
   }
+};
+
+// Room for the eigenvectors of some neighbours among the ascending eigenvalues.
+template <class T>
+struct Subset {
+  int64_t first = 0;
+  Stack<T> vectors;
 };
 
 }  // namespace linalgd

@@ -95,13 +95,9 @@ struct Pass {
 
   // What an entry of a tile on the diagonal counts as.
   LINALGD_HD T Masked(T stored, T opposite, int i, int j) const {
-    if (i != j) {
-      if (i > j ? m.pattern.below : m.pattern.above) return stored;
-      return m.pattern.hermitian ? Conj(opposite) : T(0);
-    }
-    if (m.pattern.diagonal == Pattern::kStored) return stored;
-    return m.pattern.diagonal == Pattern::kReal ? T(Re(stored))
-                                                : T(m.pattern.diagonal == Pattern::kOnes);
+    if (i == j) return m.pattern.OnDiagonal(stored);
+    if (m.pattern.Reads(i, j)) return stored;
+    return m.pattern.hermitian ? Conj(opposite) : T(0);
   }
 
   template <int kSide, bool kByRows>

@@ -16,19 +16,12 @@ namespace {
 constexpr int kCopyThreads = 128;
 constexpr int kPacksEach = 4;
 
-template <class T>
-__device__ T OnDiagonal(Pattern pattern, T stored) {
-  if (pattern.diagonal == Pattern::kStored) return stored;
-  if (pattern.diagonal == Pattern::kReal) return Re(stored);
-  return T(pattern.diagonal == Pattern::kOnes ? 1 : 0);
-}
-
 // The pack from entry (i, j) down. What is not in the part may be anything.
 template <class T>
 __device__ Pack<T> ReadPack(const CopyArgs<T>& args, int64_t b, const T* from, int i, int j) {
   constexpr int kPack = Pack<T>::kSize;
   const T* column = from + (j * static_cast<int>(args.from.col_step));
-  const bool has_diagonal = j >= i && j < i + kPack && args.pattern.diagonal <= Pattern::kReal;
+  const bool has_diagonal = j >= i && j < i + kPack && args.pattern.Reads(j, j);
   Pack<T> pack{};
   if (args.rows_from) {
 #pragma unroll
@@ -70,7 +63,7 @@ __global__ void __launch_bounds__(kCopyThreads)
       T& entry = packs[p].at[k];
       const int depth = tops[p] + k - cols[p];
       if (depth != 0 && !(depth > 0 ? pattern.below : pattern.above)) entry = T(0);
-      if (depth == 0) entry = OnDiagonal(pattern, entry);
+      if (depth == 0) entry = pattern.OnDiagonal(entry);
       finite &= IsFinite(entry);
     }
     *reinterpret_cast<Pack<T>*>(to + (cols[p] * static_cast<int>(args.to.col_step)) + tops[p]) =
@@ -96,9 +89,6 @@ __global__ void __launch_bounds__(kCopyThreads)
   const Mat<T> to = ViewOf(args.to, b);
   const Vec<int32_t> order = args.rows_from ? ViewOf(args.rows_from, b).Col(0) : Vec<int32_t>();
   const auto is_inside = [&](int i, int j) { return i < from.rows && j < from.cols; };
-  const auto is_stored = [&](int i, int j) {
-    return i == j ? pattern.diagonal <= Pattern::kReal : (i > j ? pattern.below : pattern.above);
-  };
   auto* square = reinterpret_cast<T(*)[kWarp + 1]>(DynamicShared());
   const int lane = LaneOfThread();
   const int warp = static_cast<int>(threadIdx.x / kWarp);
@@ -106,21 +96,22 @@ __global__ void __launch_bounds__(kCopyThreads)
   T entries[kWarp / kWarps];
 #pragma unroll
   for (int k = 0, i = top + warp, j = left + lane; k < kWarp / kWarps; ++k, i += kWarps) {
-    const bool reads = is_inside(i, j) && is_stored(i, j);
+    const bool reads = is_inside(i, j) && pattern.Reads(i, j);
     entries[k] = reads ? from(order.data != nullptr ? order[i] : i, j) : T(0);
   }
   bool finite = true;
 #pragma unroll
   for (int k = 0, i = top + warp, j = left + lane; k < kWarp / kWarps; ++k, i += kWarps) {
-    const T entry = square[i - top][lane] = i == j ? OnDiagonal(pattern, entries[k]) : entries[k];
+    const T entry = square[i - top][lane] = i == j ? pattern.OnDiagonal(entries[k]) : entries[k];
     finite &= IsFinite(entry);
-    if (pattern.hermitian && i != j && is_inside(i, j) && is_stored(i, j)) to(j, i) = Conj(entry);
+    if (pattern.hermitian && i != j && is_inside(i, j) && pattern.Reads(i, j))
+      to(j, i) = Conj(entry);
   }
   if (!finite && args.screen) args.screen(b) = kInfoNotFinite;
   __syncthreads();
 #pragma unroll
   for (int k = 0, i = top + lane, j = left + warp; k < kWarp / kWarps; ++k, j += kWarps) {
-    if (is_inside(i, j) && (!pattern.hermitian || i == j || is_stored(i, j)))
+    if (is_inside(i, j) && (!pattern.hermitian || i == j || pattern.Reads(i, j)))
       to(i, j) = square[lane][j - left];
   }
 }

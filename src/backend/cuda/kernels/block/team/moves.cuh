@@ -85,16 +85,13 @@ __device__ Real<T> Load(Team& team, Mat<T> from, Mat<T> to, Pattern pattern = {}
     Swap(pattern.below, pattern.above);
   }
   Largest<T> largest;
-  const auto is_read = [&](int i, int j) {
-    return i == j ? pattern.diagonal <= Pattern::kReal : (i > j ? pattern.below : pattern.above);
-  };
   MoveLines<Team::kBlock ? kBatchOf<T> : 4>(
-      team, from.rows, from.cols, [&](int i, int j) { return is_read(i, j) ? from(i, j) : T(0); },
+      team, from.rows, from.cols,
+      [&](int i, int j) { return pattern.Reads(i, j) ? from(i, j) : T(0); },
       [&](int i, int j, T x) {
-        if (i == j && pattern.diagonal != Pattern::kStored)
-          x = pattern.diagonal == Pattern::kOnes ? 1 : Re(x);
+        if (i == j) x = pattern.OnDiagonal(x);
         x = largest.See(conjugate ? Conj(x) : x);
-        if (pattern.hermitian && !is_read(i, j)) return;
+        if (pattern.hermitian && !pattern.Reads(i, j)) return;
         if (pattern.hermitian) to(j, i) = Conj(x);
         to(i, j) = x;
       });

@@ -4,18 +4,21 @@
 #include <utility>
 
 namespace linalgd {
+namespace {
+
+int64_t LongestSide(const ItemShape& shape) { return std::max(shape[0].rows, shape[0].cols); }
+
+}  // namespace
 
 Mix::Mix(std::vector<ItemShape> shapes, std::vector<uint16_t> items)
-    : shapes_(std::move(shapes)), items_(std::move(items)), starts_(items_.size() + 1) {
+    : shapes_(std::move(shapes)),
+      items_(std::move(items)),
+      starts_(items_.size() + 1),
+      longest_(std::ranges::max_element(shapes_, {}, LongestSide) - shapes_.begin()) {
   for (int64_t item = 0; item < count(); ++item) {
     for (int tensor = 0; tensor < kTensors; ++tensor)
       starts_[item + 1].at(tensor) = starts_[item].at(tensor) + ShapeOf(item).at(tensor).bytes();
   }
-}
-
-const ItemShape& Mix::Longest() const {
-  return *std::ranges::max_element(
-      shapes_, {}, [](const ItemShape& shape) { return std::max(shape[0].rows, shape[0].cols); });
 }
 
 int64_t Mix::heap_bytes() const {

@@ -30,7 +30,7 @@ class Mix {
   // The bytes before an item in each tensor. After the last item, those of the whole.
   const PerTensor<int64_t>& StartOf(int64_t item) const { return starts_[item]; }
   // The shape whose first operand has the longest side.
-  const ItemShape& Longest() const;
+  const ItemShape& Longest() const { return shapes_[longest_]; }
   int64_t heap_bytes() const;
 
   // The whole as one column in each tensor, with the operation and the options of `kind`.
@@ -42,6 +42,7 @@ class Mix {
   std::vector<ItemShape> shapes_;
   std::vector<uint16_t> items_;
   std::vector<PerTensor<int64_t>> starts_;
+  size_t longest_;
 };
 
 // So many items of one shape, with the operation and the options of `kind`.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <utility>
 
 #include "core/error.h"
@@ -84,6 +85,20 @@ void Pack(Plan& plan, const Operands& operands, const PerTensor<int64_t>& elemen
   }
 }
 
+std::array<size_t, 3> FindHeaviestShapes(const Plan& plan) {
+  const auto item = [&](size_t shape) {
+    return DenseProblem(plan.problem.kind, plan.mix->shapes()[shape], 1);
+  };
+  const auto shapes = std::views::iota(size_t{0}, plan.item_costs.size());
+  const auto slowest = [&](Processor processor) {
+    return std::ranges::max(shapes, {}, [&](size_t shape) {
+      return EstimateSeconds(plan.item_costs[shape], item(shape), processor);
+    });
+  };
+  return {std::ranges::max(shapes, {}, [&](size_t shape) { return item(shape).bytes(); }),
+          slowest(Processor::kCpu), slowest(Processor::kGpu)};
+}
+
 }  // namespace
 
 Plan MakeMixedPlan(const Operation& operation, const Operands& operands, const MixedSizes& sizes,
@@ -117,6 +132,7 @@ Plan MakeMixedPlan(const Operation& operation, const Operands& operands, const M
   plan.problem = plan.mix->Flat(plan.problem.kind);
   plan.batch_shape = {count};
   plan.item_costs = std::move(costs);
+  plan.heaviest_shapes = FindHeaviestShapes(plan);
   plan.cost = CostOfItems(plan, 0, count);
   return plan;
 }

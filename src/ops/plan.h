@@ -29,6 +29,8 @@ struct Plan {
   // For a batch of mixed sizes, whose `problem` is flat. An item of each shape has its own cost.
   std::shared_ptr<const Mix> mix;
   std::vector<Cost> item_costs;
+  // The shapes with the most bytes, and with the longest time on each kind of processor.
+  std::array<size_t, 3> heaviest_shapes{};
 
   // The matrices of its batch.
   int64_t count() const { return mix ? mix->count() : problem.batch.count(); }

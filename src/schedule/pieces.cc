@@ -162,7 +162,7 @@ PlannedPiece PieceOf(const Plan& plan, int64_t begin, int64_t count) {
 PieceSize LargestPiece(const Plan& plan, int64_t limit, Processor processor) {
   if (!plan.mix) return SizeOf(plan.cost, Slice(plan.problem, 0, limit).problem, processor);
   Size largest = ShareOf(plan, limit, processor);
-  for (size_t shape = 0; shape < plan.item_costs.size(); ++shape) {
+  for (const size_t shape : plan.heaviest_shapes) {
     const Size one = SizeOfItem(plan, shape, processor);
     largest = {std::max(largest.bytes, one.bytes), std::max(largest.seconds, one.seconds)};
   }

@@ -94,7 +94,7 @@ def test_a_matrix_that_fails_names_its_cause(client, dtype):
     good = np.eye(2, dtype=dtype)
     for call, bad, cause, words in (
         (client.expm, 800 * good, "overflow", "overflows"),
-        (lambda a: client.powh(a, 0.5), -good, "not_positive_definite", "not positive definite"),
+        (lambda a: client.powh(a, 0.5), -good, "not_positive_definite", "negative eigenvalue"),
         (client.logh, good * good[0], "not_positive_definite", "not positive definite"),
         (lambda a: client.ldl_solve(good, a, good), [-1, -1], "invalid_pivots", "invalid pivots"),
     ):

@@ -147,6 +147,17 @@ def test_bad_lists_are_named(client, arguments, options, message):
         client.map(*arguments, **options)
 
 
+def test_a_list_cannot_come_twice(client):
+    with pytest.raises(TypeError, match="eigh got two lists for `b`"):
+        client.map("eigh", EYES, EYES, b=EYES)
+
+
+@pytest.mark.parametrize("op", ["lu_solve", "ldl_solve"])
+def test_an_empty_list_is_the_pivots_of_an_empty_matrix(client, op):
+    assert getattr(client, op)(np.eye(0), [], []).shape == (0,)
+    assert client.map(op, [np.eye(0)], [[]], [[]])[0].shape == (0,)
+
+
 def test_it_keeps_nothing(client):
     with pytest.raises(TypeError, match="takes no `keep`"):
         client.map("inv", EYES, keep=True)

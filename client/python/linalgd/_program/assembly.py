@@ -229,9 +229,12 @@ def _report(
 def explain(op: str, info: NDArray[np.int32], failures: tuple[Failure, ...]) -> str:
     # Of an eigenproblem's two matrices, only the second has to be positive definite.
     of_b = "not_positive_definite" if op in ("eigh", "eigvalsh") else None
+    words = (
+        _WORDS | {"not_positive_definite": "has a negative eigenvalue"} if op == "powh" else _WORDS
+    )
     named = "; ".join(
         f"{f'matrix {list(position)}' if position else 'the matrix'} "
-        f"{'of `b` ' if cause == of_b else ''}{_WORDS.get(cause, 'failed')} (info {code})"
+        f"{'of `b` ' if cause == of_b else ''}{words.get(cause, 'failed')} (info {code})"
         for position, cause, code in failures
     )
     if not info.ndim:

@@ -247,7 +247,9 @@ def _advice_on_vectors(op: str, signature: str, arrays: list[tuple[Shape, DType]
 
 
 def as_pivots(op: str, array: Array) -> Array:
-    if array.size and array.dtype.kind not in "iu":
+    if not array.size:
+        return array.astype(INT32)
+    if array.dtype.kind not in "iu":
         raise _no_pivots(op, array.dtype)
     if np.can_cast(array.dtype, INT32):
         return array

@@ -116,6 +116,8 @@ class Mixed:
                 f"map: {self._op} has the operands {', '.join(names)}, and got {len(lists)} lists"
             )
         given = dict(zip(names, lists, strict=False))
+        if twice := given.keys() & self._options.keys():
+            raise TypeError(f"map: {self._op} got two lists for `{min(twice)}`")
         for name in names[len(lists) :]:
             if self._options.get(name) is not None:
                 given[name] = self._options.pop(name)

@@ -145,9 +145,7 @@ class CudaBackend : public Backend {
       : gpu_(Choose(options.uuid)), options_(options) {
     Select(gpu_.index);
     if (Supports(cudaDevAttrMemoryPoolsSupported, gpu_.index)) SetUpPool();
-    cudaStream_t stream = nullptr;
-    Check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "cudaStreamCreate");
-    allocating_.reset(stream, cudaStreamDestroy);
+    allocating_ = NewStream();
   }
 
   BackendInfo info() const override {

@@ -1,6 +1,8 @@
 #include "backend/cuda/context.h"
 
 #include <algorithm>
+#include <exception>
+#include <span>
 #include <utility>
 
 #include "backend/blas_types.h"
@@ -10,6 +12,8 @@
 
 namespace linalgd::cuda {
 namespace {
+
+constexpr int64_t kMostStreams = 3;
 
 // On a sound device, a handle fails for want of memory, whatever status the library gives.
 template <class Handle, class Result>
@@ -30,6 +34,12 @@ Handle CreateHandle(Result (*create)(Handle*), const char* call) {
 
 }  // namespace
 
+std::shared_ptr<CUstream_st> NewStream() {
+  cudaStream_t stream = nullptr;
+  Check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "cudaStreamCreate");
+  return {stream, cudaStreamDestroy};
+}
+
 void* AllocateOnDevice(size_t bytes, CUstream_st* stream, bool pooled) {
   void* memory = nullptr;
   if (pooled) {
@@ -40,10 +50,7 @@ void* AllocateOnDevice(size_t bytes, CUstream_st* stream, bool pooled) {
   return memory;
 }
 
-Context::Context(const BackendOptions& options) : options_(options) {
-  cudaStream_t stream = nullptr;
-  Check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "cudaStreamCreate");
-  stream_.reset(stream, cudaStreamDestroy);
+Context::Context(const BackendOptions& options) : options_(options), streams_{{NewStream()}} {
   void* doubt = nullptr;
   Check(cudaHostAlloc(&doubt, sizeof(int32_t), cudaHostAllocMapped), "cudaHostAlloc");
   doubt_.reset(new (doubt) int32_t(0), cudaFreeHost);
@@ -69,26 +76,60 @@ void Context::Launch(const void* kernel, Grid grid, void** arguments) {
         "a kernel launch");
 }
 
+void Context::SideBySide(int64_t count, const std::function<void(int64_t)>& queue) {
+  const auto used = static_cast<size_t>(std::clamp<int64_t>(count, 1, kMostStreams));
+  while (streams_.size() < used) streams_.push_back({NewStream()});
+  const std::span others = std::span(streams_).subspan(1, used - 1);
+  for (const Stream& other : others) Follow(other, streams_[0]);
+  std::exception_ptr failure;
+  try {
+    for (int64_t k = 0; k < count; ++k) {
+      current_ = k % used;
+      queue(k);
+    }
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  current_ = 0;
+  for (const Stream& other : others) Follow(streams_[0], other);
+  if (failure) std::rethrow_exception(failure);
+}
+
+// A wait is for what the event stood for at the time, so one event serves all.
+void Context::Follow(const Stream& later, const Stream& earlier) {
+  if (!event_) {
+    cudaEvent_t event = nullptr;
+    Check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "cudaEventCreate");
+    event_.reset(event, cudaEventDestroy);
+  }
+  Check(cudaEventRecord(event_.get(), earlier.handle.get()), "cudaEventRecord");
+  Check(cudaStreamWaitEvent(later.handle.get(), event_.get()), "cudaStreamWaitEvent");
+}
+
 cublasHandle_t Context::blas() {
   used_library = true;
-  if (!blas_) {
-    decltype(blas_) handle(CreateHandle(cublasCreate, "cublasCreate"), cublasDestroy);
+  std::shared_ptr<cublasContext>& own = streams_[current_].blas;
+  if (!own) {
+    std::shared_ptr<cublasContext> handle(CreateHandle(cublasCreate, "cublasCreate"),
+                                          cublasDestroy);
     Check(cublasSetStream(handle.get(), stream()), "cublasSetStream");
     // The default mode uses tensor cores only where they lose no precision: no TF32.
     Check(cublasSetMathMode(handle.get(), CUBLAS_DEFAULT_MATH), "cublasSetMathMode");
-    blas_ = std::move(handle);
+    own = std::move(handle);
   }
-  return blas_.get();
+  return own.get();
 }
 
 cusolverDnHandle_t Context::solver() {
   used_library = true;
-  if (!solver_) {
-    decltype(solver_) handle(CreateHandle(cusolverDnCreate, "cusolverDnCreate"), cusolverDnDestroy);
+  std::shared_ptr<cusolverDnContext>& own = streams_[current_].solver;
+  if (!own) {
+    std::shared_ptr<cusolverDnContext> handle(CreateHandle(cusolverDnCreate, "cusolverDnCreate"),
+                                              cusolverDnDestroy);
     Check(cusolverDnSetStream(handle.get(), stream()), "cusolverDnSetStream");
-    solver_ = std::move(handle);
+    own = std::move(handle);
   }
-  return solver_.get();
+  return own.get();
 }
 
 cusolverDnParams_t Context::solver_params() {

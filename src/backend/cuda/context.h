@@ -1,8 +1,9 @@
-// One lane's stream, library handles and scratch memory. Kernels see no more of CUDA than this.
+// One lane's streams, library handles and scratch memory. Kernels see no more of CUDA than this.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -11,6 +12,7 @@
 #include "backend/scalar.h"
 
 // NOLINTBEGIN(readability-identifier-naming)
+struct CUevent_st;
 struct CUstream_st;
 struct cublasContext;
 struct cusolverDnContext;
@@ -43,6 +45,9 @@ struct SweepLimit {
   }
 };
 
+// It waits for no other stream.
+std::shared_ptr<CUstream_st> NewStream();
+
 // From the device's pool, in the stream's order, or else at once: some virtual GPUs have no pools.
 void* AllocateOnDevice(size_t bytes, CUstream_st* stream, bool pooled);
 
@@ -51,7 +56,11 @@ class Context {
   // The calling thread's current device must be the lane's, here and in every method.
   explicit Context(const BackendOptions& options);
 
-  CUstream_st* stream() const { return stream_.get(); }
+  CUstream_st* stream() const { return streams_[current_].handle.get(); }
+  // Calls queue(0) to queue(count - 1), with one of a few streams current, so that the device may
+  // overlap their work. All of it follows what was queued before, and precedes what is queued
+  // after, even if one of them throws.
+  void SideBySide(int64_t count, const std::function<void(int64_t)>& queue);
   // Handles are made on first use, since they cost time and our own kernels need none. These set
   // `used_library`.
   cublasContext* blas();
@@ -89,16 +98,24 @@ class Context {
   void Finish();
 
  private:
+  // A library's handle has a workspace, so streams do not share one.
+  struct Stream {
+    std::shared_ptr<CUstream_st> handle;
+    std::shared_ptr<cublasContext> blas;
+    std::shared_ptr<cusolverDnContext> solver;
+  };
+
   void Synchronize();
+  void Follow(const Stream& later, const Stream& earlier);
 
   BackendOptions options_;
   int64_t shared_bytes_ = 0;
   bool is_hopper_ = false;
   bool pooled_ = false;
   std::shared_ptr<int32_t> doubt_;  // In host memory that the device can reach.
-  std::shared_ptr<CUstream_st> stream_;
-  std::shared_ptr<cublasContext> blas_;
-  std::shared_ptr<cusolverDnContext> solver_;
+  std::vector<Stream> streams_;     // The lane's own, and those that SideBySide() has added.
+  size_t current_ = 0;
+  std::shared_ptr<CUevent_st> event_;
   std::shared_ptr<cusolverDnParams> solver_params_;
   std::vector<void*> scratch_;
   std::vector<std::unique_ptr<std::byte[]>> host_scratch_;

@@ -31,13 +31,14 @@ class MixedRun {
       context_.Upload(tensors_[kInfoTensor], zeros.data(), std::span(zeros).size_bytes());
     }
     const Filling filling = attempt_.fallback ? Filling::kNone : FillingOf(kind_);
-    for (const SizeClass& each : SortIntoClasses(mix_, filling)) RunClass(each);
+    if (filling != Filling::kNone) doubts_ = NewArray<int32_t>(context_, mix_.count());
+    RunClasses(SortIntoClasses(mix_, filling));
     Findings findings = Inspect();
     const std::vector<int32_t> doubted = FindDoubted();
     if (doubted.empty()) return findings;
 
     const int64_t fallbacks = findings_.fallbacks + std::ssize(doubted);
-    for (const SizeClass& each : SortByShape(mix_, doubted)) RunClass(each);
+    RunClasses(SortByShape(mix_, doubted));
     findings_.fallbacks = fallbacks;
     return Inspect();
   }
@@ -63,6 +64,11 @@ class MixedRun {
     }
     std::ranges::sort(doubted);
     return doubted;
+  }
+
+  // One class seldom fills the device in all its launches.
+  void RunClasses(std::span<const SizeClass> classes) {
+    context_.SideBySide(std::ssize(classes), [&](int64_t k) { RunClass(classes[k]); });
   }
 
   void RunClass(const SizeClass& each) {
@@ -162,8 +168,6 @@ class MixedRun {
   // Our methods keep a matrix and its filling exactly apart, and its vectors before those of the
   // filling. A library need not, so an item that does not show it runs again at its own size.
   PerTensor<Trim> Vet(const SizeClass& each, const PerTensor<Padded>& copies) {
-    if (doubts_ == nullptr)
-      doubts_ = NewTable<int32_t>(context_, std::vector<int32_t>(mix_.count()));
     int32_t* doubts = doubts_ + filled_.size();
     filled_.insert(filled_.end(), each.items.begin(), each.items.end());
     VetInfo(context_, copies[0], copies[kInfoTensor], IsSpectral(kind_.op), doubts);

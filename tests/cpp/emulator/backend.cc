@@ -63,6 +63,10 @@ Context::Context(const BackendOptions& options)
       is_hopper_(options.most_shared_bytes == 0),
       doubt_(std::make_shared<int32_t>(0)) {}
 
+// The last comes first, which shows up work that counts on their order.
+void Context::SideBySide(int64_t count, const std::function<void(int64_t)>& queue) {
+  while (count-- > 0) queue(count);
+}
 std::byte* Context::Allocate(int64_t bytes) {
   const size_t size = std::max<int64_t>(bytes, 1);
   std::byte* memory = host_scratch_.emplace_back(std::make_unique<std::byte[]>(size)).get();

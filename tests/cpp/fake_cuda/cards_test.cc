@@ -51,6 +51,24 @@ TEST_F(Cards, OneWithoutPoolsServesAndFreesOnlyWhatIsIdle) {
   ExpectMemoryComesAndGoes(Machine().plain_memory);
 }
 
+TEST_F(Cards, WorkSideBySideStaysBetweenItsNeighboursThoughOneThrows) {
+  cuda::Context context({});
+  CUstream_st* const own = context.stream();
+  char before = 0;
+  std::array<char, 5> targets{};
+  std::set<CUstream_st*> streams;
+  const auto queue = [&](int64_t k) {
+    EXPECT_THAT(Machine().follows[context.stream()], testing::Contains(&before));
+    streams.insert(context.stream());
+    context.CopyAsync(&targets.at(k), &before, 1);
+  };
+  context.CopyAsync(&before, targets.data(), 1);
+  EXPECT_THROW(context.SideBySide(std::ssize(targets) + 1, queue), std::out_of_range);
+  EXPECT_GT(streams.size(), 1);
+  EXPECT_EQ(context.stream(), own);
+  EXPECT_EQ(Machine().follows[own].size(), 1 + targets.size());
+}
+
 TEST_F(Cards, TheListSaysWhichAllowOnlyOneProcess) {
   const std::string line = Cat("\ndevice\t0\tGPU-", kCardDigits, '\t', Machine().model);
   EXPECT_THAT(ListDevices(), EndsWith(line + "\n"));

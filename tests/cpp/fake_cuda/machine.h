@@ -4,6 +4,7 @@
 
 #include <array>
 #include <chrono>
+#include <map>
 #include <set>
 #include <string>
 #include <string_view>
@@ -30,6 +31,8 @@ struct FakeMachine {
   bool busy = false;  // Work is queued, and nobody has waited for it.
   bool freed_in_use = false;
   bool geev_overlapped = false;
+  // For each stream and event, the targets of the copies that it comes after.
+  std::map<const void*, std::set<void*>> follows;
   int slab_resources = 0;  // Handles, address ranges and mappings.
   bool slab_writable = false;
 };

@@ -85,7 +85,8 @@ void Extract(Context& context, const Padded& output, const Trim& trim);
 // The `gaps` for ascending eigenvalues, among which those of the filling are the last zeros.
 const int32_t* FindGaps(Context& context, const Padded& values, const Padded& info,
                         int32_t* doubts);
-// Doubts each item whose `info` names a row of the filling, or else that an iteration gave up.
+// Sets all `doubts`: to 1 where `info` names a row of the filling, or else says that an iteration
+// gave up.
 void VetInfo(Context& context, const Padded& a, const Padded& info, bool iterates, int32_t* doubts);
 
 }  // namespace linalgd::cuda

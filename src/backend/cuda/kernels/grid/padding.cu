@@ -109,7 +109,7 @@ void VetInfo(Context& context, const Padded& a, const Padded& info, bool iterate
   const Infos infos = DenseStack<int32_t>(info);
   const ItemPlace* places = a.places;
   Device(context).ForEach(a.count, 1, 1, [=] __device__(int64_t b, int64_t, int64_t) {
-    if (infos(b) > (iterates ? 0 : places[b].rows)) doubts[b] = 1;
+    doubts[b] = infos(b) > (iterates ? 0 : places[b].rows) ? 1 : 0;
   });
 }
 

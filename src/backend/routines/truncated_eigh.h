@@ -57,25 +57,28 @@ void TruncatedEigh(Device& device, const Task& task) {
   Gemm(device, {.a = h, .b = basis.x}, y);
   Gemm(device, {.a = basis.x, .b = y, .trans_a = Transpose::kConjugate}, h);
   Copy(device, h, y, {.pattern = Pattern::Hermitian(false)});
+  ReportOverflow(device, task, y);
+  Retire(device, y, task.info());
+  const Exponents exponents = Normalize(device, y);
   // The directions that are left out get an eigenvalue above all others, and so come last.
   const Stack<double> norms = OneNorms(device, y);
   device.ForEach(y.count, n, 1, [=] LINALGD_HD(int64_t b, int64_t k, int64_t) {
     if (k >= basis.rank(b)) y(b, k, k) = T(static_cast<Real<T>>(norms(b) > 0 ? 2 * norms(b) : 1));
   });
-  ReportOverflow(device, task, y);
-  Retire(device, y, task.info());
 
   const Spectrum<T> spectrum = FindSpectrum(device, task, y, {}, true);
   Gemm(device, {.a = basis.x, .b = y}, h);
   const Stack<Real<T>> values = task.Output<Real<T>>(0);
   const Stack<T> vectors = task.Output<T>(1);
+  const Infos info = task.info();
   device.ForEach(h.count, n, n, [=] LINALGD_HD(int64_t b, int64_t j, int64_t i) {
     const bool counts = j < basis.rank(b);
     const int32_t k = spectrum.order(b, j);
     vectors(b, i, j) = counts ? h(b, i, k) : T(0);
     if (i > 0) return;
-    values(b, j) = counts ? Ldexp(spectrum.w(b, k), -spectrum.exponents(b))
+    values(b, j) = counts ? Ldexp(spectrum.w(b, k), -spectrum.exponents(b) - exponents(b))
                           : std::numeric_limits<Real<T>>::infinity();
+    if (counts && !IsFinite(values(b, j)) && info(b) == 0) info(b) = kInfoOverflow;
   });
   Copy(device, basis.rank, task.Output<int32_t>(2));
 }

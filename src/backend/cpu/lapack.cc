@@ -2,6 +2,7 @@
 
 #include <cblas.h>
 
+#include <algorithm>
 #include <new>
 #include <sstream>
 #include <vector>
@@ -122,6 +123,32 @@ void Lapack<T>::Heevd(Stack<T> a, Stack<Real<T>> w, bool vectors, Infos infos) {
                               a.Matrix(b), Narrow(a.col_step), w.Matrix(b)),
                        "heevd");
   }
+}
+
+// The steps of heevd, of which the last takes only the subset.
+template <class T>
+bool Lapack<T>::HeevdSubset(Stack<T> a, Stack<Real<T>> w, Subset<T> subset, Infos infos) {
+  constexpr auto kHetrd = Pick<T>(LAPACKE_ssytrd, LAPACKE_dsytrd, LAPACKE_chetrd, LAPACKE_zhetrd);
+  constexpr auto kStedc = Pick<T>(LAPACKE_sstedc, LAPACKE_dstedc, LAPACKE_sstedc, LAPACKE_dstedc);
+  constexpr auto kUnmtr = Pick<T>(LAPACKE_sormtr, LAPACKE_dormtr, LAPACKE_cunmtr, LAPACKE_zunmtr);
+  const int n = Narrow(a.rows);
+  const int step = Narrow(a.col_step);
+  Narrow((a.rows * (a.rows + 4)) + 1);  // The size of stedc's workspace.
+  const Stack<T>& v = subset.vectors;
+  std::vector<T> tau(n);
+  std::vector<Real<T>> e(n);
+  std::vector<Real<T>> z(a.rows * a.rows);
+  for (int64_t b = 0; b < a.count; ++b) {
+    Checked(kHetrd(LAPACK_COL_MAJOR, 'L', n, a.Matrix(b), step, w.Matrix(b), e.data(), tau.data()),
+            "hetrd");
+    infos(b) =
+        Checked(kStedc(LAPACK_COL_MAJOR, 'I', n, w.Matrix(b), e.data(), z.data(), n), "stedc");
+    std::copy_n(z.data() + (subset.first * n), v.rows * v.cols, v.Matrix(b));
+    Checked(kUnmtr(LAPACK_COL_MAJOR, 'L', 'L', 'N', n, Narrow(v.cols), a.Matrix(b), step,
+                   tau.data(), v.Matrix(b), n),
+            "unmtr");
+  }
+  return true;
 }
 
 template <class T>

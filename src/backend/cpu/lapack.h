@@ -40,8 +40,14 @@ class Lapack {
     return false;
   }
   static void Heevd(Stack<T> a, Stack<Real<T>> w, bool vectors, Infos infos);
+  static bool HeevdSubset(Stack<T> a, Stack<Real<T>> w, Subset<T> subset, Infos infos);
   static void Geev(Stack<T> a, Stack<T> w, Stack<T> v, Infos infos);
   static bool Gesvd(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh, Infos infos);
+  // LAPACK's gesvdx finds its vectors by inverse iteration, which is less accurate than the whole.
+  static bool GesvdSubset(Stack<T> /*a*/, Stack<Real<T>> /*s*/, Stack<T> /*u*/, Stack<T> /*vh*/,
+                          Infos /*infos*/) {
+    return false;
+  }
 };
 
 // Call once, before anything else here.

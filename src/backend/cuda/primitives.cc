@@ -238,6 +238,13 @@ void Primitives<T>::Heevd(Stack<T> a, Stack<Real<T>> w, bool vectors, Infos info
 }
 
 template <class T>
+bool Primitives<T>::HeevdSubset(Stack<T> a, Stack<Real<T>> w, Subset<T> subset, Infos infos) {
+  return !context_.fallback && a.rows >= kFirstStagedOrder &&
+         SuitsStages(context_, a, kEighBytesPerMatrix) &&
+         Staged<T>(context_).HeevdSubset(a, w, subset, infos);
+}
+
+template <class T>
 void Primitives<T>::Geev(Stack<T> a, Stack<T> w, Stack<T> v, Infos infos) {
   const std::vector<bool> skipped = GeevRisks<T>::Find(context_, a);
   Eigensolvers<T>(context_).Geev(a, w, v, infos, skipped);
@@ -255,6 +262,14 @@ bool Primitives<T>::Gesvd(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh,
   return TrySvd<T>(context_, {a, u, s, vh, infos, context_.sweep_limit()}) ||
          (SuitsStages(context_, a, kSvdBytesPerMatrix) &&
           Staged<T>(context_).Gesvd(a, s, u, vh, infos));
+}
+
+template <class T>
+bool Primitives<T>::GesvdSubset(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh,
+                                Infos infos) {
+  return !context_.fallback && a.rows >= kFirstStagedOrder &&
+         SuitsStages(context_, a, kSvdBytesPerMatrix) &&
+         Staged<T>(context_).Gesvd(a, s, u, vh, infos);
 }
 
 LINALGD_INSTANTIATE(Primitives);

@@ -32,8 +32,10 @@ class Primitives {
   bool Ormqr(Stack<T> h, Stack<T> tau, Apply apply, Stack<T> c);
 
   void Heevd(Stack<T> a, Stack<Real<T>> w, bool vectors, Infos infos);
+  bool HeevdSubset(Stack<T> a, Stack<Real<T>> w, Subset<T> subset, Infos infos);
   void Geev(Stack<T> a, Stack<T> w, Stack<T> v, Infos infos);
   bool Gesvd(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh, Infos infos);
+  bool GesvdSubset(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh, Infos infos);
 
  private:
   Context& context_;

@@ -41,19 +41,24 @@ Stack<int32_t> AscendingOrder(Device& device, Stack<R> w) {
   return order;
 }
 
-// As Heevd, for a normalized `a`. Returns the order in which to take the values and their vectors.
-template <class Device, class T>
-Stack<int32_t> Diagonalize(Device& device, Stack<T> a, Stack<Real<T>> w, bool vectors,
-                           Infos infos) {
-  if (!Device::kHasLapacksEigensolvers) FlushDust(device, a);
-  Heevd(device, a, w, vectors, infos);
-  return AscendingOrder(device, w);
-}
-
 // Column j of `to` becomes column order(j) of `from`.
 template <class Device, class T>
 void CopyColumns(Device& device, Stack<T> from, Stack<int32_t> order, Stack<T> to) {
   Copy(device, from.Cols(0, to.cols).Transposed(), to.Transposed(), {.rows_from = order});
+}
+
+// As Heevd, for a normalized `a`. Returns the order in which to take the values and their vectors.
+// If there is a `subset`, that gets its vectors in order, and `a` is left in any state.
+template <class Device, class T>
+Stack<int32_t> Diagonalize(Device& device, Stack<T> a, Stack<Real<T>> w, bool vectors, Infos infos,
+                           Subset<T> subset = {}) {
+  if (!Device::kHasLapacksEigensolvers) FlushDust(device, a);
+  if (subset.vectors && HeevdSubset(device, a, w, subset, infos)) return AscendingOrder(device, w);
+  Heevd(device, a, w, vectors, infos);
+  const Stack<int32_t> order = AscendingOrder(device, w);
+  if (subset.vectors)
+    CopyColumns(device, a, order.Rows(subset.first, subset.vectors.cols), subset.vectors);
+  return order;
 }
 
 }  // namespace linalgd::routines

@@ -38,14 +38,14 @@ struct Spectrum {
   }
 };
 
-// Overwrites `a`: with the eigenvectors, if they are wanted. `to_copy` leads to it from the batch.
+// As Diagonalize, at any scale. `to_copy` leads to `a` from the batch.
 template <class Device, class T>
 Spectrum<T> FindSpectrum(Device& device, const Task& task, Stack<T> a, BatchMap to_copy,
-                         bool vectors) {
+                         bool vectors, Subset<T> subset = {}) {
   const Exponents exponents = Normalize(device, a);
   const Stack<Real<T>> w = NewStack<Real<T>>(device, a.count, a.rows);
   const Infos infos = NewInfos(device, a.count);
-  const Stack<int32_t> order = Diagonalize(device, a, w, vectors, infos);
+  const Stack<int32_t> order = Diagonalize(device, a, w, vectors, infos, subset);
   // An info above n is kept for a matrix that is not positive definite.
   device.ForEach(a.count, 1, 1, [=] LINALGD_HD(int64_t b, int64_t, int64_t) {
     if (infos(b) > a.rows) infos(b) = static_cast<int32_t>(a.rows);
@@ -86,18 +86,22 @@ void Eigh(Device& device, const Task& task) {
     ReduceToStandard(device, task, l, a);
   }
 
-  const Spectrum<T> spectrum = FindSpectrum(device, task, a, {}, vectors);
   const Stack<Real<T>> w = task.Output<Real<T>>(0);
-  const Stack<int32_t> order = spectrum.order.Rows(task.options().subset_by_index.items[0], w.rows);
+  Subset<T> subset{task.options().subset_by_index.items[0]};
+  if (vectors && w.rows < a.rows) subset.vectors = NewStack<T>(device, a.count, a.rows, w.rows);
+  const Spectrum<T> spectrum = FindSpectrum(device, task, a, {}, vectors, subset);
+  const Stack<int32_t> order = spectrum.order.Rows(subset.first, w.rows);
   Rescale(device, spectrum.w, spectrum.exponents, -1);
   Copy(device, spectrum.w.Rows(0, w.rows), w, {.rows_from = order});
   if (!vectors) return;
 
+  const Stack<T> v = subset.vectors ? subset.vectors : a;
   if (task.Has(1)) {
-    Retire(device, a, spectrum.infos);
-    Trsm(device, {.trans = Transpose::kConjugate}, l, a);
+    Retire(device, v, spectrum.infos);
+    Trsm(device, {.trans = Transpose::kConjugate}, l, v);
   }
-  CopyColumns(device, a, order, task.Output<T>(1));
+  if (subset.vectors) return Copy(device, v, task.Output<T>(1));
+  CopyColumns(device, v, order, task.Output<T>(1));
 }
 
 }  // namespace linalgd::routines

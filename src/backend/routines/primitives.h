@@ -213,6 +213,14 @@ void Heevd(Device& device, Stack<T> a, Stack<Real<T>> w, bool vectors, Infos inf
   if (!a.empty()) typename Device::template Primitives<T>(device).Heevd(a, w, vectors, infos);
 }
 
+// The same, if the device can save work by it, where only `subset.vectors` are wanted.
+template <class Device, class T>
+bool HeevdSubset(Device& device, Stack<T> a, Stack<Real<T>> w, Subset<T> subset, Infos infos) {
+  if (a.rows > kLargestTrustedOrder) device.Distrust();
+  return !a.empty() &&
+         typename Device::template Primitives<T>(device).HeevdSubset(a, w, subset, infos);
+}
+
 // Destroys `a`. For real T, `w` has a column of real parts and one of imaginary parts, and `v`
 // holds a conjugate pair as LAPACK does. `v` may be null.
 template <class Device, class T>
@@ -226,6 +234,15 @@ template <class Device, class T>
 bool Gesvd(Device& device, Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh, Infos infos) {
   if (a.rows > kLargestTrustedOrder) device.Distrust();
   return a.empty() || typename Device::template Primitives<T>(device).Gesvd(a, s, u, vh, infos);
+}
+
+// The same, if the device can save work by it, where `u` and `vh` have only the first vectors.
+template <class Device, class T>
+bool GesvdSubset(Device& device, Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh,
+                 Infos infos) {
+  if (a.rows > kLargestTrustedOrder) device.Distrust();
+  return !a.empty() &&
+         typename Device::template Primitives<T>(device).GesvdSubset(a, s, u, vh, infos);
 }
 
 }  // namespace linalgd::routines

@@ -21,6 +21,28 @@ inline Transpose ToTall(const Task& task) {
   return task.spec(0).rows < task.spec(0).cols ? Transpose::kConjugate : Transpose::kNo;
 }
 
+// Destroys the square `a`. At least the first `wanted` vectors are found, or with 0 the values
+// alone.
+template <class Device, class T>
+SvdFactors<T> DecomposeSquare(Device& device, Stack<T> a, int64_t wanted) {
+  const int64_t n = a.rows;
+  SvdFactors<T> svd{.s = NewStack<Real<T>>(device, a.count, n), .infos = NewInfos(device, a.count)};
+  if (wanted > 0) {
+    svd.u = NewStack<T>(device, a.count, n, n);
+    svd.vh = NewStack<T>(device, a.count, n, n);
+  }
+  if (wanted > 0 && wanted < n &&
+      GesvdSubset(device, a, svd.s, svd.u.Cols(0, wanted), svd.vh.Rows(0, wanted), svd.infos)) {
+    svd.u = svd.u.Cols(0, wanted);
+    svd.vh = svd.vh.Rows(0, wanted);
+  } else if (!Gesvd(device, a, svd.s, svd.u, svd.vh, svd.infos)) {
+    SvdByEigh(device, a, svd.s, svd.u, svd.vh, svd.infos);
+  }
+  Retire(device, svd.u, svd.infos);
+  Retire(device, svd.vh, svd.infos);
+  return svd;
+}
+
 // Destroys the packed, tall or square `a`. `u` gets at least `u_cols` columns, and with 0 of them
 // the values alone are found.
 template <class Device, class T>
@@ -41,16 +63,7 @@ SvdFactors<T> Decompose(Device& device, Stack<T> a, int64_t u_cols) {
     square = NewCopy(device, a.Rows(0, n), {.pattern = Pattern::Triangle(true)});
   }
 
-  SvdFactors<T> svd{.s = NewStack<Real<T>>(device, a.count, n), .infos = NewInfos(device, a.count)};
-  if (u_cols > 0) {
-    svd.u = NewStack<T>(device, a.count, n, n);
-    svd.vh = NewStack<T>(device, a.count, n, n);
-  }
-  if (!Gesvd(device, square, svd.s, svd.u, svd.vh, svd.infos)) {
-    SvdByEigh(device, square, svd.s, svd.u, svd.vh, svd.infos);
-  }
-  Retire(device, svd.u, svd.infos);
-  Retire(device, svd.vh, svd.infos);
+  SvdFactors<T> svd = DecomposeSquare(device, square, u_cols);
   if (tall && u_cols > 0) {
     const Stack<T> u = NewIdentity<T>(device, a.count, a.rows, u_cols);
     Copy(device, svd.u.Cols(0, std::min(n, u_cols)), u);

@@ -55,8 +55,9 @@ TEST_P(Variants, PivotedQrTakesTheLongestColumn) {
 }
 
 TEST_P(Variants, ASubsetOfEigenpairsMayCutACluster) {
-  for (const int64_t n : {1, 6, 34}) {
-    const Matrices a = make.Hermitian(n);
+  for (const int64_t n : {1, 6, 34, 57, 67}) {
+    Matrices a = make.Hermitian(n);
+    if (n > 34) a = {a[2], a[3], a[8]};
     const Matrices b(a.size(), make.PositiveDefinite(n)[3]);
     const int64_t first = n / 3;
     const int64_t count = n / 2 - first + 1;
@@ -73,11 +74,13 @@ TEST_P(Variants, ASubsetOfEigenpairsMayCutACluster) {
       EXPECT_LT(Ratio(a[t] * v - v.ScaledBy(pairs[t][0]), scale), kEighThreshold);
       EXPECT_LT(OrthogonalityRatio(v, ulp()), kEighThreshold);
     }
-    const Result pencil = Run(Op::kEigh, {Matrices{a[8]}, Matrices{b[8]}}, options)[0];
+    const size_t last = std::min<size_t>(8, a.size() - 1);
+    const Result pencil = Run(Op::kEigh, {Matrices{a[last]}, Matrices{b[last]}}, options)[0];
     const Matrix& v = pencil[1];
     EXPECT_EQ(v.cols, count);
-    EXPECT_LT(Ratio(a[8] * v - b[8] * v.ScaledBy(pencil[0]), n * a[8].Norm() * v.Norm() * ulp()),
-              kEighThreshold);
+    EXPECT_LT(
+        Ratio(a[last] * v - b[last] * v.ScaledBy(pencil[0]), n * a[last].Norm() * v.Norm() * ulp()),
+        kEighThreshold);
   }
 }
 
@@ -97,9 +100,12 @@ TEST_P(Variants, TheLowestModeOfAnIllConditionedPencilPassesItsCheck) {
 }
 
 TEST_P(Variants, TheLargestSingularTripletsAreThoseOfTheWhole) {
-  for (const Case& c : std::vector<Case>{{1, 1}, {7, 7}, {34, 34}, {70, 6}, {6, 70}}) {
+  for (const Case& c : std::vector<Case>{
+           {1, 1}, {7, 7}, {34, 34}, {70, 6}, {6, 70}, {57, 57}, {72, 72}, {66, 75}}) {
     const int64_t k = (std::min(c.rows, c.cols) + 2) / 3;
-    const Matrices a = make.ForSvd(c.rows, c.cols);
+    const Matrices a =
+        k < 16 ? make.ForSvd(c.rows, c.cols)
+               : Matrices{make.Random(c.rows, c.cols), make.Conditioned(c.rows, c.cols, 10, 2)};
     const auto whole = Run(Op::kSvdvals, {a});
     const auto triplets = Run(Op::kSvd, {a}, {.k = k});
     const auto values = Run(Op::kSvdvals, {a}, {.k = k});
@@ -147,6 +153,16 @@ TEST_P(Variants, AnOverlapOfCondition1e17LosesItsNullDirections) {
       }
     }
   }
+}
+
+TEST_P(Variants, ATruncatedEigenproblemFailsJustWhereAnEigenvalueOverflows) {
+  const Number huge = 3 / make.smallest();  // Three quarters of the largest number.
+  const Matrices a = {{2, 2, {huge, huge, huge, huge}}, {2, 2, {huge, 0, 0, huge}}};
+  const Matrices b = {Matrix::Identity(2), {2, 2, {1, 0, 0, 0}}};
+  const auto results = Run(Op::kEigh, {a, b}, {.rcond = 1e-3});
+  EXPECT_EQ(results[0].info, kInfoOverflow);
+  EXPECT_EQ(results[1].info, 0);
+  EXPECT_EQ(results[1][0], (Matrix{2, 1, {huge, INFINITY}}));
 }
 
 TEST_P(Variants, ConditionEstimatesAreWithinTenTimesOfTheTruth) {

@@ -17,6 +17,8 @@ class Staged {
   explicit Staged(Context& context) : context_(context) {}
 
   bool Heevd(Stack<T> a, Stack<Real<T>> w, bool vectors, Infos infos);
+  bool HeevdSubset(Stack<T> a, Stack<Real<T>> w, Subset<T> subset, Infos infos);
+  // It serves GesvdSubset too.
   bool Gesvd(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh, Infos infos);
 
  private:

@@ -229,23 +229,24 @@ template <class T>
 __global__ void __launch_bounds__(HeldLine<T>::kLength)
     HeldColumnsKernel(const UpperReflectors<T> q, const Stack<T> c) {
   const int n = static_cast<int>(c.rows);
+  const int cols = static_cast<int>(c.cols);
   const int own = static_cast<int>(threadIdx.x);
   T* const square = reinterpret_cast<T*>(DynamicShared());
   T* const own_column = square + (own * kSquareStride<T>);
-  const auto fetch = [&](const Stack<T>& from) {
+  const auto fetch = [&](const Stack<T>& from, int width) {
     const T* row = OwnMatrix(from) + own;
 #pragma unroll 16
-    for (int j = 0; j < n; ++j) {
+    for (int j = 0; j < width; ++j) {
       square[own + (j * kSquareStride<T>)] = own < n ? row[j * from.col_step] : T(0);
     }
     __syncthreads();
   };
   HeldLine<T> column;
-  fetch(c);
+  fetch(c, cols);
   column.With(HeldLine<T>::kLength, [](int, T& entry, T given) { entry = given; }, own_column);
   __syncthreads();
   if (own < n) own_column[HeldLine<T>::kLength] = OwnMatrix(q.tau)[own];
-  fetch(q.v);
+  fetch(q.v, n);
 #pragma unroll 1
   for (int k = 0; k < n; ++k) {
     T* const v = square + (k * kSquareStride<T>);
@@ -257,7 +258,7 @@ __global__ void __launch_bounds__(HeldLine<T>::kLength)
   column.Each([&](int i, T entry) { own_column[i] = entry; });
   __syncthreads();
 #pragma unroll 8
-  for (int j = 0; j < n; ++j) {
+  for (int j = 0; j < cols; ++j) {
     if (own < n) OwnMatrix(c)[own + (j * c.col_step)] = square[own + (j * kSquareStride<T>)];
   }
 }

@@ -35,7 +35,7 @@ __global__ void WidenKernel(const Stack<From> from, const Stack<int32_t> order, 
 #pragma unroll
   for (int k = 0; k < kWidenedColumns; ++k) {
     const int j = left + k;
-    columns[k] = j < from.cols ? &from(b, 0, order ? order(b, j) : j) : nullptr;
+    columns[k] = j < min(from.cols, to.cols) ? &from(b, 0, order ? order(b, j) : j) : nullptr;
   }
   for (int i = static_cast<int>(threadIdx.x % kWarp); i < to.rows; i += kWarp) {
     From entries[kWidenedColumns];
@@ -71,21 +71,26 @@ Stack<int32_t> SortDescending(Device& device, Stack<R> values, Stack<R> s) {
   return order;
 }
 
-}  // namespace
+// The eigenvectors are Q z.
+template <class T>
+struct BandVectors {
+  UpperReflectors<T> q;
+  Stack<Real<T>> z;  // Of a real matrix, they take its place.
+};
 
 template <class T>
-bool Staged<T>::Heevd(Stack<T> a, Stack<Real<T>> w, bool vectors, Infos infos) {
+BandVectors<T> DiagonalizeBand(Context& context, Stack<T> a, Stack<Real<T>> w, bool vectors,
+                               Infos infos) {
   using R = Real<T>;
-  if (!FitsStages<T>(context_, a.rows)) return false;
-  Device device(context_);
-  const UpperReflectors<T> q = NewReflectors<T>(context_, a.count, a.rows);
+  Device device(context);
+  const UpperReflectors<T> q = NewReflectors<T>(context, a.count, a.rows);
   const Diagonals<R> band = NewBand(device, a);
   constexpr int64_t kHeld = InRegisters<T>::kLargestOrder;
   if (a.rows > kHeld) {
-    Widen(context_, a, {}, q.v);
-    Reduction<T>::Tridiagonalize(context_, q, band);
+    Widen(context, a, {}, q.v);
+    Reduction<T>::Tridiagonalize(context, q, band);
   }
-  InRegisters<T>::Tridiagonalize(context_, a.rows > kHeld ? q.v.Block(0, 0, kHeld, kHeld) : a, q,
+  InRegisters<T>::Tridiagonalize(context, a.rows > kHeld ? q.v.Block(0, 0, kHeld, kHeld) : a, q,
                                  band);
   Stack<R> z;
   if constexpr (kIsComplex<T>) {
@@ -93,10 +98,30 @@ bool Staged<T>::Heevd(Stack<T> a, Stack<Real<T>> w, bool vectors, Infos infos) {
   } else {
     if (vectors) z = a;
   }
-  DivideAndConquer<R>::Tridiagonal(context_, band, w, z, infos);
+  DivideAndConquer<R>::Tridiagonal(context, band, w, z, infos);
+  return {q, z};
+}
+
+}  // namespace
+
+template <class T>
+bool Staged<T>::Heevd(Stack<T> a, Stack<Real<T>> w, bool vectors, Infos infos) {
+  if (!FitsStages<T>(context_, a.rows)) return false;
+  const auto [q, z] = DiagonalizeBand(context_, a, w, vectors, infos);
   if (!vectors) return true;
   if constexpr (kIsComplex<T>) Widen(context_, z, {}, a);
   BackTransformation<T>::Run(context_, q, a);
+  return true;
+}
+
+template <class T>
+bool Staged<T>::HeevdSubset(Stack<T> a, Stack<Real<T>> w, Subset<T> subset, Infos infos) {
+  if (!FitsStages<T>(context_, a.rows)) return false;
+  Device device(context_);
+  const auto [q, z] = DiagonalizeBand(context_, a, w, true, infos);
+  const Stack<int32_t> order = routines::AscendingOrder(device, w);
+  Widen(context_, z, order.Rows(subset.first, subset.vectors.cols), subset.vectors);
+  BackTransformation<T>::Run(context_, q, subset.vectors);
   return true;
 }
 
@@ -128,6 +153,7 @@ bool Staged<T>::Gesvd(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh, Inf
   if (!u) return true;
   Widen(context_, of_u, order, u);
   BackTransformation<T>::Run(context_, q, u);
+  v = v.Cols(0, vh.rows);
   Widen(context_, of_v, order, v);
   BackTransformation<T>::Run(context_, p, v);
   routines::Copy(device, v, vh, {.trans = Transpose::kConjugate});

@@ -47,11 +47,13 @@ options:
     doc: >-
       Also return the reciprocal of the condition number in the 1-norm. Below the dtype's machine
       epsilon, no digit of the answer can be trusted. A singular matrix fails, and its `rcond` is NaN.
+      It is 0 if the norm of the matrix or of its inverse overflows.
   pivoting:
     type: flag
     doc: >-
       Take the longest column that is left at each step, so that the diagonal of `r` descends. Then
-      q r is a[..., permutation], counted from 0.
+      q r is a[..., permutation], counted from 0. Columns shorter than 1e-130 times the first may
+      count as zero, and then come in any order.
   symmetric:
     type: flag
     doc: The matrix is its own transpose, not its own adjoint. That matters only if it is complex.
@@ -60,19 +62,23 @@ options:
   k:
     type: integer
     default: null
-    doc: Return only so many of the largest, from 1 to min(m, n). Their number is j.
+    doc: >-
+      Return only so many of the largest, from 1 to min(m, n). Their number is j. All values are
+      still computed, so this saves the bytes and at most the last stage of the work.
   subset_by_index:
     type: integers
     default: null
     most: 2
     doc: >-
-      The first and the last to return, counted from 0 in ascending order. Their number is j.
+      The first and the last to return, counted from 0 in ascending order. Their number is j. All
+      eigenvalues are still computed, so this saves the bytes and at most the last stage of the work.
   jitter:
     type: numbers
     default: null
     doc: >-
       A matrix that fails is tried again with each of these in turn, times its mean diagonal entry,
-      added to its diagonal. `added` is the amount, and 0 for a matrix that needed none.
+      added to its diagonal. There may be 16. `added` is the amount, and 0 for a matrix that needed
+      none.
 
 operations:
   solve:
@@ -451,9 +457,10 @@ operations:
 
   expm:
     doc: >-
-      The exponential of any square matrix. If it overflows, `info` is -3. Its relative error grows
-      with the norm of `a`, and no digit is left once that passes 1 / epsilon. The diagonal of a
-      triangular matrix stays accurate at any norm.
+      The exponential of any square matrix. If it overflows, `info` is -3. Its relative error is
+      about epsilon times the problem's condition number. That is the norm of a normal `a`, but can be
+      vastly more for one that is far from normal, and rounding alone may then cause an overflow. The
+      diagonal of a triangular matrix stays accurate at any norm.
     shapes: a:nn -> exponential:nn
     fields: {a: }
     # It is seldom more than 15 products, but the margin of a deadline must cover 1000.
@@ -466,7 +473,7 @@ operations:
       flops: {factor: "12 * Volume(n, n, n + 50)"}
       spectral: true
       check: CheckHermitianFunction
-    doc: A power of a positive semidefinite matrix. If it overflows, `info` is -3.
+    doc: A power of a positive semidefinite matrix. If an eigenvalue's power overflows, `info` is -3.
     shapes: a:nn -> power:nn
     fields:
       a: One triangle is read, and the real part of the diagonal.

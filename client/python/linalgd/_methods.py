@@ -210,7 +210,7 @@ class Operations(abc.ABC, Generic[T]):
         vector: `b` is a stack of vectors.
         condition: Also return the reciprocal of the condition number in the 1-norm. Below the
             dtype's machine epsilon, no digit of the answer can be trusted. A singular matrix fails,
-            and its `rcond` is NaN.
+            and its `rcond` is NaN. It is 0 if the norm of the matrix or of its inverse overflows.
 
         It returns `x` (..., n, r). With `condition`, it returns `x` (..., n, r) and real `rcond`
         (...).
@@ -260,7 +260,7 @@ class Operations(abc.ABC, Generic[T]):
         a: (..., n, n).
         condition: Also return the reciprocal of the condition number in the 1-norm. Below the
             dtype's machine epsilon, no digit of the answer can be trusted. A singular matrix fails,
-            and its `rcond` is NaN.
+            and its `rcond` is NaN. It is 0 if the norm of the matrix or of its inverse overflows.
 
         It returns `inverse` (..., n, n). With `condition`, it returns `inverse` (..., n, n) and
         real `rcond` (...).
@@ -348,8 +348,8 @@ class Operations(abc.ABC, Generic[T]):
         a: (..., n, n). One triangle is read, and the real part of the diagonal.
         upper: Read the upper triangle and return U.
         jitter: A matrix that fails is tried again with each of these in turn, times its mean
-            diagonal entry, added to its diagonal. `added` is the amount, and 0 for a matrix that
-            needed none.
+            diagonal entry, added to its diagonal. There may be 16. `added` is the amount, and 0 for
+            a matrix that needed none.
 
         It returns `factor` (..., n, n). With `jitter`, it returns `factor` (..., n, n) and real
         `added` (...).
@@ -566,7 +566,8 @@ class Operations(abc.ABC, Generic[T]):
         UPLO: The triangle that is read, "L" or "U".
         b: Optional. (..., n, n). Positive definite, and read like `a`.
         subset_by_index: The first and the last to return, counted from 0 in ascending order. Their
-            number is j.
+            number is j. All eigenvalues are still computed, so this saves the bytes and at most the
+            last stage of the work.
         rcond: Lets `b` be semidefinite, by leaving out its eigenvectors whose eigenvalues are at
             most `rcond` times the largest. The places after `rank` hold +Inf and zero vectors. If
             `b` has an eigenvalue as far below zero, and beyond rounding, `info` is n + 1. If the
@@ -597,7 +598,8 @@ class Operations(abc.ABC, Generic[T]):
         UPLO: The triangle that is read, "L" or "U".
         b: Optional. (..., n, n). Positive definite, and read like `a`.
         subset_by_index: The first and the last to return, counted from 0 in ascending order. Their
-            number is j.
+            number is j. All eigenvalues are still computed, so this saves the bytes and at most the
+            last stage of the work.
 
         It returns real `eigenvalues` (..., n). With `subset_by_index`, it returns real
         `eigenvalues` (..., j).
@@ -638,7 +640,8 @@ class Operations(abc.ABC, Generic[T]):
         """The singular values alone, descending. In Python, svd(a, compute_uv=False) is the same.
 
         a: (..., m, n).
-        k: Return only so many of the largest, from 1 to min(m, n). Their number is j.
+        k: Return only so many of the largest, from 1 to min(m, n). Their number is j. All values
+            are still computed, so this saves the bytes and at most the last stage of the work.
 
         It returns real `s` (..., k). With `k`, it returns real `s` (..., j).
         info i > 0: no convergence.
@@ -746,8 +749,9 @@ class Operations(abc.ABC, Generic[T]):
     @keepable
     def expm(self, a: Value, **options: Unpack[CallOptions]) -> T:
         """The exponential of any square matrix. If it overflows, `info` is -3. Its relative error
-        grows with the norm of `a`, and no digit is left once that passes 1 / epsilon. The diagonal
-        of a triangular matrix stays accurate at any norm.
+        is about epsilon times the problem's condition number. That is the norm of a normal `a`, but
+        can be vastly more for one that is far from normal, and rounding alone may then cause an
+        overflow. The diagonal of a triangular matrix stays accurate at any norm.
 
         a: (..., n, n).
 
@@ -766,7 +770,8 @@ class Operations(abc.ABC, Generic[T]):
         UPLO: Literal["L", "U"] = "L",
         **options: Unpack[CallOptions],
     ) -> T:
-        """A power of a positive semidefinite matrix. If it overflows, `info` is -3.
+        """A power of a positive semidefinite matrix. If an eigenvalue's power overflows, `info` is
+        -3.
 
         a: (..., n, n). One triangle is read, and the real part of the diagonal.
         p: Any finite number. It has no default and must be set.

@@ -157,13 +157,14 @@ Request Add(Tensor a, Tensor b, std::complex<double> alpha = 1);
 // NaN and Inf propagate, and no matrix fails.
 Request Sum(Tensor a, int64_t axis);
 
-// The exponential of any square matrix. If it overflows, `info` is -3. Its relative error grows
-// with the norm of `a`, and no digit is left once that passes 1 / epsilon. The diagonal of a
-// triangular matrix stays accurate at any norm.
+// The exponential of any square matrix. If it overflows, `info` is -3. Its relative error is about
+// epsilon times the problem's condition number. That is the norm of a normal `a`, but can be vastly
+// more for one that is far from normal, and rounding alone may then cause an overflow. The diagonal
+// of a triangular matrix stays accurate at any norm.
 // It returns `exponential` (..., n, n).
 Request Expm(Tensor a);
 
-// A power of a positive semidefinite matrix. If it overflows, `info` is -3.
+// A power of a positive semidefinite matrix. If an eigenvalue's power overflows, `info` is -3.
 // It returns `power` (..., n, n).
 // info i in 1..n: no convergence.
 // info n + i: an eigenvalue is negative and does not count as zero, and i is 1.

@@ -43,7 +43,8 @@ def test_the_draw_repeats_and_reaches_everything():
     assert len({case.dtype for case in cases}) == 4
     mixed = [case for case in cases if isinstance(case, MixedCase)]
     assert {"eigh", "svd"} <= {case.form.op for case in mixed}
-    assert all(len({x.shape for x in case.operands().values()}) > 1 for case in mixed[:10])
+    shapes = [{next(iter(p.operands.values())).shape for p in case.problems} for case in mixed]
+    assert sum(len(each) > 1 for each in shapes) > 0.8 * len(mixed)
     for number in (399, 7):
         again = draw_case(3, number, SIZES["small"])
         np.testing.assert_equal(again.operands(), cases[number].operands())

@@ -32,13 +32,13 @@ class MixedRun {
     }
     const Filling filling = attempt_.fallback ? Filling::kNone : FillingOf(kind_);
     if (filling != Filling::kNone) doubts_ = NewArray<int32_t>(context_, mix_.count());
-    RunClasses(SortIntoClasses(mix_, filling));
+    RunClasses(SortIntoClasses(mix_, filling), filling);
     Findings findings = Inspect();
     const std::vector<int32_t> doubted = FindDoubted();
     if (doubted.empty()) return findings;
 
     const int64_t fallbacks = findings_.fallbacks + std::ssize(doubted);
-    RunClasses(SortByShape(mix_, doubted));
+    RunClasses(SortByShape(mix_, doubted), Filling::kNone);
     findings_.fallbacks = fallbacks;
     return Inspect();
   }
@@ -66,9 +66,14 @@ class MixedRun {
     return doubted;
   }
 
-  // One class seldom fills the device in all its launches.
-  void RunClasses(std::span<const SizeClass> classes) {
-    context_.SideBySide(std::ssize(classes), [&](int64_t k) { RunClass(classes[k]); });
+  // One class seldom fills the device. But those that wait cannot overlap, and further streams
+  // would only cost them library handles.
+  void RunClasses(std::span<const SizeClass> classes, Filling filling) {
+    if (filling == Filling::kNone && MayGiveUp(kind_.op)) {
+      for (const SizeClass& each : classes) RunClass(each);
+    } else {
+      context_.SideBySide(std::ssize(classes), [&](int64_t k) { RunClass(classes[k]); });
+    }
   }
 
   void RunClass(const SizeClass& each) {

@@ -34,8 +34,6 @@ bool HasEmptyTensor(const Task& task) {
   return false;
 }
 
-bool MayGiveUp(Op op) { return IsSpectral(op) || op == Op::kLstsq; }
-
 // Those whose `info` says that an iteration has not converged.
 std::vector<int32_t> FindDoubtful(Context& context, const Task& task) {
   std::vector<int32_t> info(task.count());

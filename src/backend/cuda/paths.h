@@ -7,6 +7,9 @@
 
 namespace linalgd::cuda {
 
+// For these, Compute() waits to learn whether a path has given up on a matrix.
+inline bool MayGiveUp(Op op) { return IsSpectral(op) || op == Op::kLstsq; }
+
 // Queues a problem whose tensors the device can reach, on the best path for its shape, and checks
 // its answers. It waits for the device only where it has something to find out.
 Findings Compute(Context& context, const Problem& problem, const PerTensor<std::byte*>& tensors,

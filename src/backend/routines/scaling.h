@@ -22,12 +22,14 @@ void Rescale(Device& device, Stack<T> a, Exponents exponents, int sign, Pattern 
   });
 }
 
+template <class T>
+inline constexpr int kHighestSafeExponent = std::numeric_limits<Real<T>>::max_exponent / 6;
+
 // Scales each matrix of a packed stack. If it `raises`, a small one is raised until its largest
 // entry is near 1, which loses nothing. A large one is lowered only to 2^highest, to spare its
 // small entries.
 template <class Device, class T>
-Exponents Normalize(Device& device, Stack<T> a,
-                    int highest = std::numeric_limits<Real<T>>::max_exponent / 6,
+Exponents Normalize(Device& device, Stack<T> a, int highest = kHighestSafeExponent<T>,
                     bool raises = true) {
   Exponents exponents = NewStack<int32_t>(device, a.count, 1);
   exponents.row_step = exponents.col_step = 0;

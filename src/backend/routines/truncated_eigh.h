@@ -52,6 +52,8 @@ void TruncatedEigh(Device& device, const Task& task) {
   const Pattern pattern = Pattern::Hermitian(task.options().is_upper());
   const Stack<T> h = LoadForEach<T>(device, task, 0, {.pattern = pattern});
   const int64_t n = h.rows;
+  // Raising it could make its product with the basis of a tiny `b` overflow.
+  const Exponents of_a = Normalize(device, h, kHighestSafeExponent<T>, false);
   const Basis<T> basis = FindBasis<T>(device, task);
   const Stack<T> y = NewStack<T>(device, h.count, n, n);
   Gemm(device, {.a = h, .b = basis.x}, y);
@@ -59,7 +61,7 @@ void TruncatedEigh(Device& device, const Task& task) {
   Copy(device, h, y, {.pattern = Pattern::Hermitian(false)});
   ReportOverflow(device, task, y);
   Retire(device, y, task.info());
-  const Exponents exponents = Normalize(device, y);
+  const Exponents of_y = Normalize(device, y);
   // The directions that are left out get an eigenvalue above all others, and so come last.
   const Stack<double> norms = OneNorms(device, y);
   device.ForEach(y.count, n, 1, [=] LINALGD_HD(int64_t b, int64_t k, int64_t) {
@@ -76,8 +78,9 @@ void TruncatedEigh(Device& device, const Task& task) {
     const int32_t k = spectrum.order(b, j);
     vectors(b, i, j) = counts ? h(b, i, k) : T(0);
     if (i > 0) return;
-    values(b, j) = counts ? Ldexp(spectrum.w(b, k), -spectrum.exponents(b) - exponents(b))
-                          : std::numeric_limits<Real<T>>::infinity();
+    const int32_t exponent = of_a(b) + of_y(b) + spectrum.exponents(b);
+    values(b, j) =
+        counts ? Ldexp(spectrum.w(b, k), -exponent) : std::numeric_limits<Real<T>>::infinity();
     if (counts && !IsFinite(values(b, j)) && info(b) == 0) info(b) = kInfoOverflow;
   });
   Copy(device, basis.rank, task.Output<int32_t>(2));

@@ -157,12 +157,14 @@ TEST_P(Variants, AnOverlapOfCondition1e17LosesItsNullDirections) {
 
 TEST_P(Variants, ATruncatedEigenproblemFailsJustWhereAnEigenvalueOverflows) {
   const Number huge = 3 / make.smallest();  // Three quarters of the largest number.
-  const Matrices a = {{2, 2, {huge, huge, huge, huge}}, {2, 2, {huge, 0, 0, huge}}};
-  const Matrices b = {Matrix::Identity(2), {2, 2, {1, 0, 0, 0}}};
+  const Matrices a = {
+      {2, 2, {huge, huge, huge, huge}}, {2, 2, {huge, 0, 0, huge}}, {2, 2, {1, huge, huge, 1}}};
+  const Matrices b = {Matrix::Identity(2), {2, 2, {1, 0, 0, 0}}, {2, 2, {0.25, 0, 0, 0}}};
   const auto results = Run(Op::kEigh, {a, b}, {.rcond = 1e-3});
   EXPECT_EQ(results[0].info, kInfoOverflow);
   EXPECT_EQ(results[1].info, 0);
   EXPECT_EQ(results[1][0], (Matrix{2, 1, {huge, INFINITY}}));
+  EXPECT_EQ(results[2][0], (Matrix{2, 1, {4, INFINITY}}));
 }
 
 TEST_P(Variants, ConditionEstimatesAreWithinTenTimesOfTheTruth) {

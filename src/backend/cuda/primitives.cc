@@ -82,17 +82,25 @@ struct Factor {
   }
 };
 
-// A reduction's time goes with the bytes that it reads. Even with one block for each matrix, ours
-// beat cuSOLVER on a lone matrix of up to half this size, and on this much more for each further
-// one. With Hopper's clusters, they do so on twice as much.
-constexpr int64_t kEighBytesPerMatrix = 4 << 20;
-constexpr int64_t kSvdBytesPerMatrix = 8 << 20;
+// A reduction's time goes with the bytes that it reads. Ours beat cuSOLVER on a lone matrix of up
+// to so many MiB, and on so many more for each further one.
+struct Reach {
+  int64_t lone;
+  int64_t further;
+};
+// Elsewhere a matrix has one block, and on Hopper a cluster.
+struct Reaches {
+  Reach elsewhere;
+  Reach on_hopper;
+};
+constexpr Reaches kEighReaches{{2, 4}, {4, 14}};
+constexpr Reaches kSvdReaches{{4, 8}, {8, 16}};
 
 template <class T>
-bool SuitsStages(const Context& context, const Stack<T>& a, int64_t bytes_per_matrix) {
-  if (context.is_hopper()) bytes_per_matrix *= 2;
-  return (a.rows * a.cols * int64_t{sizeof(T)}) + (bytes_per_matrix / 2) <=
-         a.count * bytes_per_matrix;
+bool SuitsStages(const Context& context, const Stack<T>& a, const Reaches& reaches) {
+  const Reach reach = context.is_hopper() ? reaches.on_hopper : reaches.elsewhere;
+  return a.rows * a.cols * int64_t{sizeof(T)} <= (reach.lone + ((a.count - 1) * reach.further))
+                                                     << 20;
 }
 
 }  // namespace
@@ -231,16 +239,17 @@ void Primitives<T>::Heevd(Stack<T> a, Stack<Real<T>> w, bool vectors, Infos info
                          .vectors = vectors ? a : Stack<T>(),
                          .info = infos,
                          .sweep_limit = context_.sweep_limit()};
-  const bool solved = !context_.fallback && (TryEigh(context_, args) ||
-                                             (SuitsStages(context_, a, kEighBytesPerMatrix) &&
-                                              Staged<T>(context_).Heevd(a, w, vectors, infos)));
+  const bool solved =
+      !context_.fallback &&
+      (TryEigh(context_, args) ||
+       (SuitsStages(context_, a, kEighReaches) && Staged<T>(context_).Heevd(a, w, vectors, infos)));
   if (!solved) Eigensolvers<T>(context_).Heevd(a, w, vectors, infos);
 }
 
 template <class T>
 bool Primitives<T>::HeevdSubset(Stack<T> a, Stack<Real<T>> w, Subset<T> subset, Infos infos) {
   return !context_.fallback && a.rows >= kFirstStagedOrder &&
-         SuitsStages(context_, a, kEighBytesPerMatrix) &&
+         SuitsStages(context_, a, kEighReaches) &&
          Staged<T>(context_).HeevdSubset(a, w, subset, infos);
 }
 
@@ -260,16 +269,14 @@ bool Primitives<T>::Gesvd(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh,
     return true;
   }
   return TrySvd<T>(context_, {a, u, s, vh, infos, context_.sweep_limit()}) ||
-         (SuitsStages(context_, a, kSvdBytesPerMatrix) &&
-          Staged<T>(context_).Gesvd(a, s, u, vh, infos));
+         (SuitsStages(context_, a, kSvdReaches) && Staged<T>(context_).Gesvd(a, s, u, vh, infos));
 }
 
 template <class T>
 bool Primitives<T>::GesvdSubset(Stack<T> a, Stack<Real<T>> s, Stack<T> u, Stack<T> vh,
                                 Infos infos) {
   return !context_.fallback && a.rows >= kFirstStagedOrder &&
-         SuitsStages(context_, a, kSvdBytesPerMatrix) &&
-         Staged<T>(context_).Gesvd(a, s, u, vh, infos);
+         SuitsStages(context_, a, kSvdReaches) && Staged<T>(context_).Gesvd(a, s, u, vh, infos);
 }
 
 LINALGD_INSTANTIATE(Primitives);

@@ -11,11 +11,13 @@
 
 #ifdef __CUDACC__
 #define LINALGD_HD __host__ __device__
+#define LINALGD_INLINE __forceinline__
 #define LINALGD_NOINLINE __noinline__
 #define LINALGD_PRAGMA(text) _Pragma(#text)
 #define LINALGD_UNROLL(count) LINALGD_PRAGMA(unroll(count))
 #else
 #define LINALGD_HD
+#define LINALGD_INLINE inline
 #define LINALGD_NOINLINE __attribute__((noinline))
 #define LINALGD_UNROLL(count)
 #endif

@@ -11,7 +11,7 @@
 namespace linalgd::checks {
 
 template <class Team>
-LINALGD_HD void RunCheck(Op op, Examiner<Team>& e) {
+LINALGD_HD LINALGD_INLINE void RunCheck(Op op, Examiner<Team>& e) {
   // clang-format off
   switch (op) {
     case Op::kAdd: CheckAdd(e); break;

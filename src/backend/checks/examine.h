@@ -8,10 +8,10 @@
 
 namespace linalgd::checks {
 
-// Judges matrix b of the batch.
+// Judges matrix b of the batch. Behind a call, the examiner's state would leave the registers.
 template <class Team>
-LINALGD_HD Verdict Examine(Team team, const Exam& exam, int64_t b, const Number* probe,
-                           Number* room) {
+LINALGD_HD LINALGD_INLINE Verdict Examine(Team team, const Exam& exam, int64_t b,
+                                          const Number* probe, Number* room) {
   Examiner<Team> e(team, exam, b, probe, room);
   RunCheck(exam.op, e);
   // The blanks of a failed matrix went through the check only to keep the teams in step. A singular

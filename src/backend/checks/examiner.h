@@ -121,16 +121,22 @@ class Examiner {
 
   // P x, for the row exchanges of an LU factorization.
   LINALGD_HD Vector Exchanged(const View& pivots, const Vector& x) {
+    constexpr int kBatch = 8;  // Loads in flight, since none of them is cached.
     Number* entries = EntriesOf(x);
     int invalid = 0;
     LINALGD_UNROLL(1)
-    for (int k = 0; team_.lane == 0 && k < pivots.rows; ++k) {
-      const int pivot = pivots.Integer(k);
-      const bool valid = pivot > k && pivot <= x.length;
-      invalid += valid ? 0 : 1;
-      const Number other = entries[valid ? pivot - 1 : k];
-      entries[valid ? pivot - 1 : k] = entries[k];
-      entries[k] = other;
+    for (int first = 0; team_.lane == 0 && first < pivots.rows; first += kBatch) {
+      int batch[kBatch];
+      LINALGD_UNROLL(kBatch)
+      for (int i = 0; i < kBatch; ++i)
+        batch[i] = first + i < pivots.rows ? pivots.Integer(first + i) : 0;
+      LINALGD_UNROLL(kBatch)
+      for (int i = 0, k = first; i < kBatch; ++i, ++k) {
+        if (k >= pivots.rows) break;
+        const bool valid = batch[i] > k && batch[i] <= x.length;
+        invalid += valid ? 0 : 1;
+        if (valid) Swap(entries[k], entries[batch[i] - 1]);
+      }
     }
     Require(team_.Sum(invalid) == 0);
     return x;

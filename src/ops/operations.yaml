@@ -77,7 +77,7 @@ options:
     default: null
     doc: >-
       A matrix that fails is tried again with each of these in turn, times its mean diagonal entry,
-      added to its diagonal. There may be 16. `added` is the amount, and 0 for a matrix that needed
+      added to its diagonal. There may be up to 16. `added` is the amount, and 0 for a matrix that needed
       none.
 
 operations:

@@ -348,8 +348,8 @@ class Operations(abc.ABC, Generic[T]):
         a: (..., n, n). One triangle is read, and the real part of the diagonal.
         upper: Read the upper triangle and return U.
         jitter: A matrix that fails is tried again with each of these in turn, times its mean
-            diagonal entry, added to its diagonal. There may be 16. `added` is the amount, and 0 for
-            a matrix that needed none.
+            diagonal entry, added to its diagonal. There may be up to 16. `added` is the amount, and
+            0 for a matrix that needed none.
 
         It returns `factor` (..., n, n). With `jitter`, it returns `factor` (..., n, n) and real
         `added` (...).

@@ -13,6 +13,7 @@
 namespace linalgd::cuda {
 namespace {
 
+// More would overlap little more, and each may come to hold library handles.
 constexpr int64_t kMostStreams = 3;
 
 // On a sound device, a handle fails for want of memory, whatever status the library gives.

@@ -99,8 +99,8 @@ constexpr Reaches kSvdReaches{{4, 8}, {8, 16}};
 template <class T>
 bool SuitsStages(const Context& context, const Stack<T>& a, const Reaches& reaches) {
   const Reach reach = context.is_hopper() ? reaches.on_hopper : reaches.elsewhere;
-  return a.rows * a.cols * int64_t{sizeof(T)} <= (reach.lone + ((a.count - 1) * reach.further))
-                                                     << 20;
+  const int64_t most_mib = reach.lone + ((a.count - 1) * reach.further);
+  return a.rows * a.cols * int64_t{sizeof(T)} <= most_mib << 20;
 }
 
 }  // namespace

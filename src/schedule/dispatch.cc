@@ -279,7 +279,7 @@ void Scheduler::AddLaterSteps(const Flight& flight, const Usable& worker, ipc::J
 void Scheduler::Launch(const Usable& worker, Flight flight) {
   flight.process = worker.process;
   flight.slot = worker.slot;
-  flight.started = clock_();
+  flight.started = metered_;  // Its tenants pay from then on, so the device counts as busy too.
   ipc::Job job{{.id = ++last_job_id_, .on_host = flight.on_host}, {}};
   JobMemory memory;
   int64_t matrices = 0;
@@ -291,7 +291,7 @@ void Scheduler::Launch(const Usable& worker, Flight flight) {
     job.problem = piece.problem;
     cost = piece.cost;
     if (CarriesInjection(*record)) job.injection = call.injection;
-    if (!record->started) record->started = flight.started;
+    if (!record->started) record->started = clock_();
     ++record->running_jobs;
     record->lost_its_device = false;
     matrices += range.count;

@@ -80,7 +80,7 @@ void Scheduler::HandleLoss(const Loss& loss) {
   std::erase_if(flights_, [&](const auto& entry) {
     const Flight& flight = entry.second;
     if (flight.process != loss.process) return false;
-    RecordJob(flight, JobEnd::kLost);
+    RecordJob(flight, JobEnd::kLost, clock_());
     for (const auto& [record, range] : flight.pieces) {
       --record->running_jobs;
       record->lost.push_back(range);

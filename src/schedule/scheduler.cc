@@ -145,7 +145,7 @@ void Scheduler::OnDone(ProcessId process, const ipc::Done& done) {
   static_assert(static_cast<int>(JobEnd::kFailed) == static_cast<int>(ipc::JobResult::kFailed));
   // A job that finds a bad index has done what it should.
   const bool bad_index = done.result == ipc::JobResult::kBadIndex;
-  RecordJob(flight, bad_index ? JobEnd::kOk : static_cast<JobEnd>(done.result));
+  RecordJob(flight, bad_index ? JobEnd::kOk : static_cast<JobEnd>(done.result), metered_);
   if (done.fallbacks > 0) observer_.FellBack(flight.slot, done.fallbacks);
   for (size_t index = 0; index < flight.pieces.size(); ++index) Complete(flight, index, done);
 }
@@ -227,8 +227,7 @@ void Scheduler::OnMissed(ProcessId process, const ipc::Missed& missed) {
                                        plan.Describe()));
 }
 
-void Scheduler::RecordJob(const Flight& flight, JobEnd end) {
-  const Time now = clock_();
+void Scheduler::RecordJob(const Flight& flight, JobEnd end, Time now) {
   const Time previous = std::exchange(slots_[flight.slot].last_job, now);
   if (flight.pieces.empty()) return;
   Time earliest = flight.started;

@@ -82,7 +82,7 @@ class Scheduler {
   // Condemns a process that speaks of a job that it does not have, and then returns null.
   Flight* FindFlight(ProcessId process, ipc::JobId job);
   void Complete(const Flight& flight, size_t index, const ipc::Done& done);
-  void RecordJob(const Flight& flight, JobEnd end);
+  void RecordJob(const Flight& flight, JobEnd end, Time now);
   void MeterJobs();
   void Charge(Flight& flight);
   void WatchDeadlines();

@@ -45,6 +45,18 @@ TEST(Scheduling, AShortJobWithinALongOneTakesNothingFromTheBusyTime) {
   EXPECT_EQ(world.busy_time, slow->finished - start);
 }
 
+TEST(Scheduling, TenantsPayForJustTheBusyTimeThoughTheSchedulerIsSlow) {
+  World world({Gpu(0)});
+  world.Pass(1s);
+  world.per_reading = 1ms;
+  double charged = 0;
+  const auto account = std::make_shared<Account>([&](double seconds) { charged += seconds; });
+  for (int call = 0; call < 3; ++call)
+    EXPECT_EQ(world.Await(*world.Submit({.account = &account})), "OK");
+  EXPECT_GT(charged, 0);
+  EXPECT_NEAR(charged, ToSeconds(world.busy_time), 1e-9);
+}
+
 TEST(Scheduling, ALargeCallSpreadsOverDevices) {
   World world({Gpu(0), Gpu(1)});
   world.Pass(1s);

@@ -70,7 +70,7 @@ World::World(std::vector<FakeDevice> fakes, const SupervisorOptions& options,
       supervisor(
           Specs(devices), devices.back().spec, options, *this, [this] { return now; },
           [this](const WorkerStatus& worker) { states.push_back(worker.state); }),
-      scheduler(scheduling, supervisor, *this, *this, [this] { return now; }) {}
+      scheduler(scheduling, supervisor, *this, *this, [this] { return now += per_reading; }) {}
 
 std::shared_ptr<FakeCall> World::Submit(const CallOptions& options,
                                         std::shared_ptr<Mirror> mirror) {

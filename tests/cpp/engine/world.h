@@ -116,6 +116,7 @@ class World : private ProcessHost, private Observer {
   int processes() const { return static_cast<int>(processes_.size()); }
 
   Time now = Time() + 1000h;
+  Duration per_reading{};  // Passes whenever the scheduler reads the clock, as on a crowded host.
   std::vector<FakeDevice> devices;  // The last is the rescue CPU.
   std::shared_ptr<Arena> arena = std::make_shared<Arena>(int64_t{1} << 30);
   Supervisor supervisor;
